@@ -1,0 +1,1 @@
+"""One protocol for compiling, memory and timing, which `cuda` and `cpu` implement."""

@@ -1,0 +1,1 @@
+"""The CUDA backend. Importing a module here may import CuPy."""

@@ -1,0 +1,93 @@
+// Encodes each parameter type of a kernel as an integer, for parameter_types.py to read.
+//   bits 0-3: Kind    bit 4: pointer    bits 8-15: scalar size
+//   bits 16-31: alignment    bits 32-63: size    (all of the pointee, for a pointer)
+// The vector types must be declared first.
+#pragma once
+
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
+
+namespace nbbench {
+
+using Code = unsigned long long;
+
+enum class Kind { Void, Struct, Bool, Signed, Unsigned, Float, BFloat, Char };
+
+constexpr Code scalar_code(Kind kind, Code size) { return Code(kind) | size << 8; }
+
+template <class T, bool = __is_enum(T)>
+struct Scalar {
+    static constexpr Code code = scalar_code(Kind::Struct, 0);
+};
+template <class T>
+struct Scalar<T, true> : Scalar<__underlying_type(T)> {};
+template <class T>
+struct Scalar<const T, false> : Scalar<T> {};
+template <class T, decltype(sizeof(0)) N>
+struct Scalar<T[N], false> : Scalar<T> {};
+template <class T, decltype(sizeof(0)) N>
+struct Scalar<const T[N], false> : Scalar<T> {};
+
+#define NBBENCH_SCALAR(type, kind, size) \
+    template <> struct Scalar<type, false> { static constexpr Code code = scalar_code(Kind::kind, size); };
+#define NBBENCH_WITH_VECTORS(type, kind, vector)  \
+    NBBENCH_SCALAR(type, kind, sizeof(type))      \
+    NBBENCH_SCALAR(vector##1, kind, sizeof(type)) \
+    NBBENCH_SCALAR(vector##2, kind, sizeof(type)) \
+    NBBENCH_SCALAR(vector##3, kind, sizeof(type)) \
+    NBBENCH_SCALAR(vector##4, kind, sizeof(type))
+
+NBBENCH_SCALAR(bool, Bool, 1)
+NBBENCH_SCALAR(char, Char, 1)
+NBBENCH_SCALAR(dim3, Unsigned, 4)
+NBBENCH_SCALAR(__half, Float, 2)
+NBBENCH_SCALAR(__half2, Float, 2)
+NBBENCH_SCALAR(__nv_bfloat16, BFloat, 2)
+NBBENCH_SCALAR(__nv_bfloat162, BFloat, 2)
+NBBENCH_WITH_VECTORS(signed char, Signed, char)
+NBBENCH_WITH_VECTORS(unsigned char, Unsigned, uchar)
+NBBENCH_WITH_VECTORS(short, Signed, short)
+NBBENCH_WITH_VECTORS(unsigned short, Unsigned, ushort)
+NBBENCH_WITH_VECTORS(int, Signed, int)
+NBBENCH_WITH_VECTORS(unsigned, Unsigned, uint)
+NBBENCH_WITH_VECTORS(long, Signed, long)
+NBBENCH_WITH_VECTORS(unsigned long, Unsigned, ulong)
+NBBENCH_WITH_VECTORS(long long, Signed, longlong)
+NBBENCH_WITH_VECTORS(unsigned long long, Unsigned, ulonglong)
+NBBENCH_WITH_VECTORS(float, Float, float)
+NBBENCH_WITH_VECTORS(double, Float, double)
+
+#undef NBBENCH_WITH_VECTORS
+#undef NBBENCH_SCALAR
+
+template <class T> struct Plain { using type = T; };
+template <class T> struct Plain<const T> : Plain<T> {};
+template <class T> struct Plain<volatile T> : Plain<T> {};
+template <class T> struct Plain<const volatile T> : Plain<T> {};
+
+template <class T>
+struct Value {
+    static constexpr Code code = Scalar<T>::code | Code(alignof(T)) << 16 | Code(sizeof(T)) << 32;
+};
+template <>
+struct Value<void> {
+    static constexpr Code code = scalar_code(Kind::Void, 0) | 1ull << 16 | 1ull << 32;
+};
+
+template <class T>
+struct Parameter : Value<T> {};
+template <class T>
+struct Parameter<T*> {
+    static constexpr Code code = Value<typename Plain<T>::type>::code | 0x10;
+};
+
+template <Code... codes>
+struct Codes {};
+
+// Use it as decltype(codes_of(&kernel)). Deduction picks the kernel out of any host overloads.
+template <class... Types>
+Codes<Parameter<Types>::code...> codes_of(void (*)(Types...));
+
+}  // namespace nbbench

@@ -1,0 +1,87 @@
+"""The columns of a result, and the description of a device."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+Row = dict[str, Any]
+
+LEADING_COLUMNS = ("benchmark", "variant")
+# The axes stand between the leading columns and these.
+COLUMN_TYPES: dict[str, type] = {
+    "status": str,
+    "message": str,
+    "check": str,
+    "time_s": float,
+    "time_low_s": float,
+    "time_high_s": float,
+    "event_time_s": float,
+    "hot_time_s": float,
+    "host_time_s": float,
+    "noise": float,
+    "samples": int,
+    "stop_reason": str,
+    "clock_hz": float,
+    "items_per_s": float,
+    "bytes_per_s": float,
+    "bandwidth_util": float,
+    "flops_per_s": float,
+    "registers": float,
+    "shared_bytes": float,
+    "spill_bytes": float,
+    "occupancy": float,
+    "device": str,
+    "device_id": int,
+    "backend": str,
+    "revision": str,
+    "baseline": bool,
+}
+SUMMARY_PREFIX = "summary_"
+COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
+RESERVED_NAMES = frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
+
+FAILED_STATUSES = ("wrong", "error", "timeout")
+STATUSES = ("ok", "skipped", *FAILED_STATUSES)
+
+
+def axis_names(columns: Iterable[str]) -> list[str]:
+    """Return the names between ``variant`` and ``status``."""
+    names = list(columns)
+    return names[names.index("variant") + 1 : names.index("status")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """Something that kernels can run on, as listed by `devices`.
+
+    Attributes
+    ----------
+    backend : str
+        ``"cuda"`` or ``"cpu"``.
+    id : int
+        The number that ``-d`` takes and the ``device_id`` column holds.
+    name : str
+        The model.
+    uuid, arch, driver : str
+        A GPU's identity, its architecture (``"sm_90"``) and the CUDA version of its driver.
+    memory_bytes, l2_bytes, multiprocessors : int
+        Its size, or 0 where that does not apply.
+    clock_hz, peak_bytes_per_s, peak_flops_per_s : float
+        Peak SM clock, memory bandwidth and float32 rate, or 0 where they are not known.
+    max_shared_bytes : int
+        The most shared memory that one block can have.
+    """
+
+    backend: str
+    id: int
+    name: str
+    uuid: str = ""
+    arch: str = ""
+    driver: str = ""
+    memory_bytes: int = 0
+    l2_bytes: int = 0
+    multiprocessors: int = 0
+    clock_hz: float = 0.0
+    peak_bytes_per_s: float = 0.0
+    peak_flops_per_s: float = 0.0
+    max_shared_bytes: int = 0

@@ -1,0 +1,99 @@
+"""From samples to a time with an interval, and from two times to a verdict."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+FEWEST_FOR_INTERVAL = 5
+# A change counts only if it is above both of these.
+SMALLEST_CHANGE = 0.01
+SMALLEST_CHANGE_S = 0.2e-6
+# What differs between workers but not between one worker's samples, such as where the arrays lie.
+PLACEMENT_ERROR = 0.002
+PLACEMENT_ERROR_S = 0.08e-6
+# How far a card's speed may move between two runs, through temperature and clocks.
+DRIFT_BETWEEN_RUNS = 0.005
+
+
+class Estimate(NamedTuple):
+    """A time in seconds, the half-width of its 95% interval, and the number of samples behind it."""
+
+    time: float
+    margin: float
+    samples: int
+
+
+class Speedup(NamedTuple):
+    """A ratio of two times, its 99.5% interval, and what to make of it."""
+
+    speedup: float
+    speedup_low: float
+    speedup_high: float
+    verdict: str
+
+
+def centre(samples: Sequence[float]) -> Estimate:
+    """Return the interquartile mean, which resolves finer than the events' 32 ns steps."""
+    ordered = np.sort(samples)
+    count = len(ordered)
+    middle = ordered[count // 4 : count - count // 4]
+    if count < FEWEST_FOR_INTERVAL:
+        return Estimate(float(middle.mean()), math.nan, count)
+    # Yuen's standard error of a trimmed mean.
+    winsorised = ordered.clip(middle[0], middle[-1])
+    deviations = winsorised - winsorised.mean()
+    error = math.sqrt(deviations @ deviations / (len(middle) * (len(middle) - 1)))
+    return Estimate(float(middle.mean()), error * _student(0.975, count), count)
+
+
+def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
+    """Subtract what an empty kernel reads, and add back `floor`, the time that it really takes."""
+    time = max(own.time - empty.time + floor, floor)
+    placement = PLACEMENT_ERROR * time + PLACEMENT_ERROR_S
+    return Estimate(time, math.hypot(own.margin, empty.margin, placement), own.samples)
+
+
+def relative_noise(samples: Sequence[float]) -> float:
+    """Return the standard deviation over the mean, as NVBench does."""
+    return float(np.std(samples, ddof=1) / np.mean(samples)) if len(samples) > 1 else math.nan
+
+
+def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup:
+    """Judge `other` against `reference`, allowing for a relative `drift` between them."""
+    if not (reference.time > 0 and other.time > 0):
+        return Speedup(math.nan, math.nan, math.nan, "unclear")
+    ratio = reference.time / other.time
+    spread = math.hypot(_strict_relative_margin(reference), _strict_relative_margin(other), drift)
+    low, high = ratio * math.exp(-min(spread, 50)), ratio * math.exp(min(spread, 50))
+    bound = 1 + max(SMALLEST_CHANGE, SMALLEST_CHANGE_S / min(reference.time, other.time))
+    if low > 1 and ratio > bound:
+        verdict = "faster"
+    elif high < 1 and ratio < 1 / bound:
+        verdict = "slower"
+    else:
+        verdict = "same" if low >= 1 / bound and high <= bound else "unclear"
+    return Speedup(ratio, low, high, verdict)
+
+
+def _strict_relative_margin(estimate: Estimate) -> float:
+    """Widen a 95% margin to 99.5%."""
+    if estimate.samples < FEWEST_FOR_INTERVAL:
+        return math.nan
+    widening = _student(0.9975, estimate.samples) / _student(0.975, estimate.samples)
+    return estimate.margin * widening / estimate.time
+
+
+def _student(probability: float, samples: int) -> float:
+    """Return Student's quantile for an interquartile mean. A series spares the worker SciPy's import."""
+    freedom = samples - 2 * (samples // 4) - 1
+    z = NormalDist().inv_cdf(probability)
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return z + math.fsum(term / freedom**power for power, term in enumerate(terms, 1))

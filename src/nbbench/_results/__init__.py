@@ -1,0 +1,1 @@
+"""Results as a DataFrame: comparison, the journal and file formats."""

@@ -1,0 +1,1 @@
+"""Plots and tables, as functions of a DataFrame."""

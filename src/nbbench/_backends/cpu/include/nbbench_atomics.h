@@ -1,0 +1,55 @@
+// Atomic functions. One thread runs at a time, so they are plain updates. They are overloads, not
+// templates, so that a program can add its own for the types that CUDA leaves out.
+#pragma once
+
+#define NBBENCH_UPDATE(name, T, updated) \
+    inline T name(T* address, T value) { \
+        const T old = *address;          \
+        *address = updated;              \
+        return old;                      \
+    }
+#define NBBENCH_ATOMIC(name, T, updated)     \
+    NBBENCH_UPDATE(name, T, updated)         \
+    NBBENCH_UPDATE(name##_block, T, updated) \
+    NBBENCH_UPDATE(name##_system, T, updated)
+
+#define NBBENCH_SWAP(name, T)                        \
+    inline T name(T* address, T expected, T value) { \
+        const T old = *address;                      \
+        if (old == expected) *address = value;       \
+        return old;                                  \
+    }
+#define NBBENCH_ORDERED(T)                                    \
+    NBBENCH_ATOMIC(atomicMin, T, value < old ? value : old)   \
+    NBBENCH_ATOMIC(atomicMax, T, value > old ? value : old)   \
+    NBBENCH_ATOMIC(atomicAnd, T, old & value)                 \
+    NBBENCH_ATOMIC(atomicOr, T, old | value)                  \
+    NBBENCH_ATOMIC(atomicXor, T, old ^ value)
+#define NBBENCH_INTEGER(T)                                            \
+    NBBENCH_ORDERED(T)                                                \
+    NBBENCH_ATOMIC(atomicAdd, T, (unsigned long long)old + value)     \
+    NBBENCH_ATOMIC(atomicExch, T, value)                              \
+    NBBENCH_SWAP(atomicCAS, T)                                        \
+    NBBENCH_SWAP(atomicCAS_block, T)                                  \
+    NBBENCH_SWAP(atomicCAS_system, T)
+
+NBBENCH_INTEGER(int)
+NBBENCH_INTEGER(unsigned)
+NBBENCH_INTEGER(unsigned long long)
+NBBENCH_ORDERED(long long)
+// Linux spells uint64_t and int64_t this way.
+NBBENCH_INTEGER(unsigned long)
+NBBENCH_ORDERED(long)
+
+NBBENCH_SWAP(atomicCAS, unsigned short)
+NBBENCH_ATOMIC(atomicSub, int, unsigned(old) - value)
+NBBENCH_ATOMIC(atomicSub, unsigned, old - value)
+NBBENCH_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
+NBBENCH_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+NBBENCH_ATOMIC(atomicExch, float, value)
+NBBENCH_ATOMIC(atomicAdd, float, old + value)
+NBBENCH_ATOMIC(atomicAdd, double, old + value)
+
+#undef NBBENCH_INTEGER
+#undef NBBENCH_ORDERED
+#undef NBBENCH_SWAP

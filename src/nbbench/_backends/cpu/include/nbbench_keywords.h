@@ -1,0 +1,39 @@
+// CUDA's keywords and macros. This comes after every system header, which they would disturb,
+// and after the user's -D flags, so it spells nothing that those could redefine.
+#pragma once
+
+#ifndef __CUDA_ARCH__
+#define __CUDA_ARCH__ 800  // The first with bfloat16 arithmetic and __reduce_add_sync.
+#endif
+#define __CUDACC__ 1
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 12000
+
+// The loop over a block's threads is only fast with the kernel inside it.
+#define __global__ __attribute__((__always_inline__))
+#define __device__
+#define __host__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+// One block runs at a time.
+#define __shared__ static __attribute__((__aligned__(16)))
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __align__(bytes) __attribute__((__aligned__(bytes)))
+#define __builtin_assume(condition) ((void)0)
+
+// With these, the compiler could move an access across a barrier, where other threads use the array.
+#undef __restrict
+#define __restrict
+#define __restrict__
+
+#undef assert
+#ifdef NDEBUG
+#define assert(...) ((void)0)
+#else
+#define assert(...) ((__VA_ARGS__) ? (void)0 : nbbench_assertion_failed(#__VA_ARGS__))
+#endif

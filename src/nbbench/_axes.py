@@ -83,8 +83,11 @@ class Axis:
         elif kind is CType:
             other = [ctype(value) for value in other]
         elif self.is_numeric and type(other[0]) in (int, float):
-            if kind is float or all(value == int(value) for value in other):  # type: ignore[arg-type]
-                other = [kind(value) for value in other]  # type: ignore[arg-type]
+            floats = [float(stored(value)) for value in other]
+            if kind is float:
+                other = floats
+            elif type(other[0]) is float and all(value.is_integer() for value in floats):
+                other = [int(value) for value in floats]
         elif type(other[0]) is not kind:
             raise InputError(f"Axis {self.name} holds values like {self.values[0]!r}, but got {other[0]!r}.")
         return Axis(self.name, other, self.is_macro, self.is_pow2)

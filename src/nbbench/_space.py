@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,9 @@ from nbbench._axes import MAX_COMBINATIONS, MAX_STATES, Axis, Value, Values
 from nbbench._errors import InputError, suggestion
 
 Condition = str | Callable[[Values], bool]
+
+_C_OPERATOR = re.compile(r""""[^"]*"|'[^']*'|&&|\|\||!=?""")
+_PYTHON_OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,8 @@ class Space:
 
 def _too_many(finding: str) -> InputError:
     return InputError(
-        f"{finding}. The limit is {MAX_STATES:,} states, and {MAX_COMBINATIONS:,} combinations before --where."
+        f"{finding}. The limit is {MAX_STATES:,} states, "
+        f"and {MAX_COMBINATIONS:,} combinations before --where."
     )
 
 
@@ -114,7 +119,8 @@ def _predicate(condition: Condition, names: list[str]) -> Callable[[tuple[Value,
 
 
 def _compiled(condition: str, names: list[str]) -> Callable[..., bool]:
-    expression = condition.replace("&&", " and ").replace("||", " or ").strip()
+    # C's logical operators are understood too, outside quotes.
+    expression = _C_OPERATOR.sub(lambda match: _PYTHON_OPERATORS.get(match[0], match[0]), condition).strip()
     try:
         compile(expression, "--where", "eval")
         test: Callable[..., bool] = eval(f"lambda {', '.join(names)}: ({expression}\n)", {})

@@ -25,7 +25,8 @@ class Branch:
 
 def branches(directives: list[Directive]) -> list[Branch]:
     """List every closed branch, at any depth."""
-    found, open_directives = [], []
+    found = []
+    open_directives: list[Directive] = []
     for directive in directives:
         closes = directive.keyword in ("else", "elif", "elifdef", "elifndef", "endif")
         if closes and open_directives:

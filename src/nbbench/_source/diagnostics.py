@@ -1,6 +1,8 @@
 """A compiler's log, as a short message in terms of the user's own lines."""
 
 import re
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from nbbench._source.program import Program, place
@@ -18,27 +20,36 @@ _GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
 
 def explain(log: str, program: Program) -> str:
     """Quote the first errors with their lines, and add what nbbench knows about the cause."""
-    files = {file.name: file for file in program.files}
+    files = {file.compiler_name: file for file in program.files}
+    if program.files:
+        log = log.replace("At end of source:", f"{program.files[0].compiler_name}({sys.maxsize}):")
     errors = list(_ERROR.finditer(log))
     # An error in the code that names the kernels mostly follows from one in the user's.
     errors = [error for error in errors if error["file"] not in _GENERATED_FILES] or errors
-    lines = []
+    lines, quoted_code = [], ""
     for error in errors[:_MOST_ERRORS]:
         name, number = error["file"], int(error["line"] or error["gcc_line"])
         if name in _GENERATED_FILES:
             lines.append(f"error: {error['text']}")
         elif name in files:
-            lines.append(f"{place(name, number)}: error: {error['text']}")
+            number = min(number, files[name].first_line + files[name].text.rstrip().count("\n"))
+            quoted_code += files[name].line(number) + "\n"
+            lines.append(f"{place(files[name].name, number)}: error: {error['text']}")
             lines.append("    " + shorten(files[name].line(number).strip(), 200))
         else:
             lines.append(f"{place(Path(name).name, number)}: error: {error['text']}")
     if len(errors) > _MOST_ERRORS:
         lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
-    quoted = {name for error in errors for name in re.findall(r"""["'](\w+)["']""", error["text"])}
-    lines += [
-        f"{name} is host code here. To call it from a kernel, mark it __device__."
-        for name in sorted(quoted & program.host_functions)
-    ]
+    causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
+    return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
+
+
+def _causes(program: Program, messages: str, code: str) -> Iterator[str]:
+    yield from program.unclosed_brackets
+    for name in sorted(set(re.findall(r"""["'](\w+)["']""", messages)) & program.host_functions):
+        yield f"{name} is host code here. To call it from a kernel, mark it __device__."
+    for name in program.axis_macros:
+        if re.search(rf"\b(int|unsigned|uint|long|size_t|bool|float|auto|typename|class)\s+{name}\b", code):
+            yield f"-D makes {name} a macro, so the source cannot declare it. Remove that, or use -a."
     if program.missing_headers:
-        lines.append(f"Not found: {', '.join(program.missing_headers)}. Name a header's folder with -I.")
-    return "\n".join(lines if errors else [shorten(log.strip(), 2000), *lines])
+        yield f"Not found: {', '.join(program.missing_headers)}. Name a header's folder with -I."

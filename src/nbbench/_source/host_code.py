@@ -1,28 +1,39 @@
 """Find the declarations that device code reaches. All others are host code."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from nbbench._source.declarations import Declaration
-from nbbench._source.lexer import WORD, Span
-from nbbench._source.parsed_file import ParsedFile
+from nbbench._source.lexer import Span
+from nbbench._source.macros import MacroTable
 
 _DEVICE_QUALIFIERS = {"__global__", "__device__", "__constant__", "__managed__", "__shared__"}
-_DEVICE_NAMESPACES = {"std", "cuda", "cub", "nvcuda", "cooperative_groups"}
+_LIBRARY_NAMESPACES = {"cuda", "cub", "nvcuda", "wmma", "cooperative_groups", "cute", "cutlass"}
+_HOST_LIBRARY = re.compile(
+    r"\bstd :: (string\w*|vector|(unordered_)?(map|set)|list|\w*stream|cout|cerr|endl|chrono|filesystem"
+    r"|function|\w+_ptr)\b|\b(torch|at|thrust) :: (?!Half|BFloat16)|^(static )?const (string|vector <) "
+)
+# Both backends define these, and an equally wide type under the same name would clash.
+_STANDARD_TYPE = re.compile(
+    r"typedef [\w :]+ (u?int(8|16|32|64|ptr)_t|s?size_t|ptrdiff_t) ;"
+    r"|typedef unsigned long long (int )?ulong ;"
+    r"|using (u?int(8|16|32|64|ptr)_t|s?size_t|ptrdiff_t) = [\w :]+ ;"
+)
 
 
 class DeviceCode:
     """The declarations of all files, linked by the names that they use."""
 
-    def __init__(self, files: Collection[ParsedFile]) -> None:
-        self._declarations = [declaration for file in files for declaration in file.declarations]
-        self._macro_words: dict[str, set[str]] = defaultdict(set)
-        for macro in (macro for file in files for macro in file.macros):
-            self._macro_words[macro.name].update(WORD.findall(macro.body), ["##"] * ("##" in macro.body))
-        self._device_words = self._with_macros_for(_DEVICE_QUALIFIERS)
-        self._kernel_words = self._with_macros_for({"__global__"})
+    def __init__(self, declarations: list[Declaration], macros: MacroTable) -> None:
+        self._declarations = declarations
+        self._macros = macros
+        self._device_words = macros.spellings_of(_DEVICE_QUALIFIERS)
+        self._kernel_words = macros.spellings_of({"__global__"})
+        self._constant_words = macros.spellings_of({"const", "constexpr"})
+        self._words_by_declaration: dict[Declaration, frozenset[str]] = {}
         self._by_name: dict[str, list[Declaration]] = defaultdict(list)
-        for declaration in filter(self._may_run_on_device, self._declarations):
+        for declaration in filter(self._may_run_on_device, declarations):
             for name in declaration.names:
                 self._by_name[name].append(declaration)
 
@@ -30,9 +41,14 @@ class DeviceCode:
         """Tell whether it is ``__global__``, also through a macro."""
         return bool(declaration.outer_words & self._kernel_words)
 
+    def count_kernel_words(self, declaration: Declaration) -> int:
+        """Count ``__global__`` at any depth."""
+        return sum(token.text in self._kernel_words for token in declaration.tokens)
+
     def is_device_variable(self, declaration: Declaration) -> bool:
         """Tell whether it declares a variable in device memory."""
-        return not declaration.is_function and bool(declaration.outer_words & self._device_words)
+        is_variable = not declaration.is_function and not self.is_kernel(declaration)
+        return is_variable and bool(declaration.outer_words & self._device_words)
 
     def host_functions(self) -> set[str]:
         """Name the functions that have no device version."""
@@ -50,8 +66,7 @@ class DeviceCode:
             word = pending.pop()
             if word not in seen:
                 seen.add(word)
-                # Pasted tokens can name any function.
-                pending += self._by_name if word == "##" else self._macro_words.get(word, ())
+                pending += self._pastable_names() if word == "##" else self._macros.words_in(word)
                 for declaration in self._by_name.get(word, ()):
                     if declaration not in kept and not self.is_kernel(declaration):
                         kept.add(declaration)
@@ -59,44 +74,58 @@ class DeviceCode:
         return kept, seen
 
     def needed_without_being_named(self) -> list[Declaration]:
-        """List operators, device variables, assertions, using-directives and the output of macros."""
-        namespaces = _DEVICE_NAMESPACES | {name for each in self._declarations for name in each.namespaces}
-        namespaces |= {name for each in self._declarations if each.is_type for name in each.names}
+        """List operators, device variables, assertions, using-directives, macro calls and syntax errors."""
+        namespaces = {name for each in self._declarations for name in each.namespaces}
+        aliases = (each for each in self._declarations if each.tokens[0].text == "namespace")
+        namespaces |= {name for each in aliases if self._may_run_on_device(each) for name in each.names}
+        definers = self._device_words | self._macros.spellings_of({"struct", "typedef", "using", "constexpr"})
+        definers = (definers - self._kernel_words) & {macro.name for macro in self._macros.all}
 
         def is_needed(each: Declaration) -> bool:
-            first = [token.text for token in each.tokens[:3]]
-            if first[:2] == ["using", "namespace"]:
-                return first[-1] in namespaces
-            if first[0] == "static_assert" or self.is_device_variable(each):
+            first = each.tokens[0].text
+            if each.text.startswith("using namespace "):
+                path = re.findall(r"\w+", each.text)[2:]
+                return path == ["std"] or set(path) <= namespaces or bool({*path[:1]} & _LIBRARY_NAMESPACES)
+            if first in ("static_assert", *self._macros.scopes) or self.is_device_variable(each):
                 return True
-            is_macro_call = each.is_function and each.function_name in self._device_words
-            return is_macro_call or ("operator" in each.names and self._may_run_on_device(each))
+            if each.is_macro_call:
+                return first in definers
+            return each.is_broken or ("operator" in each.names and self._may_run_on_device(each))
 
         return list(filter(is_needed, self._declarations))
 
     def host_members(self, declaration: Declaration, depth: int = 0) -> Iterator[Span]:
         """Yield the spans of a class's host methods."""
-        for member in declaration.members() if depth < 10 else ():
-            if member.is_function and not self._may_run_on_device(member):
+        for member in declaration.members(self._macros.statements) if depth < 10 else ():
+            # A macro may declare data, without which the layout would change.
+            is_macro = member.is_macro_call and bool(self._macros.words_in(member.tokens[0].text))
+            if member.is_function and not is_macro and not self._may_run_on_device(member):
                 yield member.span
             else:
                 yield from self.host_members(member, depth + 1)
 
-    def _device_words_of(self, declaration: Declaration) -> Iterable[str]:
-        spans = list(self.host_members(declaration))
-        if not spans:
-            return declaration.words
-        return {t.text for t in declaration.tokens if not any(start <= t.start < end for start, end in spans)}
+    def _pastable_names(self) -> list[str]:
+        """Pasted tokens can name any device function or constant."""
+        return [name for name, found in self._by_name.items() if not all(each.is_type for each in found)]
+
+    def _device_words_of(self, declaration: Declaration) -> frozenset[str]:
+        if declaration not in self._words_by_declaration:
+            self._words_by_declaration[declaration] = declaration.words_outside(
+                self.host_members(declaration)
+            )
+        return self._words_by_declaration[declaration]
 
     def _may_run_on_device(self, declaration: Declaration) -> bool:
         words = declaration.outer_words
+        if words & self._device_words:
+            return True
         if declaration.is_function:
             allowed = {"constexpr", "consteval", "default", "delete", "static_assert"}
-            return bool(words & self._device_words or (words & allowed and "__host__" not in words))
-        return declaration.is_type or bool(words & (self._device_words | {"const", "constexpr"}))
-
-    def _with_macros_for(self, words: set[str]) -> set[str]:
-        found = set(words)
-        while more := {name for name, body in self._macro_words.items() if body & found} - found:
-            found |= more
-        return found
+            return bool(words & allowed) and "__host__" not in words
+        if not any(declaration.namespaces) and _STANDARD_TYPE.fullmatch(declaration.text):
+            return False
+        if declaration.is_type and declaration.body_start:
+            return True
+        # A kernel's local variable may share its name with a host constant or alias.
+        is_compile_time = declaration.is_type or "concept" in words or bool(words & self._constant_words)
+        return is_compile_time and not _HOST_LIBRARY.search(declaration.text)

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _COMMENT_OR_LITERAL = re.compile(
-    r"""(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)"""
+    r"""(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)|(?P<unclosed>/\*.*)"""
     r"""|R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)\""""
-    r"""|"(?:\\.|[^"\\\n])*"|(?<![0-9a-fA-F])'(?:\\.|[^'\\\n])+'""",
+    r"""|"(?:\\.|[^"\\\n])*"|(?:(?<![0-9a-fA-F])|(?<=case))'(?:\\.|[^'\\\n])+'""",
     re.DOTALL,
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\[ \t]*\n|[^\n])*)", re.MULTILINE)
-_TOKEN = re.compile(r"\w+|::|\S")
+_TOKEN = re.compile(r"\w+|::|->|<<|<=|==|\S")
 WORD = re.compile(r"\b[A-Za-z_]\w*")
 
 Span = tuple[int, int]
+Edit = tuple[Span, str]
 
 
 class Token(NamedTuple):
@@ -53,19 +54,38 @@ def blank_spans(text: str, spans: Iterable[Span]) -> str:
     return "".join(pieces) + text[position:]
 
 
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """Replace parts of `text`, which must not overlap."""
+    pieces, position = [], 0
+    for (start, end), replacement in sorted(edits):
+        pieces += [text[position:start], replacement]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
 def without_comments(text: str) -> str:
     """Blank the comments."""
 
     def replacement(match: re.Match[str]) -> str:
         if not match["comment"]:
             return match[0]
-        # A macro goes on past a comment of several lines, whose backslashes must therefore stay.
-        return "\n".join(
-            " " * (len(line) - 1) + "\\" if line.endswith("\\") else " " * len(line)
-            for line in match[0].split("\n")
-        )
+        # A directive goes on past a comment of several lines.
+        goes_on = "\n" in match[0] and _is_in_directive(text, match.start())
+        return blank(match[0]).replace("\n", "\\\n" if goes_on else "\n")
 
     return _COMMENT_OR_LITERAL.sub(replacement, text)
+
+
+def unclosed_comment(code: str) -> int | None:
+    """Return the offset of a ``/*`` that has no end."""
+    return next((match.start() for match in _COMMENT_OR_LITERAL.finditer(code) if match["unclosed"]), None)
+
+
+def _is_in_directive(text: str, offset: int) -> bool:
+    start = text.rfind("\n", 0, offset)
+    while start > 0 and text[start - 1] == "\\":
+        start = text.rfind("\n", 0, start)
+    return text[start + 1 : offset].lstrip().startswith("#")
 
 
 def without_literals(code: str) -> str:

@@ -1,11 +1,13 @@
 """Turn a pasted file into a `Program`: device code only, with every line number kept."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from nbbench._errors import CompileError
 from nbbench._source import lexer
 from nbbench._source.declarations import Declaration
+from nbbench._source.device_text import DeviceText
 from nbbench._source.host_code import DeviceCode
 from nbbench._source.includes import IncludeTree
 from nbbench._source.parsed_file import ParsedFile
@@ -14,7 +16,9 @@ from nbbench._source.signatures import read_signature
 
 _Y_OR_Z = re.compile(r"\b(threadIdx|blockIdx)\s*\.\s*[yz]\b")
 _DYNAMIC_SHARED = re.compile(r"\bextern\b[^;{(]*(\([^)]*\)[^;{(]*)?\b__shared__|\b__shared__\s+extern\b")
-_GRID_SYNC = re.compile(r"\bthis_grid\b")
+_SYNC_WORDS = {"sync", "synchronize", "barrier_arrive"}
+
+_Homes = Mapping[Declaration, ParsedFile]
 
 
 def prepare(
@@ -34,13 +38,19 @@ def prepare(
     """
     tree = IncludeTree(main, folder, include_dirs, flags)
     files = list(tree.files.values())
-    device = DeviceCode(files)
     home = {declaration: file for file in files for declaration in file.declarations}
-    roots = [each for each in home if device.is_kernel(each)]
-    definitions = list(filter(_defines_new_kernel, roots))
-    if only_kernels and set(only_kernels) <= {each.function_name for each in definitions}:
-        roots = [each for each in roots if each.function_name in only_kernels]
-        definitions = [each for each in definitions if each in roots]
+    device = DeviceCode(list(home), tree.macros)
+    definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
+    unclosed = _unclosed_brackets(home, device, definitions)
+    names = {each.function_name for each in definitions}
+    if only_kernels and set(only_kernels) <= names:
+        names = set(only_kernels)
+        definitions = [each for each in definitions if each.function_name in names]
+    roots = [
+        each
+        for each in home
+        if device.is_kernel(each) and each.function_name in names and not each.is_instantiation
+    ]
     kept, words = device.reached([*roots, *device.needed_without_being_named()], wanted_words)
     markers = {
         kernel: f"nbbench_kept_{index}_"
@@ -51,13 +61,16 @@ def prepare(
     words |= device.reached([], lexer.WORD.findall(" ".join(conditions)))[1]
     return Program(
         files=tuple(file.file for file in files),
-        device_code={key: _device_code(key, tree, device, kept, markers, macros) for key in tree.files},
-        kernels=tuple(_describe(kernel, home, files, device, markers.get(kernel)) for kernel in definitions),
+        device_code=DeviceText(tree, device, kept, markers, macros).by_file(),
+        kernels=tuple(_describe(kernel, home, tree, device, markers.get(kernel)) for kernel in definitions),
         flags=tuple(flags),
         words=frozenset(words),
         host_functions=frozenset(device.host_functions()),
-        missing_headers=tuple(dict.fromkeys(tree.missing)),
+        missing_headers=tree.missing(words),
         has_device_variables=any(map(device.is_device_variable, kept)),
+        global_names=frozenset(name for each in kept if not any(each.namespaces) for name in each.names),
+        axis_macros=tuple(macros),
+        unclosed_brackets=unclosed,
     )
 
 
@@ -67,62 +80,35 @@ def _defines_new_kernel(declaration: Declaration) -> bool:
     return bool(start and declaration.body_start and declaration.tokens[start - 1].text.isidentifier())
 
 
+def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Declaration]) -> tuple[str, ...]:
+    """Describe them for the compiler's message, or refuse one that hides a kernel from us."""
+    found = []
+    for declaration, file in home.items():
+        if bracket := declaration.unclosed_bracket:
+            found.append(f"{file.place(bracket.start)}: this {bracket.text} is never closed.")
+            if device.count_kernel_words(declaration) > (declaration in definitions):
+                line = file.file.text.split("\n")[file.code.count("\n", 0, bracket.start)]
+                raise CompileError(f"{found[-1]}\n    {line.strip()[:200]}")
+    return tuple(found)
+
+
 def _describe(
-    kernel: Declaration,
-    home: dict[Declaration, ParsedFile],
-    files: list[ParsedFile],
-    device: DeviceCode,
-    marker: str | None,
+    kernel: Declaration, home: _Homes, tree: IncludeTree, device: DeviceCode, marker: str | None
 ) -> KernelSource:
     reached, words = device.reached([kernel])
-    macros = [macro for file in files for macro in file.macros]
-    code = "\n".join(
-        [home[each].code[slice(*each.span)] for each in reached] + [m.body for m in macros if m.name in words]
-    )
-    parameters, template_parameters = read_signature(kernel, home[kernel].code, macros)
+    bodies = [macro.body for macro in tree.macros.all if macro.name in words]
+    code = "\n".join([home[each].code[slice(*each.span)] for each in reached] + bodies)
+    parameters, template_parameters = read_signature(kernel, home[kernel], tree.macros)
     return KernelSource(
         name=kernel.function_name,
-        qualified_name="::".join([*filter(None, kernel.namespaces), kernel.function_name]),
+        qualified_name="::".join([*filter(None, kernel.namespaces), kernel.scoped_function_name]),
         place=home[kernel].place(kernel.tokens[(kernel.parameters_start or 1) - 1].start),
         parameters=parameters,
         template_parameters=template_parameters,
-        in_header=home[kernel] is not files[0],
+        in_header=home[kernel] is not tree.files["main.cu"],
         uses_y_or_z=bool(_Y_OR_Z.search(code)),
         uses_dynamic_shared=bool(_DYNAMIC_SHARED.search(code)),
-        uses_grid_sync=bool(_GRID_SYNC.search(code)),
+        # A grid group that only counts threads needs no cooperative launch, which limits the grid.
+        uses_grid_sync="this_grid" in words and bool(words & _SYNC_WORDS),
         marker=marker,
     )
-
-
-def _device_code(
-    key: str,
-    tree: IncludeTree,
-    device: DeviceCode,
-    kept: set[Declaration],
-    markers: dict[Declaration, str],
-    macros: Collection[str],
-) -> str:
-    file = tree.files[key]
-    host = [each.span for each in file.declarations if each not in kept]
-    host += [span for each in file.declarations if each in kept for span in device.host_members(each)]
-    blanked = lexer.blank_spans(file.code, host)
-    edits = [
-        ((each.span[1], each.span[1]), f" __attribute__((used)) __device__ char {markers[each]};")
-        for each in file.declarations
-        if each in markers
-    ]
-    # Directives outlive the host code around them, or an #if would lose its #endif.
-    for directive in file.directives:
-        text = file.code[slice(*directive.span)]
-        name = "".join(lexer.WORD.findall(directive.rest)[:1])
-        is_overridden = directive.keyword in ("define", "undef") and name in macros
-        is_host_pragma = directive.keyword == "pragma" and not blanked[slice(*directive.span)].strip()
-        if is_overridden or is_host_pragma or (key, directive) in tree.replacements:
-            text = tree.replacements.get((key, directive), "") + "\n" * text.count("\n")
-        edits.append((directive.span, text))
-    name = re.sub(r'["\\\n]', "_", file.file.name)
-    pieces, position = [f'#line {file.file.first_line} "{name}"\n'], 0
-    for (start, end), text in sorted(edits):
-        pieces += [blanked[position:start], text]
-        position = end
-    return re.sub(r"(?m)(?<![ \t])[ \t]+$", "", "".join(pieces) + blanked[position:])

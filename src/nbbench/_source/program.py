@@ -12,6 +12,8 @@ from nbbench._errors import InputError
 from nbbench._types import ctype
 
 CELL = "cell"
+# Names a spare copy of a macro axis, since NVRTC has no #pragma push_macro.
+AXIS_PREFIX = "NBBENCH_AXIS_"
 Macros = tuple[tuple[str, str], ...]
 
 
@@ -22,6 +24,11 @@ class SourceFile:
     name: str
     text: str
     first_line: int = 1
+
+    @property
+    def compiler_name(self) -> str:
+        """The name as a ``#line`` directive can spell it."""
+        return re.sub(r'[^ -~]|["\\]', "_", self.name)
 
     def line(self, number: int) -> str:
         """Return one line, or nothing if there is no such line."""
@@ -116,6 +123,10 @@ class Program:
     host_functions: frozenset[str] = frozenset()
     missing_headers: tuple[str, ...] = ()
     has_device_variables: bool = False
+    # What the device code declares outside namespaces, which a prelude must leave alone.
+    global_names: frozenset[str] = frozenset()
+    axis_macros: tuple[str, ...] = ()
+    unclosed_brackets: tuple[str, ...] = ()
 
     @property
     def headers(self) -> dict[str, str]:
@@ -124,5 +135,7 @@ class Program:
 
     def text(self, macros: Macros) -> str:
         """Return the main file's device code below the macros' definitions."""
-        definitions = "".join(f"#define {name} {value}\n" for name, value in macros)
+        definitions = "".join(
+            f"#define {name} {value}\n#define {AXIS_PREFIX}{name} {value}\n" for name, value in macros
+        )
         return definitions + next(iter(self.device_code.values()), "") + "\n"

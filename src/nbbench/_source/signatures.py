@@ -1,14 +1,14 @@
 """The names of a kernel's parameters. Their types come from the compiler."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
 from nbbench._source.declarations import Declaration, closing
-from nbbench._source.parsed_file import Macro
+from nbbench._source.macros import MacroTable
+from nbbench._source.parsed_file import ParsedFile
 from nbbench._source.program import Parameter
 
 _QUALIFIERS = frozenset({"", "__restrict__", "__restrict", "restrict", "const", "__grid_constant__"})
@@ -21,15 +21,15 @@ def _language() -> Language:
 
 
 def read_signature(
-    kernel: Declaration, code: str, macros: Iterable[Macro]
+    kernel: Declaration, file: ParsedFile, macros: MacroTable
 ) -> tuple[tuple[Parameter, ...], tuple[Parameter, ...] | None]:
     """Return a kernel's parameters, and its template parameters if it is a template."""
     tokens, opening = kernel.tokens, kernel.parameters_start
     assert opening is not None
-    head = code[tokens[0].start : tokens[kernel.template_end].start]
-    parameters = code[tokens[opening].start : tokens[closing(tokens, opening)].end]
+    head = file.text_of(tokens[0], tokens[kernel.template_end - 1]) if kernel.template_end else ""
+    parameters = file.text_of(tokens[opening], tokens[closing(tokens, opening)])
     # The grammar cannot know that a macro such as RESTRICT is only a qualifier.
-    qualifiers = {macro.name: macro.body for macro in macros if macro.body in _QUALIFIERS}
+    qualifiers = {macro.name: macro.body for macro in macros.all if macro.body in _QUALIFIERS}
     qualifiers["__grid_constant__"] = ""
     text = re.sub(r"\w+", lambda word: qualifiers.get(word[0], word[0]), f"{head} void f{parameters};")
     root = Parser(_language()).parse(text.encode(errors="replace")).root_node

@@ -114,11 +114,14 @@ class Memory(Protocol):
     def copy(self, target: int, source: int, nbytes: int) -> None:
         """Copy between two addresses, of which one may be the host's."""
 
-    def fingerprints(self, regions: Sequence[tuple[Region, int | None]]) -> list[Fingerprint]:
-        """Hash each region, and check its guard zones against its guard word if it has one."""
+    def fingerprints(self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True) -> list[Fingerprint]:
+        """Check each region's guard zones against its guard word if it has one, and hash it if asked."""
 
     def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
-        """Compare real elements. The default `atol` is `rtol` times the largest expected magnitude."""
+        """Compare real elements with as many, or with one.
+
+        The default `atol` is `rtol` times the largest finite expected magnitude. NaN matches NaN.
+        """
 
 
 @dataclass(eq=False)
@@ -127,6 +130,7 @@ class Timed:
 
     run: Action
     prepare: Action | None = None
+    is_kernel: bool = False
     on_host_clock: bool = False
     synchronises: bool = False
     uses_other_stream: bool = False
@@ -150,7 +154,7 @@ class Timer(Protocol):
     sample_overhead: float
 
     def probe(self, timed: Timed) -> None:
-        """Find out whether a function leaves work on another stream."""
+        """Get ready for a new variant, and find out whether it leaves work on another stream."""
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         """Prepare, flush L2 and time, for each slot in turn."""
@@ -164,9 +168,11 @@ class Backend(Protocol):
 
     device: Device
     xp: Any
-    compiler: Compiler
     memory: Memory
     timer: Timer
+
+    def compiler(self, arch: str | None) -> Compiler:
+        """Return the compiler. `arch` is what to report on where the device has no architecture."""
 
     def load(self, binary: Binary) -> Module:
         """Load a binary from this backend's compiler."""

@@ -73,7 +73,8 @@ class Nvrtc:
 
 
 def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
-    handle = nvrtc.createProgram(text, "main.cu", list(headers.values()), list(headers))
+    contents, names = ([each.encode() for each in texts] for texts in (headers.values(), headers))
+    handle = nvrtc.createProgram(text, "main.cu", contents, names)
     try:
         for name in (*unit.kernels, *unit.variables, *map(_signature, unit.kernels)):
             nvrtc.addNameExpression(handle, f"&{name}")

@@ -130,9 +130,9 @@ def test_the_previous_revision_is_faint_and_only_where_there_are_rows_now():
     assert "previous revision" in texts(figure)
 
 
-@pytest.mark.parametrize("axes", [{}, {"m": SIZES}, {"n": ["a", "b"]}])
-def test_a_previous_revision_with_other_axes_is_left_out(axes):
-    assert "previous revision" not in texts(draw(frame(n=SIZES), previous=frame(**axes)))
+@pytest.mark.parametrize("previous", [frame(), frame(m=SIZES), frame(n=SIZES).assign(n="text")])
+def test_a_previous_revision_with_other_axes_is_left_out(previous):
+    assert "previous revision" not in texts(draw(frame(n=SIZES), previous=previous))
 
 
 @pytest.mark.parametrize("kind", KINDS)

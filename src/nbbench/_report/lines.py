@@ -73,7 +73,8 @@ def _draw_series(panel: Axes, chart: Chart, name: str, points: pd.DataFrame) -> 
         mew=0.7 * weight,
     )
     if wrong.any():
-        panel.plot(x[wrong], y[wrong], **WRONG_MARK | {"ms": 8 * weight**2, "mew": 1.8 * weight})
+        (marks,) = panel.plot(x[wrong], y[wrong], **WRONG_MARK)
+        marks.set(ms=8 * weight**2, mew=1.8 * weight)
 
 
 def _draw_reference(panel: Axes, chart: Chart, level: float) -> None:

@@ -166,11 +166,13 @@ def _points(rows: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, int]:
 
 
 def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame:
+    order = {variant: place for place, variant in enumerate(rows["variant"].unique())}
     rows = facets.reduce(rows)
     if metric.column != "speedup" or not facets.best_of:
         return rows
     # A variant at its best is held against the baseline at its best, wherever that lies.
     merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
+    rows = rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
     compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)))
     return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS})
 

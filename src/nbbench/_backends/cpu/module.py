@@ -127,7 +127,7 @@ def _explain(launch: Launch) -> str:
             f"deadlock. This warp function waits for the lanes {failure.mask:#010x} of its mask, "
             f"which wait on {other}. Name only the lanes that call it."
         ),
-        Cause.NOT_IN_MASK: f"the mask {failure.mask:#010x} leaves out the lane that calls this warp function.",
+        Cause.NOT_IN_MASK: f"the mask {failure.mask:#010x} leaves out the lane that passes it.",
     }[failure.cause]
     block, thread = _index(failure.block, launch.grid), _index(failure.thread, launch.block)
     return f"{_place(failure.site)}, block {block}, thread {thread}: {problem}"

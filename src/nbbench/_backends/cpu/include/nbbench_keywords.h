@@ -8,10 +8,10 @@
 #define __CUDACC__ 1
 #define __CUDACC_VER_MAJOR__ 12
 #define __CUDACC_VER_MINOR__ 0
-#define CUDART_VERSION 12000
+#define CUDA_VERSION 12000
+#define CUDART_VERSION CUDA_VERSION
 
-// The loop over a block's threads is only fast with the kernel inside it.
-#define __global__ __attribute__((__always_inline__))
+// nbbench_launch.h has defined __global__.
 #define __device__
 #define __host__
 #define __constant__

@@ -3,6 +3,9 @@
 
 #include "nbbench_scheduler.h"
 #include "nbbench_shared.h"
+
+// The loop over a block's threads is only fast with the kernel inside it.
+#define __global__ __attribute__((__always_inline__))
 #include "nbbench_signature.h"
 
 namespace nbbench {

@@ -13,10 +13,15 @@
 #include <stdlib.h>
 #undef gamma
 
-// Their own headers would claim common names, such as index and remove.
+// Their own headers would claim common names, such as index. The declarations must agree with those.
+#ifdef __GLIBC__
+#define NBBENCH_NOTHROW noexcept
+#else
+#define NBBENCH_NOTHROW
+#endif
 extern "C" int printf(const char*, ...);
-#define memcpy(...) __builtin_memcpy(__VA_ARGS__)
-#define memset(...) __builtin_memset(__VA_ARGS__)
+extern "C" void* memcpy(void*, const void*, size_t) NBBENCH_NOTHROW;
+extern "C" void* memset(void*, int, size_t) NBBENCH_NOTHROW;
 
 namespace nbbench {
 

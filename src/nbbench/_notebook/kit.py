@@ -1,0 +1,68 @@
+"""Making widgets, and closing them all again."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets
+
+Widget = Any
+
+
+class Kit:
+    """Owns one panel's widgets. ipywidgets keeps each alive, with its layout and style, until it is closed."""
+
+    def __init__(self) -> None:
+        self._layout = ipywidgets.Layout()
+        self._made: list[Widget] = [self._layout]
+
+    def make(self, kind: str, classes: str = "", **traits: Any) -> Widget:
+        """Return a new widget of the class named `kind`, with these CSS classes."""
+        widget = getattr(ipywidgets, kind)(layout=self._layout, _dom_classes=classes.split(), **traits)
+        self._made += [widget, widget.style] if hasattr(widget, "style") else [widget]
+        return widget
+
+    def button(self, text: str, tooltip: str, action: Callable[[], None], classes: str = "") -> Widget:
+        """Return a button that calls `action`."""
+        button = self.make("Button", classes, description=text, tooltip=tooltip)
+        button.on_click(lambda _: action())
+        return button
+
+    def close(self) -> None:
+        """Close every widget, the outermost first."""
+        while self._made:
+            self._made.pop().close()
+
+
+class Chooser:
+    """A drop-down list whose options can change without that counting as a choice."""
+
+    def __init__(self, kit: Kit, label: str, options: Sequence[tuple[str, Any]], changed: Callable[[], None]):
+        self._options = list(options)
+        self._changed = changed
+        self._is_updating = False
+        self.value = options[0][1]
+        self.widget = kit.make("Dropdown", description=label, options=[text for text, _ in options])
+        self.widget.observe(self._on_index, "index")
+
+    def offer(self, options: Sequence[tuple[str, Any]]) -> None:
+        """Replace the options, keeping the choice if it is still among them."""
+        if not options or list(options) == self._options:
+            return
+        values = [value for _, value in options]
+        index = values.index(self.value) if self.value in values else 0
+        self._options, self.value, self._is_updating = list(options), values[index], True
+        try:
+            self.widget.options = [text for text, _ in options]
+            self.widget.index = index
+        finally:
+            self._is_updating = False
+
+    def _on_index(self, change: Any) -> None:
+        if not self._is_updating and change.new is not None:
+            self.value = self._options[change.new][1]
+            self._changed()
+
+
+def set_visible(widget: Widget, visible: bool) -> None:
+    """Show or hide a widget."""
+    (widget.remove_class if visible else widget.add_class)("nb-hidden")

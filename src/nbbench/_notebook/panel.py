@@ -1,0 +1,163 @@
+"""The live output of a benchmark: its widgets, and what is drawn in them when."""
+
+import time
+
+from IPython.display import display
+
+from nbbench._benchmark import Benchmark
+from nbbench._errors import NbbenchError
+from nbbench._notebook.controls import Controls
+from nbbench._notebook.explorer import Explorer
+from nbbench._notebook.export import Export
+from nbbench._notebook.kit import Kit, set_visible
+from nbbench._notebook.progress import Progress
+from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html
+from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
+from nbbench._notebook.tabs import Tabs
+from nbbench._notebook.toolbar import Toolbar
+from nbbench._notebook.view import Rendering, render
+from nbbench._report.markup import tag
+from nbbench._run import Run
+from nbbench._text import counted
+
+_PROGRESS_INTERVAL_S = 0.1
+# A sweep that ends within this time is drawn only once.
+_FIRST_DRAWING_S = 0.7
+# Drawing holds the GIL that the sweep needs, so it rests this many times as long as it works.
+_REST_FACTOR = 5
+_EXCERPT_LINES = 8
+_EXCERPT_CHARACTERS = 2000
+
+
+class Panel:
+    """Shows one benchmark. The cell's thread drives it during the cell's sweep, and its explorer afterwards."""
+
+    def __init__(self, bench: Benchmark) -> None:
+        self.bench = bench
+        self._kit = kit = Kit()
+        self._static = StaticOutput(bench, follows_widget=True)
+        self._export = Export(bench)
+        self._progress: Progress | None = None
+        self._is_blocking = False
+        self._drawn_states = 0
+        self._next_progress = self._next_drawing = 0.0
+
+        self.explorer = explorer = Explorer(self)
+        self.controls = Controls(kit, bench._space, explorer.measure, explorer.redraw)
+        self._toolbar = Toolbar(
+            kit,
+            stop=explorer.stop,
+            resume=explorer.measure,
+            again=explorer.measure_again,
+            export=self._write_csv,
+        )
+        style = OUTPUT_STYLE + WIDGET_STYLE + hide_static_output(self._static.marker)
+        self._header = kit.make("HTML")
+        self._change = kit.make("HTML")
+        self._plot = kit.make("Image", "nb-plot nb-hidden", format="png")
+        self._printed = kit.make("HTML")
+        self._tabs = Tabs(kit, bench)
+        children = [
+            kit.make("HTML", value=f"<style>{style}</style>"),
+            self._header,
+            self.controls.widget,
+            self._toolbar.widget,
+            self._toolbar.messages,
+            self._change,
+            self._plot,
+            self._printed,
+            self._tabs.widget,
+        ]
+        self.widget = kit.make("VBox", "nbbench nbbench-panel", children=children)
+
+    def open(self) -> None:
+        """Put the widgets in the current cell, and below them the output that replaces them in a saved file."""
+        view = {"model_id": self.widget.model_id, "version_major": 2, "version_minor": 0}
+        display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
+        self._static.open()
+
+    def close(self) -> None:
+        """Stop measuring and free the widgets. The static output takes their place."""
+        self.explorer.close()
+        self._kit.close()
+
+    def begin(self, run: Run, *, blocking: bool = False) -> None:
+        """Start to follow `run`."""
+        self._progress, self._is_blocking, self._drawn_states = Progress(run), blocking, 0
+        self._next_progress, self._next_drawing = 0.0, time.monotonic() + _FIRST_DRAWING_S
+        self.controls.enable(not blocking)
+        self._toolbar.set_state(running=True, blocking=blocking)
+        self._toolbar.say([])
+
+    def tick(self) -> None:
+        """Bring the progress bar up to date, and now and then the plot and the table."""
+        progress, now = self._progress, time.monotonic()
+        if progress is None or progress.run.finished or now < self._next_progress:
+            return
+        self._next_progress = now + _PROGRESS_INTERVAL_S
+        self._header.value = header_html(self.bench) + notes_html(self.bench)
+        self._toolbar.progress.value = progress.html()
+        left = progress.seconds_left
+        is_about_to_end = left is not None and left < _FIRST_DRAWING_S / 2
+        if now >= self._next_drawing and progress.run.done > self._drawn_states and not is_about_to_end:
+            self._drawn_states = progress.run.done
+            self.draw()
+
+    def draw(self, *, is_final: bool = False) -> Rendering:
+        """Draw what the controls ask for."""
+        started = time.monotonic()
+        rendering = render(self.bench, self.controls.view(), self.controls.variants)
+        if rendering.png:
+            self._plot.value = rendering.png
+        set_visible(self._plot, bool(rendering.png))
+        self._header.value = header_html(self.bench) + notes_html(self.bench)
+        self._change.value = change_html(rendering.change)
+        self._printed.value = _excerpt(self.bench._details.output)
+        self._tabs.show(rendering, is_final=is_final)
+        self.controls.offer(rendering)
+        ended = time.monotonic()
+        self._next_drawing = ended + _REST_FACTOR * (ended - started)
+        return rendering
+
+    def finish(self) -> None:
+        """Draw for the last time until something changes, and free the controls."""
+        rendering = self.draw(is_final=True)
+        self._static.show(rendering)
+        self.controls.enable(True)
+        if self._progress is None:
+            self._show_without_run(rendering)
+            return
+        run = self._progress.run
+        # The cell itself reports how its own sweep ended.
+        if not self._is_blocking:
+            errors = [("bad", str(run.error))] if run.error else []
+            self._toolbar.say([*errors, *(("warn", warning) for warning in run.warnings)])
+        self._toolbar.set_state(running=False, incomplete=run.done < run.total)
+        self._toolbar.progress.value = self._progress.html()
+
+    def fail(self, error: Exception) -> None:
+        """Show why a control's request came to nothing."""
+        self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
+        self._toolbar.set_state(running=self._progress is not None and not self._progress.run.finished)
+
+    def _show_without_run(self, rendering: Rendering) -> None:
+        space = self.bench._space
+        total = len(space.with_values(self.controls.view().axes or {}).states())
+        done = len(rendering.rows.drop_duplicates(["benchmark", *space.names]))
+        self._toolbar.set_state(running=False, incomplete=done < total)
+        self._toolbar.progress.value = tag(
+            "div", "nb-progress", f"{done:,} of {counted(total, 'state')} measured"
+        )
+
+    def _write_csv(self) -> None:
+        try:
+            self._toolbar.say([("good", self._export.write())])
+        except (NbbenchError, OSError) as error:
+            self._toolbar.say([("bad", str(error))])
+
+
+def _excerpt(output: str) -> str:
+    start = "\n".join(output[:_EXCERPT_CHARACTERS].split("\n")[:_EXCERPT_LINES])
+    return text_html(
+        start if start.rstrip() == output.rstrip() else f"{start}\n… the Output tab has the rest"
+    )

@@ -277,7 +277,7 @@ def _call_end(tokens: list[Token], start: int) -> int:
 
 
 def _declaration_end(tokens: list[Token], start: int) -> int:
-    has_value = False
+    has_value, may_be_function = False, True
     head_end = _after_template_heads(tokens, start)
     for index in _outer_indices(tokens, head_end):
         text = tokens[index].text
@@ -290,7 +290,10 @@ def _declaration_end(tokens: list[Token], start: int) -> int:
         if text == "{":
             end = closing(tokens, index) + 1
             in_initialisers = end < len(tokens) and tokens[end].text in (",", "{", "catch")
-            if not in_initialisers and Declaration(tokens[start:end]).is_function:
+            may_be_function = may_be_function and (
+                in_initialisers or Declaration(tokens[start:end]).is_function
+            )
+            if may_be_function and not in_initialisers:
                 return end
     return len(tokens)
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 _COMMENT_OR_LITERAL = re.compile(
     r"""(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)|(?P<unclosed>/\*.*)"""
-    r"""|R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)\""""
-    r"""|"(?:\\.|[^"\\\n])*"|(?:(?<![0-9a-fA-F])|(?<=case))'(?:\\.|[^'\\\n])+'""",
+    r"""|R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)"""
+    r"""|(?<!\\)"(?:\\.|[^"\\\n])*"|(?:(?<![0-9a-fA-F])|(?<=case))'(?:\\.|[^'\\\n]){1,10}'""",
     re.DOTALL,
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\[ \t]*\n|[^\n])*)", re.MULTILINE)
@@ -90,7 +90,12 @@ def _is_in_directive(text: str, offset: int) -> bool:
 
 def without_literals(code: str) -> str:
     """Blank the inside of string and character literals, in code that has no comments."""
-    return _COMMENT_OR_LITERAL.sub(lambda match: f'"{blank(match[0][1:-1])}"', code)
+    return _COMMENT_OR_LITERAL.sub(lambda match: _emptied(match[0]), code)
+
+
+def _emptied(literal: str) -> str:
+    # One that is never closed may end in a line end, which must stay.
+    return '"' + blank(literal[1:-1]) + ("\n" if literal.endswith("\n") else '"')
 
 
 def directives(code: str) -> list[Directive]:

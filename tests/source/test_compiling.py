@@ -82,6 +82,11 @@ ACCEPTED = {
         "BEGIN\nvoid f() {}\nconst int two = 2;\nEND\nint main() {}",
         "n::two",
     ),
+    "macros that define a type and a launcher": (
+        "#define TRAIT(T) struct T##_trait { static const int two = 2; };\nTRAIT(float)\n"
+        "#define LAUNCHER(T) void run(T* y) { using U = T; k<<<1, 1>>>(y); }\nLAUNCHER(float)",
+        "float_trait::two",
+    ),
     "comment inside a macro": ("#define TWO 1 /* and\n\n another */ + 1", "TWO"),
     "heads under #if": (
         "#ifdef A\n__device__ int f(int a) {\n#else\n__device__ int f() {\n#endif\n"

@@ -14,6 +14,9 @@ _HOST_LIBRARY = re.compile(
     r"\bstd :: (string\w*|vector|(unordered_)?(map|set)|list|\w*stream|cout|cerr|endl|chrono|filesystem"
     r"|function|\w+_ptr)\b|\b(torch|at|thrust) :: (?!Half|BFloat16)|^(static )?const (string|vector <) "
 )
+_DECLARES_TYPE_OR_CONSTANT = re.compile(
+    r"(template\s*<[^>]*>\s*|static\s+)?(struct|enum|typedef|using|constexpr)\b"
+)
 # Both backends define these, and an equally wide type under the same name would clash.
 _STANDARD_TYPE = re.compile(
     r"typedef [\w :]+ (u?int(8|16|32|64|ptr)_t|s?size_t|ptrdiff_t) ;"
@@ -78,8 +81,11 @@ class DeviceCode:
         namespaces = {name for each in self._declarations for name in each.namespaces}
         aliases = (each for each in self._declarations if each.tokens[0].text == "namespace")
         namespaces |= {name for each in aliases if self._may_run_on_device(each) for name in each.names}
-        definers = self._device_words | self._macros.spellings_of({"struct", "typedef", "using", "constexpr"})
-        definers = (definers - self._kernel_words) & {macro.name for macro in self._macros.all}
+        definers = {
+            macro.name
+            for macro in self._macros.all
+            if macro.name in self._device_words or _DECLARES_TYPE_OR_CONSTANT.match(macro.body)
+        } - self._kernel_words
 
         def is_needed(each: Declaration) -> bool:
             first = each.tokens[0].text

@@ -130,6 +130,10 @@ def test_the_previous_revision_is_faint_and_only_where_there_are_rows_now():
     assert "previous revision" in texts(figure)
 
 
+def test_the_previous_revision_shows_without_any_axis():
+    assert "previous revision" in texts(draw(frame(), previous=frame()))
+
+
 @pytest.mark.parametrize("previous", [frame(), frame(m=SIZES), frame(n=SIZES).assign(n="text")])
 def test_a_previous_revision_with_other_axes_is_left_out(previous):
     assert "previous revision" not in texts(draw(frame(n=SIZES), previous=previous))

@@ -14,8 +14,9 @@ from nbbench._benchmark import Benchmark
 from nbbench._errors import Interrupted
 from nbbench._notebook.progress import Progress
 from nbbench._notebook.static import StaticOutput, plain_text
-from nbbench._notebook.view import View, change_in, render
+from nbbench._notebook.view import View, change_in, covering_space, render
 from nbbench._run import Run
+from nbbench._space import Space
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel import Panel
@@ -50,7 +51,7 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
         output.show(render(bench, View()))
     else:
         retire(bench)
-        panel = _new_panel(bench)
+        panel = _new_panel(bench, covering_space(bench))
         panel.open()
         panel.finish()
 
@@ -62,7 +63,7 @@ def retire(bench: Benchmark) -> None:
 
 
 def _run_with_panel(bench: Benchmark, run: Run) -> None:
-    panel = _new_panel(bench)
+    panel = _new_panel(bench, bench._space)
     panel.begin(run, blocking=True)
     panel.tick()
     panel.open()
@@ -97,11 +98,11 @@ def _run_with_text(bench: Benchmark, run: Run) -> None:
         _print(bench)
 
 
-def _new_panel(bench: Benchmark) -> "Panel":
+def _new_panel(bench: Benchmark, space: Space) -> "Panel":
     # Imported late, so that static and text output never load ipywidgets.
     from nbbench._notebook.panel import Panel
 
-    _panels[bench.name] = Panel(bench)
+    _panels[bench.name] = Panel(bench, space)
     return _panels[bench.name]
 
 

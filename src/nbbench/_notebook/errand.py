@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 
 class Errand:
-    """Runs `work` on a thread that exists only while there is some. Requests made meanwhile become one more run."""
+    """Runs `work` on a thread that lives only as long as needed. Requests meanwhile make one more run."""
 
     def __init__(self, work: Callable[[], None], failed: Callable[[Exception], None]) -> None:
         self._work = work

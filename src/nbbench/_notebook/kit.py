@@ -9,7 +9,7 @@ Widget = Any
 
 
 class Kit:
-    """Owns one panel's widgets. ipywidgets keeps each alive, with its layout and style, until it is closed."""
+    """Owns one panel's widgets. ipywidgets keeps each alive, with its style, until it is closed."""
 
     def __init__(self) -> None:
         self._layout = ipywidgets.Layout()

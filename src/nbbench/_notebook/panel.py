@@ -18,6 +18,7 @@ from nbbench._notebook.toolbar import Toolbar
 from nbbench._notebook.view import Rendering, render
 from nbbench._report.markup import tag
 from nbbench._run import Run
+from nbbench._space import Space
 from nbbench._text import counted
 
 _PROGRESS_INTERVAL_S = 0.1
@@ -30,9 +31,9 @@ _EXCERPT_CHARACTERS = 2000
 
 
 class Panel:
-    """Shows one benchmark. The cell's thread drives it during the cell's sweep, and its explorer afterwards."""
+    """Shows one benchmark. The cell's thread drives it while the cell runs, and its explorer afterwards."""
 
-    def __init__(self, bench: Benchmark) -> None:
+    def __init__(self, bench: Benchmark, space: Space) -> None:
         self.bench = bench
         self._kit = kit = Kit()
         self._static = StaticOutput(bench, follows_widget=True)
@@ -43,7 +44,7 @@ class Panel:
         self._next_progress = self._next_drawing = 0.0
 
         self.explorer = explorer = Explorer(self)
-        self.controls = Controls(kit, bench._space, explorer.measure, explorer.redraw)
+        self.controls = Controls(kit, space, explorer.measure, explorer.redraw)
         self._toolbar = Toolbar(
             kit,
             stop=explorer.stop,
@@ -71,7 +72,7 @@ class Panel:
         self.widget = kit.make("VBox", "nbbench nbbench-panel", children=children)
 
     def open(self) -> None:
-        """Put the widgets in the current cell, and below them the output that replaces them in a saved file."""
+        """Put the widgets in the current cell, then the output that stands in for them in a saved file."""
         view = {"model_id": self.widget.model_id, "version_major": 2, "version_minor": 0}
         display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
         self._static.open()

@@ -14,6 +14,7 @@ from nbbench._report.choice import default_kind, ranked_for_x
 from nbbench._report.plot import draw
 from nbbench._report.table import html_table
 from nbbench._results.comparison import describe_change
+from nbbench._space import Space
 
 _KINDS_WITH_OWN_METRIC = ("roofline", "samples")
 
@@ -38,6 +39,18 @@ class Rendering:
     png: bytes = b""
     table: str = ""
     change: str = ""
+
+
+def covering_space(bench: Benchmark) -> Space:
+    """Return the declared axes, with the values that ``run`` has measured besides."""
+    space, df = bench._space, bench.df
+    changes: dict[str, list[Any]] = {}
+    for group in dict.fromkeys(space.group(name) for name in space.names):
+        declared = dict.fromkeys(zip(*(map(stored, space.axis(name).values) for name in group), strict=True))
+        steps = declared | dict.fromkeys(zip(*(df[name].tolist() for name in group), strict=True))
+        if len(steps) > len(declared):
+            changes |= {name: [step[place] for step in steps] for place, name in enumerate(group)}
+    return space.with_values(changes)
 
 
 def selected_rows(bench: Benchmark, view: View) -> pd.DataFrame:

@@ -210,7 +210,8 @@ def _earlier(
     if metric.column not in (*previous.columns, "speedup"):
         return None
     earlier, _ = _points(completed(previous), metric)
-    earlier = earlier[(earlier["status"] == "ok") & earlier[list(axes)].isin(axes).all(axis=1)]
+    is_wanted = [earlier["status"] == "ok", *(earlier[name].isin(values) for name, values in axes.items())]
+    earlier = earlier[np.logical_and.reduce(is_wanted)]
     if earlier.empty:
         return None
     earlier = _reduced(earlier, metric, facets)

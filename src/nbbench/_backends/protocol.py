@@ -114,7 +114,9 @@ class Memory(Protocol):
     def copy(self, target: int, source: int, nbytes: int) -> None:
         """Copy between two addresses, of which one may be the host's."""
 
-    def fingerprints(self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True) -> list[Fingerprint]:
+    def fingerprints(
+        self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True
+    ) -> list[Fingerprint]:
         """Check each region's guard zones against its guard word if it has one, and hash it if asked."""
 
     def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:

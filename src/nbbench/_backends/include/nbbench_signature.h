@@ -90,4 +90,8 @@ struct Codes {};
 template <class... Types>
 Codes<Parameter<Types>::code...> codes_of(void (*)(Types...));
 
+// Lets the same route report the type of a variable.
+template <class T>
+__global__ void takes_pointer_to(T*) {}
+
 }  // namespace nbbench

@@ -1,0 +1,33 @@
+"""Timing with the host's clock."""
+
+from collections.abc import Sequence
+from time import perf_counter
+
+from nbbench._backends.protocol import Round, Timed
+
+
+class HostTimer:
+    """Implements `Timer`. A launch on the CPU returns when it is done, and no cache is flushed."""
+
+    empty: Timed | None = None
+    floor = 0.0
+    sample_overhead = 5e-6
+
+    def probe(self, timed: Timed) -> None:
+        """Do nothing, since there are no streams."""
+
+    def cold(self, slots: Sequence[Timed], flush: str) -> Round:
+        """Prepare and time each slot."""
+        times = []
+        for slot in slots:
+            if slot.prepare:
+                slot.prepare()
+            times.append(self.hot(slot, 1))
+        return Round(times)
+
+    def hot(self, timed: Timed, count: int) -> float:
+        """Time `count` calls in a row."""
+        start = perf_counter()
+        for _ in range(count):
+            timed.run()
+        return (perf_counter() - start) / count

@@ -1,0 +1,1 @@
+"""Workers, their supervision, and the sweep over local devices or a cluster."""

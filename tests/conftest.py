@@ -1,0 +1,77 @@
+"""Fixtures that run real cells in a real IPython shell, on each backend."""
+
+import functools
+import importlib.util
+import textwrap
+
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import nbbench
+from nbbench._backends.discovery import inventory
+from nbbench._engine.pool import pool
+
+
+@functools.cache
+def gpu_obstacle():
+    return pool.call(inventory).obstacle
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and gpu_obstacle():
+        pytest.skip(f"needs a GPU: {gpu_obstacle()}")
+    if item.get_closest_marker("nvrtc") and not importlib.util.find_spec("cupy"):
+        pytest.skip("needs CuPy and NVRTC")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "run_gpu_cell" in item.fixturenames:
+            item.add_marker(pytest.mark.gpu)
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def shell():
+    shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+    shell.extension_manager.load_extension("nbbench")
+    before = set(shell.user_ns)
+    yield shell
+    for name in set(shell.user_ns) - before:
+        del shell.user_ns[name]
+
+
+def cell_runner(shell, backend):
+    def run(text):
+        """Run a whole cell quietly, and return its benchmark. Errors are raised."""
+        first, _, body = textwrap.dedent(text).lstrip("\n").partition("\n")
+        line = first.lstrip("%").removeprefix("nbbench")
+        shell.find_cell_magic("nbbench")(f"--backend {backend} -q {line}", body)
+        return nbbench.last()
+
+    return run
+
+
+@pytest.fixture
+def run_cell(shell, backend):
+    return cell_runner(shell, backend)
+
+
+@pytest.fixture
+def run_cpu_cell(shell):
+    return cell_runner(shell, "cpu")
+
+
+@pytest.fixture
+def run_gpu_cell(shell):
+    return cell_runner(shell, "cuda")

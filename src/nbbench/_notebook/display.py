@@ -1,21 +1,17 @@
 """Showing a benchmark in whatever way the place allows: a panel, a static output or plain text."""
 
-import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from IPython import get_ipython
 
 from nbbench._benchmark import Benchmark
-from nbbench._errors import Interrupted
 from nbbench._notebook.progress import Progress
 from nbbench._notebook.static import StaticOutput, plain_text
 from nbbench._notebook.view import View, change_in, covering_space, render
-from nbbench._run import Run
+from nbbench._run import Run, deferred_interrupts
 from nbbench._space import Space
 
 if TYPE_CHECKING:
@@ -29,16 +25,16 @@ _panels: dict[str, "Panel"] = {}
 
 def run_and_show(bench: Benchmark, *, static: bool) -> None:
     """Sweep the declared states while showing progress, then show the rows, however the sweep ended."""
-    retire(bench)
-    # Widgets are built while the worker compiles.
-    run = bench._start({})
-    with _owned_by_cell(run):
-        if not _has_kernel():
-            _run_with_text(bench, run)
-        elif static:
-            _run_with_static_output(bench, run)
-        else:
-            _run_with_panel(bench, run)
+    follow = _run_with_text if not _has_kernel() else _run_with_static_output if static else _run_with_panel
+    # Repeated interrupts must not cut the last drawing short, which would leave the controls disabled.
+    with deferred_interrupts():
+        retire(bench)
+        # The output is built while the worker compiles.
+        run = bench._start({})
+        try:
+            follow(bench, run)
+        finally:
+            run.stop()
 
 
 def show(bench: Benchmark, *, static: bool = False) -> None:
@@ -48,7 +44,7 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
     elif static:
         output = StaticOutput(bench)
         output.open()
-        output.show(render(bench, View()))
+        output.show(render(bench, View(), bench._previous()))
     else:
         retire(bench)
         panel = _new_panel(bench, covering_space(bench))
@@ -81,7 +77,7 @@ def _run_with_static_output(bench: Benchmark, run: Run) -> None:
     try:
         run.join(_now_and_then(lambda: output.show_progress(progress.html(), progress.words())))
     finally:
-        output.show(render(bench, View()))
+        output.show(render(bench, View(), bench._previous()))
 
 
 def _run_with_text(bench: Benchmark, run: Run) -> None:
@@ -126,26 +122,3 @@ def _now_and_then(action: Callable[[], None]) -> Callable[[], None]:
             last = time.monotonic()
 
     return tick
-
-
-@contextmanager
-def _owned_by_cell(run: Run) -> Iterator[None]:
-    """End `run` with the cell. An interrupt while the output is built or drawn only stops the run."""
-    interrupts: list[int] = []
-
-    def on_interrupt(number: int, frame: object) -> None:
-        interrupts.append(number)
-        run.stop()
-
-    is_main = threading.current_thread() is threading.main_thread()
-    handler = signal.signal(signal.SIGINT, on_interrupt) if is_main else None
-    try:
-        yield
-    finally:
-        if not run.finished:
-            run.stop()
-            run.wait()
-        if handler is not None:
-            signal.signal(signal.SIGINT, handler)
-    if interrupts:
-        raise Interrupted("Interrupted. The finished rows are kept.")

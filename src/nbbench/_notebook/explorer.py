@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nbbench._notebook.panel import Panel
 
 _POLL_S = 0.03
+# Waiting lets the next sweep have the warm worker. Only a user's hook can take this long.
+_CLOSE_PATIENCE_S = 5.0
 
 
 class Explorer:
@@ -55,6 +57,8 @@ class Explorer:
         self._is_closed = True
         self.stop()
         self.wait()
+        if self._run is not None:
+            self._run.wait(_CLOSE_PATIENCE_S)
 
     def _work(self) -> None:
         if self._waiting or (self._run and not self._run.finished):
@@ -84,4 +88,4 @@ class Explorer:
                 self._needs_drawing = False
                 panel.draw()
             panel.tick()
-        return True
+        return not self._is_closed

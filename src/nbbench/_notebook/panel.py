@@ -2,6 +2,7 @@
 
 import time
 
+import pandas as pd
 from IPython.display import display
 
 from nbbench._benchmark import Benchmark
@@ -41,6 +42,7 @@ class Panel:
         self._progress: Progress | None = None
         self._is_blocking = False
         self._drawn_states = 0
+        self._previous_by_revision: dict[str, pd.DataFrame | None] = {}
         self._next_progress = self._next_drawing = 0.0
 
         self.explorer = explorer = Explorer(self)
@@ -107,7 +109,7 @@ class Panel:
     def draw(self, *, is_final: bool = False) -> Rendering:
         """Draw what the controls ask for."""
         started = time.monotonic()
-        rendering = render(self.bench, self.controls.view(), self.controls.variants)
+        rendering = render(self.bench, self.controls.view(), self._previous(), self.controls.variants)
         if rendering.png:
             self._plot.value = rendering.png
         set_visible(self._plot, bool(rendering.png))
@@ -140,6 +142,13 @@ class Panel:
         """Show why a control's request came to nothing."""
         self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
         self._toolbar.set_state(running=self._progress is not None and not self._progress.run.finished)
+
+    def _previous(self) -> pd.DataFrame | None:
+        """Read the journal once for each revision, not for each drawing."""
+        revision = self.bench._revision.id
+        if revision not in self._previous_by_revision:
+            self._previous_by_revision = {revision: self.bench._previous()}
+        return self._previous_by_revision[revision]
 
     def _show_without_run(self, rendering: Rendering) -> None:
         space = self.bench._space

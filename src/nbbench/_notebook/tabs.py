@@ -74,18 +74,16 @@ class Tabs:
             else []
         )
         self._state.offer([(state_label({name: state[name] for name in names}), state) for state in states])
-        self._kernel.offer([(name, name) for name in self._bench._kernel_names()])
+        self._kernel.offer([(kernel.name, kernel.name) for kernel in self._bench._revision.program.kernels])
         self._offer([self._kernel] * bool(self._kernel.value) + [self._state] * (len(states) > 1))
         return text_html(generate(self._kernel.value, **self._state.value), "nb-code")
 
     def _source(self) -> str:
-        history, current = self._bench.history, set(self._bench.df["revision"])
-        earlier = history[~history["revision"].isin(current)].drop_duplicates("revision", keep="last")[::-1]
-        labels = [
-            f"{revision}, run {str(start)[:19]}"
-            for revision, start in zip(earlier["revision"], earlier["run_started"], strict=True)
-        ]
-        self._revision.offer([("current", None), *zip(labels, earlier["revision"], strict=True)])
+        labels: dict[str, str] = {}
+        for run in self._bench._runs():
+            labels.setdefault(run.revision, f"{run.revision}, run {run.started[:19].replace('T', ' ')} UTC")
+        labels.pop(self._bench._revision.id, None)
+        self._revision.offer([("current", None), *((label, revision) for revision, label in labels.items())])
         self._offer([self._revision])
         return text_html(self._bench.source(self._revision.value), "nb-code")
 

@@ -53,19 +53,16 @@ def covering_space(bench: Benchmark) -> Space:
     return space.with_values(changes)
 
 
-def selected_rows(bench: Benchmark, view: View) -> pd.DataFrame:
-    """Return the rows that `view` covers."""
-    return bench.df if view.axes is None else bench._select(view.axes)
-
-
 def change_in(rows: pd.DataFrame, previous: pd.DataFrame | None) -> str:
     """Say what the last edit changed, if there was one."""
     return "" if previous is None or rows.empty else describe_change(previous, rows)
 
 
-def render(bench: Benchmark, view: View, known_variants: Sequence[str] = ()) -> Rendering:
+def render(
+    bench: Benchmark, view: View, previous: pd.DataFrame | None, known_variants: Sequence[str] = ()
+) -> Rendering:
     """Draw `view`. The variants seen before keep their colours."""
-    rows, previous = selected_rows(bench, view), bench._previous()
+    rows = bench.df if view.axes is None else bench._select(view.axes)
     variants = list(dict.fromkeys([*known_variants, *rows["variant"].unique()]))
     has_times = rows["time_s"].notna().any()
     return Rendering(

@@ -1,6 +1,7 @@
 """From a sheet's text to numbers and booleans, however the spreadsheet's locale spells them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ BOOLEANS = {
 }
 _FLAGS = BOOLEANS | {"yes": True, "no": False, "1": True, "0": False}
 
-_GROUPING = " '\u2019\u00a0\u202f"
+_GROUPING = " '\u2019"
 _NUMBER_BY_MARK = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{2,3}})*[{other}{_GROUPING}]\d{{3}})"
@@ -55,9 +56,11 @@ class CellReader:
         """Read a column that must hold booleans."""
         words = [cell.strip().lower() for cell in self._sheet.columns[column]]
         for row, word in enumerate(words):
-            if word and word not in _FLAGS:
-                raise self._sheet.error(row, column, "but must be True or False.")
-        return [_FLAGS.get(word, False) for word in words]
+            if word not in _FLAGS:
+                raise self._sheet.error(
+                    row, column, "but must be True, False, Yes or No. Mend or remove that line."
+                )
+        return [_FLAGS[word] for word in words]
 
     def values(self, column: int) -> list[Any]:
         """Read each cell as the number, boolean or text that it looks like."""
@@ -100,7 +103,7 @@ def _possible_marks(cell: str) -> str:
 
 
 def _number(cell: str, mark: str) -> int | float | None:
-    match = _NUMBER_BY_MARK[mark].fullmatch(cell.replace("\u2212", "-"))
+    match = _NUMBER_BY_MARK[mark].fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
     if match is None:
         return None
     digits = match[0].translate(_TO_PYTHON[mark])

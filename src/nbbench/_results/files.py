@@ -52,8 +52,11 @@ def load(path: FilePath) -> pd.DataFrame:
     --------
     >>> nbbench.load("saxpy.csv").groupby("variant").time_s.min()  # doctest: +SKIP
     """
+    source = _expanded(path)
+    if source.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is a workbook. Save it as CSV, and load that.")
     # DOS tools end a file with Ctrl-Z, and an interrupted copy may leave NULs.
-    text = read_text(_expanded(path), _ENCODINGS).lstrip("\ufeff").rstrip("\x00\x1a")
+    text = read_text(source, _ENCODINGS).lstrip("\ufeff").rstrip("\x00\x1a")
     try:
         return _from_json(text) if text.lstrip().startswith("{") else _from_csv(text)
     except InputError as error:
@@ -104,9 +107,10 @@ def _from_json(text: str) -> pd.DataFrame:
 
 
 def _from_csv(text: str) -> pd.DataFrame:
-    for layout in (own_csv, nvbench_csv):
-        if sheet := find_sheet(text, layout.TELLING_COLUMNS):
-            return layout.from_sheet(sheet)
+    if sheet := find_sheet(text, own_csv.TELLING_COLUMNS):
+        return own_csv.from_sheet(sheet)
+    if sheet := find_sheet(text, nvbench_csv.TELLING_COLUMNS):
+        return nvbench_csv.from_sheet(sheet)
     if not text.strip():
         raise InputError("the file is empty.")
     raise InputError(

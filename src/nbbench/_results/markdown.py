@@ -19,7 +19,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 def markdown(df: pd.DataFrame) -> str:
     """Return a heading and a table for each benchmark of a result or a comparison."""
-    sections = [_section(name, rows) for name, rows in df.groupby("benchmark", sort=False)]
+    sections = [_section(str(name), rows) for name, rows in df.groupby("benchmark", sort=False)]
     return "\n".join(sections) or "No results.\n"
 
 

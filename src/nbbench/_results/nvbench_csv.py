@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._errors import InputError
 from nbbench._results import nvbench_rows as nv
 from nbbench._results.cells import CellReader
 from nbbench._results.sheet import Sheet
@@ -21,8 +22,8 @@ _TAGS = {
     "bwutil": nv.UTILIZATION,
     "bwpeak": nv.UTILIZATION,
 }
-# These stand once for each kind of measurement.
-_REPEATED = ("samples", "noise", "batch")
+# These stand beside each time, at this distance. Elsewhere they are a user's own.
+_BESIDE_A_TIME = {"samples": -1, "noise": 1, "batch": 1}
 
 
 def from_sheet(sheet: Sheet) -> pd.DataFrame:
@@ -32,6 +33,8 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
     lowered = [name.strip("\"'").lower() for name in sheet.header]
     fixed = [lowered.index(name.lower()) for name in TELLING_COLUMNS]
     benchmark, device_id, device, skipped = fixed
+    if fixed != sorted(fixed) or "gpu time" in titles[:skipped]:
+        raise InputError("the columns were moved. NVBench's order tells axes from figures, so restore it.")
     tags = _tags(titles, skipped)
     reader = CellReader(sheet, tags)
     states = [
@@ -49,11 +52,8 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         is_percentage = sheet.header[place].endswith("(%)")
         for state, value in _filled(states, reader.figures(place, whole=tag == nv.SAMPLES)):
             state.figures[tag] = value / 100 if is_percentage else value
-    measured = {
-        *tags,
-        *(place for place, title in enumerate(titles) if place > skipped and title in _REPEATED),
-    }
-    _add_axes_and_summaries(states, sheet, reader, skipped, {*fixed, *measured})
+    beside = [place for place, title in enumerate(titles) if place - _BESIDE_A_TIME.get(title, 0) in tags]
+    _add_axes_and_summaries(states, sheet, reader, skipped, {*fixed, *tags, *beside})
     return nv.to_results(states)
 
 
@@ -78,7 +78,7 @@ def _add_axes_and_summaries(
         owners = [
             state.benchmark for state, cell in zip(states, sheet.columns[place], strict=True) if cell.strip()
         ]
-        if not owners or name.endswith(" (pow2)"):
+        if not owners or name.lower().endswith(" (pow2)"):
             continue
         is_axis = place not in known and (
             place < skipped or (owners[0] not in past_their_axes and _could_be_axis(name, owners, benchmarks))

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -54,7 +55,7 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         elif kind is not None:
             values = reader.figures(place, whole=kind is int)
         else:
-            values = reader.axis(place, benchmarks) if name in axes else reader.values(place)
+            values = _axis(sheet, reader, place, benchmarks) if name in axes else reader.values(place)
             cells = zip(sheet.columns[place], values, strict=True)
             values = [_restore(cell) if isinstance(value, str) else value for cell, value in cells]
         columns[name] = values
@@ -97,6 +98,18 @@ def _column_names(header: list[str]) -> list[str]:
     if not set(TELLING_COLUMNS) <= set(names) or names.index("status") < names.index("variant"):
         raise InputError("the header must have benchmark, variant, the axes and status, in that order.")
     return names
+
+
+def _axis(sheet: Sheet, reader: CellReader, column: int, benchmarks: Sequence[str]) -> list[Any]:
+    # We protect text that looks like a number, so a word among bare numbers may be a damaged cell.
+    cells = list(zip(benchmarks, reader.values(column), strict=True))
+    numeric = {benchmark for benchmark, value in cells if type(value) in (int, float)}
+    for row, (benchmark, value) in enumerate(cells):
+        if isinstance(value, str) and benchmark in numeric:
+            raise sheet.error(
+                row, column, "among numbers. Mend it, or mark those as text with a leading apostrophe."
+            )
+    return reader.axis(column, benchmarks)
 
 
 def _statuses(sheet: Sheet, column: int) -> list[str]:

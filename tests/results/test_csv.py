@@ -55,6 +55,7 @@ def test_pandas_reads_the_same_values(row, path):
 @example("<b>x</b>")
 @example("NA")
 @example("007")
+@example("2²")
 @example("'quoted")
 @example("True")
 @example("")

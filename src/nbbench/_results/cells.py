@@ -1,7 +1,6 @@
 """From a sheet's text to numbers and booleans, however the spreadsheet's locale spells them."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,7 +15,7 @@ BOOLEANS = {
 }
 _FLAGS = BOOLEANS | {"yes": True, "no": False, "1": True, "0": False}
 
-_GROUPING = " '\u2019"
+_GROUPING = " '\u2019\u00a0\u202f"
 _NUMBER_BY_MARK = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{2,3}})*[{other}{_GROUPING}]\d{{3}})"
@@ -103,7 +102,7 @@ def _possible_marks(cell: str) -> str:
 
 
 def _number(cell: str, mark: str) -> int | float | None:
-    match = _NUMBER_BY_MARK[mark].fullmatch(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
+    match = _NUMBER_BY_MARK[mark].fullmatch(cell.replace("\u2212", "-"))
     if match is None:
         return None
     digits = match[0].translate(_TO_PYTHON[mark])

@@ -9,7 +9,11 @@ import numpy as np
 
 def dumps(value: Any) -> str:
     """Return `value` as one line of ASCII, with null for a figure that is not finite."""
-    return json.dumps(_plain(value), allow_nan=False, default=str)
+    try:
+        return json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        # Only when needed: walking a large document costs several times more than encoding it.
+        return json.dumps(_plain(value), allow_nan=False, default=str)
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import nbbench
 from nbbench._axis_spec import parse_axis
 from nbbench._backends.binary import Unit
 from nbbench._source.includes import read_source
@@ -15,6 +16,7 @@ from nbbench._source.program import cpp_literal
 PROGRAMS = Path(__file__).parent / "programs"
 NAMES = sorted(cell.parent.name for cell in PROGRAMS.glob("*/cell.txt"))
 NEED_A_GPU = {"cluster", "cub_sort", "grid_sync", "hopper_ptx", "libcudacxx", "wmma"}
+ARCHITECTURES = {"cluster": range(90, 1000), "hopper_ptx": [90]}
 
 
 def cell_of(name):
@@ -70,4 +72,8 @@ def test_program_verifies_on_the_cpu(name, run_cpu_cell):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", NAMES)
 def test_program_verifies_on_a_gpu(name, run_gpu_cell):
+    if name in ARCHITECTURES:
+        arch = next(device.arch for device in nbbench.devices() if device.backend == "cuda")
+        if int(arch.removeprefix("sm_")) not in ARCHITECTURES[name]:
+            pytest.skip(f"does not run on {arch}")
     assert_verifies(name, run_gpu_cell)

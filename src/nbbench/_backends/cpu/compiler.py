@@ -162,7 +162,7 @@ def _build(program: Program, unit: Unit, command: list[str], files: dict[str, st
             result = _run([*command[:split], *folders, *command[split:], *paths])
             if result.returncode:
                 log = result.stdout or f"The C++ compiler ended with status {result.returncode}."
-                raise CompileError(with_causes(explain(log, program)))
+                raise CompileError(_message(log, program))
             image = Path(folder, "kernels.so").read_bytes()
     except OSError as error:
         raise BackendError(
@@ -175,6 +175,12 @@ def _build(program: Program, unit: Unit, command: list[str], files: dict[str, st
         variables={name: f"nbbench_variable_{i}" for i, name in enumerate(unit.variables)},
         log=result.stdout.strip(),
     )
+
+
+def _message(log: str, program: Program) -> str:
+    if missing := sorted(set(re.findall(r"undefined reference to `(.+)'", log))):
+        return "\n".join(f"{name} is declared, but the device code does not define it." for name in missing)
+    return with_causes(explain(log, program))
 
 
 def _parameter_codes(image: bytes) -> dict[int, list[int]]:

@@ -4,7 +4,7 @@ import re
 
 _FEATURES_BY_USE = {
     r"\bwmma\b|\bnvcuda::": "tensor cores (wmma)",
-    r"\bcub\b|\b(Block|Warp)(Reduce|Scan|Load|Store|RadixSort|Exchange|Histogram)\b": "CUB",
+    r"\bcub::|\b(Block|Warp)(Reduce|Scan|Load|Store|RadixSort|Exchange|Histogram)\b": "CUB",
     r"\bthrust\b": "Thrust",
     r"\bcuda::(?!std::)|\bcuda::std::(atomic|barrier|complex|mdspan|span)|\bNV_IF_": "this part of libcu++",
     r"memcpy_async|\b__pipeline_|\b__mbarrier_|\bCUtensorMap\b": "asynchronous copies",

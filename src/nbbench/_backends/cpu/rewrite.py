@@ -14,18 +14,20 @@ _GAP = r"(?:\s|\\\n)*"
 # The specifiers around __shared__, then the rest of the declaration, which a macro may leave unfinished.
 _SHARED = re.compile(
     rf"\b(?P<specifiers>(?:{_SPECIFIER}{_GAP})*__shared__\b(?:{_GAP}{_SPECIFIER})*)"
-    rf"(?P<rest>(?:[^;#\n]|\\\n|##|(?<!\])\n)*)"
+    rf"(?P<rest>(?:(?!\b(?:extern|static|__shared__)\b)(?:[^;#\n]|\\\n|##|(?<!\])\n))*)"
 )
 _EXTERN_AFTER_TYPE = re.compile(r"\bextern\b(?P<type>[\w \t:<>]*?\w[ \t]+)__shared__\b")
 _UNSIZED_ARRAY = re.compile(r"(?P<name>\w+(?:\s*##\s*\w+)*)(?P<bounds>\s*\[\s*\](?:\s*\[[^\]]*\])*)")
 _LAST_NAME = re.compile(r"(?P<name>\w+)(?P<bounds>(?:\s*\[[^\]]*\])*)(?=\s*$)")
 _ASM = re.compile(rf"\b(?:asm|__asm|__asm__)\b{_GAP}(?:(?:volatile|__volatile__){_GAP})?\(")
+_INLINE_TWICE = re.compile(r"\binline\b([\w \t]*\b__forceinline__)|\b(__forceinline__[\w \t]*)\binline\b")
 _EMPTY_ASM = re.compile(r'[^(]*\(\s*""\s*[:)]')
 
 
 def for_host(code: str) -> str:
     """Return device code, which has no comments, as the host's compiler needs it."""
     code = _replace(code, _EXTERN_AFTER_TYPE, lambda match: f"extern __shared__{match['type']}")
+    code = _replace(code, _INLINE_TWICE, lambda match: match[1] or match[2])
     return _without_ptx(_replace(code, _SHARED, _shared_declaration))
 
 

@@ -13,7 +13,10 @@ public:
     unsigned thread_rank() const {
         return lanes_ ? __popc(lanes_ & ((1u << nbbench::this_lane()) - 1)) : nbbench::thread_rank();
     }
-    void sync(NBBENCH_SITE) const { lanes_ ? __syncwarp(lanes_, site) : nbbench::wait_for_block_anywhere(site); }
+    void sync(NBBENCH_SITE) const {
+        if (lanes_) __syncwarp(lanes_, site);
+        else nbbench::wait_for_block_anywhere(site);
+    }
 
     // The lanes of the tile of `size` threads that holds this one.
     unsigned tile_lanes(unsigned size) const {
@@ -50,7 +53,9 @@ public:
     static unsigned long long block_rank() {
         return blockIdx.x + gridDim.x * (blockIdx.y + 1ull * gridDim.y * blockIdx.z);
     }
-    static unsigned long long thread_rank() { return block_rank() * thread_block::size() + nbbench::thread_rank(); }
+    static unsigned long long thread_rank() {
+        return block_rank() * thread_block::size() + nbbench::thread_rank();
+    }
     static dim3 block_index() { return blockIdx; }
     static dim3 dim_blocks() { return gridDim; }
     static dim3 group_dim() { return gridDim; }
@@ -77,17 +82,25 @@ public:
         return value;
     }
     template <class T>
-    T shfl_up(T value, unsigned delta, NBBENCH_SITE) const { return shfl_or_keep(value, thread_rank() - delta, site); }
+    T shfl_up(T value, unsigned delta, NBBENCH_SITE) const {
+        return shfl_or_keep(value, thread_rank() - delta, site);
+    }
     template <class T>
-    T shfl_down(T value, unsigned delta, NBBENCH_SITE) const { return shfl_or_keep(value, thread_rank() + delta, site); }
+    T shfl_down(T value, unsigned delta, NBBENCH_SITE) const {
+        return shfl_or_keep(value, thread_rank() + delta, site);
+    }
     template <class T>
-    T shfl_xor(T value, unsigned bits, NBBENCH_SITE) const { return shfl_or_keep(value, thread_rank() ^ bits, site); }
+    T shfl_xor(T value, unsigned bits, NBBENCH_SITE) const {
+        return shfl_or_keep(value, thread_rank() ^ bits, site);
+    }
 
     int any(int vote, NBBENCH_SITE) const { return __any_sync(lanes_, vote, site); }
     int all(int vote, NBBENCH_SITE) const { return __all_sync(lanes_, vote, site); }
     unsigned ballot(int vote, NBBENCH_SITE) const { return ranks_of(__ballot_sync(lanes_, vote, site)); }
     template <class T>
-    unsigned match_any(T value, NBBENCH_SITE) const { return ranks_of(__match_any_sync(lanes_, value, site)); }
+    unsigned match_any(T value, NBBENCH_SITE) const {
+        return ranks_of(__match_any_sync(lanes_, value, site));
+    }
     template <class T>
     unsigned match_all(T value, int& same, NBBENCH_SITE) const {
         return ranks_of(__match_all_sync(lanes_, value, &same, site));
@@ -115,8 +128,10 @@ private:
 };
 
 inline coalesced_group tiled_partition(const thread_group& parent, unsigned size, NBBENCH_SITE) {
-    if (size - 1 >= 32 || size & (size - 1)) nbbench_assertion_failed("a tile has 1, 2, 4, 8, 16 or 32 threads", site);
-    return coalesced_group(parent.tile_lanes(size), parent.thread_rank() / size, (parent.size() + size - 1) / size);
+    if (size - 1 >= 32 || size & (size - 1))
+        nbbench_assertion_failed("a tile has 1, 2, 4, 8, 16 or 32 threads", site);
+    const unsigned tiles = (parent.size() + size - 1) / size;
+    return coalesced_group(parent.tile_lanes(size), parent.thread_rank() / size, tiles);
 }
 
 template <unsigned threads, class Parent = void>
@@ -183,8 +198,10 @@ inline T exclusive_scan(const coalesced_group& group, T value, Combine combine =
 
 template <class T, class Combine>
 inline T reduce(const coalesced_group& group, T value, Combine combine, NBBENCH_SITE) {
-    if constexpr (sizeof(T) <= sizeof(uint64_t)) return nbbench::reduce_lanes(group.lanes(), value, site, combine);
-    else return group.shfl(inclusive_scan(group, value, combine, site), group.size() - 1, site);
+    if constexpr (sizeof(T) <= sizeof(uint64_t))
+        return nbbench::reduce_lanes(group.lanes(), value, site, combine);
+    else
+        return group.shfl(inclusive_scan(group, value, combine, site), group.size() - 1, site);
 }
 
 }  // namespace cooperative_groups

@@ -38,7 +38,8 @@ inline T saturate(double whole) {
 
 inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
     unsigned bytes = 0;
-    for (int i = 0; i < 4; ++i) bytes |= (nbbench::join(high, low) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+    for (int i = 0; i < 4; ++i)
+        bytes |= (nbbench::join(high, low) >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
     return bytes;
 }
 
@@ -48,27 +49,39 @@ inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
 inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned by) {
     return nbbench::join(high, low) >> (by < 32 ? by : 32);
 }
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) { return __funnelshift_lc(low, high, by % 32); }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) { return __funnelshift_rc(low, high, by % 32); }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {
+    return __funnelshift_lc(low, high, by % 32);
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
+    return __funnelshift_rc(low, high, by % 32);
+}
 
-inline int __mul24(int a, int b) { return int64_t(int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8); }
+inline int __mul24(int a, int b) {
+    return int64_t(int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8);
+}
 inline unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
 inline int __mulhi(int a, int b) { return int64_t(a) * b >> 32; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
 inline long long __mul64hi(long long a, long long b) { return __int128_t(a) * b >> 64; }
-inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return __uint128_t(a) * b >> 64; }
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+    return __uint128_t(a) * b >> 64;
+}
 inline int __hadd(int a, int b) { return (int64_t(a) + b) >> 1; }
 inline int __rhadd(int a, int b) { return (int64_t(a) + b + 1) >> 1; }
 inline unsigned __uhadd(unsigned a, unsigned b) { return (uint64_t(a) + b) >> 1; }
 inline unsigned __urhadd(unsigned a, unsigned b) { return (uint64_t(a) + b + 1) >> 1; }
-inline unsigned __sad(int a, int b, unsigned sum) { return sum + (a > b ? unsigned(a) - b : unsigned(b) - a); }
+inline unsigned __sad(int a, int b, unsigned sum) {
+    return sum + (a > b ? unsigned(a) - b : unsigned(b) - a);
+}
 inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a > b ? a - b : b - a); }
 
 #define NBBENCH_DOT(T, Bytes)                                                                        \
     inline T __dp4a(Bytes a, Bytes b, T sum) {                                                       \
         return unsigned(sum) + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;                        \
     }                                                                                                \
-    inline T __dp4a(T a, T b, T sum) { return __dp4a(nbbench::bit_cast<Bytes>(a), nbbench::bit_cast<Bytes>(b), sum); }
+    inline T __dp4a(T a, T b, T sum) {                                                         \
+        return __dp4a(nbbench::bit_cast<Bytes>(a), nbbench::bit_cast<Bytes>(b), sum);                \
+    }
 
 NBBENCH_DOT(int, char4)
 NBBENCH_DOT(unsigned, uchar4)

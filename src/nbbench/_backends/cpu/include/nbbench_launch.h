@@ -29,7 +29,8 @@ static void run_block_backwards() {
     for (unsigned z = 0; z < grid.z; ++z)
         for (unsigned y = 0; y < grid.y; ++y)
             for (unsigned x = 0; x < grid.x; ++x) {
-                block_index = reversed ? uint3{grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z} : uint3{x, y, z};
+                if (reversed) block_index = {grid.x - 1 - x, grid.y - 1 - y, grid.z - 1 - z};
+                else block_index = {x, y, z};
                 current = nullptr;
                 run_block();
                 if (current) exit_thread(&block_loop);

@@ -67,7 +67,8 @@ inline double inverse_erf(double y) {
 #define NBBENCH_UNARY(name, value)                                  \
     NBBENCH_FALLBACK double name(double x) { return value; }        \
     NBBENCH_FALLBACK float name##f(float x) { return name(double(x)); } \
-    template <class T, class = char[__is_same(T, float) ? 1 : -1]> inline float name(T x) { return name##f(x); }
+    template <class T, class = char[__is_same(T, float) ? 1 : -1]>      \
+    inline float name(T x) { return name##f(x); }
 
 NBBENCH_UNARY(rsqrt, 1 / sqrt(x))
 NBBENCH_UNARY(rcbrt, 1 / cbrt(x))

@@ -19,7 +19,8 @@ inline unsigned short narrow(double value) {
     const int dropped = 52 - fraction_bits + normal_exponent - exponent;
     if (dropped > 53) return sign;
     const uint64_t digits = (bits & (leading_one - 1)) | leading_one;
-    const uint64_t rounded = (digits + (uint64_t(1) << (dropped - 1)) - 1 + (digits >> dropped & 1)) >> dropped;
+    const uint64_t under_half = (uint64_t(1) << (dropped - 1)) - 1, is_odd = digits >> dropped & 1;
+    const uint64_t rounded = (digits + under_half + is_odd) >> dropped;
     // The leading one, and any carry from rounding, add to the exponent.
     return sign | (((normal_exponent - 1) << fraction_bits) + rounded);
 }

@@ -84,6 +84,10 @@ __attribute__((noinline)) static void start_fibers() {
     barrier = {};
 }
 
+inline unsigned waiting_with(unsigned mask) {
+    return lanes_where(warp.waiting, [mask](unsigned lane) { return warp.lanes[lane].mask == mask; });
+}
+
 inline void release(unsigned group) {
     for_each_lane(group, [group](unsigned lane) {
         warp.offers[lane] = warp.lanes[lane].offer;
@@ -107,7 +111,7 @@ inline void release_waiting_lanes() {
     unsigned converged = 0;
     for (unsigned rest = warp.waiting; rest;) {
         const unsigned mask = warp.lanes[lowest(rest)].mask;
-        const unsigned group = lanes_where(rest, [mask](unsigned lane) { return warp.lanes[lane].mask == mask; });
+        const unsigned group = waiting_with(mask);
         rest &= ~group;
         if (mask == converged_lanes) converged = group;
         else if (group == (mask & live_lanes[warp.number])) release(group);
@@ -116,9 +120,9 @@ inline void release_waiting_lanes() {
     if (converged) return release(earliest_converged(converged));
 
     const Thread& stuck = warp.lanes[lowest(warp.waiting)];
-    const unsigned arrived = lanes_where(warp.waiting, [&](unsigned lane) { return warp.lanes[lane].mask == stuck.mask; });
-    const unsigned missing = stuck.mask & live_lanes[warp.number] & ~arrived;
-    const Site elsewhere = warp.waiting >> lowest(missing) & 1 ? warp.lanes[lowest(missing)].site : barrier.site;
+    const unsigned missing = stuck.mask & live_lanes[warp.number] & ~waiting_with(stuck.mask);
+    const unsigned absent = lowest(missing);
+    const Site elsewhere = warp.waiting >> absent & 1 ? warp.lanes[absent].site : barrier.site;
     thread_index = stuck.index;
     fail(Cause::Deadlock, stuck.site, "", elsewhere, missing);
 }

@@ -74,7 +74,8 @@ constexpr int warpSize = 32;
     nbbench::fail(nbbench::Cause::Trap, site);
 }
 
-[[noreturn]] inline void nbbench_assertion_failed(const char* text, nbbench::Site site = nbbench::Site::here()) {
+[[noreturn]] inline void nbbench_assertion_failed(const char* text,
+                                                  nbbench::Site site = nbbench::Site::here()) {
     nbbench::fail(nbbench::Cause::Assertion, site, text);
 }
 

@@ -54,7 +54,8 @@ inline unsigned __activemask(NBBENCH_SITE) { return nbbench::meet(nbbench::conve
 
 template <class T>
 inline T __shfl_sync(unsigned mask, T value, int source, int width = 32, NBBENCH_SITE) {
-    return nbbench::shuffle(mask, value, ((nbbench::this_lane() & -width) | (source & (width - 1))) % 32, site);
+    const unsigned first = nbbench::this_lane() & -width;
+    return nbbench::shuffle(mask, value, (first | (source & (width - 1))) % 32, site);
 }
 
 template <class T>

@@ -115,7 +115,7 @@ def test_run_explore_export_and_reopen(lab, folder, page):
     reopened = lab.open(f"{folder.name}/test.ipynb", theme="dark")
     expect(reopened.locator(".nbbench-static img")).to_be_visible()
     expect(reopened.locator(".nbbench-static tbody tr").last).to_contain_text(
-        re.compile(r"2¹².*<i>\$a_\$</i>")
+        re.compile(r"4096.*<i>\$a_\$</i>")
     )
     expect(reopened.get_by_text("model not found")).to_be_hidden()
 
@@ -125,6 +125,7 @@ def test_stop_ends_a_blocking_cell_and_a_sliders_sweep(folder, page):
     command(page, "notebook:run-all-cells")
     expect_panel(page, words="2 of 3 states")
     expect(button(page, "Re-measure")).to_be_disabled()
+    expect(button(page, "Resume")).to_be_hidden()
     button(page, "Stop").click()
     expect_panel(page, words="Stopped after 2 of 3 states", rows=4)
     expect(page.locator(".jp-OutputArea-output[data-mime-type$=stderr]")).to_contain_text("Interrupted")

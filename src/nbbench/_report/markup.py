@@ -14,6 +14,7 @@ STYLE = """
 .nbbench .nb-warn { color: var(--nb-warn); }
 .nbbench .nb-line { margin: 4px 0; }
 .nbbench .nb-scroll { max-height: 340px; overflow: auto; }
+@media print { .nbbench .nb-scroll { max-height: none; } }
 .nbbench .nb-dot { display: inline-block; width: 9px; height: 9px; border-radius: 50%; margin-right: 6px; }
 .nbbench table.nb-table { border-collapse: collapse; margin: 0; width: 100%; max-width: 900px;
   table-layout: auto; font-size: 12.5px; font-variant-numeric: tabular-nums; color: inherit; }

@@ -1,0 +1,29 @@
+# Every target sets up .venv itself. ARGS goes to JupyterLab or pytest.
+PYTHON ?= python3
+ARGS ?=
+IN_VENV = . .venv/bin/activate &&
+
+.PHONY: help lab test lint dev
+
+help:
+	@echo "make lab    open the tour in JupyterLab"
+	@echo "make test   run the tests"
+	@echo "make lint   check style, types and the direction of imports"
+	@echo "make dev    only set up .venv for development"
+
+# On a rented GPU, the only user is often root.
+lab:
+	@$(PYTHON) scripts/environment.py lab
+	$(IN_VENV) exec jupyter lab notebooks/tour.ipynb --allow-root $(ARGS)
+
+test: dev
+	$(IN_VENV) pytest -n 2 $(ARGS)
+
+lint: dev
+	$(IN_VENV) ruff check
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+
+dev:
+	@$(PYTHON) scripts/environment.py dev

@@ -1,0 +1,72 @@
+"""Create .venv and install the project into it, with the CuPy that fits this machine.
+
+Usage: python scripts/environment.py lab|dev
+
+It needs only the standard library, and does nothing if the environment is up to date.
+"""
+
+import ctypes
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+VENV = ROOT / ".venv"
+PYTHON = VENV / "bin" / "python"
+OLDEST_PYTHON = (3, 11)
+# Two builds of CuPy overwrite each other's files.
+OTHER_CUPY = {"cu12": "cupy-cuda13x", "cu13": "cupy-cuda12x", "nvrtc": "cupy-cuda12x"}
+
+
+def driver_major():
+    """Return the major CUDA version that the NVIDIA driver supports, or 0 without a driver."""
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return 0
+    return version.value // 1000
+
+
+def extras(purpose, driver, platform):
+    """Return the extras to install. Without a GPU, the tests still compile with NVRTC."""
+    if driver >= 12:
+        return [purpose, f"cu{min(driver, 13)}"]
+    return [purpose, "nvrtc"] if purpose == "dev" and platform == "linux" else [purpose]
+
+
+def run(*command):
+    if subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit("Setting up .venv failed. Mend what the message above names, and try again.")
+
+
+def create():
+    if sys.platform == "win32":
+        sys.exit("nbbench does not run on native Windows. Use WSL2.")
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit("nbbench needs Python 3.11 or newer. Name one, such as: make lab PYTHON=python3.12")
+    run(sys.executable, "-m", "venv", VENV)
+
+
+def main(purpose):
+    if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()):
+        create()
+    chosen = extras(purpose, driver_major(), sys.platform)
+    target = ".[{}]".format(",".join(chosen))
+    wanted = hashlib.sha256(target.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    stamp = VENV / f"installed-{purpose}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    other = OTHER_CUPY.get(chosen[-1])
+    if other and any(VENV.glob(f"lib/*/site-packages/{other.replace('-', '_')}-*")):
+        run(PYTHON, "-m", "pip", "uninstall", "--yes", other)
+    print(f"Installing {target} into .venv", flush=True)
+    run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", target)
+    stamp.write_text(wanted)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["lab"], ["dev"]):
+        sys.exit(__doc__)
+    main(sys.argv[1])

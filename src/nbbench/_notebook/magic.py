@@ -69,9 +69,12 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
         except KeyboardInterrupt:
             raise Interrupted("Interrupted before the sweep began.") from None
 
+    def default_options(self) -> Options:
+        """Return the options as ``%config`` has set them."""
+        return Options().updated({name: getattr(self, name) for name in SPECS})
+
     def _run(self, line: str, body: str) -> None:
-        defaults = Options().updated({name: getattr(self, name) for name in SPECS})
-        cell = parse_cell(line, body, self.shell.user_ns, defaults)
+        cell = parse_cell(line, body, self.shell.user_ns, self.default_options())
         benchmark = cell.benchmark()
         with deferred_interrupts():
             if (earlier := self._shown.get(benchmark.name)) is not None:
@@ -90,7 +93,9 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
 NBBench.nbbench.__doc__ = inspect.cleandoc(_HELP) + "\n\n" + parser().format_help()
 
 
-def register(shell: Any) -> None:
+def register(shell: Any) -> NBBench:
     """Add the magic, unless a reload finds it there, with its defaults and panels."""
     if not isinstance(shell.magics_manager.registry.get("NBBench"), NBBench):
         shell.register_magics(NBBench)
+    magics: NBBench = shell.magics_manager.registry["NBBench"]
+    return magics

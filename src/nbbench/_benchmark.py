@@ -3,7 +3,6 @@
 import importlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -262,11 +261,6 @@ class Benchmark:
         self._journal = (
             JournalHooks(self.name, self._definition, revision, self._details) if has_journal else None
         )
-
-    def _with_axes(self, changes: Mapping[str, Any]) -> Self:
-        """Return a benchmark like this one whose declared axes have other values."""
-        definition = replace(self._definition, space=self._space.with_values(changes))
-        return self._from_definition(self.name, definition, self._hooks)
 
     def _start(self, axes: Mapping[str, Any], hooks: Sequence[Hooks] = (), again: bool = False) -> Run:
         """Start a sweep in the background, in place of any earlier one."""

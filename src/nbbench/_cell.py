@@ -147,7 +147,7 @@ def _check_name(name: str | None, variables: Mapping[str, Any]) -> None:
         )
     if name in variables and not isinstance(variables[name], Benchmark):
         raise InputError(
-            f"The variable {name} holds a {type(variables[name]).__name__}, which the benchmark would replace. "
+            f"The variable {name} holds a {type(variables[name]).__name__}, which would be lost. "
             f"Choose another name, or run: del {name}"
         )
 

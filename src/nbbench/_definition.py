@@ -74,7 +74,8 @@ class Definition:
         setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
         main, folder = self.source, self.folder
         if isinstance(main, Path):
-            main, folder = read_source(folder / main, str(main)), (folder / main).parent
+            path = folder / main
+            main, folder = read_source(path, str(main)), path.parent
         # A string may name a type for a template argument.
         texts = [text for pair in _STRING.findall(setup.text) for text in pair]
         texts += [
@@ -130,7 +131,8 @@ class Definition:
             names or setup.text.strip() or any("__global__" in code for code in program.device_code.values())
         ):
             raise InputError(
-                "There is nothing to time. Write a __global__ kernel, or call variant(name, fn) below a line --- python."
+                "There is nothing to time. Write a __global__ kernel, "
+                "or call variant(name, fn) below a line --- python."
             )
 
 

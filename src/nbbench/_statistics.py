@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ FEWEST_FOR_INTERVAL = 5
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
-PLACEMENT_ERROR = 0.002
-PLACEMENT_ERROR_S = 0.08e-6
+PLACEMENT_ERROR = 0.0025
+PLACEMENT_ERROR_S = 0.13e-6
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 
@@ -52,8 +53,7 @@ def centre(samples: Sequence[float]) -> Estimate:
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
     """Subtract what an empty kernel reads, and add back `floor`, the time that it really takes."""
     time = max(own.time - empty.time + floor, floor)
-    placement = PLACEMENT_ERROR * time + PLACEMENT_ERROR_S
-    return Estimate(time, math.hypot(own.margin, empty.margin, placement), own.samples)
+    return Estimate(time, math.hypot(own.margin, empty.margin, _placement_margin(time)), own.samples)
 
 
 def relative_noise(samples: Sequence[float]) -> float:
@@ -62,9 +62,11 @@ def relative_noise(samples: Sequence[float]) -> float:
 
 
 def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup:
-    """Judge `other` against `reference`, allowing for a relative `drift` between them."""
+    """Judge `other` against `reference`, allowing for a relative `drift`. No drift means one state."""
     if not (reference.time > 0 and other.time > 0):
         return Speedup(math.nan, math.nan, math.nan, "unclear")
+    if not drift:
+        reference, other = _within_state(reference), _within_state(other)
     ratio = reference.time / other.time
     spread = math.hypot(_strict_relative_margin(reference), _strict_relative_margin(other), drift)
     low, high = ratio * math.exp(-min(spread, 50)), ratio * math.exp(min(spread, 50))
@@ -78,6 +80,16 @@ def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup
     return Speedup(ratio, low, high, verdict)
 
 
+def _placement_margin(time: float) -> float:
+    return math.hypot(PLACEMENT_ERROR * time, PLACEMENT_ERROR_S)
+
+
+def _within_state(estimate: Estimate) -> Estimate:
+    """Take most of the placement error out, since a state's variants share their worker and arrays."""
+    shared = min(_placement_margin(estimate.time), estimate.margin)
+    return estimate._replace(margin=math.sqrt(estimate.margin**2 - 0.75 * shared**2))
+
+
 def _strict_relative_margin(estimate: Estimate) -> float:
     """Widen a 95% margin to 99.5%."""
     if estimate.samples < FEWEST_FOR_INTERVAL:
@@ -86,6 +98,7 @@ def _strict_relative_margin(estimate: Estimate) -> float:
     return estimate.margin * widening / estimate.time
 
 
+@cache
 def _student(probability: float, samples: int) -> float:
     """Return Student's quantile for an interquartile mean. A series spares the worker SciPy's import."""
     freedom = samples - 2 * (samples // 4) - 1

@@ -76,29 +76,31 @@ class CType:
         return self.name
 
 
-_TYPES = {
+# Each type with its C name, then its other spellings.
+_SPELLINGS: list[tuple[Any, ...]] = [
+    (np.bool_, "bool"),
+    (np.int8, "int8_t", "int8", "I8", "signed char"),
+    (np.uint8, "uint8_t", "uint8", "U8", "unsigned char"),
+    (np.int16, "int16_t", "int16", "I16"),
+    (np.uint16, "uint16_t", "uint16", "U16", "unsigned short"),
+    (np.int32, "int", "int32", "I32", "int32_t"),
+    (np.uint32, "unsigned", "uint32", "U32", "uint32_t", "unsigned int", "uint"),
+    (np.int64, "int64_t", "int64", "I64"),
+    (np.uint64, "uint64_t", "uint64", "U64", "unsigned long"),
+    (np.int8, "char"),
+    (np.int16, "short"),
+    (np.int64, "long"),
+    (np.int64, "long long"),
+    (np.uint64, "unsigned long long"),
+    (np.uint64, "size_t"),
+    (np.float16, "half", "float16", "F16", "__half", "fp16"),
+    (BFLOAT16, "nv_bfloat16", "bfloat16", "BF16", "__nv_bfloat16", "bf16"),
+    (np.float32, "float", "float32", "F32"),
+    (np.float64, "double", "float64", "F64"),
+]
+_TYPES: dict[str, CType] = {
     alias: each
-    for dtype, name, *aliases in [
-        (np.bool_, "bool"),
-        (np.int8, "int8_t", "int8", "I8", "signed char"),
-        (np.uint8, "uint8_t", "uint8", "U8", "unsigned char"),
-        (np.int16, "int16_t", "int16", "I16"),
-        (np.uint16, "uint16_t", "uint16", "U16", "unsigned short"),
-        (np.int32, "int", "int32", "I32", "int32_t"),
-        (np.uint32, "unsigned", "uint32", "U32", "uint32_t", "unsigned int", "uint"),
-        (np.int64, "int64_t", "int64", "I64"),
-        (np.uint64, "uint64_t", "uint64", "U64", "unsigned long"),
-        (np.int8, "char"),
-        (np.int16, "short"),
-        (np.int64, "long"),
-        (np.int64, "long long"),
-        (np.uint64, "unsigned long long"),
-        (np.uint64, "size_t"),
-        (np.float16, "half", "float16", "F16", "__half", "fp16"),
-        (BFLOAT16, "nv_bfloat16", "bfloat16", "BF16", "__nv_bfloat16", "bf16"),
-        (np.float32, "float", "float32", "F32"),
-        (np.float64, "double", "float64", "F64"),
-    ]
+    for dtype, name, *aliases in _SPELLINGS
     for each in [CType(name, dtype)]
     for alias in (name, *aliases)
 }

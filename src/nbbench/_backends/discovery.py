@@ -62,7 +62,8 @@ def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
     first_line = str(problem).strip().partition("\n")[0]
     return (
         f"There is a GPU with a CUDA {driver[0]}.{driver[1]} driver, but CuPy cannot use it ({first_line}). "
-        f'Uninstall any other CuPy, then run: pip install "cupy-cuda{major}x[ctk]" "cuda-toolkit[cccl]=={major}.*"'
+        "Uninstall any other CuPy, then run: "
+        f'pip install "cupy-cuda{major}x[ctk]" "cuda-toolkit[cccl]=={major}.*"'
     )
 
 

@@ -156,7 +156,7 @@ class Timer(Protocol):
     sample_overhead: float
 
     def probe(self, timed: Timed) -> None:
-        """Get ready for a new variant, and find out whether it leaves work on another stream."""
+        """Find out whether a function leaves work on another stream."""
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         """Prepare, flush L2 and time, for each slot in turn."""

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import numbers
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -50,22 +49,19 @@ def pack(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> bytes:
 
 
 def _scalar(value: Any, dtype: DType) -> bytes:
-    number = value
-    if isinstance(value, np.generic) or (is_array(value) and view_of(value).shape == ()):
-        number = value.item()
-    if not isinstance(number, numbers.Real):
+    is_boxed = isinstance(value, np.generic) or (is_array(value) and view_of(value).shape == ())
+    number = value.item() if is_boxed else value
+    if not isinstance(number, int | float):
         raise InputError(f"needs a number ({dtype}), but got {_described(value)}.")
     low, high = limits(dtype)
-    is_finite = isinstance(number, int) or math.isfinite(number)
+    is_finite, got = isinstance(number, int) or math.isfinite(number), shorten(str(number))
     if is_floating(dtype):
-        if is_finite and not low <= number <= high:  # type: ignore[operator]
-            raise InputError(f"needs a {dtype} from {low:.4g} to {high:.4g}, but got {shorten(str(number))}.")
+        if is_finite and not low <= number <= high:
+            raise InputError(f"needs a {dtype} from {low:.4g} to {high:.4g}, but got {got}.")
         return np.array(float(number)).astype(dtype).tobytes()
-    if not (is_finite and number == math.floor(number) and low <= math.floor(number) <= high):
-        raise InputError(
-            f"needs a whole number ({dtype}) from {low} to {high}, but got {shorten(str(number))}."
-        )
-    return np.array(math.floor(number), dtype).tobytes()
+    if not (is_finite and number == int(number) and low <= number <= high):
+        raise InputError(f"needs a whole number ({dtype}) from {low} to {high}, but got {got}.")
+    return np.array(int(number), dtype).tobytes()
 
 
 def _address(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> int:

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from nbbench._axes import is_integer
 from nbbench._backends.protocol import Action, Geometry
@@ -21,19 +23,18 @@ from nbbench._source.program import KernelSource, Parameter
 from nbbench._types import ctype
 
 DEFAULT_BLOCK = 256
-_MOST_REMEMBERED = 4096
 _BLOCK_SIZE_NAME = re.compile(
     r"(?i)block_?(size|dim|threads)(_?x)?|(num|n)?_?threads(_?per_?block)?|tpb|block"
 )
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """A launch as the user wrote it. What is left out binds by name."""
 
     source: KernelSource
-    template_arguments: Mapping[str, Any] = field(default_factory=dict)
-    shape: Mapping[str, Any] = field(default_factory=dict)
+    template_arguments: Mapping[str, Any] = MappingProxyType({})
+    # The grid, the block and the shared bytes, as far as they are given.
+    shape: tuple[Any, ...] = ()
     cooperative: bool = False
     cluster: Any = None
 
@@ -46,6 +47,8 @@ class BoundLaunch(NamedTuple):
     kernel: LoadedKernel
     geometry: Geometry
     arguments: PackedArguments
+    # Whether it copied a struct, an array or a list by value, which may since have changed in place.
+    reads_changeable_value: bool
 
 
 class _Slot(NamedTuple):
@@ -61,7 +64,6 @@ class Binder:
         self._scope = scope
         self._library = library
         self._buffers = buffers
-        self._remembered: dict[tuple[Any, ...], BoundLaunch] = {}
 
     def bind(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> BoundLaunch:
         """Compile, bind and pack. Raise `InputError`, `CompileError` or `LaunchError`."""
@@ -78,15 +80,11 @@ class Binder:
                 packed.append(pack(value, slot.kind, slot.name, self._buffers))
             except InputError as error:
                 raise InputError(f"{source.name}, parameter {slot.name} ({source.place}): {error}") from None
-        geometry = self._geometry(request, size)
-        key = kernel.expression, geometry, *packed
-        if key not in self._remembered:
-            if len(self._remembered) > _MOST_REMEMBERED:
-                self._remembered.clear()
-            arguments = PackedArguments(packed)
-            run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
-            self._remembered[key] = BoundLaunch(run, source.name, kernel, geometry, arguments)
-        return self._remembered[key]
+        geometry, arguments = self._geometry(request, size), PackedArguments(packed)
+        run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
+        by_value = [value for slot, value in zip(slots, values, strict=True) if not slot.kind.is_pointer]
+        is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
+        return BoundLaunch(run, source.name, kernel, geometry, arguments, is_changeable)
 
     def _template_arguments(
         self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]
@@ -150,16 +148,15 @@ class Binder:
                 self._scope.notes[f"{name} = the size"] = None
                 return size.value()
         raise InputError(
-            f"nothing binds it in {source.signature}. Pass it, add -a {python_name(name)}=..., or assign it in "
-            f"the Python part.{suggestion(python_name(name), [*self._scope.axes, *self._scope.variables])}"
+            f"nothing binds it in {source.signature}. Pass it, add -a {python_name(name)}=..., "
+            "or assign it in the Python part."
+            + suggestion(python_name(name), [*self._scope.axes, *self._scope.variables])
         )
 
     def _geometry(self, request: Request, size: "_Size") -> Geometry:
         source, notes = request.source, self._scope.notes
-        grid, block, shared = (
-            request.shape[name] if name in request.shape else self._scope.lookup(name)
-            for name in ("grid", "block", "shared")
-        )
+        by_name = map(self._scope.lookup, ("grid", "block", "shared")[len(request.shape) :])
+        grid, block, shared = *request.shape, *by_name
         if question := _question(source, grid, block, shared):
             raise InputError(f"{source.name} ({source.place}) {question}")
         if block is MISSING:
@@ -234,8 +231,8 @@ def _question(source: KernelSource, grid: Any, block: Any, shared: Any) -> str:
     if source.uses_y_or_z and (grid is MISSING or block is MISSING):
         return "uses .y or .z indices, so assign block and grid in the Python part, such as block = 16, 16."
     if source.uses_dynamic_shared and shared is MISSING:
-        return "uses extern __shared__, so assign its size in bytes to shared, or launch it with [grid, block, shared]."
+        return "uses extern __shared__, so assign its bytes to shared, or write [grid, block, shared]."
     for parameter in source.template_parameters or ():
         if block is MISSING and not parameter.is_type and _BLOCK_SIZE_NAME.fullmatch(parameter.name):
-            return f"has the template parameter {parameter.name}, so assign block, such as block = {parameter.name}."
+            return f"has the template parameter {parameter.name}, so assign block = {parameter.name} or so."
     return ""

@@ -49,10 +49,10 @@ class Expectation:
         mismatch = memory.compare(got, wanted, rtol, self.atol)
         if mismatch is None:
             return ""
-        index = ", ".join(map(str, np.unravel_index(mismatch.position // parts, shape))) if shape else ""
+        index = ", ".join(map(str, np.unravel_index(mismatch.position // parts, shape or (1,))))
         return (
-            f"{mismatch.total:,} of {got.length:,} values in {name} differ. The first is "
-            f"{f'[{index}]' if index else 'its only one'}: got {mismatch.actual!s}, expected {mismatch.expected!s}."
+            f"{mismatch.total:,} of {got.length:,} values in {name} differ. "
+            f"The first is [{index}]: got {mismatch.actual!s}, expected {mismatch.expected!s}."
         )
 
 

@@ -1,7 +1,7 @@
 """Kernels and launches, as the set-up code sees them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from nbbench._errors import InputError, suggestion
@@ -25,7 +25,7 @@ class Kernel:
     def __getitem__(self, shape: Any) -> "Kernel":
         if not isinstance(shape, tuple) or len(shape) not in (2, 3):
             raise InputError(f"Write {self._request.source.name}[grid, block] or [grid, block, shared].")
-        return self._with(shape=dict(zip(("grid", "block", "shared"), shape, strict=False)))
+        return self._with(shape=shape)
 
     def __call__(self, *positional: Any, **keywords: Any) -> None:
         self._launch(self._request, positional, keywords)
@@ -53,7 +53,7 @@ class Kernel:
         return self._with(cluster=(x, y, z))
 
     def _with(self, **changes: Any) -> "Kernel":
-        return Kernel(replace(self._request, **changes), self._launch)
+        return Kernel(self._request._replace(**changes), self._launch)
 
 
 class Kernels:
@@ -77,7 +77,8 @@ class Kernels:
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("__"):
             raise AttributeError(name)
-        return self[name]
+        kernel = vars(self)[name] = self[name]
+        return kernel
 
     def __iter__(self) -> Iterator[str]:
         """Yield the names: plain ones, unless two namespaces share one."""

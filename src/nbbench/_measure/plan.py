@@ -18,6 +18,7 @@ from nbbench._measure.buffers import Buffer, Buffers
 from nbbench._measure.expectation import Expectation
 from nbbench._measure.kernels import Kernel, Kernels
 from nbbench._measure.library import Library
+from nbbench._measure.memo import LaunchMemo
 from nbbench._measure.scope import Scope
 from nbbench._measure.views import is_array
 
@@ -73,6 +74,7 @@ class Plan:
         # The variant in its first run, which is told of the kernels that it launches.
         self.observed: Variant | None = None
         self._binder = Binder(self.scope, library, self.buffers)
+        self._memo = LaunchMemo(self._binder, self.scope)
 
     @functools.cached_property
     def kernels(self) -> Kernels:
@@ -100,7 +102,7 @@ class Plan:
             else:
                 variant.timed.run, variant.timed.is_kernel = bound.run, True
                 variant.launches[bound.kernel.expression] = bound
-                variant.given = fn, list(self.scope.variables.values())
+                variant.given = fn, bound, list(self.scope.variables.values())
 
     def complete(self) -> None:
         """Unless the set-up declared variants, make each kernel one. Then apply ``-k``."""
@@ -149,20 +151,21 @@ class Plan:
         with contextlib.suppress(Exception):  # After a fault, nothing can be restored.
             self.buffers.close()
         self.scope.close()
+        self._memo.clear()
         for variant in self.variants.values():
             vars(variant.timed).clear()
             vars(variant).clear()
         self.expectations.clear()
 
     def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
-        bound = self._binder.bind(request, positional, keywords)
-        if self.buffers.is_sealed:
-            if self.observed:
-                self.observed.launches[bound.kernel.expression] = bound
-                self.progress.running(self.observed.name, self.hang_timeout)
+        bound = self._memo.bind(request, positional, keywords)
+        if not self.buffers.is_sealed:
+            self.progress.running(None, self.hang_timeout)
             bound.run()
+            self.backend.synchronize()
+            self.progress.running(None, None)
             return
-        self.progress.running(None, self.hang_timeout)
+        if self.observed and bound.kernel.expression not in self.observed.launches:
+            self.observed.launches[bound.kernel.expression] = bound
+            self.progress.running(self.observed.name, self.hang_timeout)
         bound.run()
-        self.backend.synchronize()
-        self.progress.running(None, None)

@@ -15,7 +15,7 @@ from nbbench._statistics import Estimate, centre, without_event_cost
 _LONGEST_ROUND_S = 0.05
 # Short kernels need more than the minimum of samples for a sound verdict, and those cost little.
 _CHEAP_ROUND_S = 0.002
-_MOST_IN_FIRST_ROUND = 24
+_MOST_IN_FIRST_ROUND = 16
 _FEWEST_EMPTY = 10
 # An emulated time is only a rough guide, so it is not worth many samples.
 _EMULATION_PRECISION = 0.1
@@ -86,7 +86,7 @@ class Sampler:
         slots = [series.variant.timed for series in active for _ in range(counts[series])]
         if empty:
             slots += [empty] * max(*counts.values(), _FEWEST_EMPTY - len(self._empty_samples))
-        # Odd and even slots differ, so strict alternation would be biased.
+        # Any fixed order would fall into step with some cycle of the driver or the card.
         self._random.shuffle(slots)
         expected = sum(costs[series] * counts[series] for series in active)
         plan.progress.running(

@@ -117,7 +117,7 @@ class Session:
             variant.timed.prepare = functools.partial(_prepare, plan, variant)
             if not variant.timed.is_kernel:
                 plan.progress.running(variant.name, plan.hang_timeout + 6 * variant.duration)
-            timer.probe(variant.timed)
+                timer.probe(variant.timed)
             for _ in range(plan.options.cold_warmup_runs - 1):
                 plan.progress.running(variant.name, plan.hang_timeout)
                 timer.cold([variant.timed], "none")

@@ -6,12 +6,11 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import psutil
 
 from nbbench._backends.protocol import GUARD_BYTES, Fingerprint, Mismatch, Region, Seeded
-from nbbench._types import DType, is_floating
+from nbbench._types import DType, epsilon, is_floating
 
 # Unreadable pages around an array turn a wild index into a crash instead of silent damage.
 _FENCE_BYTES = 1 << 20
@@ -21,7 +20,7 @@ _libc = ctypes.CDLL(None)
 
 
 def _bytes_at(address: int, count: int) -> Any:
-    return np.frombuffer((ctypes.c_char * count).from_address(address), np.uint8)
+    return np.frombuffer(memoryview((ctypes.c_char * count).from_address(address)), np.uint8)
 
 
 def _elements(region: Region) -> Any:
@@ -72,7 +71,7 @@ class HostMemory:
         elif region.dtype.itemsize > 2:
             generator.random(dtype=region.dtype, out=elements)
         else:  # Rounding to a short type could give 1.
-            steps = 2 << ml_dtypes.finfo(region.dtype).nmant
+            steps = round(2 / epsilon(region.dtype))
             elements[:] = generator.integers(0, steps, region.length, np.int16) / np.float32(steps)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:

@@ -54,6 +54,8 @@ class CudaBackend:
         try:
             runtime.deviceSynchronize()
         except runtime.CUDARuntimeError as error:
+            # Every destructor would now report the same fault, into the user's output.
+            sys.unraisablehook = lambda _: None
             raise DeviceFault(str(error)) from None
 
     def seed(self, setup_text: str) -> None:

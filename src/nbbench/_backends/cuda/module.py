@@ -34,7 +34,7 @@ class _LaunchConfig(ctypes.Structure):
     )
 
 
-def launcher(function: int, geometry: Geometry, arguments: int) -> Action:
+def _launcher(function: int, geometry: Geometry, arguments: int) -> Action:
     """Return a function that launches on CuPy's current stream."""
     attributes = [_Attribute(_COOPERATIVE, 0, (1,))] * geometry.cooperative
     attributes += [_Attribute(_CLUSTER_DIMENSION, 0, geometry.cluster)] if geometry.cluster else []
@@ -70,7 +70,8 @@ class CudaModule:
         threads, most = math.prod(geometry.block), driver.funcGetAttribute(_MAX_THREADS, function)
         if threads > most:
             raise LaunchError(
-                f"The block has {threads} threads, but its registers or __launch_bounds__ limit this kernel to {most}."
+                f"The block has {threads} threads, but this kernel's limit is {most}, "
+                "because of its registers or __launch_bounds__."
             )
         static = driver.funcGetAttribute(_STATIC_SHARED, function)
         if static + geometry.shared > self._device.max_shared_bytes:
@@ -86,7 +87,7 @@ class CudaModule:
                 raise LaunchError(
                     f"The grid has {blocks} blocks, but a cooperative launch can have {resident}."
                 )
-        return launcher(function, geometry, arguments)
+        return _launcher(function, geometry, arguments)
 
     def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
         """Return the theoretical occupancy."""

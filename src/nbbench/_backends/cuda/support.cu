@@ -16,14 +16,9 @@ __device__ u64 mix(u64 x) {
 
 // Timing
 
-struct Stamp {
-    u64 nanoseconds, cycles, multiprocessor;
-};
-
-// Lies in pinned host memory. timer.py has the same layout.
+// Lies in pinned host memory. gate.py has the same layout.
 struct Gate {
-    u64 queued_slots, is_open, timed_out;
-    Stamp closed, opened, finished;
+    u64 is_open, timed_out, nanoseconds, cycles, multiprocessor;
 };
 
 __device__ u64 now() {
@@ -32,34 +27,23 @@ __device__ u64 now() {
     return nanoseconds;
 }
 
-__device__ Stamp stamp() {
-    unsigned multiprocessor;
-    asm volatile("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
-    return {now(), u64(clock64()), multiprocessor};
-}
-
 extern "C" __global__ void nothing() {}
 
-// Holds the stream until the host opens the gate, or has queued nothing for `patience` nanoseconds.
-extern "C" __global__ void hold(Gate* gate, u64 patience) {
-    volatile Gate* live = gate;
-    const Stamp closed = stamp();
-    u64 seen = 0, since = closed.nanoseconds;
-    while (!live->is_open) {
-        const u64 queued = live->queued_slots;
-        if (queued != seen) {
-            seen = queued;
-            since = now();
-        } else if (now() - since > patience) {
-            live->timed_out = 1;
-            break;
+// Holds the stream until the host opens the gate, or for `patience` nanoseconds.
+extern "C" __global__ void hold(volatile Gate* gate, u64 patience) {
+    unsigned multiprocessor;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
+    const u64 start = now(), cycles = clock64();
+    gate->nanoseconds = start;
+    gate->cycles = cycles;
+    gate->multiprocessor = multiprocessor;
+    while (!gate->is_open) {
+        if (now() - start > patience) {
+            gate->timed_out = 1;
+            return;
         }
     }
-    gate->opened = stamp();
-    gate->closed = closed;
 }
-
-extern "C" __global__ void finish(Gate* gate) { gate->finished = stamp(); }
 
 extern "C" __global__ void read_through(const uint4* data, u64 count, unsigned* never_written) {
     unsigned bits = 0;

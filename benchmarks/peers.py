@@ -1,0 +1,200 @@
+"""nbbench beside NVBench, Triton's do_bench, CuPy's benchmark and CUPTI, on one GPU in one run.
+
+Needs PyTorch (for CUPTI), Triton and cuda-bench. Usage: python benchmarks/peers.py
+"""
+
+import functools
+import json
+import statistics
+import tempfile
+import time
+
+import cuda.bench
+import cupy as cp
+import numpy as np
+import torch.profiler
+import triton.testing
+from cupyx.profiler import benchmark as cupyx_benchmark
+from tabulate import tabulate
+
+import nbbench
+
+SPIN = """
+extern "C" __global__ void spin(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}"""
+SAXPY = """
+extern "C" __global__ void saxpy(float a, const float* x, float* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a * x[i] + y[i];
+}"""
+TRANSPOSE = """
+extern "C" __global__ void transpose(const float* src, float* dst, int n) {
+    __shared__ float tile[32][33];
+    int x = blockIdx.x * 32, y = blockIdx.y * 32;
+    for (int row = threadIdx.y; row < 32; row += 8)
+        tile[row][threadIdx.x] = src[(y + row) * n + x + threadIdx.x];
+    __syncthreads();
+    for (int row = threadIdx.y; row < 32; row += 8)
+        dst[(x + row) * n + y + threadIdx.x] = tile[threadIdx.x][row];
+}"""
+REDUCTION = """
+extern "C" __global__ void reduction(const float* x, float* sums) {
+    __shared__ float partial[256];
+    partial[threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
+    for (int half_width = 128; half_width; half_width /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half_width) partial[threadIdx.x] += partial[threadIdx.x + half_width];
+    }
+    if (threadIdx.x == 0) sums[blockIdx.x] = partial[0];
+}"""
+MATMUL = """
+extern "C" __global__ void matmul(const float* a, const float* b, float* c, int n) {
+    int column = blockIdx.x * 16 + threadIdx.x, row = blockIdx.y * 16 + threadIdx.y;
+    float sum = 0;
+    for (int k = 0; k < n; ++k) sum += a[row * n + k] * b[k * n + column];
+    c[row * n + column] = sum;
+}"""
+
+# For each kernel: its source, its sizes, and its grid, block and arguments from a size and an array maker.
+KERNELS = {
+    "spin": (SPIN, [0, 19_800, 198_000], lambda n, rand: ((1,), (1,), (np.int64(n),))),
+    "saxpy": (
+        SAXPY,
+        [2**exponent for exponent in (12, 16, 20, 22, 24, 26, 28)],
+        lambda n, rand: ((n // 256,), (256,), (np.float32(1e-3), rand(n), rand(n), np.int32(n))),
+    ),
+    "transpose": (
+        TRANSPOSE,
+        [4096],
+        lambda n, rand: ((n // 32, n // 32), (32, 8), (rand(n * n), rand(n * n), np.int32(n))),
+    ),
+    "reduction": (REDUCTION, [2**24], lambda n, rand: ((n // 256,), (256,), (rand(n), rand(n // 256)))),
+    "matmul": (
+        MATMUL,
+        [1024],
+        lambda n, rand: ((n // 16, n // 16), (16, 16), (rand(n * n), rand(n * n), rand(n * n), np.int32(n))),
+    ),
+}
+THE_TEN = ("spin", "saxpy")
+REPEATS = 5
+
+
+def run_nbbench(name, **options):
+    """Return the rows and the wall time, from the source text to the DataFrame."""
+    source, sizes, shape = KERNELS[name]
+
+    def setup(state):
+        grid, block, arguments = shape(state["n"], state.rand)
+        kernel = state.kernels[name][grid, block]
+        state.variant(name, functools.partial(kernel, *arguments))
+
+    start = time.perf_counter()
+    df = nbbench.Benchmark(name, source, {"n": sizes}, setup, **options).run()
+    assert (df.status == "ok").all(), df.message
+    return df, time.perf_counter() - start
+
+
+def cupy_launches():
+    launches = {}
+    for name, (source, sizes, shape) in KERNELS.items():
+        kernel = cp.RawKernel(source, name)
+        for n in sizes:
+            launches[name, n] = functools.partial(
+                kernel, *shape(n, lambda size: cp.random.rand(size, dtype="f"))
+            )
+            launches[name, n]()
+    cp.cuda.Device().synchronize()
+    return launches
+
+
+def each_timed(measure, launches):
+    """Return the time in µs and the wall time in seconds, by case."""
+    results = {}
+    for case, launch in launches.items():
+        start = time.perf_counter()
+        results[case] = float(measure(launch)), time.perf_counter() - start
+    return results
+
+
+def cupti(launch):
+    l2 = cp.empty(cp.cuda.Device().attributes["L2CacheSize"], "u1")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
+        for _ in range(40):
+            l2.data.memset_async(0, l2.nbytes)
+            launch()
+        cp.cuda.Device().synchronize()
+    return statistics.median(event.device_time for event in trace.events() if event.name in KERNELS)
+
+
+def nvbench(launches):
+    """Run both criteria in one call, since NVBench allows only one in a process."""
+    cases = list(launches)
+
+    def case(state):
+        with cp.cuda.ExternalStream(state.get_stream().addressof()):
+            state.exec(lambda _: launches[cases[state.get_int64("index")]]())
+
+    cuda.bench.register(case).add_int64_axis("index", list(range(len(cases))))
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        criteria = ["-b", "0", "-b", "0", "--stopping-criterion", "entropy"]
+        cuda.bench.run_all_benchmarks(["peers", "-q", "--no-batch", "--json", file.name, *criteria])
+        runs = json.load(file)["benchmarks"]
+
+    def figures(state):
+        values = {summary["tag"]: summary["data"][0]["value"] for summary in state["summaries"]}
+        return float(values["nv/cold/time/gpu/median"]) * 1e6, float(values["nv/cold/walltime"])
+
+    return [dict(zip(cases, map(figures, run["states"]), strict=True)) for run in runs]
+
+
+def main():
+    rows = {}
+    for (
+        name
+    ) in KERNELS:  # This also warms the worker and the compiler's cache, as the peers' first launch does.
+        rows |= {(name, row.n): row for row in run_nbbench(name)[0].itertuples()}
+    walls = [sum(run_nbbench(name, no_batch=True)[1] for name in THE_TEN) for _ in range(REPEATS)]
+    with_hot = statistics.median(sum(run_nbbench(name)[1] for name in THE_TEN) for _ in range(REPEATS))
+
+    launches = cupy_launches()
+    triton.testing.do_bench(launches["spin", 0])
+    peers = {
+        "do_bench": each_timed(lambda f: triton.testing.do_bench(f, return_mode="median") * 1e3, launches),
+        "cupyx": each_timed(
+            lambda f: np.median(cupyx_benchmark(f, n_repeat=1000, name="").gpu_times) * 1e6, launches
+        ),
+    }
+    peers["NVBench"], peers["NVBench entropy"] = nvbench(launches)
+    reference = each_timed(cupti, launches)  # Last, since it slows all later launches.
+
+    table, far_from_cupti, far_from_nvbench = [], [], []
+    for case, row in rows.items():
+        own, raw, true, theirs = (
+            row.time_s * 1e6,
+            row.event_time_s * 1e6,
+            reference[case][0],
+            peers["NVBench"][case][0],
+        )
+        others = [results[case][0] for results in peers.values()]
+        table.append([f"{case[0]} {case[1]}", true, own, raw, *others, row.hot_time_s * 1e6, row.samples])
+        far_from_cupti += [case] * (abs(own - true) > 0.4 + 0.025 * true)
+        far_from_nvbench += [case] * (abs(raw - theirs) > 1 + 0.01 * theirs)
+    print(nbbench.devices()[0].name)
+    print(
+        tabulate(table, ["µs", "CUPTI", "time_s", "event_time_s", *peers, "hot", "samples"], "github", ".2f")
+    )
+    print("time_s beyond 0.4 µs + 2.5% of CUPTI:", far_from_cupti or "none")
+    print("event_time_s beyond 1 µs + 1% of NVBench:", far_from_nvbench or "none")
+    own_wall = statistics.median(walls)
+    print(
+        f"Wall time of the ten: nbbench {own_wall:.3f} s ({min(walls):.3f} to {max(walls):.3f}), "
+        f"or {with_hot:.3f} s with hot times"
+    )
+    for peer, results in peers.items():
+        wall = sum(seconds for (name, _), (_, seconds) in results.items() if name in THE_TEN)
+        print(f"  {peer}: {wall:.2f} s, {wall / own_wall:.1f} times as long")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""How often verdicts and intervals are right on a real GPU. Usage: python benchmarks/verdicts.py [WORKERS]"""
+
+import sys
+
+import pandas as pd
+
+import nbbench
+
+TRIALS = 200
+TWINS = """
+__device__ void wait(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+__global__ void first(long long cycles) { wait(cycles); }
+__global__ void second(long long other_cycles) { wait(other_cycles); }
+"""
+SAXPY = """
+__global__ void NAME(float a, const float* x, float* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a * x[i] + y[i];
+}
+"""
+SAXPY_TWINS = SAXPY.replace("NAME", "first") + SAXPY.replace("NAME", "second")
+QUICK = {"no_batch": True, "no_journal": True}
+
+
+def verdicts(label, source, **variables):
+    axes = {"_trial": range(TRIALS)}
+    bench = nbbench.Benchmark(label, source, axes, lambda state: state.bind(**variables), **QUICK)
+    df = bench.run()
+    counts = bench.compare().verdict.value_counts().to_dict()
+    print(f"{label} ({df.time_s.median() * 1e6:.1f} µs): {counts}")
+
+
+def coverage(workers):
+    """Measure in fresh workers, and count the intervals that hold the mean over all of them."""
+    runs = []
+    for _ in range(workers):
+        nbbench.shutdown()
+        axes = {"n": [2**12, 2**16, 2**20, 2**22, 2**24, 2**26]}
+        runs.append(nbbench.Benchmark("saxpy", SAXPY, axes, **QUICK).run())
+        spins = {"cycles": [0, 19_800, 198_000], "block": 1, "grid": 1}
+        runs.append(nbbench.Benchmark("spin", TWINS, spins, kernels="first", **QUICK).run())
+    df = pd.concat(runs, ignore_index=True)
+    df["case"] = df.benchmark + " " + df.n.fillna(df.cycles).astype(int).astype(str)
+    long_run = df.groupby("case").time_s.transform("mean")
+    df = df.assign(
+        holds=(df.time_low_s <= long_run) & (long_run <= df.time_high_s),
+        time_us=df.time_s * 1e6,
+        margin_us=(df.time_high_s - df.time_s) * 1e6,
+    )
+    summary = {"time_us": ["mean", "std"], "margin_us": "median", "samples": "median", "holds": "mean"}
+    print(df.groupby("case", sort=False).agg(summary).round(3))
+    print(
+        f"The 95% interval holds the long-run value in {df.holds.sum()} of {len(df)}, over {workers} workers"
+    )
+
+
+def main():
+    device = nbbench.devices()[0]
+    print(device.name)
+    for microseconds, slowdown in ((5, 1), (100, 1), (100, 1.02)):
+        cycles = int(device.clock_hz * microseconds * 1e-6)
+        label = f"spin, second x {slowdown}"
+        verdicts(label, TWINS, cycles=cycles, other_cycles=int(cycles * slowdown), grid=1, block=1)
+    for n in (2**20, 25 * 2**20):
+        verdicts("identical saxpy", SAXPY_TWINS, n=n)
+    coverage(int(sys.argv[1]) if sys.argv[1:] else 20)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -107,6 +108,8 @@ class Benchmark:
             raise InputError(
                 "source must be CUDA text or a pathlib.Path, and axes a mapping of names to values."
             )
+        if isinstance(source, str) and re.fullmatch(r"[^\n;{]+\.(cu|cuh|h|cpp)", source):
+            raise InputError(f"source is CUDA text. For a file, pass pathlib.Path({source!r}).")
         all_axes = [make_axis(each, values) for each, values in (axes or {}).items()]
         all_axes += [make_axis(each, values, is_macro=True) for each, values in (macros or {}).items()]
         groups = [zip] if zip and isinstance(zip[0], str) else zip

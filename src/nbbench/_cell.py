@@ -28,7 +28,7 @@ from nbbench._text import plain, shorten
 _OPTION_LINE = re.compile(r"\s*(--?|[–—])(?!python\s*$)[A-Za-z]")
 _SEPARATOR = re.compile(r"^[ \t]*(?:-{3,}|[–—]-?)[ \t]*python[ \t]*(?:#.*)?$", re.IGNORECASE | re.MULTILINE)
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]?|\s*=\s*|[^\s"'\[=])+|\S""")
-_TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "–": "-", "—": "--"})  # noqa: RUF001
+_QUOTES = str.maketrans("“”‘’", "\"\"''")  # noqa: RUF001
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _words(lines: list[str]) -> list[str]:
     """Split at spaces outside quotes and brackets. Quotes inside a word stay, for the axis grammar."""
     words: list[str] = []
     for line in lines:
-        for word in _WORD.findall(line.translate(_TYPOGRAPHY).rstrip().removesuffix("\\")):
+        for word in _WORD.findall(_as_typed(line).rstrip().removesuffix("\\")):
             if word.startswith("#"):
                 break
             if word in "\"'":
@@ -135,6 +135,13 @@ def _words(lines: list[str]) -> list[str]:
             else:
                 words.append(word)
     return words
+
+
+def _as_typed(line: str) -> str:
+    """Undo a word processor's dashes before options, and its quotes."""
+    return re.sub(r"(?<!\S)[–—](?=[A-Za-z](\w)?)", lambda dash: "--" if dash[1] else "-", line).translate(
+        _QUOTES
+    )
 
 
 def _check_name(name: str | None, variables: Mapping[str, Any]) -> None:

@@ -26,6 +26,7 @@ class Finding(NamedTuple):
 
 def report() -> tuple[str, bool]:
     """Return the report, and whether any backend can run kernels."""
+    pool.warm_up()
     findings = pool.call(_examine)
     lines = [
         f"{'missing' if remedy else 'ok':8}{subject:14}{text}" + f"\n{'':22}{remedy}" * bool(remedy)

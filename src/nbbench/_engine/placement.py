@@ -99,7 +99,7 @@ def place(inventory: Inventory, backend: str, choice: DeviceChoice) -> Local:
         if wanted not in by_id:
             known = ", ".join(f"{device.id} ({device.name})" for device in available)
             raise InputError(f"There is no device {wanted}. The devices are: {known}. {reason}".strip())
-    return Local([by_id[wanted] for wanted in dict.fromkeys(choice)], reason)
+    return Local(tuple(by_id[wanted] for wanted in dict.fromkeys(choice)), reason)
 
 
 def devices() -> list[Device]:

@@ -1,0 +1,66 @@
+import os
+import signal
+
+import pytest
+from kernels import SCALE, SCALE_SETUP, cell, elementwise
+
+import nbbench
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+class AfterRows(nbbench.Hooks):
+    def __init__(self, count, action):
+        self.left, self.action = count, action
+
+    def row_finished(self, benchmark, row):
+        self.left -= 1
+        if self.left == 0:
+            self.action()
+
+
+def test_states_spread_over_workers_with_their_variants_together(run_cell, shell, client):
+    shell.user_ns["client"] = client
+    risky = elementwise("risky", "y[i] = a * x[i]; if (n == 3) ((volatile float*)(size_t(n) * 8))[0] = 1")
+    python = SCALE_SETUP + "import os\nsummary('parent', os.getppid())"
+    df = run_cell(cell("-a n=[1:8] --cluster client", SCALE + risky, python)).df
+    assert list(df.n) == sorted([*range(1, 9)] * 2)
+    assert df.query("status != 'ok'")[["variant", "n"]].to_numpy().tolist() == [["risky", 3]]
+    assert set(df.summary_parent.dropna()) == set(client.run(os.getpid).values())
+    assert (df.groupby("n").device_id.nunique() == 1).all()
+
+
+def test_interrupt_keeps_rows_and_run_resumes(client, backend):
+    hooks = AfterRows(3, lambda: os.kill(os.getpid(), signal.SIGINT))
+    bench = nbbench.Benchmark(
+        source=SCALE, axes={"n": range(1, 61)}, cluster=client, hooks=[hooks], backend=backend
+    )
+    with pytest.raises(nbbench.Interrupted):
+        bench.run()
+    assert 3 <= len(bench.df) < 60
+    assert list(bench.run().n) == sorted(bench.history.n) == list(range(1, 61))
+
+
+def test_lost_dask_worker_loses_no_row(client, backend):
+    victim = next(iter(client.run(os.getpid).values()))
+    hooks = AfterRows(4, lambda: os.kill(victim, signal.SIGKILL))
+    bench = nbbench.Benchmark(
+        source=SCALE, axes={"n": range(1, 21)}, cluster=client, hooks=[hooks], backend=backend
+    )
+    df = bench.run()
+    assert list(df.n) == list(range(1, 21))
+    assert set(df.status) == {"ok"}
+    client.wait_for_workers(2)
+
+
+def test_cluster_must_be_a_client(run_cpu_cell, shell):
+    shell.user_ns["client"] = "tcp://scheduler"
+    with pytest.raises(nbbench.InputError, match="needs a Dask client, but got str"):
+        run_cpu_cell(cell("--cluster client", SCALE))

@@ -1,0 +1,24 @@
+"""Small kernels that many tests share."""
+
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+
+
+def elementwise(name, body, parameters="const float* x, float* y, float a, int n", condition="i < n"):
+    return f"__global__ void {name}({parameters}) {{ {INDEX} if ({condition}) {{ {body}; }} }}\n"
+
+
+SCALE = elementwise("scale", "y[i] = a * x[i]")
+SCALE_SETUP = "x, y, a = rand(n), empty(n), 2.0\nexpect(y, x + x)\n"
+
+
+def cell(options, cuda, python=""):
+    return f"%%nbbench {options}\n{cuda}" + (f"--- python\n{python}\n" if python else "")
+
+
+def by_variant(bench, column="status"):
+    return bench.df.set_index("variant")[column].to_dict()
+
+
+def only_row(bench):
+    [row] = bench.df.to_dict("records")
+    return row

@@ -1,0 +1,100 @@
+import threading
+
+import pytest
+from kernels import SCALE, by_variant, cell, only_row
+
+import nbbench
+
+
+def test_notebook_imports_functions_and_variables_are_copies_from_when_the_cell_ran(run_cell, shell):
+    shell.run_cell(
+        "import math\nfactors = [3]\ndef root(value): return math.sqrt(value) * offset\noffset = 10"
+    )
+    bench = run_cell(cell("-a n=[1,2]", SCALE, "factors.append(1)\nsummary('v', root(4) + sum(factors))"))
+    shell.run_cell("factors[0] = 100")
+    assert list(bench.run(n=[1, 2, 3]).summary_v) == [24, 24, 24]
+
+
+def test_axes_kernels_and_built_ins_hide_notebook_variables(run_cell, shell):
+    shell.user_ns |= {"n": 99, "scale": "text", "rand": None}
+    assert (
+        only_row(run_cell(cell("-a n=7", SCALE, "summary('n', rand(n).size)\nvariant('v', scale)")))[
+            "summary_n"
+        ]
+        == 7
+    )
+
+
+def test_variable_that_cannot_be_sent_is_named_only_if_it_is_read(run_cell, shell):
+    shell.user_ns["lock"] = threading.Lock()
+    assert only_row(run_cell(cell("-a n=1", SCALE, "for lock in [1]: a = lock")))["status"] == "ok"
+    with pytest.raises(nbbench.InputError, match="line 4: The notebook variable lock cannot be sent"):
+        run_cell(cell("-a n=1", SCALE, "lock.acquire()"))
+
+
+def test_large_data_is_unpickled_once_per_run(run_cell, shell, tmp_path):
+    shell.run_cell(
+        "class Data:\n"
+        "    def __getstate__(self): return 1\n"
+        "    def __setstate__(self, _): print('.', end='', file=open('loads', 'a'), flush=True)\n"
+        "data = Data()"
+    )
+    run_cell(cell("-a n=[1:5]", SCALE, "data"))
+    assert (tmp_path / "loads").read_text() == "."
+
+
+def test_exception_gives_its_message_and_the_cells_line(run_cell):
+    df = run_cell(cell("-a n=[1,2]", SCALE, "def half(k):\n    return 1 / (k - 2)\na = half(n)")).df
+    assert list(df.status) == ["ok", "error"]
+    assert df.message[1] == "line 5: ZeroDivisionError: division by zero\n    return 1 / (k - 2)"
+
+
+def test_variant_that_raises_fails_alone(run_cell):
+    python = """
+    import itertools
+    calls = itertools.count()
+    def later():
+        scale()
+        if next(calls) == 8: raise ValueError("late")
+    variant("first", lambda: {}["key"])
+    variant("later", later)
+    variant("fine", scale)
+    """
+    bench = run_cell(cell("-a n=8", SCALE, python))
+    assert by_variant(bench) == {"first": "error", "later": "error", "fine": "ok"}
+    assert "ValueError: late" in by_variant(bench, "message")["later"]
+
+
+@pytest.mark.parametrize(
+    ("python", "words"),
+    [
+        ("x = (", "line 4: SyntaxError"),
+        ("rand(n / 2)", "whole numbers"),
+        ("rand(n, dtype='int')", "Use randint"),
+        ("zeros(n, dtype='flaot')", "Did you mean float"),
+        ("randint(0, 300, n, dtype='uint8')", "high <= 256"),
+        ("expect(rand(4, 2), rand(2, 4))", r"shape \(4, 2\).*shape \(2, 4\)"),
+        ("expect(3, 3)", "array or a function"),
+        ("variant('v', scale())", "without calling it"),
+        ("variant('v', scale); variant('v', scale)", "Two variants"),
+        ("throughput(bytes=-1)", "0 or more"),
+        ("options(min_sample=3)", "Did you mean min_samples"),
+        ("scale.template(T=3)", "no template parameters"),
+    ],
+)
+def test_misused_built_in_says_how_to_mend_it(run_cpu_cell, python, words):
+    with pytest.raises(nbbench.InputError, match=words):
+        run_cpu_cell(cell("-a n=4", SCALE, python))
+
+
+def test_printf_shows_one_launchs_output(run_cell):
+    source = '__global__ void talk(int n) { printf("n is %d\\n", n); }\n'
+    bench = run_cell(cell("-a n=[1,2] -a block=1 -a grid=1 --timeout 0.05", source, "print('set up')"))
+    lines = [line for line in bench._details.output.splitlines() if not line.startswith("[")]
+    assert lines == ["set up", "n is 1", "set up", "n is 2"]
+
+
+def test_output_is_cut_at_the_limit(run_cell):
+    output = run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)"))._details.output
+    assert output.count("x") == 64 * 1024
+    assert "Output cut at 64 KiB" in output

@@ -14,7 +14,7 @@ help:
 # On a rented GPU, the only user is often root.
 lab:
 	@$(PYTHON) scripts/environment.py lab
-	$(IN_VENV) exec jupyter lab notebooks/tour.ipynb --allow-root $(ARGS)
+	$(IN_VENV) exec jupyter lab notebooks/tour.ipynb --notebook-dir . --allow-root $(ARGS)
 
 test: dev
 	$(IN_VENV) pytest -n 2 $(ARGS)

@@ -1,0 +1,50 @@
+"""``help()`` and ``%%nbbench?`` teach the tool, and importing it costs little."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import nbbench
+from nbbench._cell import parser
+
+PACKAGE = Path(nbbench.__file__).parent
+
+
+def undocumented(node, name):
+    """Yield the public definitions without a docstring. Reading the text needs no CuPy."""
+    if not (ast.get_docstring(node) or "").strip():
+        yield name
+    for child in () if isinstance(node, ast.FunctionDef) else node.body:
+        if isinstance(child, ast.ClassDef | ast.FunctionDef) and not child.name.startswith("_"):
+            is_setter = any(ast.unparse(each).endswith(".setter") for each in child.decorator_list)
+            yield from () if is_setter else undocumented(child, f"{name}:{child.name}")
+
+
+def test_every_module_and_its_public_definitions_have_a_docstring():
+    trees = {str(path.relative_to(PACKAGE)): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
+    assert [missing for name, tree in trees.items() for missing in undocumented(tree, name)] == []
+
+
+@pytest.mark.parametrize("name", nbbench.__all__)
+def test_exported_name_and_its_members_have_their_own_docstring(name):
+    exported = getattr(nbbench, name)
+    members = [value for key, value in vars(exported).items() if not key.startswith("_")]
+    described = [each for each in members if inspect.isroutine(each) or isinstance(each, property)]
+    assert [each for each in (exported, *described) if not (each.__doc__ or "").strip()] == []
+
+
+def test_question_mark_shows_an_example_and_every_option(shell, capsys):
+    shell.run_cell("%%nbbench?").raise_error()
+    shown = capsys.readouterr().out
+    assert "__global__" in shown
+    assert [option for option in parser()._option_string_actions if option not in shown] == []
+
+
+def test_import_loads_no_heavy_library():
+    code = "import sys, nbbench; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not {"pandas", "cupy", "matplotlib", "IPython"} & set(loaded.stdout.split())

@@ -1,0 +1,84 @@
+"""The wheel holds all that nbbench needs, and ``make`` picks the extras that fit."""
+
+import os
+import runpy
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import nbbench
+
+ROOT = Path(__file__).parents[1]
+CELL = """%%nbbench saxpy -a n=[64,128] --backend cpu --csv saxpy.csv
+__global__ void saxpy(float a, const float* x, float* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = a * x[i] + y[i];
+}
+"""
+SESSION = f"""
+import sys
+from IPython.core.interactiveshell import InteractiveShell
+shell = InteractiveShell.instance()
+for cell in "%load_ext nbbench", {CELL!r}:
+    shell.run_cell(cell).raise_error()
+print(sys.modules["nbbench"].__file__)
+"""
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    pytest.importorskip("hatchling", reason="needs hatchling")
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+def files_in(folder):
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path for path in paths if "__pycache__" not in path.parts}
+
+
+def test_wheel_holds_every_file_of_the_package(installed):
+    shipped = files_in(installed / "nbbench")
+    assert shipped == files_in(ROOT / "src" / "nbbench")
+    assert {path.suffix for path in shipped} >= {".py", ".cu", ".h", ".css", ".typed"}
+
+
+def test_wheel_has_the_packages_version_and_its_command(installed):
+    entry_points = installed / f"nbbench-{nbbench.__version__}.dist-info" / "entry_points.txt"
+    assert "nbbench = nbbench._cli:main" in entry_points.read_text()
+
+
+def test_wheel_runs_a_cell_outside_the_checkout(installed, tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(installed), "IPYTHONDIR": str(tmp_path)}
+    environment["NBBENCH_CACHE_DIR"] = str(tmp_path / "cache")
+    done = subprocess.run([sys.executable, "-c", SESSION], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert Path(done.stdout.splitlines()[-1]).is_relative_to(installed)
+    assert nbbench.load("saxpy.csv").status.tolist() == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("purpose", "driver", "platform", "expected"),
+    [
+        ("lab", 0, "linux", ["lab"]),
+        ("lab", 11, "linux", ["lab"]),
+        ("lab", 12, "linux", ["lab", "cu12"]),
+        ("lab", 14, "linux", ["lab", "cu13"]),
+        ("dev", 13, "linux", ["dev", "cu13"]),
+        ("dev", 0, "linux", ["dev", "nvrtc"]),
+        ("dev", 0, "darwin", ["dev"]),
+    ],
+)
+def test_make_picks_declared_extras_from_the_driver(purpose, driver, platform, expected):
+    extras = runpy.run_path(str(ROOT / "scripts" / "environment.py"))["extras"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert extras(purpose, driver, platform) == expected
+    assert set(expected) <= project["optional-dependencies"].keys()

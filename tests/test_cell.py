@@ -126,7 +126,8 @@ def test_config_sets_defaults_that_the_line_overrides(run_cpu_cell, shell):
         shell.run_line_magic("config", "NBBench.stopping_criterion = None")
 
 
-LINE_PIECES = "-a |-D |n|=|[|]|:|,|1|2^4|1e99|T|float|$x|\"|'| |--where |--zip |-k |-X |--timeout |-d |--source |-I |#|\\"
+LINE_PIECES = "-a |-D |n|=|[|]|:|,|1|2^4|1e99|T|float|$x|\"|'| |#|\\"
+LINE_PIECES += "|--where |--zip |-k |-X |--timeout |-d |--source |-I "
 BODY_PIECES = [
     SCALE,
     "--- python\n",

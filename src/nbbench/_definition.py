@@ -153,6 +153,11 @@ def _identity(hooks: Hooks) -> str:
     return str(vars(hooks).setdefault("_nbbench_identity", uuid.uuid4().hex))
 
 
+def _holds_text(pickled: bytes, text: str) -> bool:
+    """Tell whether a pickle has this string constant, which it stores behind its length."""
+    return bytes([len(text) % 256]) + text.encode() in pickled
+
+
 def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
     parameters = [p.name for k in program.kernels for p in (*k.parameters, *(k.template_parameters or ()))]
     bindable = {name + "_" * keyword.iskeyword(name) for name in parameters}
@@ -169,7 +174,7 @@ def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
             return True
         # A function may compute the name, so only a near miss is refused. The sweep reports the rest.
         function = setup.function
-        return bool(function and (axis.name.encode() in function or not suggestion(axis.name, bindable)))
+        return bool(function and (_holds_text(function, axis.name) or not suggestion(axis.name, bindable)))
 
     for axis in space.axes:
         if not any(is_used(space.axis(name)) for name in space.group(axis.name)):

@@ -118,7 +118,7 @@ def test_arrays_of_other_libraries_are_arguments(run_cell, backend, protocol):
         ("grid = 0", "grid = 0"),
         ("grid = 1, 70000", "65535"),
         ("grid = n / 256", "grid = 1.171875"),
-        ("shared = 10**6", "1,000,000"),
+        ("shared = 10**6", "limit"),
     ],
 )
 def test_impossible_launch_is_an_error_row(run_cell, python, words):

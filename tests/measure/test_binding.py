@@ -5,7 +5,9 @@ import nbbench
 
 
 def test_bare_kernel_runs_on_defaults_and_says_so(run_cell):
-    bench = run_cell(cell("", elementwise("f", "y[i] = a", "float* y, float a, int count") + "int main() {}"))
+    bench = run_cell(
+        cell("", elementwise("f", "y[i] = a", "float* y, float a, int count", "i < count") + "int main() {}")
+    )
     assert only_row(bench)["status"] == "ok"
     notes = " ".join(bench._details.notes)
     for default in ("size = 2^20", "a = 1", "y = random float32", "count = the size", "block = 256", "main"):

@@ -133,7 +133,8 @@ def test_wrong_kernels_are_described_and_timed_but_never_win(run_cell):
     ],
 )
 def test_tolerance_follows_the_dtype(run_cell, dtype, actual, expected, tolerances, check):
-    python = f"y = asarray({actual}, dtype='{dtype}')\nexpect(y, {expected}, {tolerances})\nvariant('v', lambda: None)"
+    python = f"y = asarray({actual}, dtype='{dtype}')\nexpect(y, {expected}, {tolerances})\n"
+    python += "variant('v', lambda: None)"
     assert only_row(run_cell(cell("--profile", "", python)))["check"] == check
 
 

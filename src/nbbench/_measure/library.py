@@ -56,7 +56,7 @@ class Library:
         self._failures: dict[Unit, str] = {}
         self._most_per_unit = _MOST_PER_UNIT
         named = re.findall(r"""\bconstant\(\s*["'](\w+)["']""", job.setup.text)
-        self._likely_variables = tuple(sorted(set(named) & job.program.words))
+        self._likely_variables = tuple(sorted(set(named) & job.program.device_variables))
         self._index = -1
         self._used = Unit()
         self._build_in_use: _Build | None = None
@@ -83,10 +83,10 @@ class Library:
 
     def variable(self, name: str) -> tuple[int, ParameterType]:
         """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""
-        words = self._job.program.words
-        if not (self._job.program.has_device_variables and set(name.split("::")) <= words):
+        known = self._job.program.device_variables
+        if name.rpartition("::")[2] not in known:
             raise InputError(
-                f"no __constant__ or __device__ variable has this name.{suggestion(name, words)}"
+                f"no __constant__ or __device__ variable has this name.{suggestion(name, known)}"
             )
         build = self._use(_variables_unit(self._used.macros, (name,)), {})
         address, _ = self._module(build).variable(build.binary.variables[name])
@@ -105,7 +105,7 @@ class Library:
         return build.module
 
     def _use(self, unit: Unit, examples: Mapping[KernelSource, Mapping[str, Any]]) -> _Build:
-        if not self._job.program.has_device_variables:
+        if not self._job.program.device_variables:
             return self._build_for(unit, examples)
         # Each module has its own copy of the variables, so a state must keep to one.
         if self._build_in_use and self._build_in_use.has(unit):

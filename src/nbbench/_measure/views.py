@@ -46,6 +46,8 @@ class View(NamedTuple):
 def is_array(value: Any) -> bool:
     """Tell whether `value` is an array of any library."""
     kind = type(value)
+    if issubclass(kind, type):
+        return False
     return (
         hasattr(kind, "__dlpack__")
         or hasattr(kind, "__cuda_array_interface__")

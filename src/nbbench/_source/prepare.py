@@ -67,7 +67,9 @@ def prepare(
         words=frozenset(words),
         host_functions=frozenset(device.host_functions()),
         missing_headers=tree.missing(words),
-        has_device_variables=any(map(device.is_device_variable, kept)),
+        device_variables=frozenset(
+            name for each in kept if device.is_device_variable(each) for name in each.names
+        ),
         global_names=frozenset(name for each in kept if not any(each.namespaces) for name in each.names),
         axis_macros=tuple(macros),
         unclosed_brackets=unclosed,

@@ -122,7 +122,7 @@ class Program:
     words: frozenset[str] = frozenset()
     host_functions: frozenset[str] = frozenset()
     missing_headers: tuple[str, ...] = ()
-    has_device_variables: bool = False
+    device_variables: frozenset[str] = frozenset()
     # What the device code declares outside namespaces, which a prelude must leave alone.
     global_names: frozenset[str] = frozenset()
     axis_macros: tuple[str, ...] = ()

@@ -2,10 +2,12 @@
 
 import contextlib
 import signal
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from nbbench._engine.worker import StopFlag
 from nbbench._errors import Interrupted
@@ -15,6 +17,8 @@ from nbbench._text import counted
 _TICK_S = 0.05
 # Only a user's hook can keep a stopped sweep going for this long.
 _STOP_PATIENCE_S = 5.0
+# For this long after an interrupted sweep, another interrupt is taken for a repeat.
+_REPEAT_S = 1.0
 
 _active: set["Run"] = set()
 
@@ -121,9 +125,26 @@ def deferred_interrupts() -> Iterator[StopFlag]:
             yield interrupt
         finally:
             _pending_interrupt = None
-            signal.signal(signal.SIGINT, previous)
+            signal.signal(signal.SIGINT, _ignoring_repeats(previous) if interrupt.is_set else previous)
         if interrupt.is_set:
             raise Interrupted("Interrupted.")
+
+
+def _ignoring_repeats(handler: Any) -> Any:
+    """Shield the end of a cell. An interrupt in there loses the kernel's reply, and the cell never ends.
+
+    A kernel sets its own handler again after each cell. Nothing would do that in a script.
+    """
+    if "ipykernel.kernelapp" not in sys.modules or not callable(handler):
+        return handler
+    until = time.monotonic() + _REPEAT_S
+
+    def handle(*arguments: object) -> None:
+        if time.monotonic() > until:
+            signal.signal(signal.SIGINT, handler)
+            handler(*arguments)
+
+    return handle
 
 
 def _stop_all_if(interrupt: StopFlag) -> None:

@@ -14,8 +14,8 @@ def die_with_parent(read_end: int) -> None:
         fcntl.fcntl(read_end, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)
-    else:
-        threading.Thread(target=_watch, args=(read_end,), daemon=True).start()
+    # This serves other systems, and finds a pipe that closed before the signal was asked for.
+    threading.Thread(target=_watch, args=(read_end,), daemon=True).start()
 
 
 def _watch(read_end: int) -> None:

@@ -30,6 +30,7 @@ class _Seat:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.worker: Worker | None = None
+        self.predecessor: Worker | None = None
 
     @contextlib.contextmanager
     def taken(self, stop: StopFlag) -> Iterator[None]:
@@ -38,11 +39,16 @@ class _Seat:
                 raise Stopped
         try:
             if self.worker and not self.worker.is_alive:
-                self.worker.kill()
-                self.worker = None
+                self.predecessor, self.worker = self.worker, None
             yield
         finally:
             self.lock.release()
+
+    def await_predecessor(self) -> None:
+        """Wait until the last worker has left the device."""
+        if self.predecessor:
+            self.predecessor.wait()
+            self.predecessor = None
 
 
 class Pool:
@@ -84,17 +90,15 @@ class Pool:
         seat = self._seats[device.backend, device.id]
 
         def ready() -> Worker:
-            is_new = not (seat.worker and seat.worker.is_alive)
-            if is_new:
+            if not (seat.worker and seat.worker.is_alive):
                 with self._spare.taken(stop):
                     seat.worker, self._spare.worker = self._spare.worker or Worker(), None
-            assert seat.worker
             if job.id not in seat.worker.jobs:
                 seat.worker.ask(Open(job, device, os.getcwd(), list(sys.path)), stop, Transcript())  # noqa: PTH109
                 seat.worker.jobs.add(job.id)
-            if is_new:
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
+            seat.await_predecessor()
             return seat.worker
 
         with seat.taken(stop):
@@ -116,7 +120,9 @@ class Pool:
             with contextlib.suppress(Stopped), seat.taken(impatience):
                 if seat.worker:
                     seat.worker.kill() if seat is self._spare else seat.worker.close()
+                    seat.worker.wait()
                 seat.worker = None
+                seat.await_predecessor()
         self._inventory = None
 
     def _notice_new_settings(self) -> None:

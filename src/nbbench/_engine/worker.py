@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import weakref
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from nbbench._job import MAX_OUTPUT_BYTES, Stopped
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
-_STOP_GRACE_S = 0.15
+_STOP_GRACE_S = 0.1
 _EXIT_GRACE_S = 1.0
 _TAIL_BYTES = 2000
 _SIGNAL_MEANINGS = {
@@ -105,10 +106,14 @@ class Worker:
     @property
     def is_alive(self) -> bool:
         """Whether it can take a request."""
-        return not self._connection.closed and self._process.poll() is None
+        if not self._connection.closed and self._process.poll() is not None:
+            self.kill()
+        return not self._connection.closed
 
     def ask(self, request: Any, stop: StopFlag, transcript: Transcript) -> Any:
         """Return the answer to a request. Raise `Casualty`, `Stopped`, or the worker's refusal."""
+        if stop.is_set:
+            raise Stopped
         try:
             self._connection.send(request)
             reply = self._await_reply(stop, transcript)
@@ -144,12 +149,20 @@ class Worker:
         self.kill()
 
     def kill(self) -> None:
-        """End it and its compilers at once."""
-        if self._process.returncode is None:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        """End it and its compilers. This does not wait, since a CUDA context is slow to take down."""
+        # Only once, and also just after its death: its children may live on, and later its id is another's.
+        if self._lifeline.closed:
+            return
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._let_go()
         self._output.close()
+        # No thread starts while the interpreter exits, and then none is needed.
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=self.wait, name="nbbench reaper", daemon=True).start()
+
+    def wait(self) -> None:
+        """After `kill`, return once it has gone and its memory is free."""
         self._process.wait()
 
     def _let_go(self) -> None:
@@ -178,6 +191,9 @@ class Worker:
                     transcript.declared = message
                 else:
                     return message  # type: ignore[no-any-return]
+            elif self._process.poll() is not None and not self._connection.poll():
+                # A fork of it keeps the connection open.
+                raise EOFError
             elif time.monotonic() > kill_at:
                 raise Stopped
             elif time.monotonic() > hang_at:
@@ -198,7 +214,7 @@ class Worker:
             self._process.wait(_EXIT_GRACE_S)
         self._drain(transcript)
         self.kill()
-        code = self._process.returncode
+        code = self._process.wait()
         if code >= 0:
             return f"The worker exited with status {code}. {transcript.last_line}".strip()
         number = signal.Signals(-code)

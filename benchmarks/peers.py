@@ -10,12 +10,13 @@ import tempfile
 import time
 
 import cuda.bench
+import cupti_trace
 import cupy as cp
 import numpy as np
+import pandas as pd
 import torch.profiler
 import triton.testing
 from cupyx.profiler import benchmark as cupyx_benchmark
-from tabulate import tabulate
 
 import nbbench
 
@@ -78,6 +79,11 @@ KERNELS = {
 }
 THE_TEN = ("spin", "saxpy")
 REPEATS = 5
+TOLERANCES = [
+    ("time_s", "CUPTI serial", 0.4, 2.5),
+    ("time_s", "CUPTI concurrent", 0.4, 2.5),
+    ("event_time_s", "NVBench", 1, 1),
+]
 
 
 def run_nbbench(name, **options):
@@ -117,13 +123,24 @@ def each_timed(measure, launches):
     return results
 
 
-def cupti(launch):
+def flushed_launches(launch):
     l2 = cp.empty(cp.cuda.Device().attributes["L2CacheSize"], "u1")
+    for _ in range(40):
+        l2.data.memset_async(0, l2.nbytes)
+        launch()
+    cp.cuda.Device().synchronize()
+
+
+def cupti_serial(launch):
+    with cupti_trace.kernel_durations() as durations:
+        flushed_launches(launch)
+    return statistics.median(durations) * 1e6
+
+
+def cupti_concurrent(launch):
+    """PyTorch's profiler uses the mode of CUPTI that adds code to every block."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
-        for _ in range(40):
-            l2.data.memset_async(0, l2.nbytes)
-            launch()
-        cp.cuda.Device().synchronize()
+        flushed_launches(launch)
     return statistics.median(event.device_time for event in trace.events() if event.name in KERNELS)
 
 
@@ -166,26 +183,24 @@ def main():
         ),
     }
     peers["NVBench"], peers["NVBench entropy"] = nvbench(launches)
-    reference = each_timed(cupti, launches)  # Last, since it slows all later launches.
+    # Last, since tracing slows all later launches.
+    traced = {
+        "CUPTI serial": each_timed(cupti_serial, launches),
+        "CUPTI concurrent": each_timed(cupti_concurrent, launches),
+    }
 
-    table, far_from_cupti, far_from_nvbench = [], [], []
-    for case, row in rows.items():
-        own, raw, true, theirs = (
-            row.time_s * 1e6,
-            row.event_time_s * 1e6,
-            reference[case][0],
-            peers["NVBench"][case][0],
-        )
-        others = [results[case][0] for results in peers.values()]
-        table.append([f"{case[0]} {case[1]}", true, own, raw, *others, row.hot_time_s * 1e6, row.samples])
-        far_from_cupti += [case] * (abs(own - true) > 0.4 + 0.025 * true)
-        far_from_nvbench += [case] * (abs(raw - theirs) > 1 + 0.01 * theirs)
-    print(nbbench.devices()[0].name)
-    print(
-        tabulate(table, ["µs", "CUPTI", "time_s", "event_time_s", *peers, "hot", "samples"], "github", ".2f")
+    table = pd.DataFrame(
+        {name: {case: us for case, (us, _) in each.items()} for name, each in (traced | peers).items()}
     )
-    print("time_s beyond 0.4 µs + 2.5% of CUPTI:", far_from_cupti or "none")
-    print("event_time_s beyond 1 µs + 1% of NVBench:", far_from_nvbench or "none")
+    for column in ("time_s", "event_time_s", "hot_time_s"):
+        table[column] = [getattr(rows[case], column) * 1e6 for case in table.index]
+    table["samples"] = [rows[case].samples for case in table.index]
+    table.index = [f"{name} {n}" for name, n in table.index]
+    print(nbbench.devices()[0].name, "(times in µs)")
+    print(table.to_markdown(floatfmt=".2f"))
+    for own, other, microseconds, percent in TOLERANCES:
+        is_far = (table[own] - table[other]).abs() > microseconds + table[other] * percent / 100
+        print(f"{own} beyond {microseconds} µs + {percent}% of {other}:", list(table.index[is_far]))
     own_wall = statistics.median(walls)
     print(
         f"Wall time of the ten: nbbench {own_wall:.3f} s ({min(walls):.3f} to {max(walls):.3f}), "

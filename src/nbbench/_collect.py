@@ -16,7 +16,7 @@ from nbbench._benchmark import Benchmark
 from nbbench._cell import parse_cell
 from nbbench._errors import InputError, NbbenchError
 from nbbench._notebook.magic import register
-from nbbench._text import read_text
+from nbbench._reading import read_text
 
 _MAGIC_CELL = re.compile(r"\s*%%?nbbench\b(?!\?)([^\n]*)\n?(.*)", re.DOTALL)
 
@@ -77,7 +77,7 @@ def _run_plain_cell(shell: Any, text: str, results: set[str]) -> None:
 
 def _code_cells(path: Path) -> list[tuple[int, str]]:
     try:
-        cells = enumerate(json.loads(read_text(path, ["utf_8"]))["cells"], 1)
+        cells = enumerate(json.loads(read_text(path))["cells"], 1)
         return [(number, "".join(cell["source"])) for number, cell in cells if cell["cell_type"] == "code"]
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(

@@ -95,15 +95,18 @@ __global__ void after_exits(int* bad_line) {
     CHECK(values[74 - t] == 74 - t);
 }
 
-__device__ __noinline__ double nested(int depth, double value) {
+// A template, since a GPU cannot size its stack for true recursion.
+template <int DEPTH>
+__device__ __noinline__ double nested(double value) {
     __syncthreads();
-    return depth ? nested(depth - 1, value * 2) + value : value;
+    if constexpr (DEPTH > 0) return nested<DEPTH - 1>(value * 2) + value;
+    return value;
 }
 
 __global__ void locals_survive(int* bad_line, int step) {
     int local[2000];
     for (int i = 0; i < 2000; ++i) local[i * step] = threadIdx.x + i;
-    CHECK(nested(3, threadIdx.x) == 15.0 * threadIdx.x);
+    CHECK(nested<3>(threadIdx.x) == 15.0 * threadIdx.x);
     for (int i = 0; i < 2000; ++i) CHECK(local[i] == threadIdx.x + i);
 }
 """

@@ -1,5 +1,6 @@
 """Compile several units at once. NVRTC gains nothing from threads, so this uses processes."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -34,7 +35,11 @@ def compile_with_others(
 
 def _in_process(compiler: Compiler, program: Program, unit: Unit) -> Binary | None:
     request = pickle.dumps((compiler, program, unit))
-    answer = subprocess.run([sys.executable, "-P", "-m", __name__], input=request, capture_output=True)
+    # NumPy would start a thread per core in each process.
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    answer = subprocess.run(
+        [sys.executable, "-P", "-m", __name__], input=request, capture_output=True, env=environment
+    )
     return None if answer.returncode else pickle.loads(answer.stdout)
 
 

@@ -17,7 +17,8 @@ from nbbench._job import Job
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._source.program import KernelSource, Macros
 
-_MOST_PER_UNIT = 32
+_BATCH_SIZE = 32
+_SMALLEST_UNIT = 4
 _STATES_AHEAD = 1024
 
 
@@ -54,7 +55,7 @@ class Library:
         self.log = ""
         self._builds: dict[Macros, list[_Build]] = defaultdict(list)
         self._failures: dict[Unit, str] = {}
-        self._most_per_unit = _MOST_PER_UNIT
+        self._batch_size = _BATCH_SIZE
         named = re.findall(r"""\bconstant\(\s*["'](\w+)["']""", job.setup.text)
         self._likely_variables = tuple(sorted(set(named) & job.program.device_variables))
         self._index = -1
@@ -131,12 +132,12 @@ class Library:
         return build
 
     def _compile(self, unit: Unit, examples: Mapping[KernelSource, Mapping[str, Any]]) -> Binary:
-        program, ahead = self._job.program, self._units_ahead(examples)
-        batch = _merged(unit, ahead.pop(unit.macros, unit))
+        own, *ahead = self._units_ahead(examples) or [unit]
+        batch = _merged(unit, own)
         try:
-            binary, others = compile_with_others(self.compiler, program, batch, list(ahead.values()))
+            binary, others = compile_with_others(self.compiler, self._job.program, batch, ahead)
         except CompileError as error:
-            self._most_per_unit //= 2
+            self._batch_size //= 2
             self._failures[batch] = str(error)
             # The error may lie in the text itself, or in a specialisation that only a later state needs.
             for smaller in (Unit(unit.macros), unit):
@@ -154,23 +155,30 @@ class Library:
                 self._failures[unit] = str(error)
         raise CompileError(self._failures[unit])
 
-    def _units_ahead(self, examples: Mapping[KernelSource, Mapping[str, Any]]) -> dict[Macros, Unit]:
-        """Guess what the coming states will ask for: one unit per set of macros."""
-        names: dict[Macros, dict[str, None]] = {}
-        most_units = min(os.cpu_count() or 1, self._most_per_unit)
+    def _units_ahead(self, examples: Mapping[KernelSource, Mapping[str, Any]]) -> list[Unit]:
+        """Guess what the coming states will ask for, in a unit per core at most, this state's first."""
+        cores = os.cpu_count() or 1
+        # Headers cost a unit more than its kernels do, so only spare cores make small units pay.
+        size = min(max(self._batch_size // cores, _SMALLEST_UNIT), self._batch_size)
+        planned = {
+            (macros, name)
+            for macros, builds in self._builds.items()
+            for b in builds
+            for name in b.binary.kernels
+        }
+        units: list[Unit] = []
         for state in self._job.states[self._index : self._index + _STATES_AHEAD]:
             macros = self._job.macros(state)
-            if macros in names or len(names) < most_units:
-                known = {name for build in self._builds[macros] for name in build.binary.kernels}
-                wanted = names.setdefault(macros, {})
-                for name in self._expressions(state, examples):
-                    if len(wanted) < self._most_per_unit and name not in known:
-                        wanted[name] = None
-        return {
-            macros: _merged(Unit(macros, tuple(each)), _variables_unit(macros, self._likely_variables))
-            for macros, each in names.items()
-            if each
-        }
+            new = Unit(
+                macros, tuple(n for n in self._expressions(state, examples) if (macros, n) not in planned)
+            )
+            roomy = [i for i, unit in enumerate(units) if unit.macros == macros and len(unit.kernels) < size]
+            if roomy:
+                units[roomy[0]] = _merged(units[roomy[0]], new)
+            elif (new.kernels or not units) and len(units) < min(cores, self._batch_size):
+                units.append(_merged(new, _variables_unit(macros, self._likely_variables)))
+            planned.update((macros, name) for name in new.kernels)
+        return units
 
     def _expressions(self, state: Values, examples: Mapping[KernelSource, Mapping[str, Any]]) -> list[str]:
         now, found = self._job.states[self._index], []

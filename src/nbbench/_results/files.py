@@ -13,17 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nbbench._errors import InputError
+from nbbench._reading import read_text
 from nbbench._results import json_export, nvbench_csv, nvbench_json, own_csv, strict_json
 from nbbench._results.markdown import markdown
 from nbbench._results.sheet import find_sheet
 from nbbench._schema import Device
-from nbbench._text import read_text
 
 __all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown"]
 
 FilePath = str | os.PathLike[str]
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def load(path: FilePath) -> pd.DataFrame:
@@ -56,7 +54,7 @@ def load(path: FilePath) -> pd.DataFrame:
     if source.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save it as CSV, and load that.")
     # DOS tools end a file with Ctrl-Z, and an interrupted copy may leave NULs.
-    text = read_text(source, _ENCODINGS).lstrip("\ufeff").rstrip("\x00\x1a")
+    text = read_text(source).lstrip("\ufeff").rstrip("\x00\x1a")
     try:
         return _from_json(text) if text.lstrip().startswith("{") else _from_csv(text)
     except InputError as error:

@@ -24,7 +24,7 @@ def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
     extras = [name for name in dict.fromkeys(chain.from_iterable(rows)) if name not in names]
     extras.sort(key=lambda name: not name.startswith(SUMMARY_PREFIX))
     return pd.DataFrame(
-        {name: to_column(name, [row.get(name) for row in rows]) for name in [*names, *extras]}
+        {name: to_column(name, [row.get(name) for row in rows]) for name in [*names, *extras]}, copy=False
     )
 
 
@@ -33,10 +33,10 @@ def to_column(name: str, values: Sequence[Any]) -> Any:
     kind = FIXED_TYPES.get(name)
     if kind is None:
         filled = [math.nan if value is None else value for value in values]
-        return pd.Series(filled, dtype=None if filled else "int64")
+        return pd.Series(filled, dtype=None if filled else "int64").array
     missing = _MISSING[kind]
     filled = [missing if value is None or value != value else value for value in values]
-    return pd.Series(filled, dtype=str) if kind is str else np.array(filled, dtype=kind)
+    return pd.Series(filled, dtype=str).array if kind is str else np.array(filled, dtype=kind)
 
 
 def values_of(df: pd.DataFrame, name: str) -> list[Any]:

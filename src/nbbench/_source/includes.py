@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from nbbench._errors import InputError
+from nbbench._reading import read_text
 from nbbench._source import lexer
 from nbbench._source.macros import Macro, MacroTable, defined_by
 from nbbench._source.parsed_file import ParsedFile, live_code
 from nbbench._source.program import SourceFile
-from nbbench._text import plain, read_text
+from nbbench._text import plain
 
 MAX_SOURCE_BYTES = 2 << 20
 

@@ -34,6 +34,13 @@ def test_run_measures_a_scripts_benchmarks_and_exports_them(backend, capsys):
         assert list(zip(df.benchmark, df.n, strict=True)) == [("first", 1), ("first", 2), ("second", 3)]
 
 
+def test_profiled_rows_are_listed_without_times(capsys):
+    Path("suite.py").write_text(SCRIPT)
+    assert main(["run", "suite.py", "-b", "second", "--profile", "--csv", "a.csv"]) == 0
+    assert "scale" in capsys.readouterr().out
+    assert nbbench.load("a.csv").time_s.isna().all()
+
+
 def test_run_selects_overrides_and_lists(capsys):
     Path("suite.py").write_text(SCRIPT)
     assert main(["run", "suite.py", "-b", "1", "-a", "n[pow2]=[9:10]", "--list"]) == 0

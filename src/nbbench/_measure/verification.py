@@ -29,8 +29,7 @@ class Verifier:
     def verify(self, variant: Variant) -> None:
         """Run `variant` once, and record the check and what it changes."""
         plan, result = self._plan, variant.result
-        with plan.backend.profiled(variant.name) if plan.options.profile else contextlib.nullcontext():
-            returned = self._run(variant)
+        returned = self._run(variant)
         variant.changes = plan.buffers.changed_by(variant)
         problem = self._unmet_expectation(returned)
         if not plan.expectations and variant.timed.is_kernel and self._compares_kernels:
@@ -54,7 +53,8 @@ class Verifier:
         plan.backend.synchronize()
         plan.observed, start = variant, perf_counter()
         try:
-            returned = variant.timed.run()
+            with plan.backend.profiled(variant.name) if plan.options.profile else contextlib.nullcontext():
+                returned = variant.timed.run()
         finally:
             plan.observed = None
         if not variant.timed.is_kernel:

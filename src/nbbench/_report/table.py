@@ -73,7 +73,8 @@ def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS) -> str:
 def _table(df: pd.DataFrame, max_rows: int, hidden: Sequence[str] = ()) -> _Table:
     rows = completed(df)
     visible = rows[~rows["variant"].isin(hidden)]
-    shown = visible[visible["time_s"].notna()]
+    # A profiled row is fine, but has no time.
+    shown = visible[visible["time_s"].notna() | (visible["status"] == "ok")]
     cut, half = len(shown) - max_rows, max_rows // 2
     if cut > 0:
         shown = pd.concat([shown.iloc[:half], shown.iloc[half + cut :]])

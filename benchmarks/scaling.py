@@ -26,23 +26,32 @@ __global__ void scale(const float* x, float* y, float a, int n) {{
 """
 
 
-def sweep_seconds(kernel: Kernel, states: int) -> float:
-    name = f"sweep_{states}"
+def sweep_seconds(kernel: Kernel, states: int) -> tuple[float, float]:
+    """Return the wall time, and the processor time, which depends less on the machine's other work."""
+
+    def spent() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in (kernel.process, *kernel.workers()))
+
+    name, before = f"sweep_{states}", spent()
     cell = kernel.run(CELL.format(name=name, sizes=states // 4))
+    seconds = cell.seconds, spent() - before
     assert kernel.value(f"int(({name}.df.status == 'ok').sum())") == states // 4 * 4
-    return cell.seconds
+    return seconds
 
 
 def long_sweep(kernel: Kernel, states: int) -> bool:
     sweep_seconds(kernel, 8)
     kernel.settle()
-    short, long = sweep_seconds(kernel, states // 10), sweep_seconds(kernel, states)
-    print(
-        f"{states // 10:,} states: {short:.1f} s. {states:,} states: {long:.1f} s. "
-        f"Ratio {long / short:.1f} (target {MOST_TIME_RATIO}).",
-        flush=True,
-    )
-    return long / short <= MOST_TIME_RATIO
+    # The short sweep runs before and after, so that drift cancels.
+    before, long, after = (sweep_seconds(kernel, count) for count in (states // 10, states, states // 10))
+    short = [statistics.mean(pair) for pair in zip(before, after, strict=True)]
+    for clock, few, many in zip(("Wall", "Processor"), short, long, strict=True):
+        print(
+            f"{clock} time: {states // 10:,} states {few:.1f} s, {states:,} states {many:.1f} s, "
+            f"ratio {many / few:.1f} (target {MOST_TIME_RATIO})",
+            flush=True,
+        )
+    return long[0] / short[0] <= MOST_TIME_RATIO
 
 
 def resources(kernel: Kernel) -> dict[str, float]:

@@ -209,3 +209,18 @@ def test_setup_that_cannot_be_sent_names_the_culprit():
 def test_bad_definition_is_refused_at_once(arguments, words):
     with pytest.raises(nbbench.InputError, match=words):
         nbbench.Benchmark(**{"source": SCALE} | arguments)
+
+
+def test_run_tries_again_after_nothing_could_be_set_up():
+    bench = nbbench.Benchmark(source=SCALE, axes={"n": 1}, setup=lambda _: Path("data").read_text())
+    with pytest.raises(nbbench.InputError, match="FileNotFoundError"):
+        bench.run()
+    Path("data").touch()
+    assert list(bench.run().status) == ["ok"]
+
+
+def test_run_takes_an_iterator_and_none_stands_for_nothing():
+    bench = nbbench.Benchmark(
+        source=SCALE, axes={"n": 1}, zip=None, where=None, kernels=None, devices=np.int64(0)
+    )
+    assert list(bench.run(n=(2**k for k in (3, 4))).n) == [8, 16]

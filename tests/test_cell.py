@@ -57,6 +57,7 @@ def test_cell_may_be_python_alone(run_cpu_cell, separator):
     [
         ("-a blok=[64,128]", "Nothing uses the axis blok.*Did you mean block"),
         ("-D TILE=[8,16]", "Nothing uses the axis TILE"),
+        ("-a n=[4,4] -a blok=[32,64] --zip n,blok", "Did you mean block"),
         ("-a status=1", "column of the results"),
         ("-a time_s=1", "column of the results"),
         ("-a n=[1:1000000000000]", "limit is 100,000 states"),
@@ -154,3 +155,39 @@ def texts(pieces):
 def test_any_cell_gives_a_benchmark_or_one_of_our_errors(line, body):
     with contextlib.suppress(nbbench.NbbenchError):
         assert len(parsed(line, body, x=[1, 2]).benchmark().df) == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"\n# sizes\n-a n=2\n{SCALE}--- python\na = 1",
+        f"-a n=2\n```cuda\n{SCALE}```\n-- python\n```python\na = 1\n```",
+    ],
+)
+def test_blank_lines_comments_and_code_fences_do_no_harm(body):
+    definition = parsed("", body).definition
+    assert (definition.space.states(), definition.setup.text.strip()) == ([{"n": 2}], "a = 1")
+
+
+@pytest.mark.parametrize(
+    "below", ["expect(y, 3 * x)", "--- pyhton\nx = rand(n)", "x = rand(n)\nthroughput(items=n)"]
+)
+def test_python_without_its_separator_is_refused(below):
+    with pytest.raises(nbbench.InputError, match="belongs below a line --- python"):
+        parsed("", SCALE + below)
+
+
+def test_where_reads_a_power_as_an_axis_does():
+    assert parsed("-a n=[64,1024] --where 'n >= 2^10'").definition.space.states() == [{"n": 1024}]
+
+
+def test_macro_that_clashes_with_a_constant_names_its_line():
+    with pytest.raises(nbbench.InputError, match="line 2 declares TILE"):
+        parsed("-D TILE=8", "constexpr int TILE = 4;\n__global__ void f(int* y) { y[0] = TILE; }").benchmark()
+
+
+def test_compile_error_leaves_the_last_export_alone(run_cpu_cell):
+    run_cpu_cell(cell("-a n=1 --csv rows.csv", SCALE))
+    with pytest.raises(nbbench.CompileError):
+        run_cpu_cell(cell("-a n=1 --csv rows.csv", SCALE.replace("a *", "oops *")))
+    assert list(nbbench.load("rows.csv").status) == ["ok"]

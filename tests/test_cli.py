@@ -59,9 +59,7 @@ def test_run_takes_a_notebook_and_skips_cells_that_use_results():
         cell("bad -a n=4", elementwise("scale", "y[i] = 0"), SCALE_SETUP),
         "raise SystemExit('not needed')",
     ]
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), "folder/n.ipynb"
-    )
+    write_notebook("folder/n.ipynb", cells)
     done = subprocess.run(command("run", "folder/n.ipynb", "--csv", "a.csv"), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (1, "")
     assert list(nbbench.load("a.csv").status) == ["ok", "ok", "wrong"]
@@ -95,6 +93,7 @@ def test_ctrl_c_still_writes_the_finished_rows():
         ("run empty.py", "no %%nbbench cell"),
         ("run broken.ipynb", "not a Jupyter notebook"),
         ("compare missing.csv missing.csv", "missing.csv"),
+        ("compare a.csv b.csv --threshold nan", "percentage"),
         ("frobnicate", "invalid choice"),
     ],
 )
@@ -137,3 +136,24 @@ def test_doctor_reports_each_part_and_a_remedy_for_what_is_missing(capsys, monke
     monkeypatch.delenv("CXX", raising=False)
     assert main(["doctor"]) == 1
     assert "Install g++" in capsys.readouterr().out
+
+
+def write_notebook(path, cells):
+    nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), path)
+
+
+def test_every_magic_of_a_notebook_is_found_and_sees_the_latest_variables():
+    Path("k.cu").write_text(SCALE)
+    cells = [
+        "%load_ext nbbench\nsizes = [4]\n%nbbench one --source k.cu -a n=$sizes --csv kept.csv",
+        "import asyncio\nawait asyncio.sleep(0)\nsizes = [8]\n[one.df for _ in sizes]",
+        "# Two without names.\n%nbbench --source k.cu -a n=$sizes\n%nbbench --source k.cu -a n=9",
+    ]
+    write_notebook("n.ipynb", cells)
+    subprocess.run(command("run", "n.ipynb", "--csv", "a.csv"), check=True)
+    assert nbbench.load("a.csv")[["benchmark", "n"]].to_numpy().tolist() == [
+        ["one", 4],
+        ["scale", 8],
+        ["scale_2", 9],
+    ]
+    assert not Path("kept.csv").exists()

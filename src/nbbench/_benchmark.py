@@ -3,7 +3,7 @@
 import importlib
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -104,15 +104,17 @@ class Benchmark:
     ) -> None:
         if setup is not None and not callable(setup):
             raise InputError(f"setup must be a function that takes a State, but got {type(setup).__name__}.")
-        if not isinstance(source, str | os.PathLike) or not isinstance(axes or {}, Mapping):
+        if not isinstance(source, str | os.PathLike) or not all(
+            isinstance(each or {}, Mapping) for each in (axes, macros)
+        ):
             raise InputError(
-                "source must be CUDA text or a pathlib.Path, and axes a mapping of names to values."
+                "source must be CUDA text or a pathlib.Path, and axes and macros must be mappings."
             )
         if isinstance(source, str) and re.fullmatch(r"[^\n;{]+\.(cu|cuh|h|cpp)", source):
             raise InputError(f"source is CUDA text. For a file, pass pathlib.Path({source!r}).")
         all_axes = [make_axis(each, values) for each, values in (axes or {}).items()]
         all_axes += [make_axis(each, values, is_macro=True) for each, values in (macros or {}).items()]
-        groups = [zip] if zip and isinstance(zip[0], str) else zip
+        groups = [zip] if zip and isinstance(zip[0], str) else _several(zip)
         definition = Definition(
             space=Space(tuple(all_axes), tuple(map(_several, groups)), _several(where)),
             source=SourceFile(CELL, plain(source)) if isinstance(source, str) else Path(source).expanduser(),
@@ -164,6 +166,8 @@ class Benchmark:
         CompileError, InputError
             If no state compiles and binds. Any other failure is a row.
         """
+        # An iterator can be read only once.
+        axes = {name: self._space.axis(name).with_values(values).values for name, values in axes.items()}
         with deferred_interrupts():
             self._start(axes).join()
         return self._select(axes)
@@ -198,7 +202,7 @@ class Benchmark:
         if by is None:
             types = [axis.name for axis in self._space.axes if isinstance(axis.values[0], CType)]
             by = [*self._size_axes(), *types]
-        return comparison.best(self.df, list(_several(by)))
+        return comparison.best(self.df, list(map(str, _several(by))))
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
         """Return a kernel's PTX. `axes` pick the specialisation, and the default is the first."""
@@ -258,7 +262,7 @@ class Benchmark:
 
     def _begin(self, revision: Revision) -> None:
         self._revision = revision
-        self._details = Details(revision.program)
+        self._details = Details(revision.program, revision.setup.text)
         self._ledger = Ledger(self.name, revision.id, self._space)
         has_journal = not self._definition.options.no_journal
         self._journal = (
@@ -276,10 +280,12 @@ class Benchmark:
             self._begin(revision)
         self._revision = revision
         all_hooks = [*global_hooks, *self._hooks, *hooks]
-        job = self._definition.job(revision, states, self.name, all_hooks)
-        sweep = Sweep(
-            self, self._definition, job, self._ledger, self._details, self._journal, all_hooks, again
-        )
+        job = self._definition.job(revision, states, all_hooks)
+        # What kept every state from binding, such as a missing file, may have been mended since.
+        again = again or self._ledger.refusal() is not None
+        variants = self._ledger.variants or self._definition.likely_variants(revision)
+        records = self._ledger, self._details, self._journal
+        sweep = Sweep(self, self._definition, job, *records, all_hooks, again, variants)
         total = sum(again or not self._ledger.has(state, None) for state in states)
         self._run = Run(sweep, total)
         self._run.start()
@@ -288,13 +294,13 @@ class Benchmark:
     def _select(self, axes: Mapping[str, Any]) -> pd.DataFrame:
         return self._ledger.frame(self._space.with_values(axes).states())
 
-    def _runs(self) -> Iterator[RunRecord]:
-        return read_runs(self._definition.folder / JOURNAL_FOLDER, self.name)
+    def _runs(self, except_revision: str | None = None) -> Iterator[RunRecord]:
+        return read_runs(self._definition.folder / JOURNAL_FOLDER, self.name, except_revision)
 
     def _previous(self) -> pd.DataFrame | None:
         """Return the rows of the latest other revision that gave a time, or `None`."""
-        for run in self._runs() if self._journal else ():
-            if run.revision != self._revision.id and any(row["status"] == "ok" for row in run.rows):
+        for run in self._runs(except_revision=self._revision.id) if self._journal else ():
+            if any(row["status"] == "ok" for row in run.rows):
                 columns = ["variant", *run.axes, "device_id"]
                 latest = {tuple(row.get(column) for column in columns): row for row in run.rows}
                 return to_frame(list(latest.values()), run.axes)
@@ -349,14 +355,16 @@ def write_json(benchmarks: Sequence[Benchmark], path: FilePath) -> None:
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    """Take one item where a sequence is meant, since a string would otherwise fall apart into letters."""
-    return (value,) if isinstance(value, str | os.PathLike | Hooks) or callable(value) else tuple(value)
+    """Take one item or `None` where a sequence is meant. A string would otherwise fall apart into letters."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(value)
+    return () if value is None else (value,)
 
 
 def _device_choice(devices: Any) -> DeviceChoice:
-    if devices is None or devices == "all":
+    if devices is None or str(devices) == "all":
         return None if devices is None else "all"
-    ids = [devices] if isinstance(devices, int | str) else list(devices)
+    ids = _several(devices)
     if not ids or not all(map(is_integer, ids)):
         raise InputError(f'devices must be device numbers or "all", but got {devices!r}.')
     return [int(each) for each in ids]

@@ -25,8 +25,13 @@ from nbbench._source.program import CELL, SourceFile
 from nbbench._space import Space
 from nbbench._text import plain, shorten
 
-_OPTION_LINE = re.compile(r"\s*(--?|[–—])(?!python\s*$)[A-Za-z]")
-_SEPARATOR = re.compile(r"^[ \t]*(?:-{3,}|[–—]-?)[ \t]*python[ \t]*(?:#.*)?$", re.IGNORECASE | re.MULTILINE)
+_OPTION_LINE = re.compile(r"\s*(--?|[–—])(?![Pp]ython\s*$)[A-Za-z]")
+_SEPARATOR = re.compile(r"^[ \t]*(?:-{2,}|[–—]-?)[ \t]*python[ \t]*(?:#.*)?$", re.IGNORECASE | re.MULTILINE)
+_FENCE = re.compile(r"^```[\w+]*[ \t]*$", re.MULTILINE)
+_GAP = re.compile(r"\s*(#\s.*)?")
+_STRAY_PYTHON = re.compile(
+    r"^(---.*|(expect|throughput|baseline|variant|summary|skip)\([^;{]*\))[ \t]*$", re.MULTILINE
+)
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]?|\s*=\s*|[^\s"'\[=])+|\S""")
 _QUOTES = str.maketrans("“”‘’", "\"\"''")  # noqa: RUF001
 
@@ -93,8 +98,8 @@ def parser() -> Parser:
 def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Options) -> Cell:
     """Parse a magic line and the text below it. `variables` are the notebook's."""
     check_size(len(body))
-    lines = plain(body).split("\n")
-    count = next((index for index, text in enumerate(lines) if not _OPTION_LINE.match(text)), len(lines))
+    lines = _FENCE.sub("", plain(body)).split("\n")
+    count = _option_line_count(lines)
     arguments = parser().parse_args(_words([plain(line), *lines[:count]]))
     _check_name(arguments.name, variables)
     axes = tuple(parse_axis(spec, variables, is_macro) for spec, is_macro in arguments.axes or ())
@@ -116,6 +121,17 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
     return Cell(
         arguments.name, definition, Exports(arguments), arguments.list, arguments.static, arguments.quiet
     )
+
+
+def _option_line_count(lines: list[str]) -> int:
+    """Count the lines up to the last option. Blank lines and comments may stand between."""
+    count = 0
+    for number, text in enumerate(lines, 1):
+        if _OPTION_LINE.match(text):
+            count = number
+        elif not _GAP.fullmatch(text):
+            break
+    return count
 
 
 def _words(lines: list[str]) -> list[str]:
@@ -168,8 +184,17 @@ def _split(text: str, first_line: int) -> tuple[SourceFile, SourceFile | None]:
         cuda, python, python_line = "", text, first_line
     else:
         cuda, python, python_line = text, "", first_line
+    _refuse_stray_python(SourceFile(CELL, cuda, first_line))
     part = SourceFile(CELL, textwrap.dedent(python), python_line) if python.strip() else None
     return SourceFile(CELL, cuda, first_line), part
+
+
+def _refuse_stray_python(cuda: SourceFile) -> None:
+    """Refuse Python after the last of the CUDA text, which would be dropped as host code."""
+    code = without_comments(cuda.text)
+    if stray := _STRAY_PYTHON.search(code, max(code.rfind(";"), 0)):
+        line = cuda.first_line + code.count("\n", 0, stray.start())
+        raise InputError(f"line {line}: Python belongs below a line --- python.\n    {cuda.line(line)}")
 
 
 def _source(arguments: argparse.Namespace, cuda: SourceFile) -> SourceFile | Path:

@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import itertools
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -34,6 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except NbbenchError as error:
         print(f"nbbench: {error}", file=sys.stderr)
         return _BAD_INPUT
+    except BrokenPipeError:  # As after | head. Python would fail again at exit, flushing the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _FAILED
     except KeyboardInterrupt:
         print("nbbench: interrupted. The finished rows are kept.", file=sys.stderr)
         return _INTERRUPTED
@@ -72,7 +77,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if not path.is_file():
         raise InputError(f"There is no file {arguments.file}.")
     with contextlib.chdir(path.parent):
-        benchmarks = _overridden(_selected(list(collect(path)), arguments.benchmark), arguments)
+        benchmarks = _overridden(_selected(collect(path), arguments.benchmark), arguments)
     if arguments.list:
         for benchmark in benchmarks:
             states = benchmark.states
@@ -89,28 +94,33 @@ def _run(arguments: argparse.Namespace) -> int:
     return _FAILED * has_failed
 
 
-def _selected(benchmarks: list[Benchmark], wanted: list[str] | None) -> list[Benchmark]:
-    # A notebook may define a benchmark again, and then its last form counts.
-    by_name = {benchmark.name: benchmark for benchmark in benchmarks}
+def _selected(benchmarks: list[Benchmark], wanted: list[str] | None) -> dict[str, Benchmark]:
+    by_name: dict[str, Benchmark] = {}
+    for benchmark in benchmarks:
+        # Benchmarks without names of their own may share one, and their rows must stay apart.
+        names = (
+            benchmark.name if count == 1 else f"{benchmark.name}_{count}" for count in itertools.count(1)
+        )
+        by_name[next(name for name in names if name not in by_name)] = benchmark
     if not by_name:
         raise InputError("The file has no %%nbbench cell, and no Benchmark in a top-level variable.")
-    known = {str(index): each for index, each in enumerate(by_name.values())} | by_name
+    known = {str(index): name for index, name in enumerate(by_name)} | {name: name for name in by_name}
     for name in wanted or ():
         if name not in known:
             raise InputError(
                 f"There is no benchmark {name} (found: {', '.join(by_name)}).{suggestion(name, by_name)}"
             )
-    return list(dict.fromkeys(known[name] for name in wanted or by_name))
+    return {known[name]: by_name[known[name]] for name in wanted or by_name}
 
 
-def _overridden(benchmarks: list[Benchmark], arguments: argparse.Namespace) -> list[Benchmark]:
+def _overridden(benchmarks: dict[str, Benchmark], arguments: argparse.Namespace) -> list[Benchmark]:
     axes = [parse_axis(spec, {}) for spec in arguments.axis or ()]
-    known = [name for benchmark in benchmarks for name in benchmark._space.names]
+    known = [name for benchmark in benchmarks.values() for name in benchmark._space.names]
     for axis in axes:
         if axis.name not in known:
             raise InputError(f"No chosen benchmark has an axis {axis.name}.{suggestion(axis.name, known)}")
 
-    def overridden(benchmark: Benchmark) -> Benchmark:
+    def overridden(name: str, benchmark: Benchmark) -> Benchmark:
         old = benchmark._definition
         new = replace(
             old,
@@ -120,9 +130,9 @@ def _overridden(benchmarks: list[Benchmark], arguments: argparse.Namespace) -> l
             options=old.options.updated(given_options(arguments, {})),
             devices=given_devices(arguments) or old.devices,
         )
-        return Benchmark._from_definition(benchmark.name, new, benchmark._hooks)
+        return Benchmark._from_definition(name, new, benchmark._hooks)
 
-    return list(map(overridden, benchmarks))
+    return list(itertools.starmap(overridden, benchmarks.items()))
 
 
 def _measure(benchmark: Benchmark, is_quiet: bool) -> bool:
@@ -146,6 +156,8 @@ def _measure(benchmark: Benchmark, is_quiet: bool) -> bool:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
+    if not arguments.threshold >= 0:
+        raise InputError(f"--threshold needs a percentage of 0 or more, but got {arguments.threshold}.")
     compared = compare(load(arguments.reference), load(arguments.new))
     verdicts = compared["verdict"]
     if (verdicts == "unmatched").all():

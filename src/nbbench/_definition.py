@@ -1,6 +1,7 @@
 """What a benchmark is, apart from its results: checked, and turned into jobs."""
 
 import hashlib
+import itertools
 import keyword
 import pickle
 import re
@@ -18,8 +19,9 @@ from nbbench._hooks import Hooks
 from nbbench._job import Job, Setup
 from nbbench._options import Options
 from nbbench._source.includes import read_source
+from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
-from nbbench._source.program import CELL, Program, SourceFile
+from nbbench._source.program import CELL, Program, SourceFile, place
 from nbbench._space import Space
 
 _LAUNCH_NAMES = ("n", "block", "grid", "shared")
@@ -91,10 +93,11 @@ class Definition:
             only_kernels=() if setup.text else self.kernels,
         )
         self._check_kernels(program, setup)
+        _check_macros_are_free(program)
         _check_axes_are_used(space, program, setup)
         return Revision(program, setup)
 
-    def job(self, revision: Revision, states: Sequence[Values], name: str, hooks: Sequence[Hooks]) -> Job:
+    def job(self, revision: Revision, states: Sequence[Values], hooks: Sequence[Hooks]) -> Job:
         """Return the job for `states`."""
         options = self.options
         if callable(options.stopping_criterion):
@@ -107,17 +110,17 @@ class Definition:
             states=states,
             macro_axes=tuple(axis.name for axis in self.space.axes if axis.is_macro),
             only_kernels=self.kernels,
-            likely_variants=self._likely_variants(revision) or (name,),
             options=options,
             worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
         )
 
-    def _likely_variants(self, revision: Revision) -> tuple[str, ...]:
-        calls = re.findall(r"""\b(variant|baseline)\(\s*["']([^"'\\]+)["']\s*,""", revision.setup.text)
+    def likely_variants(self, revision: Revision) -> list[str]:
+        """Guess the variants from the text, for states that end before declaring any. Empty if unsure."""
+        calls = re.findall(r"""\b(variant|baseline)\(\s*(?:["']([^"'\\]+)["']\s*,)?""", revision.setup.text)
         names = [name for _, name in calls]
         if not any(function == "variant" for function, _ in calls):
             names = [*(self.kernels or (each.name for each in revision.program.kernels)), *names]
-        return tuple(dict.fromkeys(names))
+        return list(dict.fromkeys(names)) if all(names) else []
 
     def _check_kernels(self, program: Program, setup: Setup) -> None:
         names = {name for kernel in program.kernels for name in (kernel.name, kernel.qualified_name)}
@@ -153,6 +156,19 @@ def _identity(hooks: Hooks) -> str:
     return str(vars(hooks).setdefault("_nbbench_identity", uuid.uuid4().hex))
 
 
+def _check_macros_are_free(program: Program) -> None:
+    for file, macro in itertools.product(program.files, program.axis_macros):
+        code = without_comments(file.text)
+        constant = re.search(rf"\bconst(expr)?\s[\w \t]*\b{macro}\s*=", code)
+        # Under #ifndef, the declaration is only a fallback.
+        if constant and not re.search(rf"#\s*if.*\b{macro}\b", code):
+            line = file.first_line + code.count("\n", 0, constant.start())
+            raise InputError(
+                f"{place(file.name, line)} declares {macro}, which -D {macro} makes a macro. "
+                f"Remove the declaration.\n    {file.line(line).strip()}"
+            )
+
+
 def _holds_text(pickled: bytes, text: str) -> bool:
     """Tell whether a pickle has this string constant, which it stores behind its length."""
     return bytes([len(text) % 256]) + text.encode() in pickled
@@ -165,22 +181,17 @@ def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
     read = setup.names_read
 
     def is_used(axis: Axis) -> bool:
-        if axis.name.startswith("_") or axis.name in bindable | read:
-            return True
-        # A library that goes straight to the compiler may read any macro.
-        if axis.is_macro and (
-            axis.name in program.words or any(flag.startswith("-I") for flag in program.flags)
-        ):
-            return True
-        # A function may compute the name, so only a near miss is refused. The sweep reports the rest.
-        function = setup.function
-        return bool(function and (_holds_text(function, axis.name) or not suggestion(axis.name, bindable)))
+        is_named = axis.name in bindable | read or (axis.is_macro and axis.name in program.words)
+        return is_named or axis.name.startswith("_") or _holds_text(setup.function or b"", axis.name)
 
-    for axis in space.axes:
-        if not any(is_used(space.axis(name)) for name in space.group(axis.name)):
-            hint = suggestion(axis.name, bindable | read)
-            if axis.name in program.words and not axis.is_macro:
-                hint = f" To make it a macro, write -D {axis.name}=... instead."
+    for axis in filter(lambda axis: not is_used(axis), space.axes):
+        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read)
+        if axis.name in program.words and not axis.is_macro and not setup.function:
+            hint = f" To make it a macro, write -D {axis.name}=... instead."
+        # A function may compute the name, a library may read the macro, and a zipped axis may be a label.
+        has_library = axis.is_macro and any(flag.startswith("-I") for flag in program.flags)
+        has_partner = any(is_used(space.axis(name)) for name in space.group(axis.name))
+        if hint or not (setup.function or has_library or has_partner):
             raise InputError(
                 f"Nothing uses the axis {axis.name}, so every value would time the same code.{hint} "
                 "A name that starts with _ may go unused."

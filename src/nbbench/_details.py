@@ -1,5 +1,6 @@
 """What a benchmark has to say beside its rows."""
 
+import re
 from collections.abc import Sequence
 
 from nbbench._axes import Values
@@ -13,12 +14,15 @@ _MOST_OUTPUT_CHARACTERS = 1 << 20
 class Details:
     """The devices, the defaults used, the compiler's log and printed output. Any thread may read it."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, setup_text: str) -> None:
         self.devices: list[Device] = []
         self.compiler = ""
         self.log = ""
         self.output = ""
         self._has_main = "main" in program.host_functions
+        self._unrestored = sorted(
+            program.mutable_variables - set(re.findall(r"""["':](\w+)["']""", setup_text))
+        )
         self._reason = ""
         self._defaults: list[str] = []
 
@@ -39,6 +43,10 @@ class Details:
     def notes(self) -> list[str]:
         """What nbbench did unasked."""
         notes = ["main and its launches are ignored."] * self._has_main
+        notes += [
+            f'{name} keeps its value between samples. To have it restored, call constant("{name}", ...).'
+            for name in self._unrestored
+        ]
         notes += [f"Defaults: {', '.join(self._defaults)}."] * bool(self._defaults)
         _, _, report = self.compiler.partition("; ")
         return notes + [f"{report[:1].upper()}{report[1:]}."] * bool(report)

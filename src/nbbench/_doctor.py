@@ -12,7 +12,6 @@ from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._engine.pool import pool
 from nbbench._source.program import Program
 
-_GET_NVRTC = "From nbbench's folder, run: pip install '.[{extra}]'"
 _HEADERS = ("cuda_fp16.h", "mma.h", "cuda/std/limits")
 
 
@@ -39,7 +38,8 @@ def report() -> tuple[str, bool]:
 
 def _examine() -> list[Finding]:
     driver, found = discovery.driver_version(), discovery.inventory()
-    get_nvrtc = _GET_NVRTC.format(extra=f"cu{min(driver[0], 13)}" if driver and driver[0] >= 12 else "nvrtc")
+    extra = f"cu{min(driver[0], 13)}" if driver and driver[0] >= 12 else "nvrtc"
+    get_nvrtc = f"Run: {discovery.install_command(extra)}"
     gpus = "; ".join(f"{gpu.id}: {gpu.name} ({gpu.arch}, {gpu.memory_bytes >> 30} GiB)" for gpu in found.gpus)
     no_driver = "With an NVIDIA GPU, install its driver. Without one, kernels run on the CPU."
     return [

@@ -29,8 +29,9 @@ class Exports(Hooks):
                 raise InputError(f"--{kind} {given[kind]}: it must name a file in a folder that exists.")
 
     def sweep_ended(self, benchmark: Benchmark, interrupted: bool) -> None:
-        """Write this benchmark's rows."""
-        self.write([benchmark])
+        """Write this benchmark's rows, unless a typo would replace good results with errors."""
+        if benchmark._ledger.refusal() is None:
+            self.write([benchmark])
 
     def write(self, benchmarks: Sequence[Benchmark]) -> None:
         """Write all rows, unless there are none to replace an earlier file with."""

@@ -20,7 +20,8 @@ class Setup:
     python_part: SourceFile | None = None
     function: bytes | None = None
     names_read: frozenset[str] = frozenset()
-    variables: Mapping[str, bytes] = field(default_factory=dict)
+    # One pickle of a dictionary, so that two names for one array stay that.
+    variables: bytes | None = None
     # Why a variable could not be pickled. That matters only if the Python part does read it.
     unsent: Mapping[str, str] = field(default_factory=dict)
 
@@ -35,8 +36,6 @@ class Job:
     states: Sequence[Values]
     macro_axes: tuple[str, ...]
     only_kernels: tuple[str, ...]
-    # The names for the rows of a state that ends before it has declared its variants.
-    likely_variants: tuple[str, ...]
     options: Options
     worker_hooks: Mapping[str, bytes]
 

@@ -37,6 +37,8 @@ class Ledger:
 
     def __init__(self, benchmark: str, revision: str, space: Space) -> None:
         self.revision = revision
+        # Those of the latest state that declared any.
+        self.variants: list[str] = []
         self._benchmark = benchmark
         self._space = space
         self._by_state: dict[Key, dict[int, list[Entry]]] = {}
@@ -44,6 +46,7 @@ class Ledger:
     def add(self, state: Values, device: Device, outcome: StateResult, replaces_others: bool) -> list[Row]:
         """Record a state, and return its rows. They may replace those from other devices."""
         entries = []
+        self.variants = self.variants if outcome.failure else list(outcome.variants)
         for name, result in outcome.variants.items():
             row = {
                 "benchmark": self._benchmark,

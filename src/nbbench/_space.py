@@ -121,6 +121,8 @@ def _predicate(condition: Condition, names: list[str]) -> Callable[[tuple[Value,
 def _compiled(condition: str, names: list[str]) -> Callable[..., bool]:
     # C's logical operators are understood too, outside quotes.
     expression = _C_OPERATOR.sub(lambda match: _PYTHON_OPERATORS.get(match[0], match[0]), condition).strip()
+    # As in an axis, 2^10 is a power.
+    expression = re.sub(r"(?<![\w.])(\d+)\s*\^\s*(\d{1,3})\b", r"(\1**\2)", expression)
     try:
         compile(expression, "--where", "eval")
         test: Callable[..., bool] = eval(f"lambda {', '.join(names)}: ({expression}\n)", {})

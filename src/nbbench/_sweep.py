@@ -2,6 +2,7 @@
 
 import importlib
 import threading
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nbbench import __version__
-from nbbench._axes import Values
 from nbbench._definition import Definition, Revision
 from nbbench._details import Details
 from nbbench._engine.placement import Placement, chosen_backend, place
@@ -68,6 +68,8 @@ class Sweep:
     journal: JournalHooks | None
     hooks: Sequence[Hooks]
     again: bool
+    variants: list[str]
+    _unnamed: deque[tuple[int, Device, StateResult]] = field(default_factory=deque)
     _delivery: threading.Lock = field(default_factory=threading.Lock)
     _used_names: set[str] = field(default_factory=set)
     _all_set_up: bool = True
@@ -86,6 +88,7 @@ class Sweep:
             interrupted = True
             raise
         finally:
+            self._record(run)
             self._call(run, "sweep_ended", interrupted)
             if self.journal and self.journal.journal.problem and not self.journal.has_warned:
                 self.journal.has_warned = True
@@ -107,14 +110,24 @@ class Sweep:
         return [index for index, state in states if self.again or not self.ledger.has(state, device_id)]
 
     def _deliver(self, run: Run, index: int, device: Device, result: StateResult) -> None:
-        state: Values = self.job.states[index]
         with self._delivery:
-            self.details.add(state, device, result)
-            rows = self.ledger.add(state, device, result, replaces_others=self.definition.cluster is not None)
+            self.details.add(self.job.states[index], device, result)
             self._used_names |= result.used_names
-            self._all_set_up &= all(each.status in ("ok", "wrong") for each in result.variants.values())
             run.done += 1
-            for row in rows:
+            self._unnamed.append((index, device, result))
+            # A state that ended in its set-up takes the names of another's variants, and may wait for them.
+            self.variants = self.variants if result.failure else list(result.variants)
+            if self.variants:
+                self._record(run)
+
+    def _record(self, run: Run) -> None:
+        while self._unnamed:
+            index, device, result = self._unnamed.popleft()
+            if result.failure:
+                result.variants = dict.fromkeys(self.variants or [self.benchmark.name], result.failure)
+            self._all_set_up &= all(each.status in ("ok", "wrong") for each in result.variants.values())
+            is_spread = self.definition.cluster is not None
+            for row in self.ledger.add(self.job.states[index], device, result, replaces_others=is_spread):
                 self._call(run, "row_finished", dict(row))
 
     def _call(self, run: Run, event: str, argument: Any) -> None:

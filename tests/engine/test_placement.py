@@ -1,8 +1,11 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 from kernels import SCALE, cell
 
 import nbbench
-from nbbench._backends.discovery import Inventory, cupy_remedy
+from nbbench._backends.discovery import EXTRAS, Inventory, cupy_remedy
 from nbbench._engine.placement import place
 
 CPU = nbbench.Device(backend="cpu", id=0, name="processor")
@@ -82,3 +85,8 @@ def test_several_devices_are_swept_in_parallel_by_a_worker_each(monkeypatch):
     assert list(zip(df.n, df.device_id, strict=True)) == [(1, 0), (1, 1), (2, 0), (2, 1)]
     assert df.summary_pid.nunique() == 2
     nbbench.shutdown()
+
+
+def test_remedies_name_the_packages_of_the_extras():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert EXTRAS.items() <= project["optional-dependencies"].items()

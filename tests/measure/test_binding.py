@@ -113,3 +113,14 @@ def test_k_keeps_only_the_named_kernels(run_cell):
 def test_axis_that_an_explicit_launch_overrides_gives_a_warning(run_cell):
     with pytest.warns(UserWarning, match="Nothing used the axis block"):
         run_cell(cell("-a n=5 -a block=[32,64]", SCALE, "variant('fixed', scale[1, 256])"))
+
+
+def test_k_keeps_the_functions_that_launch_the_kernel_and_the_baseline(run_cell):
+    source = "".join(elementwise(name, "y[i] = x[i]") for name in ("one", "two"))
+    python = "variant('a', lambda: two())\nvariant('b', lambda: one())\nvariant('c', two)\nbaseline('d', two)"
+    assert list(run_cell(cell("-a n=5 -k one", source, python)).df.variant) == ["b", "d"]
+
+
+def test_octal_default_argument_is_read_as_c_reads_it(run_cpu_cell):
+    source = elementwise("f", "y[i] = k", "float* y, int n, int k = 010")
+    assert only_row(run_cpu_cell(cell("-a n=1", source, "y = empty(n)\nexpect(y, 8)")))["check"] == "passed"

@@ -77,6 +77,8 @@ def test_variant_that_raises_fails_alone(run_cell):
         ("expect(3, 3)", "array or a function"),
         ("variant('v', scale())", "without calling it"),
         ("variant('v', scale); variant('v', scale)", "Two variants"),
+        ("variant('v', lambda: scale[1, 256])", "ran nothing"),
+        ("throughput(items=1); variant('v', scale); throughput(items=2)", "all of a state's variants"),
         ("throughput(bytes=-1)", "0 or more"),
         ("options(min_sample=3)", "Did you mean min_samples"),
         ("scale.template(T=3)", "no template parameters"),
@@ -98,3 +100,14 @@ def test_output_is_cut_at_the_limit(run_cell):
     output = run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)"))._details.output
     assert output.count("x") == 64 * 1024
     assert "Output cut at 64 KiB" in output
+
+
+def test_skipped_first_state_takes_the_variants_of_a_later_one(run_cpu_cell):
+    python = "if n == 1: skip('small')\nfor b in (32, 64): variant(f'b{b}', scale[1, b])"
+    assert list(run_cpu_cell(cell("-a n=[1,2]", SCALE, python)).df.variant) == ["b32", "b64"] * 2
+
+
+def test_constant_cannot_differ_between_variants(run_cpu_cell):
+    source = "__constant__ int c;\n__global__ void f(int* y) { y[0] = c; }\n"
+    with pytest.raises(nbbench.InputError, match="all variants share it"):
+        run_cpu_cell(cell("", source, "for v in (1, 2):\n    constant('c', v)\n    variant(f'c{v}', f)"))

@@ -191,3 +191,58 @@ def test_built_in_arrays_are_seeded_aligned_and_in_range(run_cell):
     df = run_cell(cell("-a T=[float,double,half,bfloat16] -a _again=[1,2] --profile", "", python)).df
     assert set(df.status) == {"ok"}, df.message.tolist()
     assert (df.groupby("T").summary_sum.nunique() == 1).all()
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "box = {'a': [data]}; fn = lambda: step(box['a'][0])",
+        "import types; box = types.SimpleNamespace(a=data); fn = lambda: step(box.a)",
+        "fn = lambda kept=data: step(kept)",
+        "import functools; fn = functools.partial(step, data)",
+        "fn = (lambda kept: lambda: (lambda: step(kept))())(data)",
+    ],
+)
+def test_arrays_held_indirectly_are_restored(run_cell, holder):
+    python = "def step(array):\n    assert array[0] == 0\n    array[0] = 1\n"
+    python += f"data = np.zeros(4)\n{holder}\ndel data\nvariant('v', fn, host=True)"
+    assert only_row(run_cell(cell("--no-batch --timeout 0.05", "", python)))["status"] == "ok"
+
+
+def test_notebook_function_and_python_part_share_their_array_in_every_state(run_cell, shell):
+    shell.run_cell("import numpy\nout = numpy.zeros(4)\ndef bump(): out[:] += 1")
+    python = "bump()\nexpect(out, 2)\nvariant('v', bump, host=True)"
+    assert list(run_cell(cell("-a _again=[1,2] --timeout 0.05", "", python)).df.check) == ["passed"] * 2
+
+
+def test_device_variable_is_restored_once_constant_fills_it(run_cell):
+    source = "__device__ int count;\n" + elementwise("f", "y[atomicAdd(&count, 1)] = 1", "float* y, int n")
+    bench = run_cell(
+        cell("-a n=[64,128] --no-batch", source, "y = empty(n)\nconstant('count', 0)\nexpect(y, 1)")
+    )
+    assert list(bench.df.status) == ["ok", "ok"]
+    assert "count keeps" not in str(bench._details.notes)
+    assert "count keeps its value" in str(run_cell(cell("-a n=64 --list", source))._details.notes)
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        "expect(lambda: y.sum(), n)",
+        "expect(y[:10], 1)",
+        "expect(y, 1); baseline('host', lambda: y.fill(1), host=True)",
+        "add(); assert y[0] == 1; y[:] = 5; expect(y, 6)",
+        "variant('v', add, reset=lambda: y.fill(7)); expect(y, 8)",
+        "variant('v', lambda: (add(y[:32], 32), add(y[32:], 32), add())); expect(y, 2)",
+    ],
+)
+def test_numpy_array_and_what_kernels_see_of_it_stay_alike(run_cell, python):
+    source = elementwise("add", "y[i] += 1", "float* y, int n")
+    df = run_cell(cell("-a n=64 --timeout 0.05", source, f"y = np.zeros(n, 'f4')\n{python}")).df
+    assert set(df.check) == {"passed"}, list(df.message)
+
+
+def test_idle_kernel_is_pointed_out_when_it_comes_first(run_cell):
+    bench = run_cell(cell("-a n=500", IDLE + SCALE))
+    assert by_variant(bench, "check")["scale"] == "differs"
+    assert by_variant(bench, "message")["idle"] == "It changes no array, unlike scale."

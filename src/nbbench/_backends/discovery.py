@@ -14,6 +14,12 @@ from nbbench._errors import BackendError
 from nbbench._schema import Device
 
 DEFAULT_ARCH = "sm_90"
+# As in pyproject.toml.
+EXTRAS = {
+    "cu12": ["cupy-cuda12x[ctk]>=14,<15", "cuda-toolkit[cccl,nvcc]==12.*", "nvidia-cuda-nvdisasm"],
+    "cu13": ["cupy-cuda13x[ctk]>=14,<15", "cuda-toolkit[cccl,crt]==13.*", "nvidia-cuda-nvdisasm"],
+    "nvrtc": ["cupy-cuda13x>=14,<15", "cuda-toolkit[nvrtc,cudart,cccl,crt]==13.0.*", "nvidia-cuda-nvdisasm"],
+}
 
 
 @dataclass(frozen=True)
@@ -58,13 +64,16 @@ def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
     """Say how to get a CuPy that fits the driver."""
     if driver[0] < 12:
         return "There is a GPU, but its driver is older than CUDA 12. Update the driver."
-    major = min(driver[0], 13)
     first_line = str(problem).strip().partition("\n")[0]
     return (
         f"There is a GPU with a CUDA {driver[0]}.{driver[1]} driver, but CuPy cannot use it ({first_line}). "
-        "Uninstall any other CuPy, then run: "
-        f'pip install "cupy-cuda{major}x[ctk]" "cuda-toolkit[cccl]=={major}.*"'
+        f"Uninstall any other CuPy, then run: {install_command(f'cu{min(driver[0], 13)}')}"
     )
+
+
+def install_command(extra: str) -> str:
+    """Return the command that installs one of nbbench's extras, wherever nbbench itself came from."""
+    return "pip install " + " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
 
 
 def gpu_compiler(arch: str | None) -> Compiler:

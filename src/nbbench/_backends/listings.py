@@ -7,7 +7,7 @@ import tempfile
 from cuda.pathfinder import find_nvidia_binary_utility
 
 from nbbench._backends.binary import Binary, Unit
-from nbbench._backends.discovery import gpu_compiler
+from nbbench._backends.discovery import gpu_compiler, install_command
 from nbbench._errors import BackendError
 from nbbench._source.program import Program, place
 
@@ -42,7 +42,7 @@ def _compiled(program: Program, unit: Unit, arch: str | None) -> tuple[Binary, s
     try:
         compiler = gpu_compiler(arch)
     except BackendError as error:
-        raise BackendError(f"PTX and SASS need NVRTC: {error}. Install nbbench's nvrtc extra.") from None
+        raise BackendError(f"PTX and SASS need NVRTC: {error}. Run: {install_command('nvrtc')}") from None
     binary = compiler.compile(program, unit)
     return binary, binary.kernels[unit.kernels[0]].symbol
 

@@ -37,6 +37,10 @@ class Cluster:
         self._client = client
         self._stop = stop
         self._ids: dict[str, int] = {}
+        if client.status != "running":
+            raise BackendError(
+                f"The Dask client is {client.status}. Connect a new one, and run the cell again."
+            )
         with _as_backend_error():
             addresses = sorted(client.nthreads())
             if not addresses:

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import pickle
+import select
 import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
@@ -26,6 +27,9 @@ class Server:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        # The connection's own poll builds a selector each time, which shows in a 3 ms state.
+        self._incoming = select.poll()
+        self._incoming.register(connection, select.POLLIN)
         self._backend: Backend | None = None
         self._sessions: dict[str, Session] = {}
         self._started_hooks: set[str] = set()
@@ -47,7 +51,7 @@ class Server:
 
     def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
         """Pass the news on, unless a stop has come, the only message that a task can get."""
-        if self._connection.poll():
+        if self._incoming.poll(0):
             raise Stopped
         output.flush()
         self._connection.send(Running(variant, limit, is_hot))

@@ -22,13 +22,17 @@ from nbbench._source.program import SourceFile, place
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
     """Snapshot the notebook variables that a Python part reads, except those that `taken_names` hide."""
-    read, variables, unsent = frozenset(_names_read(part)), {}, {}
-    for name in sorted(read & notebook.keys() - {*taken_names, *BUILT_INS}):
-        try:
-            variables[name] = _pickled(notebook[name])
-        except Exception as error:
-            unsent[name] = f"{error}. Create it in the Python part instead."
-    return Setup(part.text, python_part=part, names_read=read, variables=variables, unsent=unsent)
+    read, unsent = frozenset(_names_read(part)), {}
+    variables = {name: notebook[name] for name in sorted(read & notebook.keys() - {*taken_names, *BUILT_INS})}
+    try:
+        pickled = _pickled(variables)
+    except Exception:
+        unsent = {
+            name: f"{why}. Create it in the Python part instead."
+            for name, why in _unpicklable(variables).items()
+        }
+        pickled = _pickled({name: value for name, value in variables.items() if name not in unsent})
+    return Setup(part.text, python_part=part, names_read=read, variables=pickled, unsent=unsent)
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
@@ -47,7 +51,9 @@ def sendable(value: Any, description: str) -> bytes:
         with _by_value(sys.modules.get(getattr(value, "__module__", ""))):
             return _pickled(value)
     except Exception as error:
-        culprit = "".join(f", which uses {name}," for name in _unpicklable_names(value)[:1])
+        used = inspect.getclosurevars(value) if isinstance(value, types.FunctionType) else None
+        culprits = list(_unpicklable({**used.globals, **used.nonlocals})) if used else []
+        culprit = "".join(f", which uses {name}," for name in culprits[:1])
         raise InputError(f"{description}{culprit} cannot be sent to the worker: {error}") from None
 
 
@@ -138,13 +144,12 @@ def _by_value(module: types.ModuleType | None) -> Iterator[None]:
         cloudpickle.unregister_pickle_by_value(module)
 
 
-def _unpicklable_names(function: Any) -> list[str]:
-    if not isinstance(function, types.FunctionType):
-        return []
-    used, names = inspect.getclosurevars(function), []
-    for name, value in {**used.globals, **used.nonlocals}.items():
+def _unpicklable(variables: Mapping[str, Any]) -> dict[str, str]:
+    """Return why each variable that cannot be pickled cannot."""
+    reasons = {}
+    for name, value in variables.items():
         try:
             _pickled(value)
-        except Exception:
-            names.append(name)
-    return names
+        except Exception as error:
+            reasons[name] = str(error)
+    return reasons

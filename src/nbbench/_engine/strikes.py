@@ -12,7 +12,6 @@ class Strikes:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._names = list(job.likely_variants)
         self._timeouts: Counter[str] = Counter()
         self._setup_timeouts = 0
         self.without_hot_time: set[str] = set()
@@ -28,14 +27,12 @@ class Strikes:
         return Task(self._job.id, index, hanging)
 
     def complete(self, task: Task, result: StateResult | None) -> StateResult:
-        """Give every variant an outcome, and count the hangs. `result` is `None` after giving up."""
+        """Mark the excluded variants as skipped, and count the hangs. `result` is `None` after giving up."""
         skipped = VariantResult("skipped", [f"It timed out in {_MOST_TIMEOUTS} earlier states."])
         result = result or StateResult(failure=skipped)
         if result.failure:
             self._setup_timeouts += result.failure.status == "timeout"
-            result.variants = dict.fromkeys(self._names, result.failure)
             return result
-        self._names = list(result.variants)
         result.variants |= dict.fromkeys(task.excluded & result.variants.keys(), skipped)
         self._timeouts.update(name for name, each in result.variants.items() if each.status == "timeout")
         return result

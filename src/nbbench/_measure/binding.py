@@ -140,7 +140,7 @@ class Binder:
         if not is_call:
             if kind.is_pointer and kind.dtype is not None:
                 self._scope.notes[f"{name} = random {kind.dtype}"] = None
-                return self._scope.default_array(name, kind, position, size.value())
+                return self._scope.default_array(name, kind, size.value())
             if kind.is_floating:
                 self._scope.notes[f"{name} = 1"] = None
                 return 1
@@ -220,7 +220,7 @@ def _literal(default: str) -> Any:
     if default in words:
         return words[default]
     with suppress(ValueError):
-        return int(default.rstrip("uUlL"), 0)
+        return int(default.rstrip("uUlL"), 8 if re.match(r"-?0\d", default) else 0)
     with suppress(ValueError):
         return float(default.rstrip("fF"))
     raise InputError(f"its default, {default}, is not a plain number. Give it a value.")

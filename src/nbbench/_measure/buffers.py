@@ -1,8 +1,7 @@
 """A state's arrays: their guard zones, their first contents, and the way back to those."""
 
-import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,9 @@ from nbbench._backends.cpu.memory import HostMemory
 from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, Seeded
 from nbbench._errors import InputError
 from nbbench._job import Tainted
-from nbbench._measure.views import View, dense_view, is_array, view_of
+from nbbench._measure.reachable import reachable_arrays
+from nbbench._measure.uploads import Uploads
+from nbbench._measure.views import View, dense_view, is_array, is_writable, view_of
 from nbbench._types import DType, component, is_floating
 
 # Below this, a copy costs less than finding out whether the contents can be made again.
@@ -62,7 +63,9 @@ class Buffers:
         self._on_gpu = backend.device.backend == "cuda"
         self._host: Memory = HostMemory() if self._on_gpu else backend.memory
         self._all: list[Buffer] = []
-        self._uploads: dict[tuple[int, int], tuple[View, View]] = {}
+        # Packed arguments only point to their arrays, and read-only ones have no buffer to keep them.
+        self._arguments: list[View] = []
+        self.uploads = Uploads(self.memory, self._upload)
         # Who last changed each buffer that does not have its first contents.
         self._writers: dict[Buffer, object] = {}
         self.is_sealed = False
@@ -103,12 +106,9 @@ class Buffers:
         if view.on_gpu or not self._on_gpu:
             if not self.is_sealed:
                 self._adopt(view, name)
+                self._arguments.append(view)
             return view
-        if view.bounds not in self._uploads:
-            self._uploads[view.bounds] = view, view_of(self.create(view.shape, view.dtype, view, name))
-        return self._uploads[view.bounds][1]._replace(
-            dtype=view.dtype, shape=view.shape, strides=view.strides
-        )
+        return self.uploads.twin_of(view, name)
 
     def region(self, data: Any, as_copy: bool = False) -> tuple[Region, tuple[int, ...]]:
         """Return an array's or a number's elements in the backend's memory, and its shape."""
@@ -120,10 +120,10 @@ class Buffers:
             return region, view.shape
         return Region(view.address, view.length, view.dtype, view.array), view.shape
 
-    def as_kernels_see(self, array: Any) -> Any:
-        """Return the uploaded twin of a host array that a kernel took, else `array`."""
-        upload = self._uploads.get(view_of(array).bounds) if self._uploads and is_array(array) else None
-        return upload[1].array if upload else array
+    def add_variable(self, region: Region, name: str) -> None:
+        """Treat a device variable as one of the state's arrays."""
+        if not self.is_sealed and all(buffer.region.address != region.address for buffer in self._all):
+            self._track(Buffer(self.memory, region, (region.length,), name))
 
     def name_of(self, array: Any) -> str:
         """Return the variable or parameter that an array is known by, if any."""
@@ -132,9 +132,10 @@ class Buffers:
 
     def seal(self, variables: Iterable[tuple[str, Any]], with_host_arrays: bool) -> None:
         """End the set-up: add the arrays that `variables` hold, and record all first contents."""
-        for name, view in _views_in(variables):
+        for name, view in reachable_arrays(variables):
             if view.on_gpu == self._on_gpu or (with_host_arrays and not view.on_gpu):
                 self._adopt(view, name)
+        self.uploads.push()
         self.is_sealed = True
         self._record(self._all)
 
@@ -143,6 +144,12 @@ class Buffers:
         found = _checked(_fingerprints(self._all))
         changed = [buffer for buffer in self._all if found[buffer].checksum != buffer.checksum]
         self.note_writes(changed, writer)
+        # Checks read the host's arrays.
+        if self.uploads.pull({buffer.region.address for buffer in changed}):
+            on_host = _fingerprints([buffer for buffer in self._all if buffer.memory is self._host])
+            self.note_writes(
+                [each for each, found in on_host.items() if found.checksum != each.checksum], None
+            )
         return changed
 
     def check_guards(self) -> None:
@@ -156,9 +163,14 @@ class Buffers:
     def restore(self, poison: bool = True, except_by: object = None) -> None:
         """Undo the noted writes. Without `poison`, arrays from ``empty`` stay as they are."""
         for buffer, writer in list(self._writers.items()):
-            if writer is not except_by and (poison or not buffer.is_poisoned):
+            if (except_by is None or writer is not except_by) and (poison or not buffer.is_poisoned):
                 buffer.restore()
                 del self._writers[buffer]
+
+    def restore_all(self) -> None:
+        """Give every array its first contents back, whether or not a write was noted."""
+        for buffer in self._all:
+            buffer.restore()
 
     def close(self) -> None:
         """Give other libraries' arrays, which may outlive the state, their first contents back."""
@@ -167,7 +179,12 @@ class Buffers:
                 buffer.restore()
         self._all.clear()
         self._writers.clear()
-        self._uploads.clear()
+        self._arguments.clear()
+        self.uploads.clear()
+
+    def _upload(self, view: View, name: str) -> View:
+        self._adopt(view, name)
+        return view_of(self.create(view.shape, view.dtype, view, name))
 
     def _check_reachable(self, view: View) -> None:
         if view.on_gpu and not self._on_gpu:
@@ -179,11 +196,7 @@ class Buffers:
     def _adopt(self, view: View, name: str) -> None:
         if holder := self._holder(view):
             holder.name = holder.name or name
-        elif (
-            view.length
-            and not view.dtype.hasobject
-            and getattr(getattr(view.array, "flags", 0), "writeable", True)
-        ):
+        elif view.length and not view.dtype.hasobject and is_writable(view):
             low, high = view.bounds
             dtype, shape = (view.dtype, view.shape) if view.is_contiguous else (_BYTE, (high - low,))
             region = Region(low, math.prod(shape), dtype, view.array)
@@ -216,14 +229,3 @@ def _checked(fingerprints: dict[Buffer, Fingerprint]) -> dict[Buffer, Fingerprin
             name = buffer.name or "an array"
             raise Tainted(f"A write {side} of {name}, which has {buffer.region.length:,} elements.")
     return fingerprints
-
-
-def _views_in(variables: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, View]]:
-    """Find arrays, also directly inside lists, tuples and dictionaries."""
-    for name, value in variables:
-        items = value.values() if isinstance(value, dict) else value
-        for item in items if isinstance(value, list | tuple | dict) else [value]:
-            if is_array(item):
-                # Such as a sparse tensor, which has no single block of memory to restore.
-                with contextlib.suppress(InputError, RuntimeError, BufferError):
-                    yield name, view_of(item)

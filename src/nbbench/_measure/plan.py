@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nbbench._axes import Values
-from nbbench._backends.protocol import Action, Backend, Timed
+from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._errors import CompileError, InputError, LaunchError
 from nbbench._job import Job, Progress, VariantResult
 from nbbench._measure.arguments import pack
@@ -41,7 +41,7 @@ class Variant:
     launches: dict[str, BoundLaunch] = field(default_factory=dict)
     changes: list[Buffer] = field(default_factory=list)
     duration: float = 0.0
-    # Keeps the launch's arrays alive, which its packed arguments only point to.
+    # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
 
 
@@ -73,6 +73,7 @@ class Plan:
         self.summaries: dict[str, Any] = {}
         # The variant in its first run, which is told of the kernels that it launches.
         self.observed: Variant | None = None
+        self._filled_variables: set[str] = set()
         self._binder = Binder(self.scope, library, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
 
@@ -102,7 +103,6 @@ class Plan:
             else:
                 variant.timed.run, variant.timed.is_kernel = bound.run, True
                 variant.launches[bound.kernel.expression] = bound
-                variant.given = fn, bound, list(self.scope.variables.values())
 
     def complete(self) -> None:
         """Unless the set-up declared variants, make each kernel one. Then apply ``-k``."""
@@ -121,19 +121,39 @@ class Plan:
             self.variants |= declared
         elif only:
             self.variants = {
-                name: each
-                for name, each in declared.items()
-                if name == self.baseline
-                or {name, *(launch.name for launch in each.launches.values())} & set(only)
+                name: each for name, each in declared.items() if not each.launches or self.is_chosen(each)
             }
         if not self.variants:
             raise InputError(
                 "There is nothing to time. Write a __global__ kernel, or call variant(name, fn)."
             )
 
+    def is_chosen(self, variant: Variant) -> bool:
+        """Tell whether ``-k`` keeps a variant, going by the launches known so far."""
+        only, names = (
+            self.job.only_kernels,
+            {variant.name, *(launch.name for launch in variant.launches.values())},
+        )
+        return (
+            not only
+            or variant.name == self.baseline
+            or bool(names & {name.rpartition("::")[2] for name in only})
+        )
+
+    def reset(self, variant: Variant) -> None:
+        """Run a variant's own reset function, if it has one."""
+        if callable(variant.reset):
+            variant.reset()
+            self.buffers.uploads.push()
+
     def fill_variable(self, name: str, value: Any) -> None:
         """Copy `value` to the start of a device variable, converting Python numbers to its type."""
         address, kind = self.library.variable(name)
+        if self.variants and name in self._filled_variables and not self.buffers.is_sealed:
+            raise InputError(
+                "all variants share it, so the new value would reach the earlier ones too. Use an axis."
+            )
+        self._filled_variables.add(name)
         if kind.dtype is not None and not is_array(value) and not isinstance(value, np.void):
             element = replace(kind, size=kind.dtype.itemsize)
             numbers = [pack(each, element, name, self.buffers) for each in np.array(value, object).ravel()]
@@ -145,6 +165,8 @@ class Plan:
             raise InputError(f"has {kind.size:,} bytes, but got {region.nbytes:,}.")
         self.buffers.memory.copy(address, region.address, region.nbytes)
         self.backend.synchronize()
+        dtype = np.dtype(np.uint8) if kind.dtype is None else kind.dtype
+        self.buffers.add_variable(Region(address, kind.size // dtype.itemsize, dtype, None), name)
 
     def close(self) -> None:
         """Free the state's arrays now. They sit in reference cycles, which could keep them for long."""
@@ -161,8 +183,10 @@ class Plan:
         bound = self._memo.bind(request, positional, keywords)
         if not self.buffers.is_sealed:
             self.progress.running(None, self.hang_timeout)
+            self.buffers.uploads.push()
             bound.run()
             self.backend.synchronize()
+            self.buffers.uploads.pull()
             self.progress.running(None, None)
             return
         if self.observed and bound.kernel.expression not in self.observed.launches:

@@ -2,6 +2,7 @@
 
 import keyword
 import types
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,14 +57,14 @@ class Scope:
             raise InputError(f"the size could be {' or '.join(taken)}. Assign n in the Python part")
         return self.lookup(taken[0]) if taken else MISSING
 
-    def default_array(self, name: str, kind: ParameterType, position: int, size: int) -> Any:
+    def default_array(self, name: str, kind: ParameterType, size: int) -> Any:
         """Return seeded random elements, the same for every variant."""
         assert kind.dtype is not None
         key = name, kind.dtype, kind.lanes, size
         if key not in self._default_arrays:
             # Integers below the size are safe to use as indices.
             high = None if is_floating(kind.dtype) else max(min(size, int(limits(kind.dtype)[1]) + 1), 1)
-            contents = Seeded(_FIRST_DEFAULT_SEED + position, 0, high)
+            contents = Seeded(_FIRST_DEFAULT_SEED + zlib.crc32(name.encode()), 0, high)
             self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
         return self._default_arrays[key]
 

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 
 from nbbench._backends.protocol import Backend
-from nbbench._errors import BackendError, NbbenchError
+from nbbench._errors import BackendError, InputError, NbbenchError
 from nbbench._job import Job, Progress, StateResult, Tainted, Task, VariantResult
 from nbbench._measure import output
 from nbbench._measure.figures import record_static_figures, record_times
@@ -42,6 +42,7 @@ class Session:
 
     def close(self) -> None:
         """Unload the job's modules."""
+        self._setup.close()
         self._library.close()
 
     @contextlib.contextmanager
@@ -67,6 +68,14 @@ class Session:
             verifier = Verifier(plan)
             variants = [variant for variant in variants if self._verify(plan, verifier, variant)]
             del verifier
+            # Only now is it known which kernels a function launches.
+            for variant in [variant for variant in variants if not plan.is_chosen(variant)]:
+                variants.remove(variant)
+                del result.variants[variant.name]
+            if not result.variants:
+                result.failure = refused(InputError(), "No variant launches a kernel that -k names.")
+            elif result.baseline not in result.variants:
+                result.baseline = next(iter(result.variants))
             if not plan.options.profile:
                 with output.muted():
                     self._time(plan, variants, task)
@@ -78,7 +87,7 @@ class Session:
     def _set_up(self, plan: Plan) -> VariantResult | None:
         plan.progress.running(None, None)
         try:
-            self._setup.load()
+            self._setup.load(self._backend)
             self._backend.seed(self._job.setup.text)
             variables = self._setup.run(plan)
             plan.complete()
@@ -150,6 +159,5 @@ class Session:
 def _prepare(plan: Plan, variant: Variant) -> None:
     """Give `variant` its inputs back. One with its own `reset` has only other variants' writes undone."""
     plan.buffers.restore(poison=False, except_by=None if variant.reset is None else variant)
-    if callable(variant.reset):
-        variant.reset()
+    plan.reset(variant)
     plan.buffers.note_writes(variant.changes, variant)

@@ -2,21 +2,20 @@
 
 import ast
 import builtins
-import copy
 import linecache
 import pickle
 import traceback
 import types
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from nbbench._backends.protocol import Backend
 from nbbench._errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._job import Setup
+from nbbench._measure.buffers import Buffers
 from nbbench._measure.plan import Plan
 from nbbench._measure.scope import python_name
 from nbbench._measure.state import State
-from nbbench._measure.views import is_array
 from nbbench._source.program import place
 
 BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
@@ -28,13 +27,24 @@ class SetupCode:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._unsent = dict(setup.unsent)
+        self._notebook_arrays: Buffers | None = None
 
-    def load(self) -> None:
-        """Unpickle, which may import libraries and copy data to the device."""
-        _ = self._variables, self._function
+    def load(self, backend: Backend) -> None:
+        """Unpickle, which may import libraries. Undo what the last state did to the notebook's arrays."""
+        if self._notebook_arrays:
+            self._notebook_arrays.restore_all()
+            return
+        arrays = Buffers(backend)
+        arrays.seal([*self._variables.items(), ("", self._function)], with_host_arrays=True)
+        self._notebook_arrays = arrays
 
-    def run(self, plan: Plan) -> Iterator[tuple[str, Any]]:
+    def close(self) -> None:
+        """Let go of the notebook's data."""
+        if self._notebook_arrays:
+            self._notebook_arrays.close()
+        vars(self).clear()
+
+    def run(self, plan: Plan) -> list[tuple[str, Any]]:
         """Set `plan` up, and return the variables whose arrays belong to the state."""
         state, notebook = State(plan), {name: _fresh(value) for name, value in self._variables.items()}
         if self._function:
@@ -52,22 +62,15 @@ class SetupCode:
             plan.scope.variables.update(__builtins__=vars(builtins) | given, __name__="__main__")
             exec(self._code, plan.scope.variables)
         named = [(name, value) for name, value in plan.scope.variables.items() if name != "__builtins__"]
-        return iter(
-            [
-                *named,
-                *notebook.items(),
-                *(each for v in plan.variants.values() for each in _closure(v.timed.run)),
-            ]
-        )
+        return [*named, *notebook.items(), *(("", variant.given) for variant in plan.variants.values())]
 
     def describe(self, error: BaseException) -> str:
         """Return an exception's message, with the line of the user's code that it came through."""
         if isinstance(error, CompileError):
             return str(error)
-        if isinstance(error, NameError) and error.name in self._unsent:
-            text = (
-                f"The notebook variable {error.name} cannot be sent to the worker: {self._unsent[error.name]}"
-            )
+        if isinstance(error, NameError) and error.name and error.name in self._setup.unsent:
+            reason = self._setup.unsent[error.name]
+            text = f"The notebook variable {error.name} cannot be sent to the worker: {reason}"
         elif isinstance(error, NbbenchError | LaunchError | MemoryError):
             text = str(error) or "Out of memory."
         else:
@@ -90,12 +93,10 @@ class SetupCode:
 
     @cached_property
     def _variables(self) -> dict[str, Any]:
-        variables = {}
-        for name, pickled in self._setup.variables.items():
-            try:
-                variables[name] = pickle.loads(pickled)
-            except Exception as error:
-                self._unsent[name] = str(error)
+        try:
+            variables: dict[str, Any] = pickle.loads(self._setup.variables) if self._setup.variables else {}
+        except Exception as error:
+            raise InputError(f"The notebook's variables do not load in the worker: {error}") from None
         return variables
 
     @property
@@ -125,19 +126,9 @@ def _is_function(value: Any) -> bool:
 
 
 def _fresh(value: Any, depth: int = 2) -> Any:
-    """Copy arrays and containers, so that one state cannot change the next one's inputs."""
-    if is_array(value):
-        return copy.deepcopy(value)
-    if depth and type(value) in (list, tuple):
-        return type(value)(_fresh(item, depth - 1) for item in value)
+    """Copy lists and dictionaries, so that one state cannot change the next one's."""
+    if depth and type(value) is list:
+        return [_fresh(item, depth - 1) for item in value]
     if depth and type(value) is dict:
         return {key: _fresh(item, depth - 1) for key, item in value.items()}
     return value
-
-
-def _closure(function: Any) -> list[tuple[str, Any]]:
-    """List a function's captured variables, which for a setup function play the part of a cell's."""
-    if not isinstance(function, types.FunctionType) or function.__module__.startswith("nbbench"):
-        return []
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return [(name, cell.cell_contents) for name, cell in cells if cell != types.CellType()]

@@ -111,7 +111,10 @@ class State:
         self._plan.scope.variables.update(values)
 
     def constant(self, name: str, value: Any) -> None:
-        """Fill a ``__constant__`` or ``__device__`` variable, or the start of it, with `value`."""
+        """Fill a ``__constant__`` or ``__device__`` variable, or the start of it, with `value`.
+
+        The variable is then restored before each cold sample, as an array is.
+        """
         try:
             self._plan.fill_variable(name, value)
         except InputError as error:
@@ -169,6 +172,10 @@ class State:
         for name, amount in (("items", items), ("bytes", bytes), ("flops", flops)):
             if amount is not None:
                 _check_amount(f"throughput's {name}", amount)
+                if self._plan.variants and self._plan.work.get(name, amount) != amount:
+                    raise InputError(
+                        f"throughput's {name} holds for all of a state's variants, and is already set."
+                    )
                 self._plan.work[name] = float(amount)
 
     def summary(self, name: str, value: Any) -> None:

@@ -1,14 +1,17 @@
 """A variant's first run: on fresh inputs, ungated, and checked."""
 
 import contextlib
+from collections.abc import Coroutine, Generator
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from nbbench._errors import InputError
 from nbbench._measure import output
 from nbbench._measure.buffers import Buffer
 from nbbench._measure.expectation import Expectation
+from nbbench._measure.kernels import Kernel
 from nbbench._measure.plan import Plan, Variant
 from nbbench._measure.views import is_array
 
@@ -30,6 +33,10 @@ class Verifier:
         """Run `variant` once, and record the check and what it changes."""
         plan, result = self._plan, variant.result
         returned = self._run(variant)
+        if isinstance(returned, Kernel | Generator | Coroutine):
+            raise InputError(
+                f"The function only returned {returned!r}, and ran nothing. Call it: kernel[grid, block]()."
+            )
         variant.changes = plan.buffers.changed_by(variant)
         problem = self._unmet_expectation(returned)
         if not plan.expectations and variant.timed.is_kernel and self._compares_kernels:
@@ -48,8 +55,7 @@ class Verifier:
             variant.name, plan.hang_timeout * (1 if variant.timed.is_kernel else _FIRST_CALL_ALLOWANCE)
         )
         plan.buffers.restore()
-        if callable(variant.reset):
-            variant.reset()
+        plan.reset(variant)
         plan.backend.synchronize()
         plan.observed, start = variant, perf_counter()
         try:
@@ -75,7 +81,7 @@ class Verifier:
                 actual, name = returned, buffers.name_of(returned) or "the returned value"
             else:
                 target = expectation.target
-                actual = buffers.as_kernels_see(target if is_array(target) else target())
+                actual = target if is_array(target) else target()
                 name = buffers.name_of(actual) or "the result"
             if problem := expectation.difference(buffers.memory, *buffers.region(actual), name):
                 return problem
@@ -87,8 +93,12 @@ class Verifier:
             return
         first, outputs = self._reference
         shared = [buffer for buffer in outputs if buffer in variant.changes]
+        if variant.changes and not outputs:
+            variant.result.check = "differs"
+            variant.result.messages.append(f"Differs from {first.name}, which changes no array.")
+            first.result.messages[:] = [f"It changes no array, unlike {variant.name}."]
         # Kernels that each write arrays of their own have nothing to compare.
-        if outputs and (shared or not variant.changes):
+        elif outputs and (shared or not variant.changes):
             problem = _difference({buffer: outputs[buffer] for buffer in shared or outputs})
             variant.result.check = "differs" if problem else "matches"
             if problem:

@@ -76,6 +76,11 @@ def view_of(array: Any) -> View:
     return view_of(cupy.from_dlpack(array))
 
 
+def is_writable(view: View) -> bool:
+    """Tell whether the array may be written to."""
+    return not isinstance(view.array, np.ndarray) or view.array.flags.writeable
+
+
 def dense_view(data: Any) -> View:
     """Describe an array, a number or a list, copied if it is not contiguous."""
     view = view_of(data if is_array(data) else np.asarray(data))

@@ -94,7 +94,7 @@ class Journal:
             )
 
 
-def read_runs(folder: Path, benchmark: str) -> Iterator[RunRecord]:
+def read_runs(folder: Path, benchmark: str, except_revision: str | None = None) -> Iterator[RunRecord]:
     """Yield the runs of `benchmark`, newest first. A file is read only when its turn comes."""
     own_folder = _benchmark_folder(folder, benchmark)
     names = {path.name for path in list(_unsaved) if path.parent == own_folder}
@@ -103,8 +103,9 @@ def read_runs(folder: Path, benchmark: str) -> Iterator[RunRecord]:
     for name in sorted(names, reverse=True):
         path = own_folder / name
         if unsaved := _unsaved.get(path):
-            yield replace(unsaved, environments=list(unsaved.environments), rows=list(unsaved.rows))
-        elif record := _read_run(path, benchmark):
+            if unsaved.revision != except_revision:
+                yield replace(unsaved, environments=list(unsaved.environments), rows=list(unsaved.rows))
+        elif record := _read_run(path, benchmark, except_revision):
             yield record
 
 
@@ -128,16 +129,19 @@ def _entries(record: RunRecord) -> list[dict[str, Any]]:
     return [header, *environments, *({"row": row} for row in record.rows)]
 
 
-def _read_run(path: Path, benchmark: str) -> RunRecord | None:
+def _read_run(path: Path, benchmark: str, except_revision: str | None) -> RunRecord | None:
     try:
-        entries = [_parse(line) for line in path.read_bytes().splitlines()]
+        lines = path.read_bytes().splitlines()
     except OSError as error:
         warnings.warn(f"Skipped {path}: {error.strerror}.", stacklevel=3)
         return None
-    header = entries[0] if entries else {}
+    header = _parse(lines[0]) if lines else {}
+    if except_revision and header.get("revision") == except_revision:
+        return None
     if isinstance(version := header.get("version"), int) and version > VERSION:
         warnings.warn(f"Skipped {path}: its format, version {version}, needs a newer nbbench.", stacklevel=3)
         return None
+    entries = list(map(_parse, lines))
     environments = [each["environment"] for each in entries if isinstance(each.get("environment"), dict)]
     rows = [
         {name: math.nan if value is None else value for name, value in each["row"].items()}

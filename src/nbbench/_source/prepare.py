@@ -14,6 +14,7 @@ from nbbench._source.parsed_file import ParsedFile
 from nbbench._source.program import KernelSource, Program, SourceFile
 from nbbench._source.signatures import read_signature
 
+_KEEPS_NO_WRITES = {"const", "constexpr", "__constant__", "__shared__"}
 _Y_OR_Z = re.compile(r"\b(threadIdx|blockIdx)\s*\.\s*[yz]\b")
 _DYNAMIC_SHARED = re.compile(r"\bextern\b[^;{(]*(\([^)]*\)[^;{(]*)?\b__shared__|\b__shared__\s+extern\b")
 _SYNC_WORDS = {"sync", "synchronize", "barrier_arrive"}
@@ -59,6 +60,7 @@ def prepare(
     }
     conditions = (d.rest for f in files for d in f.directives if d.keyword.startswith(("if", "el", "pragma")))
     words |= device.reached([], lexer.WORD.findall(" ".join(conditions)))[1]
+    variables = list(filter(device.is_device_variable, kept))
     return Program(
         files=tuple(file.file for file in files),
         device_code=DeviceText(tree, device, kept, markers, macros).by_file(),
@@ -67,8 +69,9 @@ def prepare(
         words=frozenset(words),
         host_functions=frozenset(device.host_functions()),
         missing_headers=tree.missing(words),
-        device_variables=frozenset(
-            name for each in kept if device.is_device_variable(each) for name in each.names
+        device_variables=frozenset(name for each in variables for name in each.names),
+        mutable_variables=frozenset(
+            name for each in variables if not each.outer_words & _KEEPS_NO_WRITES for name in each.names
         ),
         global_names=frozenset(name for each in kept if not any(each.namespaces) for name in each.names),
         axis_macros=tuple(macros),

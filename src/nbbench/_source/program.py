@@ -123,6 +123,8 @@ class Program:
     host_functions: frozenset[str] = frozenset()
     missing_headers: tuple[str, ...] = ()
     device_variables: frozenset[str] = frozenset()
+    # The device variables that a kernel could write to.
+    mutable_variables: frozenset[str] = frozenset()
     # What the device code declares outside namespaces, which a prelude must leave alone.
     global_names: frozenset[str] = frozenset()
     axis_macros: tuple[str, ...] = ()

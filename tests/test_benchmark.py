@@ -81,7 +81,7 @@ def test_exports_read_back_to_the_same_values(backend):
     bench.to_csv("rows.csv")
     bench.to_json("rows.json")
     bench.to_markdown("rows.md")
-    read = pd.read_csv("rows.csv").fillna({"message": ""})
+    read = pd.read_csv("rows.csv", converters={"message": str})
     pd.testing.assert_frame_equal(read, df, check_dtype=False, check_exact=True)
     for name in ("rows.csv", "rows.json"):
         pd.testing.assert_frame_equal(nbbench.load(name), df)

@@ -7,6 +7,7 @@ The names in ``__all__`` are public. Modules that start with an underscore are n
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from nbbench._results.files import load
     from nbbench._schema import Device
     from nbbench._types import CType, ctype
+
+if os.name == "nt":
+    raise ImportError("nbbench does not run on native Windows. Use WSL2, where CUDA works too.")
 
 __version__ = "0.1.0"
 

@@ -11,12 +11,11 @@ import pandas as pd
 
 from nbbench._axes import is_integer, make_axis
 from nbbench._backends import listings
-from nbbench._backends.binary import Unit
 from nbbench._definition import Definition, Revision
 from nbbench._details import Details
 from nbbench._engine.placement import DeviceChoice
 from nbbench._engine.pool import pool
-from nbbench._errors import InputError, suggestion
+from nbbench._errors import InputError
 from nbbench._hooks import Hooks, checked_hooks, global_hooks
 from nbbench._job import Setup
 from nbbench._ledger import Ledger, key_of
@@ -27,8 +26,9 @@ from nbbench._results.frame import to_frame
 from nbbench._results.journal import RunRecord, history_frame, read_runs
 from nbbench._run import Run, deferred_interrupts
 from nbbench._schema import COMPARISON_COLUMNS
-from nbbench._source.program import CELL, SourceFile, cpp_literal
+from nbbench._source.program import CELL, SourceFile
 from nbbench._space import Condition, Space
+from nbbench._specialisation import first_specialisation
 from nbbench._sweep import JOURNAL_FOLDER, JournalHooks, Sweep
 from nbbench._text import plain
 from nbbench._types import CType
@@ -315,28 +315,12 @@ class Benchmark:
         return [axis.name for axis in self._space.axes if axis.name in taken and is_integer(axis.values[0])]
 
     def _listing(self, listing: Callable[..., str], name: str | None, axes: Mapping[str, Any]) -> str:
-        program, space = self._revision.program, self._space.with_values(axes)
-        states = space.states()
-        if not (states and program.kernels):
-            raise InputError(f"{self.name} has no kernel in such a state.")
-        # What was launched knows the template arguments that the Python part gave.
-        found = [
-            (entry.state, expression)
-            for entry in self._ledger.entries(states)
-            for kernel, expression in entry.result.kernels.items()
-            if name in (None, kernel, entry.row["variant"])
-        ]
-        if not found:
-            known = {kernel.name: kernel for kernel in program.kernels}
-            if name is not None and name not in known:
-                raise InputError(f"There is no kernel {name}.{suggestion(name, known)}")
-            found = [(states[0], known[name or next(iter(known))].expression(states[0]))]
-        state, expression = found[0]
-        macros = tuple((axis.name, cpp_literal(state[axis.name])) for axis in space.axes if axis.is_macro)
+        program = self._revision.program
+        unit = first_specialisation(name, program, self._space.with_values(axes), self._ledger)
         arch = next(
             (device.arch for device in self._details.devices if device.arch), self._definition.options.arch
         )
-        return pool.call(listing, program, Unit(macros, (expression,)), arch)
+        return pool.call(listing, program, unit, arch)
 
 
 def write_json(benchmarks: Sequence[Benchmark], path: FilePath) -> None:

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from nbbench._space import Space
 
 _LAUNCH_NAMES = ("n", "block", "grid", "shared")
 _STRING = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
+_prepare_once = lru_cache(maxsize=8)(prepare)
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,14 @@ class Definition:
         texts += [
             str(value) for axis in space.axes if isinstance(axis.values[0], str) for value in axis.values
         ]
-        program = prepare(
+        # Without headers, the text is all there is to read again.
+        program = (prepare if "include" in main.text else _prepare_once)(
             main,
             folder,
-            include_dirs=[self.folder / each for each in self.include_dirs],
+            include_dirs=tuple(self.folder / each for each in self.include_dirs),
             flags=self.flags,
-            macros=[axis.name for axis in space.axes if axis.is_macro],
-            wanted_words=re.findall(r"\w+", " ".join(texts)),
+            macros=tuple(axis.name for axis in space.axes if axis.is_macro),
+            wanted_words=frozenset(re.findall(r"\w+", " ".join(texts))),
             only_kernels=() if setup.text else self.kernels,
         )
         self._check_kernels(program, setup)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -85,6 +87,13 @@ def test_several_devices_are_swept_in_parallel_by_a_worker_each(monkeypatch):
     assert list(zip(df.n, df.device_id, strict=True)) == [(1, 0), (1, 1), (2, 0), (2, 1)]
     assert df.summary_pid.nunique() == 2
     nbbench.shutdown()
+
+
+def test_native_windows_is_pointed_to_wsl2():
+    done = subprocess.run(
+        [sys.executable, "-c", "import os; os.name = 'nt'; import nbbench"], capture_output=True
+    )
+    assert b"Use WSL2" in done.stderr
 
 
 def test_remedies_name_the_packages_of_the_extras():

@@ -74,7 +74,7 @@ def headers_in(folder: Path) -> dict[str, str]:
 
 def _cache_path(inputs: object) -> Path:
     folder = os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")
-    return Path(folder, hashlib.sha256(repr(inputs).encode()).hexdigest()[:32])
+    return Path(folder, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32])
 
 
 def _encoded(binary: Binary) -> bytes:

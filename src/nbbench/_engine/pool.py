@@ -145,8 +145,7 @@ def _with_retries(attempt: Callable[[], T]) -> T:
 
 pool = Pool()
 atexit.register(pool.shutdown, wait=False)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: Pool.__init__(pool))
+os.register_at_fork(after_in_child=lambda: Pool.__init__(pool))
 
 
 def shutdown() -> None:

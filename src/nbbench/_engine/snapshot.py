@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import types
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 import cloudpickle
@@ -37,12 +38,17 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
     """Snapshot a set-up function with all that it refers to."""
-    try:
-        text = inspect.getsource(function)
-    except (OSError, TypeError):
-        code = getattr(function, "__code__", None)
-        text = repr((code.co_code, code.co_names)) if code else type(function).__qualname__
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    text = _source_of(code) if code else type(function).__qualname__
     return Setup(text, function=sendable(function, "The setup function"))
+
+
+@lru_cache(maxsize=8)
+def _source_of(code: types.CodeType) -> str:
+    try:
+        return inspect.getsource(code)
+    except OSError:  # It was typed at a prompt.
+        return repr((code.co_code, code.co_names))
 
 
 def sendable(value: Any, description: str) -> bytes:

@@ -73,8 +73,6 @@ class Worker:
     """Starts a worker in its own process group, so that the notebook's interrupts do not reach it."""
 
     def __init__(self) -> None:
-        if os.name == "nt":
-            raise BackendError("nbbench does not run on native Windows. Use WSL2, where CUDA works too.")
         self.jobs: set[str] = set()
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
@@ -229,5 +227,4 @@ def _disown_in_forked_child() -> None:
         worker._let_go()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_in_forked_child)
+os.register_at_fork(after_in_child=_disown_in_forked_child)

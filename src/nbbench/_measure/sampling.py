@@ -13,9 +13,6 @@ from nbbench._statistics import Estimate, centre, without_event_cost
 
 # A stop request is seen between rounds.
 _LONGEST_ROUND_S = 0.05
-# Short kernels need more than the minimum of samples for a sound verdict, and those cost little.
-_CHEAP_ROUND_S = 0.002
-_MOST_IN_FIRST_ROUND = 16
 _FEWEST_EMPTY = 10
 # An emulated time is only a rough guide, so it is not worth many samples.
 _EMULATION_PRECISION = 0.1
@@ -37,7 +34,7 @@ class Series:
             plan.options, _EMULATION_PRECISION * is_emulated
         )
 
-    def wanted(self, cheap: int) -> int:
+    def wanted(self) -> int:
         """Return how many more samples to take before the next look."""
         options, taken = self._options, len(self.samples)
         missing = options.min_samples - taken
@@ -45,7 +42,7 @@ class Series:
             return max(options.target_samples, options.min_samples) - taken
         # NVBench looks at the entropy all the time, and would stop where long rounds do not look.
         more = min(taken // 2, 32) if self._criterion_name in ("entropy", "custom") else taken // 2
-        return max(missing, more, 2) if taken else max(missing, cheap)
+        return max(missing, more, 2) if taken else missing
 
     def judge(self) -> None:
         """Set `stop_reason` if sampling is over."""
@@ -85,7 +82,8 @@ class Sampler:
         counts = self._counts(costs)
         slots = [series.variant.timed for series in active for _ in range(counts[series])]
         if empty:
-            slots += [empty] * max(*counts.values(), _FEWEST_EMPTY - len(self._empty_samples))
+            # The empty kernel is the steadiest of all, so later rounds need little of it.
+            slots += [empty] * max(max(counts.values()) // 4, _FEWEST_EMPTY - len(self._empty_samples), 1)
         # Any fixed order would fall into step with some cycle of the driver or the card.
         self._random.shuffle(slots)
         expected = sum(costs[series] * counts[series] for series in active)
@@ -110,9 +108,8 @@ class Sampler:
 
     def _counts(self, costs: dict[Series, float]) -> dict[Series, int]:
         cycle = sum(costs.values())
-        cheap = min(int(_CHEAP_ROUND_S * len(costs) / cycle), _MOST_IN_FIRST_ROUND)
         most = int(min(_LONGEST_ROUND_S, self._plan.options.budget * len(costs)) / cycle)
-        return {series: max(min(series.wanted(cheap), most), 1) for series in costs}
+        return {series: max(min(series.wanted(), most), 1) for series in costs}
 
     def _update(self, active: list[Series]) -> None:
         empty = centre(self._empty_samples) if self._empty_samples else None

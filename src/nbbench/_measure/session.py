@@ -136,7 +136,8 @@ class Session:
             None, [[variant for variant in variants if variant.result.status == "ok"], *wrong]
         ):
             all_series = Sampler(plan, group).run()
-            plan.progress.running(group[0].name if len(group) == 1 else None, plan.hang_timeout)
+            if len(group) > 1:  # The last round may have held only some of them.
+                plan.progress.running(None, plan.hang_timeout)
             plan.buffers.check_guards()
             for series in all_series:
                 record_times(plan, series)

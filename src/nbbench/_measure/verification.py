@@ -17,6 +17,7 @@ from nbbench._measure.views import is_array
 
 # A function's first call may compile or autotune before it launches anything.
 _FIRST_CALL_ALLOWANCE = 6
+_CHECKING_S = 60
 
 Outputs = dict[Buffer, Expectation]
 
@@ -68,7 +69,7 @@ class Verifier:
         plan.backend.synchronize()
         variant.duration = perf_counter() - start
         # Checking is our work, and may compile or go through much data.
-        plan.progress.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + 60)
+        plan.progress.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
         return returned
 
     def _unmet_expectation(self, returned: Any) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from IPython import get_ipython
 
 from nbbench._benchmark import Benchmark
-from nbbench._notebook.progress import Progress
+from nbbench._notebook.progress import Progress, RowNews
 from nbbench._notebook.static import StaticOutput, plain_text
 from nbbench._notebook.view import View, change_in, covering_space, render
 from nbbench._run import Run, deferred_interrupts
@@ -25,14 +25,19 @@ _panels: dict[str, "Panel"] = {}
 
 def run_and_show(bench: Benchmark, *, static: bool) -> None:
     """Sweep the declared states while showing progress, then show the rows, however the sweep ended."""
-    follow = _run_with_text if not _has_kernel() else _run_with_static_output if static else _run_with_panel
+    news = RowNews()
     # Repeated interrupts must not cut the last drawing short, which would leave the controls disabled.
     with deferred_interrupts():
         retire(bench)
         # The output is built while the worker compiles.
-        run = bench._start({})
+        run = bench._start({}, [news])
         try:
-            follow(bench, run)
+            if not _has_kernel():
+                _run_with_text(bench, run)
+            elif static:
+                _run_with_static_output(bench, run)
+            else:
+                _run_with_panel(bench, run, news)
         finally:
             run.stop()
 
@@ -47,7 +52,7 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
         output.show(render(bench, View(), bench._previous()))
     else:
         retire(bench)
-        panel = _new_panel(bench, covering_space(bench))
+        panel = _new_panel(bench, covering_space(bench), RowNews())
         panel.open()
         panel.finish()
 
@@ -58,8 +63,8 @@ def retire(bench: Benchmark) -> None:
         panel.close()
 
 
-def _run_with_panel(bench: Benchmark, run: Run) -> None:
-    panel = _new_panel(bench, bench._space)
+def _run_with_panel(bench: Benchmark, run: Run, news: RowNews) -> None:
+    panel = _new_panel(bench, bench._space, news)
     panel.begin(run, blocking=True)
     panel.tick()
     panel.open()
@@ -94,11 +99,11 @@ def _run_with_text(bench: Benchmark, run: Run) -> None:
         _print(bench)
 
 
-def _new_panel(bench: Benchmark, space: Space) -> "Panel":
+def _new_panel(bench: Benchmark, space: Space, news: RowNews) -> "Panel":
     # Imported late, so that static and text output never load ipywidgets.
     from nbbench._notebook.panel import Panel
 
-    _panels[bench.name] = Panel(bench, space)
+    _panels[bench.name] = Panel(bench, space, news)
     return _panels[bench.name]
 
 

@@ -74,7 +74,7 @@ class Explorer:
         panel = self._panel
         if self._waiting:
             again = self._waiting.pop()
-            self._run = panel.bench._start(panel.controls.view().axes or {}, again=again)
+            self._run = panel.bench._start(panel.controls.view().axes or {}, [panel.news], again)
             self._needs_drawing = False
             panel.begin(self._run)
         assert self._run is not None

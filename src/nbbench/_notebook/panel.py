@@ -11,7 +11,7 @@ from nbbench._notebook.controls import Controls
 from nbbench._notebook.explorer import Explorer
 from nbbench._notebook.export import Export
 from nbbench._notebook.kit import Kit, set_visible
-from nbbench._notebook.progress import Progress
+from nbbench._notebook.progress import Progress, RowNews
 from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
 from nbbench._notebook.tabs import Tabs
@@ -34,14 +34,14 @@ _EXCERPT_CHARACTERS = 2000
 class Panel:
     """Shows one benchmark. The cell's thread drives it while the cell runs, and its explorer afterwards."""
 
-    def __init__(self, bench: Benchmark, space: Space) -> None:
+    def __init__(self, bench: Benchmark, space: Space, news: RowNews) -> None:
         self.bench = bench
         self._kit = kit = Kit()
         self._static = StaticOutput(bench, follows_widget=True)
         self._export = Export(bench)
         self._progress: Progress | None = None
         self._is_blocking = False
-        self._drawn_states = 0
+        self.news = news
         self._previous_by_revision: dict[str, pd.DataFrame | None] = {}
         self._next_progress = self._next_drawing = 0.0
 
@@ -86,7 +86,7 @@ class Panel:
 
     def begin(self, run: Run, *, blocking: bool = False) -> None:
         """Start to follow `run`."""
-        self._progress, self._is_blocking, self._drawn_states = Progress(run), blocking, 0
+        self._progress, self._is_blocking = Progress(run), blocking
         self._next_progress, self._next_drawing = 0.0, time.monotonic() + _FIRST_DRAWING_S
         self.controls.enable(not blocking)
         self._toolbar.set_state(running=True, blocking=blocking)
@@ -102,13 +102,12 @@ class Panel:
         self._toolbar.progress.value = progress.html()
         left = progress.seconds_left
         is_about_to_end = left is not None and left < _FIRST_DRAWING_S / 2
-        if now >= self._next_drawing and progress.run.done > self._drawn_states and not is_about_to_end:
-            self._drawn_states = progress.run.done
+        if now >= self._next_drawing and self.news.has_undrawn_rows and not is_about_to_end:
             self.draw()
 
     def draw(self, *, is_final: bool = False) -> Rendering:
         """Draw what the controls ask for."""
-        started = time.monotonic()
+        started, self.news.has_undrawn_rows = time.monotonic(), False
         rendering = render(self.bench, self.controls.view(), self._previous(), self.controls.variants)
         if rendering.png:
             self._plot.value = rendering.png

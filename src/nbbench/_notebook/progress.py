@@ -1,9 +1,24 @@
 """How far a sweep has come, in words and as a bar."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from nbbench._benchmark import Benchmark
+from nbbench._hooks import Hooks
 from nbbench._report.markup import tag
 from nbbench._report.units import duration
 from nbbench._run import Run
 from nbbench._text import counted
+
+
+class RowNews(Hooks):
+    """Tells the drawing thread of new rows, so that the sweep's thread never draws."""
+
+    has_undrawn_rows = False
+
+    def row_finished(self, benchmark: Benchmark, row: Mapping[str, Any]) -> None:
+        """Note the row."""
+        self.has_undrawn_rows = True
 
 
 class Progress:

@@ -81,7 +81,7 @@ def test_exports_read_back_to_the_same_values(backend):
     bench.to_csv("rows.csv")
     bench.to_json("rows.json")
     bench.to_markdown("rows.md")
-    read = pd.read_csv("rows.csv", converters={"message": str})
+    read = pd.read_csv("rows.csv", dtype={"message": str}).fillna({"message": ""})
     pd.testing.assert_frame_equal(read, df, check_dtype=False, check_exact=True)
     for name in ("rows.csv", "rows.json"):
         pd.testing.assert_frame_equal(nbbench.load(name), df)
@@ -224,3 +224,13 @@ def test_run_takes_an_iterator_and_none_stands_for_nothing():
         source=SCALE, axes={"n": 1}, zip=None, where=None, kernels=None, devices=np.int64(0)
     )
     assert list(bench.run(n=(2**k for k in (3, 4))).n) == [8, 16]
+
+
+def test_history_has_its_columns_before_any_row():
+    bench = nbbench.Benchmark(source=SCALE, axes={"n": 1})
+    assert list(bench.history.query("n == 1").columns) == [*bench.df.columns, "run_started"]
+
+
+def test_source_with_no_readable_kernel_says_so():
+    with pytest.raises(nbbench.InputError, match="no whole kernel"):
+        nbbench.Benchmark(source="__global__ void f(int n);", axes={"n": 1})

@@ -151,7 +151,9 @@ class Benchmark:
     @property
     def history(self) -> pd.DataFrame:
         """The rows of this run and of all earlier runs under this name, from the journal."""
-        return history_frame(self._runs()) if self._journal else self.df
+        history = history_frame(self._runs() if self._journal else ())
+        # With no journal or no rows in it, the columns must still be there.
+        return history if len(history) else self.df.assign(run_started="")
 
     def run(self, /, **axes: Any) -> pd.DataFrame:
         """Measure the states not yet measured, and return the rows asked for.

@@ -133,9 +133,11 @@ class Definition:
                 raise InputError(
                     f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
                 )
-        if not (
-            names or setup.text.strip() or any("__global__" in code for code in program.device_code.values())
-        ):
+        if not names and any("__global__" in file.text for file in program.files[:1]) and not setup.text:
+            raise InputError(
+                "The source has __global__, but no whole kernel: __global__ void name(...) { ... }"
+            )
+        if not (names or setup.text.strip()):
             raise InputError(
                 "There is nothing to time. Write a __global__ kernel, "
                 "or call variant(name, fn) below a line --- python."

@@ -1,0 +1,27 @@
+"""Files as a release wrote them. They are never written again, and every later release must read them."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nbbench
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.mark.parametrize("name", ["export_v1.csv", "export_v1.json"])
+def test_version_1_export_stays_readable(name):
+    df = nbbench.load(DATA / name)
+    assert df[["variant", "n", "T", "status"]].to_numpy().tolist() == [
+        ["=1+1", 1, "half", "skipped"],
+        ["größe", 1, "half", "skipped"],
+        ["=1+1", 64, "half", "ok"],
+        ["größe", 64, "half", "wrong"],
+    ]
+    assert df.summary_label[2] == "007"
+    assert df.items_per_s[2] == pytest.approx(64 / df.time_s[2])
+
+
+def test_both_version_1_exports_hold_the_same():
+    pd.testing.assert_frame_equal(nbbench.load(DATA / "export_v1.csv"), nbbench.load(DATA / "export_v1.json"))

@@ -234,3 +234,10 @@ def test_history_has_its_columns_before_any_row():
 def test_source_with_no_readable_kernel_says_so():
     with pytest.raises(nbbench.InputError, match="no whole kernel"):
         nbbench.Benchmark(source="__global__ void f(int n);", axes={"n": 1})
+
+
+def test_skipped_state_takes_the_variants_of_a_setup_without_source():
+    typed = eval(
+        "lambda state: state.skip('') if state['n'] == 1 else state.variant('v', state.kernels.scale)"
+    )
+    assert list(nbbench.Benchmark(source=SCALE, axes={"n": [1, 2]}, setup=typed).run().variant) == ["v", "v"]

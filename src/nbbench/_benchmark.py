@@ -22,10 +22,9 @@ from nbbench._ledger import Ledger, key_of
 from nbbench._measure.state import State
 from nbbench._options import Options
 from nbbench._results import comparison, files
-from nbbench._results.frame import to_frame
+from nbbench._results.frame import to_frame, union
 from nbbench._results.journal import RunRecord, history_frame, read_runs
 from nbbench._run import Run, deferred_interrupts
-from nbbench._schema import COMPARISON_COLUMNS
 from nbbench._source.program import CELL, SourceFile
 from nbbench._space import Condition, Space
 from nbbench._specialisation import first_specialisation
@@ -195,9 +194,7 @@ class Benchmark:
     def compare(self) -> pd.DataFrame:
         """Return each other variant's speed-up over the baseline, with an interval and a verdict."""
         df = self.df
-        compared = comparison.against_baseline(df)
-        keys = [column for column in compared.columns if column not in COMPARISON_COLUMNS]
-        return compared.loc[~df["baseline"], [*keys, *COMPARISON_COLUMNS]].reset_index(drop=True)
+        return comparison.against_baseline(df).loc[~df["baseline"]].reset_index(drop=True)
 
     def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return the fastest ``ok`` row for each value of `by`: by default the size and the type axes."""
@@ -239,6 +236,10 @@ class Benchmark:
     def __repr__(self) -> str:
         return f"<Benchmark {self.name}: {len(self._ledger.entries())} rows over {self._space.names}>"
 
+    @property
+    def _space(self) -> Space:
+        return self._definition.space
+
     @classmethod
     def _from_definition(cls, name: str | None, definition: Definition, hooks: Sequence[Hooks] = ()) -> Self:
         benchmark = cls.__new__(cls)
@@ -251,11 +252,8 @@ class Benchmark:
             raise InputError(f"A benchmark's name must be text, but got {name!r}.")
         if not definition.space.states():
             raise InputError("No combination of the axes passes --where.")
-        self._definition, self._space, self._hooks = (
-            definition,
-            definition.space,
-            list(map(checked_hooks, hooks)),
-        )
+        self._definition = definition
+        self._hooks = list(map(checked_hooks, hooks))
         revision = definition.revision(self._space)
         self._name = name or next((kernel.name for kernel in revision.program.kernels), "benchmark")
         self._run: Run | None = None
@@ -330,7 +328,7 @@ def write_json(benchmarks: Sequence[Benchmark], path: FilePath) -> None:
     entries = [entry for benchmark in benchmarks for entry in benchmark._ledger.entries()]
     axes = [axis for benchmark in benchmarks for axis in benchmark._space.axes]
     files.write_json(
-        to_frame([entry.row for entry in entries], list(dict.fromkeys(axis.name for axis in axes))),
+        to_frame([entry.row for entry in entries], union(each._space.names for each in benchmarks)),
         path,
         samples=[entry.result.samples for entry in entries],
         devices=list(

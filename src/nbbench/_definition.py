@@ -122,9 +122,8 @@ class Definition:
         calls = re.findall(r"""\b(variant|baseline)\(\s*(?:["']([^"'\\]+)["']\s*,)?""", revision.setup.text)
         names = [name for _, name in calls]
         if not any(function == "variant" for function, _ in calls):
-            if (
-                "'variant'" in revision.setup.text
-            ):  # A function without source, of which only names are known.
+            # A function without source, of which only names are known.
+            if "'variant'" in revision.setup.text:
                 return []
             names = [*(self.kernels or (each.name for each in revision.program.kernels)), *names]
         return list(dict.fromkeys(names)) if all(names) else []

@@ -8,7 +8,7 @@ from nbbench._benchmark import Benchmark, write_json
 from nbbench._errors import InputError
 from nbbench._hooks import Hooks
 from nbbench._results import files
-from nbbench._results.frame import to_frame
+from nbbench._results.frame import to_frame, union
 
 _FORMATS = ("csv", "json", "markdown")
 
@@ -36,7 +36,7 @@ class Exports(Hooks):
     def write(self, benchmarks: Sequence[Benchmark]) -> None:
         """Write all rows, unless there are none to replace an earlier file with."""
         rows = [entry.row for each in benchmarks for entry in each._ledger.entries()] if self._paths else []
-        axes = list(dict.fromkeys(name for benchmark in benchmarks for name in benchmark._space.names))
+        axes = union(benchmark._space.names for benchmark in benchmarks)
         for kind, path in self._paths.items() if rows else ():
             if kind == "json":
                 write_json(benchmarks, path)

@@ -27,7 +27,7 @@ class EventTimer:
     """Implements `Timer`.
 
     Each sample has the gate to itself. With many launches queued, the driver adds about 1 µs to every
-    fourth one, which takes several times the samples to average out.
+    fourth one, which takes ten times the samples to average out.
     """
 
     def __init__(self, device: Device, support: Support, stream: Any) -> None:

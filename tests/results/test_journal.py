@@ -8,7 +8,7 @@ import pytest
 
 from nbbench._results.journal import Journal, RunRecord, history_frame, read_runs
 
-VERSION_1 = Path(__file__).parent / "data" / "journal_v1.jsonl"
+VERSION_1 = Path(__file__).parents[1] / "released" / "data" / "journal_v1.jsonl"
 
 
 def record(second=0, benchmark="b", axes=("n",)):

@@ -1,5 +1,6 @@
 """Files as a release wrote them. They are never written again, and every later release must read them."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -25,3 +26,16 @@ def test_version_1_export_stays_readable(name):
 
 def test_both_version_1_exports_hold_the_same():
     pd.testing.assert_frame_equal(nbbench.load(DATA / "export_v1.csv"), nbbench.load(DATA / "export_v1.json"))
+
+
+def test_version_1_journal_is_found_and_read_whole():
+    shutil.copytree(DATA / "journal_folder_v1", ".nbbench")
+    bench = nbbench.Benchmark("Twice", "__global__ void other() {}")
+    history = bench.history
+    assert history[["variant", "n", "T", "status", "message", "check"]].to_numpy().tolist() == [
+        ["twice", 1, "half", "skipped", "too small", "none"],
+        ["twice", 64, "half", "ok", "", "passed"],
+    ]
+    assert history.summary_label[1] == "größe"
+    assert history.time_low_s[1] < history.time_s[1] < history.time_high_s[1]
+    assert "expect(y, x + x)" in bench.source(history.revision[1])

@@ -10,6 +10,12 @@ from nbbench._options import Options
 from nbbench._source.program import Macros, Program, SourceFile, cpp_literal
 
 MAX_OUTPUT_BYTES = 64 << 10
+# These hide a notebook variable of the same name. Never add to them: a later built-in yields to
+# the notebook's variable, so that older notebooks keep their meaning.
+HIDING_BUILT_INS = frozenset(
+    {"rand", "randint", "zeros", "empty", "asarray", "xp", "np", "cdiv", "device", "kernels"}
+    | {"variant", "baseline", "expect", "throughput", "constant", "summary", "options", "skip"}
+)
 
 
 @dataclass(frozen=True)

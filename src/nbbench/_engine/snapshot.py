@@ -16,15 +16,16 @@ from typing import Any
 import cloudpickle
 
 from nbbench._errors import InputError
-from nbbench._job import Setup
-from nbbench._measure.setup_code import BUILT_INS
+from nbbench._job import HIDING_BUILT_INS, Setup
 from nbbench._source.program import SourceFile, place
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
     """Snapshot the notebook variables that a Python part reads, except those that `taken_names` hide."""
     read, unsent = frozenset(_names_read(part)), {}
-    variables = {name: notebook[name] for name in sorted(read & notebook.keys() - {*taken_names, *BUILT_INS})}
+    variables = {
+        name: notebook[name] for name in sorted(read & notebook.keys() - {*taken_names, *HIDING_BUILT_INS})
+    }
     try:
         pickled = _pickled(variables)
     except Exception:

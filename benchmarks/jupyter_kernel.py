@@ -183,7 +183,7 @@ class Kernel:
         found = []
         for process in self.process.children():
             with contextlib.suppress(psutil.Error):
-                found += [process] * ("nbbench._engine.server" in process.cmdline())
+                found += [process] * ("nbbench._worker.server" in process.cmdline())
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
 
     def _take(self, message: dict[str, Any]) -> None:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pytest
 
 import nbbench
-from nbbench._cell import parser
-from nbbench._measure.setup_code import BUILT_INS
-from nbbench._schema import FAILED_STATUSES
+from nbbench._model.schema import FAILED_STATUSES
+from nbbench._syntax.cell import parser
+from nbbench._worker.setup.setup_code import BUILT_INS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import nbbench
-from nbbench._cell import parser
+from nbbench._syntax.cell import parser
 
 PACKAGE = Path(nbbench.__file__).parent
 

@@ -47,13 +47,13 @@ def files_in(folder):
 
 def test_wheel_holds_every_file_of_the_package(installed):
     shipped = files_in(installed / "nbbench")
-    assert shipped == files_in(ROOT / "src" / "nbbench")
+    assert shipped == files_in(ROOT / "nbbench")
     assert {path.suffix for path in shipped} >= {".py", ".cu", ".h", ".css", ".typed"}
 
 
 def test_wheel_has_the_packages_version_and_its_command(installed):
     entry_points = installed / f"nbbench-{nbbench.__version__}.dist-info" / "entry_points.txt"
-    assert "nbbench = nbbench._cli:main" in entry_points.read_text()
+    assert "nbbench = nbbench._cli.main:main" in entry_points.read_text()
 
 
 def test_wheel_runs_a_cell_outside_the_checkout(installed, tmp_path):

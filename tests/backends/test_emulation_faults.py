@@ -3,7 +3,7 @@
 import pytest
 
 from nbbench._backends.cpu.compiler import HostCompiler, find_compiler
-from nbbench._errors import BackendError, CompileError
+from nbbench._model.errors import BackendError, CompileError
 
 
 def outcomes(bench):

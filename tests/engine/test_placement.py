@@ -65,13 +65,13 @@ def test_all_devices_measure_every_state(run_cell, backend):
 
 def test_several_devices_are_swept_in_parallel_by_a_worker_each(monkeypatch):
     """Two seats on the CPU stand in for two cards. Each set-up waits until it sees the other's."""
-    from nbbench import _sweep
+    from nbbench._benchmark import sweep
     from nbbench._engine.placement import Local
 
     seats = tuple(
         nbbench.Device(backend="cpu", id=index, name="CPU", max_shared_bytes=1) for index in range(2)
     )
-    monkeypatch.setattr(_sweep, "place", lambda *_: Local(seats))
+    monkeypatch.setattr(sweep, "place", lambda *_: Local(seats))
 
     def setup(state):
         import os

@@ -8,14 +8,14 @@ import inspect
 import json
 
 import nbbench
-from nbbench._cell import parser as magic_parser
-from nbbench._cli import _parser as command_parser
-from nbbench._measure.kernels import Kernel, Kernels
-from nbbench._measure.setup_code import BUILT_INS
+from nbbench._cli.main import _parser as command_parser
+from nbbench._model.options import SPECS, Options
+from nbbench._model.schema import RESERVED_NAMES
 from nbbench._notebook.magic import NBBench
-from nbbench._options import SPECS, Options
 from nbbench._results.frame import to_frame
-from nbbench._schema import RESERVED_NAMES
+from nbbench._syntax.cell import parser as magic_parser
+from nbbench._worker.launch.kernels import Kernel, Kernels
+from nbbench._worker.setup.setup_code import BUILT_INS
 
 OPERATORS = ("__call__", "__contains__", "__getitem__", "__getattr__", "__iter__")
 # Users get these from nbbench, and never construct them.

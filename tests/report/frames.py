@@ -5,8 +5,8 @@ import math
 
 import pandas as pd
 
+from nbbench._model.schema import Device
 from nbbench._results.frame import to_frame
-from nbbench._schema import Device
 
 CARD = Device(backend="cuda", id=0, name="Test card", peak_bytes_per_s=2e12, peak_flops_per_s=5e13)
 SIZES = [2**power for power in range(16, 25)]

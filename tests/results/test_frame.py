@@ -1,7 +1,7 @@
 import math
 
+from nbbench._model.schema import COLUMN_TYPES
 from nbbench._results.frame import to_frame
-from nbbench._schema import COLUMN_TYPES
 
 
 def test_columns_stand_in_the_documented_order(row):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from nbbench._backends.binary import Unit
-from nbbench._errors import CompileError
+from nbbench._backends.compiling.binary import Unit
+from nbbench._model.errors import CompileError
+from nbbench._model.program import SourceFile
 from nbbench._source.parameter_types import decode
 from nbbench._source.prepare import prepare
-from nbbench._source.program import SourceFile
 
 pytestmark = pytest.mark.nvrtc
 

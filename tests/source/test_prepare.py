@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nbbench._errors import CompileError, InputError, NbbenchError
+from nbbench._model.errors import CompileError, InputError, NbbenchError
+from nbbench._model.program import SourceFile
 from nbbench._source.includes import MAX_SOURCE_BYTES, read_source
 from nbbench._source.prepare import prepare
-from nbbench._source.program import SourceFile
 
 KERNEL = "__global__ void k(float* y) { y[0] = 1; }"
 PROGRAMS = sorted((Path(__file__).parents[1] / "programs").glob("*/*.cu"))

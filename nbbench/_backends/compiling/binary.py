@@ -1,0 +1,90 @@
+"""What a compiler takes and gives, and the disk cache between the two."""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+
+from nbbench._model.program import Macros
+
+SHARED_HEADERS = Path(__file__).parent / "include"
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One compilation: macro values, and the C++ names of the kernels and variables to export."""
+
+    macros: Macros = ()
+    kernels: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CompiledKernel:
+    """One specialisation in a binary. `parameter_codes` are for `parameter_types.decode`."""
+
+    symbol: str
+    parameter_codes: list[int]
+    registers: float = math.nan
+    shared_bytes: float = math.nan
+    spill_bytes: float = math.nan
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A cubin or a shared library, with its kernels and its variables' symbols by C++ name."""
+
+    image: bytes
+    kernels: dict[str, CompiledKernel]
+    variables: dict[str, str]
+    log: str
+    ptx: str = ""
+
+
+def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
+    """Return the binary for `inputs`, whose repr must hold everything that `build` depends on."""
+    path = _cache_path(inputs)
+    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        return _decoded(path.read_bytes())
+    binary = build()
+    # A full or read-only cache costs time, not results.
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(_encoded(binary))
+            draft.replace(path)
+    return binary
+
+
+@cache
+def headers_in(folder: Path) -> dict[str, str]:
+    """Return the text of nbbench's own headers below `folder`, by relative path."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+
+
+def _cache_path(inputs: object) -> Path:
+    folder = os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")
+    return Path(folder, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32])
+
+
+def _encoded(binary: Binary) -> bytes:
+    return json.dumps(asdict(binary) | {"image": len(binary.image)}).encode() + b"\n" + binary.image
+
+
+def _decoded(data: bytes) -> Binary:
+    head, _, image = data.partition(b"\n")
+    fields = json.loads(head)
+    if fields["image"] != len(image):
+        raise ValueError("The cache entry is cut short.")
+    kernels = {name: CompiledKernel(**kernel) for name, kernel in fields["kernels"].items()}
+    return Binary(**fields | {"image": image, "kernels": kernels})

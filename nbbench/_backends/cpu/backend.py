@@ -1,0 +1,89 @@
+"""The CPU as a device."""
+
+import contextlib
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nbbench._backends import discovery
+from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.cpu.compiler import HostCompiler
+from nbbench._backends.cpu.memory import HostMemory
+from nbbench._backends.cpu.module import CpuModule, reversed_threads
+from nbbench._backends.cpu.timer import HostTimer
+from nbbench._backends.protocol import Compiler, Memory, Module, Timer
+from nbbench._backends.seeding import seed_libraries
+from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.program import Program
+from nbbench._model.schema import Device
+
+
+@dataclass(frozen=True)
+class ReportingCompiler:
+    """Builds for the CPU, and adds what NVRTC says of the kernels' registers and spills on a GPU."""
+
+    gpu: Compiler
+
+    @property
+    def description(self) -> str:
+        """Both compilers."""
+        return f"{HostCompiler().description}; registers and spills from {self.gpu.description}"
+
+    def compile(self, program: Program, unit: Unit) -> Binary:
+        """Build `unit` with both compilers."""
+        binary = HostCompiler().compile(program, unit)
+        try:
+            report = self.gpu.compile(program, unit)
+        except CompileError as error:
+            return replace(binary, log=f"This runs on the CPU, but does not compile for a GPU:\n{error}")
+        kernels = {
+            name: replace(report.kernels[name], symbol=own.symbol, parameter_codes=own.parameter_codes)
+            for name, own in binary.kernels.items()
+        }
+        return replace(binary, kernels=kernels, log=report.log)
+
+
+class CpuBackend:
+    """Implements `Backend`."""
+
+    xp: Any = np
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.memory: Memory = HostMemory()
+        self.timer: Timer = HostTimer()
+
+    def compiler(self, arch: str | None) -> Compiler:
+        """Return the system's compiler, with NVRTC's report where NVRTC is installed."""
+        try:
+            return ReportingCompiler(discovery.gpu_compiler(arch))
+        except BackendError:
+            return HostCompiler()
+
+    def load(self, binary: Binary) -> Module:
+        """Load a shared library."""
+        return CpuModule(binary)
+
+    def synchronize(self) -> None:
+        """Do nothing, since launches are synchronous."""
+
+    def seed(self, setup_text: str) -> None:
+        """Seed NumPy and PyTorch."""
+        seed_libraries(setup_text)
+
+    def reversed_threads(self) -> AbstractContextManager[None]:
+        """Run the last thread first."""
+        return reversed_threads()
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Lock nothing, since the CPU is shared with every other program anyway."""
+        return contextlib.nullcontext()
+
+    def profiled(self, name: str) -> AbstractContextManager[None]:
+        """Mark nothing, since no GPU profiler is watching."""
+        return contextlib.nullcontext()
+
+    def release_memory(self) -> None:
+        """Do nothing, since arrays are unmapped as they go."""

@@ -1,0 +1,198 @@
+"""Compile device code into a shared library, with the system's C++ compiler."""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from nbbench._backends.compiling.binary import (
+    SHARED_HEADERS,
+    Binary,
+    CompiledKernel,
+    Unit,
+    cached,
+    headers_in,
+)
+from nbbench._backends.cpu.abi import MAX_SHARED_BYTES
+from nbbench._backends.cpu.gpu_only import with_causes
+from nbbench._backends.cpu.prelude import named_headers, prelude
+from nbbench._backends.cpu.rewrite import for_host
+from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.program import Program
+from nbbench._source.diagnostics import explain
+
+_OWN_HEADERS = Path(__file__).parent / "include"
+# The start of an nbbench_signature: its tag, the kernel's number and the number of codes.
+_SIGNATURE = re.compile(rb"nbbench\x01codes\x01\x01\0(.{16})", re.DOTALL)
+_FLAGS = (
+    "-O2",
+    "-shared",
+    "-fPIC",
+    "-pipe",
+    "-fvisibility=hidden",
+    "-fdiagnostics-color=never",
+    # Kernels reinterpret pointers freely, and nvcc lets narrowing pass.
+    "-fno-strict-aliasing",
+    "-Wno-narrowing",
+    "-w",
+    # The same results on every processor.
+    "-ffp-contract=off",
+    "-fsigned-char",
+    # Device code has none of these.
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-math-errno",
+    "-fno-threadsafe-statics",
+    f"-DNBBENCH_MAX_SHARED_BYTES={MAX_SHARED_BYTES}",
+)
+# A large frame must not step over its guard zone. A missing function should fail now, not at loading.
+_LINUX_FLAGS = ("-fstack-clash-protection", "-Wl,--no-undefined")
+# Fibers jump in ways that these protections forbid.
+_FLAGS_BY_MACHINE = {"x86_64": ("-fcf-protection=none",), "aarch64": ("-mbranch-protection=none",)}
+
+
+def find_compiler() -> str | None:
+    """Return the command of the C++ compiler: ``$CXX`` if that is set, else the first that is installed."""
+    if chosen := os.environ.get("CXX", "").strip():
+        try:
+            return chosen if shutil.which(shlex.split(chosen)[0]) else None
+        except ValueError:  # An unclosed quote.
+            return None
+    return next(filter(None, map(shutil.which, ("g++", "c++", "clang++"))), None)
+
+
+@dataclass(frozen=True)
+class HostCompiler:
+    """The system's C++ compiler, with headers that emulate CUDA."""
+
+    @property
+    def description(self) -> str:
+        """Its name and version."""
+        return _version(_command())
+
+    def compile(self, program: Program, unit: Unit) -> Binary:
+        """Build `unit` or take it from the cache."""
+        command = [*_command(), *_flags(program.flags)]
+        text = prelude(program, unit) + for_host(program.text(unit.macros)) + _entry_points(unit)
+        headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS)
+        headers |= {name: for_host(code) for name, code in program.headers.items()}
+        files = {"main.cpp": text} | {f"first/{name}": code for name, code in headers.items()}
+        # A CUDA header with no stand-in is empty, so that only using it is an error.
+        files |= {f"last/{name}": "" for name in named_headers(program)}
+        inputs = (self.description, platform.machine(), platform.libc_ver(), command, files, unit)
+        return cached(inputs, lambda: _build(program, unit, command, files))
+
+
+def _command() -> tuple[str, ...]:
+    if compiler := find_compiler():
+        return (compiler,) if Path(compiler).is_file() else tuple(shlex.split(compiler))
+    if chosen := os.environ.get("CXX", "").strip():
+        raise BackendError(f"CXX is {chosen!r}, which is not a program. Name a C++ compiler, or unset CXX.")
+    raise BackendError(f"The CPU backend needs a C++ compiler, and found no g++, c++ or clang++. {_remedy()}")
+
+
+def _remedy() -> str:
+    if sys.platform == "darwin":
+        return "Run: xcode-select --install"
+    return "Install one: apt install g++, dnf install gcc-c++, or conda install -c conda-forge cxx-compiler."
+
+
+@cache
+def _version(command: tuple[str, ...]) -> str:
+    result = _run([*command, "--version"])
+    if result.returncode or not result.stdout.strip():
+        raise BackendError(f"The C++ compiler {shlex.join(command)} does not work. {_remedy()}")
+    return result.stdout.strip().splitlines()[0]
+
+
+def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C"},  # Messages are parsed.
+        )
+    except OSError as error:
+        raise BackendError(f"The C++ compiler {command[0]} does not start: {error.strerror}.") from None
+
+
+def _flags(given: tuple[str, ...]) -> list[str]:
+    """Keep the standard and the include folders. The prelude has the macros, and the rest is for nvcc."""
+    standard, folders = 17, []
+    for flag in given:
+        if match := re.fullmatch(r"--?std=c\+\+(2\d)", flag):
+            standard = int(match[1])
+        elif match := re.fullmatch(r"(?:-I|--include-path=)(.+)", flag):
+            folders.append(f"-I{Path(match[1]).absolute()}")
+    system = _LINUX_FLAGS * (sys.platform == "linux") + _FLAGS_BY_MACHINE.get(platform.machine(), ())
+    return [f"-std=c++{standard}", *_FLAGS, *system, *folders]
+
+
+def _entry_points(unit: Unit) -> str:
+    lines = ['#line 1 "nbbench_entry_points"']
+    for number, name in enumerate(unit.kernels):
+        lines += [
+            f"constexpr auto nbbench_kernel_{number} = nbbench_kernel(&{name});",
+            f"nbbench_export const auto nbbench_signature_{number} = "
+            f"nbbench_describe({number}, nbbench_kernel_{number});",
+            f"nbbench_export int nbbench_run_{number}(nbbench_launch* nbbench_request) "
+            f"{{ return nbbench_run<nbbench_kernel_{number}>(nbbench_request); }}",
+        ]
+    for number, name in enumerate(unit.variables):
+        lines.append(f"nbbench_export const auto nbbench_variable_{number} = nbbench_locate({name});")
+    return "\n".join(lines) + "\n"
+
+
+def _build(program: Program, unit: Unit, command: list[str], files: dict[str, str]) -> Binary:
+    try:
+        with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+            for name, text in files.items():
+                path = Path(folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8", errors="replace")
+            # The stand-ins must come before any -I that names the real toolkit.
+            split = command.index("-shared")
+            folders = [f"-I{folder}/first", "-idirafter", f"{folder}/last"]
+            paths = [f"{folder}/main.cpp", "-o", f"{folder}/kernels.so"]
+            result = _run([*command[:split], *folders, *command[split:], *paths])
+            if result.returncode:
+                log = result.stdout or f"The C++ compiler ended with status {result.returncode}."
+                raise CompileError(_message(log, program))
+            image = Path(folder, "kernels.so").read_bytes()
+    except OSError as error:
+        raise BackendError(
+            f"Cannot compile in a temporary folder ({error}). Set TMPDIR to another."
+        ) from None
+    codes = _parameter_codes(image)
+    return Binary(
+        image=image,
+        kernels={name: CompiledKernel(f"nbbench_run_{i}", codes[i]) for i, name in enumerate(unit.kernels)},
+        variables={name: f"nbbench_variable_{i}" for i, name in enumerate(unit.variables)},
+        log=result.stdout.strip(),
+    )
+
+
+def _message(log: str, program: Program) -> str:
+    if missing := sorted(set(re.findall(r"undefined reference to `(.+)'", log))):
+        return "\n".join(f"{name} is declared, but the device code does not define it." for name in missing)
+    return with_causes(explain(log, program))
+
+
+def _parameter_codes(image: bytes) -> dict[int, list[int]]:
+    codes = {}
+    for match in _SIGNATURE.finditer(image):
+        number, count = struct.unpack("=2Q", match[1])
+        codes[number] = list(struct.unpack_from(f"={count}Q", image, match.end()))
+    return codes

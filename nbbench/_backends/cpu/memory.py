@@ -1,0 +1,112 @@
+"""The host's memory: all arrays of the CPU backend, and the NumPy arrays of host code on any."""
+
+import ctypes
+import mmap
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+
+from nbbench._backends.protocol import GUARD_BYTES, Fingerprint, Mismatch, Region, Seeded
+from nbbench._model.ctype import DType, epsilon, is_floating
+
+# Unreadable pages around an array turn a wild index into a crash instead of silent damage.
+_FENCE_BYTES = 1 << 20
+_CHECKED_ALLOCATION_BYTES = 64 << 20
+_COMPARED_AT_ONCE = 1 << 20
+_libc = ctypes.CDLL(None)
+
+
+def _bytes_at(address: int, count: int) -> Any:
+    return np.frombuffer(memoryview((ctypes.c_char * count).from_address(address)), np.uint8)
+
+
+def _elements(region: Region) -> Any:
+    return _bytes_at(region.address, region.nbytes).view(region.dtype)
+
+
+def _guard_zones(region: Region) -> tuple[Any, Any]:
+    starts = region.address - GUARD_BYTES, region.address + region.nbytes
+    before, after = (_bytes_at(start, GUARD_BYTES).view(np.uint32) for start in starts)
+    return before, after
+
+
+class HostMemory:
+    """Implements `Memory` with NumPy."""
+
+    regenerates = False
+
+    def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
+        """Map fresh pages between two fences."""
+        nbytes = length * dtype.itemsize
+        # The system would promise the pages now, and kill some process when they are touched.
+        if nbytes > _CHECKED_ALLOCATION_BYTES and nbytes > psutil.virtual_memory().available:
+            raise MemoryError(f"Out of memory: {nbytes:,} bytes do not fit.")
+        usable = -(-(nbytes + 2 * GUARD_BYTES) // mmap.PAGESIZE) * mmap.PAGESIZE
+        pages = np.frombuffer(mmap.mmap(-1, usable + 2 * _FENCE_BYTES, flags=mmap.MAP_PRIVATE), np.uint8)
+        for fence in (pages.ctypes.data, pages.ctypes.data + _FENCE_BYTES + usable):
+            _libc.mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(_FENCE_BYTES), 0)
+        owner = pages[_FENCE_BYTES + GUARD_BYTES :][:nbytes]
+        region = Region(pages.ctypes.data + _FENCE_BYTES + GUARD_BYTES, length, dtype, owner)
+        if guard_word is not None:
+            for zone in _guard_zones(region):
+                zone[:] = guard_word
+        return region
+
+    def array(self, region: Region, shape: tuple[int, ...]) -> Any:
+        """Return a NumPy view."""
+        return region.owner.view(region.dtype).reshape(shape)
+
+    def fill(self, region: Region, contents: int | Seeded) -> None:
+        """Set every byte, or draw every element."""
+        if not isinstance(contents, Seeded):
+            ctypes.memset(region.address, contents, region.nbytes)
+            return
+        generator, elements = np.random.default_rng(contents.seed), _elements(region)
+        if contents.high is not None:
+            wide = np.uint64 if contents.high > 2**63 else np.int64
+            elements[:] = generator.integers(contents.low, contents.high, region.length, wide)
+        elif region.dtype.itemsize > 2:
+            generator.random(dtype=region.dtype, out=elements)
+        else:  # Rounding to a short type could give 1.
+            steps = round(2 / epsilon(region.dtype))
+            elements[:] = generator.integers(0, steps, region.length, np.int16) / np.float32(steps)
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        """Copy bytes."""
+        ctypes.memmove(target, source, nbytes)
+
+    def fingerprints(
+        self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True
+    ) -> list[Fingerprint]:
+        """Hash regions and check their guard zones."""
+        found = []
+        for region, word in regions:
+            checksum = zlib.crc32(_bytes_at(region.address, region.nbytes)) if hashing else 0
+            intact = [True] * 2 if word is None else [(zone == word).all() for zone in _guard_zones(region)]
+            found.append(Fingerprint(checksum, *intact))
+        return found
+
+    def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
+        """Compare in pieces, which keeps the float64 copies small."""
+        got, wanted = _elements(actual), np.broadcast_to(_elements(expected), actual.length)
+        pieces = [slice(start, start + _COMPARED_AT_ONCE) for start in range(0, len(got), _COMPARED_AT_ONCE)]
+        is_exact = not (is_floating(actual.dtype) or is_floating(expected.dtype) or rtol or atol)
+        total, first = 0, None
+        with np.errstate(all="ignore"):
+            if atol is None:
+                magnitudes = (np.abs(wanted[piece].astype(float)) for piece in pieces)
+                atol = rtol * max((m.max(initial=0, where=np.isfinite(m)) for m in magnitudes), default=0)
+            for piece in pieces:
+                if is_exact:
+                    wrong = got[piece] != wanted[piece]
+                else:
+                    wrong = ~np.isclose(
+                        got[piece].astype(float), wanted[piece].astype(float), rtol, atol, True
+                    )
+                total += int(np.count_nonzero(wrong))
+                if total and first is None:
+                    first = piece.start + int(wrong.argmax())
+        return None if first is None else Mismatch(total, first, got[first], wanted[first])

@@ -1,0 +1,141 @@
+"""Load a shared library from `HostCompiler`, and launch its kernels."""
+
+import ctypes
+import math
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from nbbench._backends.compiling.binary import Binary, CompiledKernel
+from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, MAX_THREADS, Cause, Launch, Site, Variable
+from nbbench._backends.cpu.gpu_only import needs_gpu
+from nbbench._backends.cpu.stacks import stacks
+from nbbench._backends.protocol import Action, Geometry
+from nbbench._model.errors import BackendError, LaunchError
+from nbbench._model.program import place
+
+__all__ = ["MAX_SHARED_BYTES", "CpuModule", "reversed_threads"]
+
+_is_reversed = ContextVar("is_reversed", default=False)
+# Launches share the stacks, and ctypes lets other Python threads run meanwhile.
+_one_launch = threading.Lock()
+
+
+@contextmanager
+def reversed_threads() -> Iterator[None]:
+    """Run the blocks of each launch, and the threads of each block, from the last to the first."""
+    token = _is_reversed.set(True)
+    try:
+        yield
+    finally:
+        _is_reversed.reset(token)
+
+
+class CpuModule:
+    """A loaded binary, with fresh copies of its variables."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._libc = ctypes.CDLL(None)
+        try:
+            # The loader would hand out the same library, variables and all, for the same path.
+            with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+                path = Path(folder, "kernels.so")
+                path.write_bytes(binary.image)
+                self._library: ctypes.CDLL | None = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise BackendError(
+                f"Cannot load the compiled kernels ({error}). "
+                "Set TMPDIR to a folder that has free space and allows programs to run."
+            ) from None
+
+    def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
+        """Return a function that runs the whole grid. `arguments` is the address of an array of pointers."""
+        _check(geometry)
+        entry = self._loaded()[kernel.symbol]
+        tops = ctypes.addressof(stacks().tops)
+        request = Launch(geometry.grid, geometry.block, geometry.shared, False, arguments, tops)
+        pointer, flush = ctypes.byref(request), self._libc.fflush
+
+        def launch() -> None:
+            with _one_launch:
+                self._loaded()
+                request.reversed = _is_reversed.get()
+                failed = entry(pointer)
+                flush(None)  # For the kernel's printf.
+                if failed:
+                    raise LaunchError(_explain(request))
+
+        return launch
+
+    def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
+        """Return NaN, as there are no multiprocessors to fill."""
+        return math.nan
+
+    def variable(self, symbol: str) -> tuple[int, int]:
+        """Return a variable's address and size."""
+        variable = Variable.in_dll(self._loaded(), symbol)
+        if variable.is_const:
+            raise LaunchError("A const variable cannot be filled. Remove const from its declaration.")
+        return variable.address, variable.size
+
+    def close(self) -> None:
+        """Unload it."""
+        with _one_launch:
+            library, self._library = self._library, None
+            if library is not None:
+                self._libc.dlclose(ctypes.c_void_p(library._handle))
+
+    def _loaded(self) -> ctypes.CDLL:
+        if self._library is None:
+            raise LaunchError("This kernel belongs to a state that has ended.")
+        return self._library
+
+
+def _check(geometry: Geometry) -> None:
+    if geometry.cluster is not None:
+        raise LaunchError(needs_gpu("thread block clusters"))
+    if not 0 <= geometry.shared <= MAX_SHARED_BYTES:
+        raise LaunchError(
+            f"shared = {geometry.shared} bytes is outside the CPU backend's limit of "
+            f"{MAX_SHARED_BYTES} bytes ({MAX_SHARED_BYTES >> 10} KiB) of dynamic shared memory."
+        )
+    if not 0 < math.prod(geometry.block) <= MAX_THREADS:
+        raise LaunchError(f"block = {geometry.block} must have from 1 to {MAX_THREADS} threads.")
+
+
+def _explain(launch: Launch) -> str:
+    failure = launch.failure
+    if failure.cause == Cause.SHARED_OVERRUN:
+        return (
+            f"The kernel wrote past its {launch.shared_bytes} bytes of dynamic shared memory. "
+            "Set shared to the number of bytes that a block needs."
+        )
+    text, other = failure.text.decode(errors="replace"), _place(failure.other_site)
+    if failure.cause == Cause.NEEDS_GPU:
+        return f"{_place(failure.site)}: {needs_gpu(text)}"
+    problem = {
+        Cause.ASSERTION: f"assertion failed: {text}",
+        Cause.TRAP: "the kernel called __trap().",
+        Cause.SPLIT_BARRIER: (
+            f"this thread is at __syncthreads() while others wait at the barrier on {other}. "
+            "All threads of a block must reach the same one, so move it out of the branch."
+        ),
+        Cause.DEADLOCK: (
+            f"deadlock. This warp function waits for the lanes {failure.mask:#010x} of its mask, "
+            f"which wait on {other}. Name only the lanes that call it."
+        ),
+        Cause.NOT_IN_MASK: f"the mask {failure.mask:#010x} leaves out the lane that passes it.",
+    }[failure.cause]
+    block, thread = _index(failure.block, launch.grid), _index(failure.thread, launch.block)
+    return f"{_place(failure.site)}, block {block}, thread {thread}: {problem}"
+
+
+def _place(site: Site) -> str:
+    return place((site.file or b"").decode(errors="replace"), site.line)
+
+
+def _index(index: Sequence[int], shape: Sequence[int]) -> str:
+    return str(index[0]) if shape[1] == shape[2] == 1 else str(tuple(index))

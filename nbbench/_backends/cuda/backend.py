@@ -1,0 +1,109 @@
+"""One GPU, with the stream that everything is timed on."""
+
+import contextlib
+import fcntl
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cupy
+from cupy.cuda import nvtx, runtime
+
+from nbbench._backends.compiling.binary import Binary
+from nbbench._backends.cuda.memory import DeviceMemory
+from nbbench._backends.cuda.module import CudaModule
+from nbbench._backends.cuda.nvrtc import Nvrtc
+from nbbench._backends.cuda.support import Support
+from nbbench._backends.cuda.timer import EventTimer
+from nbbench._backends.protocol import Compiler, Memory, Module, Timer
+from nbbench._backends.seeding import SEED, seed_libraries
+from nbbench._model.errors import DeviceFault
+from nbbench._model.schema import Device
+
+
+class CudaBackend:
+    """Implements `Backend`. Creating one creates the process's context."""
+
+    xp: Any = cupy
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        cupy.cuda.Device(device.id).use()
+        # A blocking stream, so that work which a library puts on the default stream is timed too.
+        self._stream = cupy.cuda.Stream()
+        self._stream.use()
+        self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
+        self._lock = _open_lock(device)
+        support = Support(device, self._stream.ptr)
+        self.memory: Memory = DeviceMemory(support, self._stream.ptr)
+        with self.exclusive():
+            self.timer: Timer = EventTimer(device, support, self._stream)
+
+    def compiler(self, arch: str | None) -> Compiler:
+        """Return NVRTC for this GPU."""
+        return Nvrtc(self.device.arch)
+
+    def load(self, binary: Binary) -> Module:
+        """Load a cubin."""
+        return CudaModule(binary, self.device, self._threads_per_multiprocessor)
+
+    def synchronize(self) -> None:
+        """Wait for every stream."""
+        try:
+            runtime.deviceSynchronize()
+        except runtime.CUDARuntimeError as error:
+            # Every destructor would now report the same fault, into the user's output.
+            sys.unraisablehook = lambda _: None
+            raise DeviceFault(str(error)) from None
+
+    def seed(self, setup_text: str) -> None:
+        """Seed NumPy, CuPy and PyTorch, and make our stream the current one of the last two."""
+        self._stream.use()
+        if any(f"{name}.random" in setup_text for name in ("xp", "cp", "cupy")):
+            cupy.random.seed(SEED)
+        if (torch := seed_libraries(setup_text)) and torch.cuda.is_available():
+            torch.cuda.set_stream(torch.cuda.ExternalStream(self._stream.ptr, self.device.id))
+
+    def reversed_threads(self) -> None:
+        """Return nothing, since a GPU's threads have no order."""
+
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Hold this GPU's file lock, which the system frees if the process dies."""
+        if self._lock is not None:
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            if self._lock is not None:
+                fcntl.flock(self._lock, fcntl.LOCK_UN)
+
+    @contextlib.contextmanager
+    def profiled(self, name: str) -> Iterator[None]:
+        """Mark an NVTX range, and start and stop the profiler."""
+        runtime.profilerStart()
+        nvtx.RangePush("nbbench")
+        nvtx.RangePush(name)
+        try:
+            yield
+        finally:
+            nvtx.RangePop()
+            nvtx.RangePop()
+            runtime.profilerStop()
+
+    def release_memory(self) -> None:
+        """Empty CuPy's pools and PyTorch's."""
+        cupy.get_default_memory_pool().free_all_blocks()
+        cupy.get_default_pinned_memory_pool().free_all_blocks()
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+
+def _open_lock(device: Device) -> int | None:
+    # Not TMPDIR, which may differ between the users and jobs that share a GPU.
+    path = Path(f"/tmp/nbbench-{device.uuid}.lock")
+    with contextlib.suppress(OSError):
+        return os.open(path, os.O_RDONLY if path.exists() else os.O_RDONLY | os.O_CREAT, 0o644)
+    return None

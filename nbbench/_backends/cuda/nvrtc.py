@@ -1,0 +1,124 @@
+"""Compile with NVRTC. This is the only user of CuPy's undocumented binding, and it needs no driver."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from cuda.pathfinder import find_nvidia_header_directory
+from cupy.cuda import nvrtc
+
+from nbbench._backends.compiling.binary import (
+    SHARED_HEADERS,
+    Binary,
+    CompiledKernel,
+    Unit,
+    cached,
+    headers_in,
+)
+from nbbench._backends.cuda.prelude import prelude
+from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.program import Program
+from nbbench._source.diagnostics import explain
+
+_OWN_HEADERS = Path(__file__).parent / "include"
+_FIRST_WITH_OWN_CACHE = (12, 9)
+
+
+@cache
+def version() -> tuple[int, int]:
+    """Return NVRTC's version."""
+    try:
+        major, minor = nvrtc.getVersion()
+    except Exception as error:
+        raise BackendError(f"CuPy cannot load NVRTC ({error}). Run: nbbench doctor") from None
+    return major, minor
+
+
+@cache
+def toolkit_headers() -> list[str]:
+    """Return the folders of CUDA's headers, and of CUB and libcu++."""
+    folders = [find_nvidia_header_directory(name) for name in ("cccl", "cudart", "nvcc")]
+    return list(dict.fromkeys(filter(None, folders)))
+
+
+@dataclass(frozen=True)
+class Nvrtc:
+    """The compiler for one architecture, such as ``sm_90``."""
+
+    arch: str
+
+    @property
+    def description(self) -> str:
+        """Its name, version and target."""
+        return "NVRTC {}.{}, {}".format(*version(), self.arch)
+
+    def compile(self, program: Program, unit: Unit) -> Binary:
+        """Build `unit` or take it from the cache."""
+        text = prelude(program, unit) + program.text(unit.macros)
+        headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
+        flags = self._flags(program.flags)
+        return cached(
+            (version(), text, headers, flags, unit), lambda: _build(program, unit, text, headers, flags)
+        )
+
+    def _flags(self, given: tuple[str, ...]) -> list[str]:
+        # NVRTC always optimises, and refuses the flags that tell nvcc to.
+        flags = [flag for flag in given if not re.fullmatch(r"-O\d", flag)]
+        defaults = {
+            f"-arch={self.arch}": "arch|gpu-architecture",
+            "-std=c++17": "std",
+            "-lineinfo": "lineinfo|generate-line-info|G$|device-debug",
+            "-default-device": "default-device|device-as-default",
+        }
+        for default, spellings in defaults.items():
+            if not any(re.match(f"--?({spellings})", flag) for flag in given):
+                flags.append(default)
+        # A hit in NVRTC's own cache would come without ptxas's report.
+        flags += ["--no-cache"] * (version() >= _FIRST_WITH_OWN_CACHE)
+        return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
+
+
+def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
+    contents, names = ([each.encode() for each in texts] for texts in (headers.values(), headers))
+    handle = nvrtc.createProgram(text, "main.cu", contents, names)
+    try:
+        for name in (*unit.kernels, *unit.variables, *map(_signature, unit.kernels)):
+            nvrtc.addNameExpression(handle, f"&{name}")
+        try:
+            nvrtc.compileProgram(handle, flags)
+        except nvrtc.NVRTCError as error:
+            raise CompileError(explain(nvrtc.getProgramLog(handle) or str(error), program)) from None
+        log = nvrtc.getProgramLog(handle)
+        if not (cubin := nvrtc.getCUBIN(handle)):
+            raise CompileError("These flags give no machine code. Name a real architecture, such as sm_90.")
+
+        def lowered(name: str) -> str:
+            return str(nvrtc.getLoweredName(handle, f"&{name}"))
+
+        return Binary(
+            image=cubin + b"\0",  # The binding drops the last byte.
+            kernels={name: _kernel(lowered(name), lowered(_signature(name)), log) for name in unit.kernels},
+            variables={name: lowered(name) for name in unit.variables},
+            log=log.strip(),
+            ptx=nvrtc.getPTX(handle).decode(errors="replace"),
+        )
+    finally:
+        nvrtc.destroyProgram(handle)
+
+
+def _signature(kernel: str) -> str:
+    return f"nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"
+
+
+def _kernel(symbol: str, mangled_signature: str, log: str) -> CompiledKernel:
+    report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
+
+    def figure(unit: str) -> float:
+        match = re.search(rf"(\d+) {unit}", report)
+        return float(match[1]) if match else 0.0
+
+    codes = [int(code) for code in re.findall(r"Ly(\d+)E", mangled_signature)]
+    return CompiledKernel(
+        symbol, codes, figure("registers"), figure("bytes smem"), figure("bytes spill stores")
+    )

@@ -1,0 +1,62 @@
+"""Launches the kernels of ``support.cu``."""
+
+import ctypes
+import re
+import struct
+from pathlib import Path
+
+from cupy.cuda import driver
+
+from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.cuda.nvrtc import Nvrtc
+from nbbench._backends.protocol import Action
+from nbbench._model.program import Program
+from nbbench._model.schema import Device
+
+_TEXT = Path(__file__).with_name("support.cu").read_text()
+_KERNELS = re.findall(r"__global__ void (\w+)", _TEXT)
+_MOST_ARGUMENTS = 10
+_BLOCK = 256
+_BLOCKS_PER_MULTIPROCESSOR = 8
+
+
+def compile_support(arch: str) -> Binary:
+    """Compile ``support.cu``."""
+    return Nvrtc(arch).compile(Program(device_code={"main.cu": _TEXT}), Unit())
+
+
+class Support:
+    """nbbench's own kernels, on the timed stream."""
+
+    def __init__(self, device: Device, stream: int) -> None:
+        module = driver.moduleLoadData(compile_support(device.arch).image)
+        # All are loaded now, since loading one behind a closed gate would wait for the gate.
+        self._functions = {name: driver.moduleGetFunction(module, name) for name in _KERNELS}
+        self._stream = stream
+        self._most_blocks = device.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
+        self._arguments = _Arguments()
+
+    def launch(self, name: str, threads: int, *arguments: int | float) -> None:
+        """Launch up to about `threads` threads of a kernel that strides over its work."""
+        blocks = min(max(-(-threads // _BLOCK), 1), self._most_blocks)
+        pointers = self._arguments.packed(arguments)
+        driver.launchKernel(self._functions[name], blocks, 1, 1, _BLOCK, 1, 1, 0, self._stream, pointers, 0)
+
+    def launcher(self, name: str, *arguments: int) -> Action:
+        """Return a function that launches one thread."""
+        own, function = _Arguments(), self._functions[name]
+        own.packed(arguments)
+        return lambda: driver.launchKernel(function, 1, 1, 1, 1, 1, 1, 0, self._stream, own.address, 0)
+
+
+class _Arguments:
+    def __init__(self) -> None:
+        self._values = (ctypes.c_uint64 * _MOST_ARGUMENTS)()
+        first = ctypes.addressof(self._values)
+        self._pointers = (ctypes.c_void_p * _MOST_ARGUMENTS)(*range(first, first + 8 * _MOST_ARGUMENTS, 8))
+        self.address = ctypes.addressof(self._pointers)
+
+    def packed(self, values: tuple[int | float, ...]) -> int:
+        layout = "".join("d" if isinstance(each, float) else "q" if each < 0 else "Q" for each in values)
+        struct.pack_into(layout, self._values, 0, *values)
+        return self.address

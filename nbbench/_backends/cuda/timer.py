@@ -1,0 +1,167 @@
+"""Timing with CUDA events. docs/measuring.md gives the reasons."""
+
+import contextlib
+import math
+import statistics
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import cupy
+from cupy.cuda import runtime
+
+from nbbench._backends.cuda.gate import Gate, Stamp, clock_hz
+from nbbench._backends.cuda.support import Support
+from nbbench._backends.protocol import Action, Round, Timed
+from nbbench._model.schema import Device
+
+_FLOOR_LAUNCHES = 200
+_HOST_COST_PER_SAMPLE_S = 30e-6
+# The system may stall the host once, so only repeated time-outs show that a variant blocks it.
+_GATE_ATTEMPTS = 3
+# Waiting for the whole device takes this much longer than usual only if work is left.
+_LEFTOVER_WORK_S = 10e-6
+
+
+class EventTimer:
+    """Implements `Timer`.
+
+    Each sample has the gate to itself. With many launches queued, the driver adds about 1 µs to every
+    fourth one, which takes ten times the samples to average out.
+    """
+
+    def __init__(self, device: Device, support: Support, stream: Any) -> None:
+        self._support = support
+        self._stream = stream
+        self._gate = Gate(support, stream.ptr)
+        self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
+        self._l2 = cupy.cuda.Memory(max(device.l2_bytes, 16))
+        self._flush("write")
+        empty = Timed(support.launcher("nothing"), is_kernel=True)
+        self.empty: Timed | None = empty
+        self.floor = (
+            statistics.median(self._replayed(self._captured(empty.run, _FLOOR_LAUNCHES), 5)) / _FLOOR_LAUNCHES
+        )
+        self.sample_overhead = _HOST_COST_PER_SAMPLE_S + device.l2_bytes / (
+            device.peak_bytes_per_s or math.inf
+        )
+
+    def probe(self, timed: Timed) -> None:
+        """Look for work that outlasts our stream. One long wait may be chance, so it takes three."""
+        timed.uses_other_stream = not timed.on_host_clock and all(self._leaves_work(timed) for _ in range(3))
+
+    def cold(self, slots: Sequence[Timed], flush: str) -> Round:
+        """Time each slot, behind the gate if it can be."""
+        times: list[float] = []
+        stamps: list[Stamp] = []
+        for slot in slots:
+            for _ in range(_GATE_ATTEMPTS * _can_be_gated(slot)):
+                if (time := self._gated(slot, flush)) is not None:
+                    stamps.append(self._gate.stamp)
+                    break
+            else:
+                slot.synchronises |= _can_be_gated(slot) and slot is not self.empty
+                time = self._ungated(slot, flush)
+            times.append(time)
+        return Round(times, clock_hz(stamps))
+
+    def hot(self, timed: Timed, count: int) -> float:
+        """Replay a graph, or where the variant cannot be captured, queue its launches behind the gate."""
+        if not _can_be_gated(timed):
+            return math.nan
+        try:
+            graph = self._captured(timed.run, count)
+        except Exception:
+            return self._hot_behind_gate(timed.run, count)
+        return self._replayed(graph, 1)[0] / count
+
+    def _gated(self, timed: Timed, flush: str) -> float | None:
+        """Return the time, or `None` if the gate timed out. The flush runs while the host queues the rest."""
+        self._prepare(timed, flush)
+        with self._gate:
+            runtime.eventRecord(self._start, self._stream.ptr)
+            before = perf_counter()
+            timed.run()
+            host_time = perf_counter() - before
+            runtime.eventRecord(self._stop, self._stream.ptr)
+        if not self._gate.held:
+            return None
+        timed.host_times.append(host_time)
+        return self._between_events()
+
+    def _ungated(self, timed: Timed, flush: str) -> float:
+        self._prepare(timed, flush)
+        runtime.deviceSynchronize()
+        if not timed.on_host_clock:
+            runtime.eventRecord(self._start, self._stream.ptr)
+        before = perf_counter()
+        timed.run()
+        timed.host_times.append(perf_counter() - before)
+        if timed.on_host_clock or timed.uses_other_stream:
+            runtime.deviceSynchronize()
+        if timed.on_host_clock:
+            return perf_counter() - before
+        runtime.eventRecord(self._stop, self._stream.ptr)
+        runtime.eventSynchronize(self._stop)
+        return self._between_events()
+
+    def _between_events(self) -> float:
+        return float(runtime.eventElapsedTime(self._start, self._stop)) * 1e-3
+
+    def _prepare(self, timed: Timed, flush: str) -> None:
+        if timed.prepare:
+            timed.prepare()
+        self._flush(flush)
+
+    def _flush(self, mode: str) -> None:
+        if mode == "write":
+            runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
+        elif mode == "read":
+            count = self._l2.size // 16
+            self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
+
+    def _leaves_work(self, timed: Timed) -> bool:
+        self._prepare(timed, "none")
+        runtime.deviceSynchronize()
+        timed.run()
+        self._stream.synchronize()
+        busy, idle = _device_wait(), _device_wait()
+        return busy > 2 * idle + _LEFTOVER_WORK_S
+
+    def _captured(self, run: Action, count: int) -> Any:
+        self._stream.begin_capture()
+        try:
+            for _ in range(count):
+                run()
+        except Exception:
+            with contextlib.suppress(runtime.CUDARuntimeError):
+                self._stream.end_capture()
+            raise
+        return self._stream.end_capture()
+
+    def _replayed(self, graph: Any, repeats: int) -> list[float]:
+        # The first replay uploads the graph and warms the cache.
+        graph.launch(self._stream)
+        return self.cold([Timed(lambda: graph.launch(self._stream))] * repeats, "none").times
+
+    def _hot_behind_gate(self, run: Action, count: int) -> float:
+        def run_all() -> None:
+            for _ in range(count):
+                run()
+
+        # The launch queue holds about 1,000 operations, and a variant may have many.
+        while count:
+            if (time := self._gated(Timed(run_all, prepare=run), "none")) is not None:
+                return time / count
+            count //= 2
+        return math.nan
+
+
+def _can_be_gated(timed: Timed) -> bool:
+    return not (timed.on_host_clock or timed.synchronises or timed.uses_other_stream)
+
+
+def _device_wait() -> float:
+    before = perf_counter()
+    runtime.deviceSynchronize()
+    return perf_counter() - before

@@ -1,0 +1,93 @@
+"""What this machine can run on. Call it in a worker only, since it starts the CUDA driver."""
+
+import ctypes
+import importlib
+import platform
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from nbbench._backends.cpu.module import MAX_SHARED_BYTES
+from nbbench._backends.protocol import Compiler
+from nbbench._model.errors import BackendError
+from nbbench._model.schema import Device
+
+DEFAULT_ARCH = "sm_90"
+# As in pyproject.toml.
+EXTRAS = {
+    "cu12": ["cupy-cuda12x[ctk]>=14,<15", "cuda-toolkit[cccl,nvcc]==12.*", "nvidia-cuda-nvdisasm"],
+    "cu13": ["cupy-cuda13x[ctk]>=14,<15", "cuda-toolkit[cccl,crt]==13.*", "nvidia-cuda-nvdisasm"],
+    "nvrtc": ["cupy-cuda13x>=14,<15", "cuda-toolkit[nvrtc,cudart,cccl,crt]==13.0.*", "nvidia-cuda-nvdisasm"],
+}
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The devices that work. If no GPU does, `obstacle` says why and what to do."""
+
+    cpu: Device
+    gpus: tuple[Device, ...] = ()
+    obstacle: str = ""
+
+
+@cache
+def inventory() -> Inventory:
+    """Look for devices, without creating a context."""
+    cpu = Device(backend="cpu", id=0, name=_cpu_name(), max_shared_bytes=MAX_SHARED_BYTES)
+    driver = driver_version()
+    if driver is None:
+        return Inventory(cpu, obstacle="No NVIDIA driver was found.")
+    if ctypes.CDLL("libcuda.so.1").cuInit(0):
+        return Inventory(
+            cpu, obstacle="The NVIDIA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
+        )
+    try:
+        gpu_compiler(None)
+        return Inventory(cpu, importlib.import_module("nbbench._backends.cuda.devices").describe_gpus(driver))
+    except Exception as error:
+        return Inventory(cpu, obstacle=cupy_remedy(driver, error))
+
+
+def driver_version() -> tuple[int, int] | None:
+    """Return the CUDA version that the driver supports, or `None` without a driver."""
+    try:
+        library = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    version = ctypes.c_int()
+    library.cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000, version.value % 1000 // 10
+
+
+def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
+    """Say how to get a CuPy that fits the driver."""
+    if driver[0] < 12:
+        return "There is a GPU, but its driver is older than CUDA 12. Update the driver."
+    first_line = str(problem).strip().partition("\n")[0]
+    return (
+        f"There is a GPU with a CUDA {driver[0]}.{driver[1]} driver, but CuPy cannot use it ({first_line}). "
+        f"Uninstall any other CuPy, then run: {install_command(f'cu{min(driver[0], 13)}')}"
+    )
+
+
+def install_command(extra: str) -> str:
+    """Return the command that installs one of nbbench's extras, wherever nbbench itself came from."""
+    return "pip install " + " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
+
+
+def gpu_compiler(arch: str | None) -> Compiler:
+    """Return NVRTC for `arch`, which needs no GPU."""
+    try:
+        nvrtc = importlib.import_module("nbbench._backends.cuda.nvrtc")
+    except ImportError:
+        raise BackendError("CuPy is not installed, or does not load") from None
+    nvrtc.version()
+    compiler: Compiler = nvrtc.Nvrtc(arch or DEFAULT_ARCH)
+    return compiler
+
+
+def _cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*:\s*(.+)", info.read_text()) if info.exists() else None
+    return model[1].strip() if model else f"{platform.machine()} CPU"

@@ -1,0 +1,198 @@
+"""What the measuring code needs from a backend."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
+from nbbench._model.ctype import DType
+from nbbench._model.program import Program
+from nbbench._model.schema import Device
+
+Dim3 = tuple[int, int, int]
+Action = Callable[[], Any]
+
+GUARD_BYTES = 4096
+
+
+class Geometry(NamedTuple):
+    """The shape of a launch, already checked against CUDA's fixed limits."""
+
+    grid: Dim3
+    block: Dim3
+    shared: int = 0
+    cooperative: bool = False
+    cluster: Dim3 | None = None
+
+
+class Compiler(Protocol):
+    """Turns device code into a binary. It can be pickled, and it needs no device."""
+
+    @property
+    def description(self) -> str:
+        """Its name and version."""
+
+    def compile(self, program: Program, unit: Unit) -> Binary:
+        """Build `unit` or take it from the cache. Raise `CompileError` with a short message."""
+
+
+class Module(Protocol):
+    """A loaded binary, with fresh copies of its variables."""
+
+    def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
+        """Return a function that launches. `arguments` is the address of an array of pointers to values.
+
+        Either call may raise `LaunchError`.
+        """
+
+    def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
+        """Return the share of a multiprocessor's threads that this launch can fill, or NaN."""
+
+    def variable(self, symbol: str) -> tuple[int, int]:
+        """Return a variable's address and size."""
+
+    def close(self) -> None:
+        """Unload it."""
+
+
+class Region(NamedTuple):
+    """Contiguous elements in memory. `owner` keeps them alive."""
+
+    address: int
+    length: int
+    dtype: DType
+    owner: Any
+
+    @property
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self.length * self.dtype.itemsize
+
+
+class Seeded(NamedTuple):
+    """Random contents: integers in [low, high), or floats in [0, 1) where `high` is `None`."""
+
+    seed: int
+    low: int = 0
+    high: int | None = None
+
+
+class Fingerprint(NamedTuple):
+    """A hash of a region, and whether the guard zone before it and the one after it are intact."""
+
+    checksum: int
+    before_intact: bool
+    after_intact: bool
+
+
+class Mismatch(NamedTuple):
+    """How many elements differ, and the first of them."""
+
+    total: int
+    position: int
+    actual: Any
+    expected: Any
+
+
+class Memory(Protocol):
+    """The host's memory or a GPU's."""
+
+    # Whether making seeded contents again is as cheap as copying them.
+    regenerates: bool
+
+    def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
+        """Allocate on a 256-byte boundary, between zones filled with `guard_word` if it is given."""
+
+    def array(self, region: Region, shape: tuple[int, ...]) -> Any:
+        """Return a NumPy or CuPy view of a region from `allocate`."""
+
+    def fill(self, region: Region, contents: int | Seeded) -> None:
+        """Set every byte to one value, or every element to a random one."""
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        """Copy between two addresses, of which one may be the host's."""
+
+    def fingerprints(
+        self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True
+    ) -> list[Fingerprint]:
+        """Check each region's guard zones against its guard word if it has one, and hash it if asked."""
+
+    def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
+        """Compare real elements with as many, or with one.
+
+        The default `atol` is `rtol` times the largest finite expected magnitude. NaN matches NaN.
+        """
+
+
+@dataclass(eq=False)
+class Timed:
+    """Something to time, and what the timer has learnt about it."""
+
+    run: Action
+    prepare: Action | None = None
+    is_kernel: bool = False
+    on_host_clock: bool = False
+    synchronises: bool = False
+    uses_other_stream: bool = False
+    host_times: list[float] = field(default_factory=list)
+
+
+class Round(NamedTuple):
+    """The raw time of each slot in seconds, and the SM clock meanwhile."""
+
+    times: list[float]
+    clock_hz: float = math.nan
+
+
+class Timer(Protocol):
+    """Times launches."""
+
+    # A kernel that does nothing, which reveals the events' cost. `None` where there are no events.
+    empty: Timed | None
+    # What that kernel really takes, and what a sample costs beside its launch, in seconds.
+    floor: float
+    sample_overhead: float
+
+    def probe(self, timed: Timed) -> None:
+        """Find out whether a function leaves work on another stream."""
+
+    def cold(self, slots: Sequence[Timed], flush: str) -> Round:
+        """Prepare, flush L2 and time, for each slot in turn."""
+
+    def hot(self, timed: Timed, count: int) -> float:
+        """Return the time per launch of `count` launches back to back, or NaN."""
+
+
+class Backend(Protocol):
+    """One device, opened by this process."""
+
+    device: Device
+    xp: Any
+    memory: Memory
+    timer: Timer
+
+    def compiler(self, arch: str | None) -> Compiler:
+        """Return the compiler. `arch` is what to report on where the device has no architecture."""
+
+    def load(self, binary: Binary) -> Module:
+        """Load a binary from this backend's compiler."""
+
+    def synchronize(self) -> None:
+        """Wait for all work. Raise `DeviceFault` if the device cannot go on."""
+
+    def seed(self, setup_text: str) -> None:
+        """Seed the libraries that the set-up may use, and put them on the timed stream."""
+
+    def reversed_threads(self) -> AbstractContextManager[None] | None:
+        """Return a context in which threads run in the opposite order, if the backend has an order."""
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Return a context in which no other nbbench worker uses this device."""
+
+    def profiled(self, name: str) -> AbstractContextManager[None]:
+        """Return a context that a profiler sees as a range."""
+
+    def release_memory(self) -> None:
+        """Return pooled memory to the system."""

@@ -1,0 +1,206 @@
+"""What a benchmark is, apart from its results: checked, and turned into jobs."""
+
+import hashlib
+import itertools
+import keyword
+import pickle
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from nbbench._benchmark.hooks import Hooks
+from nbbench._engine.pickling import sendable, setup_from_function
+from nbbench._engine.placement import DeviceChoice
+from nbbench._model.axes import Axis, Values
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.job import Job, Setup
+from nbbench._model.options import Options
+from nbbench._model.program import CELL, Program, SourceFile, place
+from nbbench._model.space import Space
+from nbbench._source.includes import read_source
+from nbbench._source.lexer import without_comments
+from nbbench._source.prepare import prepare
+
+_LAUNCH_NAMES = ("n", "block", "grid", "shared")
+_STRING = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
+_prepare_once = lru_cache(maxsize=8)(prepare)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The source and the set-up as they are at one run."""
+
+    program: Program
+    setup: Setup
+
+    @property
+    def id(self) -> str:
+        """A hash. The letter keeps a spreadsheet from reading it as a number."""
+        texts = (
+            [file.text.strip() for file in self.program.files],
+            self.setup.text.strip(),
+            self.program.flags,
+        )
+        return "r" + hashlib.sha256(ascii(texts).encode()).hexdigest()[:10]
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A benchmark's source, axes, set-up and options."""
+
+    space: Space = field(default_factory=Space)
+    source: SourceFile | Path = field(default_factory=lambda: SourceFile(CELL, ""))
+    setup: Setup | Callable[..., Any] = field(default_factory=Setup)
+    include_dirs: tuple[Path, ...] = ()
+    flags: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()
+    options: Options = field(default_factory=Options)
+    devices: DeviceChoice = None
+    cluster: Any = None
+    # Relative paths keep their meaning if the notebook changes its folder.
+    folder: Path = field(default_factory=Path.cwd)
+
+    def __post_init__(self) -> None:
+        if self.cluster is not None and not hasattr(self.cluster, "scatter"):
+            raise InputError(f"--cluster needs a Dask client, but got {type(self.cluster).__name__}.")
+        if self.cluster is not None and self.devices is not None:
+            raise InputError("-d picks local GPUs, so it does not go with --cluster.")
+        for folder in self.include_dirs:
+            if not (self.folder / folder).is_dir():
+                raise InputError(f"-I {folder}: there is no such folder.")
+
+    def revision(self, space: Space) -> Revision:
+        """Read the source and its headers afresh, and refuse what would give a misleading result."""
+        setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
+        main, folder = self.source, self.folder
+        if isinstance(main, Path):
+            path = folder / main
+            main, folder = read_source(path, str(main)), path.parent
+        # A string may name a type for a template argument.
+        texts = [text for pair in _STRING.findall(setup.text) for text in pair]
+        texts += [
+            str(value) for axis in space.axes if isinstance(axis.values[0], str) for value in axis.values
+        ]
+        # Without headers, the text is all there is to read again.
+        program = (prepare if "include" in main.text else _prepare_once)(
+            main,
+            folder,
+            include_dirs=tuple(self.folder / each for each in self.include_dirs),
+            flags=self.flags,
+            macros=tuple(axis.name for axis in space.axes if axis.is_macro),
+            wanted_words=frozenset(re.findall(r"\w+", " ".join(texts))),
+            only_kernels=() if setup.text else self.kernels,
+        )
+        self._check_kernels(program, setup)
+        _check_macros_are_free(program)
+        _check_axes_are_used(space, program, setup)
+        return Revision(program, setup)
+
+    def job(self, revision: Revision, states: Sequence[Values], hooks: Sequence[Hooks]) -> Job:
+        """Return the job for `states`."""
+        options = self.options
+        if callable(options.stopping_criterion):
+            options = replace(options, stopping_criterion=_Sent(options.stopping_criterion))
+        starters = [each for each in hooks if type(each).worker_started is not Hooks.worker_started]
+        return Job(
+            id=uuid.uuid4().hex,
+            program=revision.program,
+            setup=revision.setup,
+            states=states,
+            macro_axes=tuple(axis.name for axis in self.space.axes if axis.is_macro),
+            only_kernels=self.kernels,
+            options=options,
+            worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
+        )
+
+    def likely_variants(self, revision: Revision) -> list[str]:
+        """Guess the variants from the text, for states that end before declaring any. Empty if unsure."""
+        calls = re.findall(r"""\b(variant|baseline)\(\s*(?:["']([^"'\\]+)["']\s*,)?""", revision.setup.text)
+        names = [name for _, name in calls]
+        if not any(function == "variant" for function, _ in calls):
+            # A function without source, of which only names are known.
+            if "'variant'" in revision.setup.text:
+                return []
+            names = [*(self.kernels or (each.name for each in revision.program.kernels)), *names]
+        return list(dict.fromkeys(names)) if all(names) else []
+
+    def _check_kernels(self, program: Program, setup: Setup) -> None:
+        names = {name for kernel in program.kernels for name in (kernel.name, kernel.qualified_name)}
+        for name in self.kernels:
+            if name not in names and not re.search(rf"""["']{re.escape(name)}["']""", setup.text):
+                known = ", ".join(sorted(names)) or "none"
+                raise InputError(
+                    f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
+                )
+        if not names and any("__global__" in file.text for file in program.files[:1]) and not setup.text:
+            raise InputError(
+                "The source has __global__, but no whole kernel: __global__ void name(...) { ... }"
+            )
+        if not (names or setup.text.strip()):
+            raise InputError(
+                "There is nothing to time. Write a __global__ kernel, "
+                "or call variant(name, fn) below a line --- python."
+            )
+
+
+class _Sent:
+    """A function that ordinary pickling can carry."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._pickled = sendable(function, "The stopping criterion")
+        self._function: Any = None
+
+    def __call__(self, samples: Any) -> bool:
+        self._function = self._function or pickle.loads(self._pickled)
+        return bool(self._function(samples))
+
+
+def _identity(hooks: Hooks) -> str:
+    """Tell hook objects apart for good, which `id` does not once one is freed."""
+    return str(vars(hooks).setdefault("_nbbench_identity", uuid.uuid4().hex))
+
+
+def _check_macros_are_free(program: Program) -> None:
+    for file, macro in itertools.product(program.files, program.axis_macros):
+        code = without_comments(file.text)
+        constant = re.search(rf"\bconst(expr)?\s[\w \t]*\b{macro}\s*=", code)
+        # Under #ifndef, the declaration is only a fallback.
+        if constant and not re.search(rf"#\s*if.*\b{macro}\b", code):
+            line = file.first_line + code.count("\n", 0, constant.start())
+            raise InputError(
+                f"{place(file.name, line)} declares {macro}, which -D {macro} makes a macro. "
+                f"Remove the declaration.\n    {file.line(line).strip()}"
+            )
+
+
+def _holds_text(pickled: bytes, text: str) -> bool:
+    """Tell whether a pickle has this string constant, which it stores behind its length."""
+    return bytes([len(text) % 256]) + text.encode() in pickled
+
+
+def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
+    parameters = [p.name for k in program.kernels for p in (*k.parameters, *(k.template_parameters or ()))]
+    bindable = {name + "_" * keyword.iskeyword(name) for name in parameters}
+    bindable |= set(_LAUNCH_NAMES) if program.kernels else set()
+    read = setup.names_read
+
+    def is_used(axis: Axis) -> bool:
+        is_named = axis.name in bindable | read or (axis.is_macro and axis.name in program.words)
+        return is_named or axis.name.startswith("_") or _holds_text(setup.function or b"", axis.name)
+
+    for axis in filter(lambda axis: not is_used(axis), space.axes):
+        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read)
+        if axis.name in program.words and not axis.is_macro and not setup.function:
+            hint = f" To make it a macro, write -D {axis.name}=... instead."
+        # A function may compute the name, a library may read the macro, and a zipped axis may be a label.
+        has_library = axis.is_macro and any(flag.startswith("-I") for flag in program.flags)
+        has_partner = any(is_used(space.axis(name)) for name in space.group(axis.name))
+        if hint or not (setup.function or has_library or has_partner):
+            raise InputError(
+                f"Nothing uses the axis {axis.name}, so every value would time the same code.{hint} "
+                "A name that starts with _ may go unused."
+            )

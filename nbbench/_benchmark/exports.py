@@ -1,0 +1,44 @@
+"""``--csv``, ``--json`` and ``--markdown``."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from nbbench._benchmark.benchmark import Benchmark, write_json
+from nbbench._benchmark.hooks import Hooks
+from nbbench._model.errors import InputError
+from nbbench._results.formats import files
+from nbbench._results.frame import to_frame, union
+
+_FORMATS = ("csv", "json", "markdown")
+
+
+class Exports(Hooks):
+    """The files to write. As hooks, it writes them whenever a sweep ends."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        given = {kind: path for kind in _FORMATS if (path := getattr(arguments, kind))}
+        self._paths = {kind: Path(path).expanduser().absolute() for kind, path in given.items()}
+        # Found now, and not after a long sweep.
+        for kind, path in self._paths.items():
+            try:
+                is_possible = path.parent.is_dir() and not path.is_dir()
+            except OSError:
+                is_possible = False
+            if not is_possible:
+                raise InputError(f"--{kind} {given[kind]}: it must name a file in a folder that exists.")
+
+    def sweep_ended(self, benchmark: Benchmark, interrupted: bool) -> None:
+        """Write this benchmark's rows, unless a typo would replace good results with errors."""
+        if benchmark._ledger.refusal() is None:
+            self.write([benchmark])
+
+    def write(self, benchmarks: Sequence[Benchmark]) -> None:
+        """Write all rows, unless there are none to replace an earlier file with."""
+        rows = [entry.row for each in benchmarks for entry in each._ledger.entries()] if self._paths else []
+        axes = union(benchmark._space.names for benchmark in benchmarks)
+        for kind, path in self._paths.items() if rows else ():
+            if kind == "json":
+                write_json(benchmarks, path)
+            else:
+                (files.write_csv if kind == "csv" else files.write_markdown)(to_frame(rows, axes), path)

@@ -1,0 +1,119 @@
+"""Find the benchmarks in a notebook or a Python file."""
+
+import ast
+import asyncio
+import contextlib
+import functools
+import inspect
+import json
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import no_var_expand
+from traitlets.config import Config
+
+from nbbench._benchmark.benchmark import Benchmark
+from nbbench._model.errors import InputError, NbbenchError
+from nbbench._model.reading import read_text
+from nbbench._notebook.magic import register
+from nbbench._syntax.cell import parse_cell
+
+
+def collect(path: Path) -> list[Benchmark]:
+    """Return the benchmarks, unmeasured. The working directory must be the file's folder."""
+    sys.path.insert(0, str(path.parent))
+    return _NotebookReader(path).read() if path.suffix == ".ipynb" else _from_script(path)
+
+
+def _from_script(path: Path) -> list[Benchmark]:
+    def where(error: BaseException) -> str:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        return path.name + "".join(f", line {line}" for line in lines[-1:])
+
+    with _failures_at(where):
+        variables = runpy.run_path(str(path), run_name="__nbbench__")
+    values = (
+        item for value in variables.values() for item in (value if type(value) in (list, tuple) else [value])
+    )
+    return list(dict.fromkeys(value for value in values if isinstance(value, Benchmark)))
+
+
+class _NotebookReader:
+    """Runs a notebook up to its last benchmark, with a magic that only collects."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+        self._magics = register(self._shell)
+        # By variable, so that a benchmark that is defined again counts once.
+        self._found: dict[object, Benchmark] = {}
+        # Names that would hold results, which do not exist yet.
+        self._missing: set[str] = set()
+
+    def read(self) -> list[Benchmark]:
+        """Run the cells, and return what they define."""
+        cells = _code_cells(self._path)
+        while cells and "%nbbench" not in cells[-1][1]:
+            cells.pop()
+        self._shell.register_magic_function(
+            no_var_expand(functools.partial(self._collect)), "line_cell", "nbbench"
+        )
+        try:
+            for number, text in cells:
+                with _failures_at(lambda _, number=number: f"{self._path.name}, cell {number}"):
+                    code = self._shell.transform_cell(text)
+                    file_name = self._shell.compile.cache(code, number)
+                    for statement in ast.parse(code, file_name).body:
+                        self._run(statement, file_name)
+        finally:
+            self._shell.register_magics(self._magics)
+        return list(self._found.values())
+
+    def _collect(self, line: str, body: str = "") -> None:
+        cell = parse_cell(line, body, self._shell.user_ns, self._magics.default_options())
+        self._found[cell.variable or object()] = Benchmark._from_definition(cell.variable, cell.definition)
+        self._missing.update(filter(None, [cell.variable]))
+
+    def _run(self, statement: ast.stmt, file_name: str) -> None:
+        nodes = list(ast.walk(statement))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+        assigned = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+        calls_last = "nbbench" in read and any(getattr(node, "attr", "") == "last" for node in nodes)
+        if calls_last or read & self._missing:
+            # An earlier value must not stand in for the one that this would have assigned.
+            self._missing |= assigned
+            for name in assigned:
+                self._shell.user_ns.pop(name, None)
+            return
+        self._missing -= assigned
+        code = compile(ast.Module([statement], []), file_name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        with self._shell.builtin_trap:
+            if inspect.iscoroutine(outcome := eval(code, self._shell.user_ns)):
+                asyncio.run(outcome)
+
+
+@contextlib.contextmanager
+def _failures_at(where: Any) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        text = str(error) if isinstance(error, NbbenchError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{where(error)}: {text}") from None
+
+
+def _code_cells(path: Path) -> list[tuple[int, str]]:
+    try:
+        cells = enumerate(json.loads(read_text(path))["cells"], 1)
+        return [(number, "".join(cell["source"])) for number, cell in cells if cell["cell_type"] == "code"]
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path.name} is not a Jupyter notebook ({type(error).__name__}: {error})."
+        ) from None

@@ -1,0 +1,111 @@
+"""Which local devices a sweep runs on, and the sweep over them."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from nbbench._backends.discovery import Inventory
+from nbbench._engine.hangs import Strikes
+from nbbench._engine.pool import pool
+from nbbench._engine.process import StopFlag
+from nbbench._engine.recovery import Isolation
+from nbbench._model.errors import BackendError, InputError
+from nbbench._model.job import Job, StateResult, Stopped
+from nbbench._model.schema import Device
+
+DeviceChoice = Sequence[int] | Literal["all"] | None
+Deliver = Callable[[int, Device, StateResult], None]
+# The indices of the states to measure, by device id. `None` stands for any one device.
+Pending = Mapping[int | None, Sequence[int]]
+
+
+class Placement(Protocol):
+    """Where states are measured."""
+
+    @property
+    def devices(self) -> Sequence[Device]:
+        """The devices known at the start."""
+
+    @property
+    def reason(self) -> str:
+        """Why the CPU was chosen, if nobody asked for it."""
+
+    @property
+    def lanes(self) -> Sequence[int | None]:
+        """The keys of `Pending`: each state is measured once for each."""
+
+    def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
+        """Measure, calling `deliver` from any thread. Raise `Stopped` after a stop."""
+
+
+@dataclass(frozen=True)
+class Local:
+    """Devices of this machine, each of which measures every state."""
+
+    devices: Sequence[Device]
+    reason: str = ""
+
+    @property
+    def lanes(self) -> list[int | None]:
+        """The devices' ids."""
+        return [device.id for device in self.devices]
+
+    def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
+        """Sweep all devices in parallel."""
+
+        def sweep_one(device: Device) -> None:
+            strikes = Strikes(job)
+            for index in pending[device.id]:
+                if stop.is_set:
+                    raise Stopped
+                task, isolation = strikes.task(index), Isolation(job, device, stop, strikes.without_hot_time)
+                deliver(
+                    index,
+                    device,
+                    strikes.complete(task, None if strikes.gave_up else isolation.measure(task)),
+                )
+
+        try:
+            # The first device takes this thread, so that the usual sweep needs no other.
+            with ThreadPoolExecutor(len(self.devices)) as threads:
+                others = [threads.submit(sweep_one, device) for device in self.devices[1:]]
+                sweep_one(self.devices[0])
+                for other in others:
+                    other.result()
+        finally:
+            pool.close_job(job.id)
+
+
+def chosen_backend(option: str | None) -> str:
+    """Return the backend that the option or else the environment asks for."""
+    backend = option or os.environ.get("NBBENCH_BACKEND") or "auto"
+    if backend not in ("auto", "cuda", "cpu"):
+        raise InputError(f"NBBENCH_BACKEND must be auto, cuda or cpu, but it is {backend!r}.")
+    return backend
+
+
+def place(inventory: Inventory, backend: str, choice: DeviceChoice) -> Local:
+    """Choose among a machine's devices. Only ``auto`` falls back to the CPU."""
+    if backend == "cuda" and not inventory.gpus:
+        raise BackendError(f"The cuda backend is not available. {inventory.obstacle}")
+    available = inventory.gpus if backend != "cpu" and inventory.gpus else (inventory.cpu,)
+    reason = inventory.obstacle if backend == "auto" else ""
+    if choice == "all" or choice is None:
+        return Local(available if choice else available[:1], reason)
+    by_id = {device.id: device for device in available}
+    for wanted in choice:
+        if wanted not in by_id:
+            known = ", ".join(f"{device.id} ({device.name})" for device in available)
+            raise InputError(f"There is no device {wanted}. The devices are: {known}. {reason}".strip())
+    return Local(tuple(by_id[wanted] for wanted in dict.fromkeys(choice)), reason)
+
+
+def devices() -> list[Device]:
+    """List what benchmarks can run on here, with the default first.
+
+    That is the GPUs and then the CPU, or the CPU alone if ``NBBENCH_BACKEND`` is ``cpu``.
+    """
+    inventory = pool.inventory(StopFlag())
+    return [*(() if chosen_backend(None) == "cpu" else inventory.gpus), inventory.cpu]

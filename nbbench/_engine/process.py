@@ -1,0 +1,230 @@
+"""A worker process, as its supervisor sees it."""
+
+import contextlib
+import math
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+from nbbench._model.errors import BackendError
+from nbbench._model.job import MAX_OUTPUT_BYTES, Stopped
+from nbbench._model.messages import Answer, Close, Declared, Fault, Refusal, Running, Stop
+
+POLL_S = 0.02
+# Long enough for a round to end, after which a worker is killed instead.
+_STOP_GRACE_S = 0.1
+_EXIT_GRACE_S = 1.0
+_TAIL_BYTES = 2000
+_SIGNAL_MEANINGS = {
+    signal.SIGSEGV: "An illegal memory access",
+    signal.SIGBUS: "An illegal memory access",
+    signal.SIGFPE: "An integer division by zero",
+    signal.SIGKILL: "A kill, perhaps for lack of memory,",
+}
+
+_workers: weakref.WeakSet["Worker"] = weakref.WeakSet()
+
+
+class StopFlag:
+    """Tells a sweep to stop. Unlike an event it has no lock, so a signal handler may set it."""
+
+    is_set = False
+
+
+class Casualty(Exception):
+    """A request ended in a fault, a hang or the worker's death."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass
+class Transcript:
+    """What a worker reported and printed during one request."""
+
+    declared: Declared | None = None
+    running: Running = field(default_factory=Running)
+    printed: bytearray = field(default_factory=bytearray)
+    tail: bytes = b""
+
+    @property
+    def output(self) -> str:
+        """The printed text, cut at the limit."""
+        note = f"\n[Output cut at {MAX_OUTPUT_BYTES >> 10} KiB.]\n" * (len(self.printed) > MAX_OUTPUT_BYTES)
+        return self.printed[:MAX_OUTPUT_BYTES].decode(errors="replace") + note
+
+    @property
+    def last_line(self) -> str:
+        """The last printed line, which often says why a process died."""
+        return self.tail.decode(errors="replace").strip().rpartition("\n")[2]
+
+
+class Worker:
+    """Starts a worker in its own process group, so that the notebook's interrupts do not reach it."""
+
+    def __init__(self) -> None:
+        self.jobs: set[str] = set()
+        ours, theirs = socket.socketpair()
+        read_end, write_end = os.pipe()
+        self._lifeline = os.fdopen(write_end, "wb")
+        self._connection = Connection(ours.detach())
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        environment.pop("MPLBACKEND", None)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "nbbench._worker.server", str(theirs.fileno()), str(read_end)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=(theirs.fileno(), read_end),
+                env=environment,
+                process_group=0,
+            )
+        except OSError as error:
+            self._let_go()
+            raise BackendError(f"The worker process does not start: {error}") from None
+        finally:
+            theirs.close()
+            os.close(read_end)
+        assert self._process.stdout
+        self._output = self._process.stdout
+        os.set_blocking(self._output.fileno(), False)
+        _workers.add(self)
+
+    @property
+    def is_alive(self) -> bool:
+        """Whether it can take a request."""
+        if not self._connection.closed and self._process.poll() is not None:
+            self.kill()
+        return not self._connection.closed
+
+    def ask(self, request: Any, stop: StopFlag, transcript: Transcript) -> Any:
+        """Return the answer to a request. Raise `Casualty`, `Stopped`, or the worker's refusal."""
+        if stop.is_set:
+            raise Stopped
+        try:
+            self._connection.send(request)
+            reply = self._await_reply(stop, transcript)
+        except (EOFError, OSError):
+            raise Casualty("error", self._cause_of_death(transcript)) from None
+        except BaseException:
+            self.kill()
+            raise
+        self._drain(transcript)
+        if isinstance(reply, Fault):
+            if reply.is_fatal:
+                self.kill()
+            detail = f" ({transcript.last_line})" * ("Assertion" in transcript.last_line)
+            raise Casualty("error", reply.message + detail)
+        if isinstance(reply, Refusal):
+            raise reply.error
+        if isinstance(reply, Stop):
+            raise Stopped
+        return reply.value
+
+    def close_job(self, job_id: str) -> None:
+        """Have it free a job's memory, without waiting."""
+        if job_id in self.jobs:
+            self.jobs.remove(job_id)
+            with contextlib.suppress(OSError):
+                self._connection.send(Close(job_id))
+
+    def close(self) -> None:
+        """End it gently if it has done work, since a profiler may be attached."""
+        self._connection.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_GRACE_S)
+        self.kill()
+
+    def kill(self) -> None:
+        """End it and its compilers. This does not wait, since a CUDA context is slow to take down."""
+        # Only once, and also just after its death: its children may live on, and later its id is another's.
+        if self._lifeline.closed:
+            return
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._let_go()
+        self._output.close()
+        # No thread starts while the interpreter exits, and then none is needed.
+        with contextlib.suppress(RuntimeError):
+            threading.Thread(target=self.wait, name="nbbench reaper", daemon=True).start()
+
+    def wait(self) -> None:
+        """After `kill`, return once it has gone and its memory is free."""
+        self._process.wait()
+
+    def _let_go(self) -> None:
+        self._connection.close()
+        self._lifeline.close()
+
+    def _await_reply(self, stop: StopFlag, transcript: Transcript) -> Answer | Fault | Refusal | Stop:
+        # Unlike select, poll takes any descriptor.
+        poller = select.poll()
+        for each in (self._connection, self._output):
+            poller.register(each, select.POLLIN)
+        hang_at = kill_at = math.inf
+        while True:
+            if stop.is_set and kill_at == math.inf:
+                self._connection.send(Stop())
+                kill_at = time.monotonic() + _STOP_GRACE_S
+            ready = dict(poller.poll(POLL_S * 1000))
+            if self._output.fileno() in ready:
+                self._drain(transcript)
+            if self._connection.fileno() in ready:
+                message = self._connection.recv()
+                if isinstance(message, Running):
+                    transcript.running = message
+                    hang_at = time.monotonic() + (message.limit or math.inf)
+                elif isinstance(message, Declared):
+                    transcript.declared = message
+                else:
+                    return message  # type: ignore[no-any-return]
+            elif self._process.poll() is not None and not self._connection.poll():
+                # A fork of it keeps the connection open.
+                raise EOFError
+            elif time.monotonic() > kill_at:
+                raise Stopped
+            elif time.monotonic() > hang_at:
+                limit = transcript.running.limit
+                raise Casualty(
+                    "timeout", f"No end after {limit:.3g} s. If it needs longer, raise --hang-timeout."
+                )
+
+    def _drain(self, transcript: Transcript) -> None:
+        # One read empties the pipe, and a worker that prints for ever cannot keep us here.
+        with contextlib.suppress(BlockingIOError):
+            data = os.read(self._output.fileno(), 1 << 20)
+            transcript.printed += data[: MAX_OUTPUT_BYTES + 1 - len(transcript.printed)]
+            transcript.tail = (transcript.tail + data)[-_TAIL_BYTES:]
+
+    def _cause_of_death(self, transcript: Transcript) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_GRACE_S)
+        self._drain(transcript)
+        self.kill()
+        code = self._process.wait()
+        if code >= 0:
+            return f"The worker exited with status {code}. {transcript.last_line}".strip()
+        number = signal.Signals(-code)
+        if number in _SIGNAL_MEANINGS:
+            return f"{_SIGNAL_MEANINGS[number]} ended the worker ({number.name})."
+        return f"The worker died of {number.name}. {transcript.last_line}".strip()
+
+
+def _disown_in_forked_child() -> None:
+    """A forked child's copy of a lifeline would keep the worker alive after its parent."""
+    for worker in _workers:
+        worker._let_go()
+
+
+os.register_at_fork(after_in_child=_disown_in_forked_child)

@@ -1,0 +1,94 @@
+"""Measure one state whatever its variants do, and find out which of them is at fault."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from nbbench._engine.pool import pool
+from nbbench._engine.process import Casualty, StopFlag, Transcript
+from nbbench._model.job import Job, StateResult, Task, VariantResult
+from nbbench._model.schema import Device
+
+_NO_HOT_TIME = "No hot time, since it fails when run back to back with nothing restored."
+
+
+@dataclass
+class Isolation:
+    """The attempts at one state. `without_hot_time` grows as variants fail in their hot run."""
+
+    job: Job
+    device: Device
+    stop: StopFlag
+    without_hot_time: set[str]
+    _outputs: list[str] = field(default_factory=list)
+
+    def measure(self, task: Task) -> StateResult:
+        """Return a result for every variant that `task` does not exclude."""
+        result = self._measure(task, {})
+        for name in self.without_hot_time & result.variants.keys():
+            if "time_s" in result.variants[name].figures:
+                result.variants[name].messages.append(_NO_HOT_TIME)
+        result.output = "".join(self._outputs)
+        return result
+
+    def _measure(self, task: Task, failed: Mapping[str, VariantResult]) -> StateResult:
+        transcript = Transcript()
+        try:
+            result = self._attempt(replace(task, excluded=task.excluded | failed.keys()), transcript)
+        except Casualty as casualty:
+            return self._recover(task, failed, transcript, VariantResult(casualty.status, [str(casualty)]))
+        result.variants |= {name: failure for name, failure in failed.items() if name in result.variants}
+        return result
+
+    def _attempt(self, task: Task, transcript: Transcript) -> StateResult:
+        try:
+            with pool.worker_for(self.job, self.device, self.stop) as worker:
+                task = replace(task, without_hot_time=frozenset(self.without_hot_time))
+                result: StateResult = worker.ask(task, self.stop, transcript)
+                return result
+        finally:
+            # A repeated attempt prints the same again.
+            if not any(transcript.output in earlier for earlier in self._outputs):
+                self._outputs = [each for each in self._outputs if each not in transcript.output]
+                self._outputs.append(transcript.output)
+
+    def _recover(
+        self, task: Task, failed: Mapping[str, VariantResult], transcript: Transcript, failure: VariantResult
+    ) -> StateResult:
+        if transcript.declared is None:
+            return StateResult(failure=failure)
+        names, baseline = transcript.declared
+        culprit, _, is_hot = transcript.running
+        if culprit and is_hot and culprit not in self.without_hot_time:
+            self.without_hot_time.add(culprit)
+            return self._measure(task, failed)
+        suspects = [name for name in names if name not in task.excluded and name not in failed]
+        if culprit is not None and culprit in suspects:
+            suspects.remove(culprit)
+            known, are_done = {culprit: failure}, not suspects
+        elif len(suspects) <= 1:
+            known, are_done = dict.fromkeys(suspects, failure), True
+        else:
+            known, are_done = self._each_alone(task, names, suspects, failure)
+        results = {**failed, **known}
+        if not are_done:
+            return self._measure(task, results)
+        return StateResult({name: results.get(name, VariantResult()) for name in names}, baseline)
+
+    def _each_alone(
+        self, task: Task, names: list[str], suspects: list[str], failure: VariantResult
+    ) -> tuple[dict[str, VariantResult], bool]:
+        """Return the results to keep, and whether none is left to measure together again."""
+        alone = {name: self._alone(task, name, names) for name in suspects}
+        culprits = {name: each for name, each in alone.items() if each.status in ("error", "timeout")}
+        if not culprits:
+            for each in alone.values():
+                each.messages.append(f"Timed alone, after a shared round failed: {failure.messages[0]}")
+        return (culprits, False) if culprits and len(alone) - len(culprits) > 1 else (alone, True)
+
+    def _alone(self, task: Task, name: str, names: list[str]) -> VariantResult:
+        result = self._measure(replace(task, excluded=frozenset(names) - {name}), {})
+        return (
+            result.failure
+            or result.variants.get(name)
+            or VariantResult("error", ["It was not declared again."])
+        )

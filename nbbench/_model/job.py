@@ -1,0 +1,111 @@
+"""What a worker is asked, and what it answers. All of it is plain, self-contained values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from nbbench._model.axes import Values
+from nbbench._model.errors import NbbenchError
+from nbbench._model.options import Options
+from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
+
+MAX_OUTPUT_BYTES = 64 << 10
+# These hide a notebook variable of the same name. Never add to them: a later built-in yields to
+# the notebook's variable, so that older notebooks keep their meaning.
+HIDING_BUILT_INS = frozenset(
+    {"rand", "randint", "zeros", "empty", "asarray", "xp", "np", "cdiv", "device", "kernels"}
+    | {"variant", "baseline", "expect", "throughput", "constant", "summary", "options", "skip"}
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The user's Python: a cell's part with the notebook variables it reads, or a pickled function."""
+
+    text: str = ""
+    python_part: SourceFile | None = None
+    function: bytes | None = None
+    names_read: frozenset[str] = frozenset()
+    # One pickle of a dictionary, so that two names for one array stay that.
+    variables: bytes | None = None
+    # Why a variable could not be pickled. That matters only if the Python part does read it.
+    unsent: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Everything needed to measure the states of one sweep."""
+
+    id: str
+    program: Program
+    setup: Setup
+    states: Sequence[Values]
+    macro_axes: tuple[str, ...]
+    only_kernels: tuple[str, ...]
+    options: Options
+    worker_hooks: Mapping[str, bytes]
+
+    def macros(self, state: Values) -> Macros:
+        """Return the definitions that `state` is compiled with."""
+        return tuple((name, cpp_literal(state[name])) for name in self.macro_axes)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One state of a job, less some variants or some hot times."""
+
+    job_id: str
+    index: int
+    excluded: frozenset[str] = frozenset()
+    without_hot_time: frozenset[str] = frozenset()
+
+
+@dataclass
+class VariantResult:
+    """The outcome of one variant in one state. `figures` are by column."""
+
+    status: str = "ok"
+    messages: list[str] = field(default_factory=list)
+    check: str = "none"
+    figures: dict[str, Any] = field(default_factory=dict)
+    samples: Any = ()
+    # The C++ name of each kernel that it launched, by plain name.
+    kernels: dict[str, str] = field(default_factory=dict)
+    # Set if it did not compile or bind.
+    refusal: NbbenchError | None = None
+
+
+@dataclass
+class StateResult:
+    """The outcomes of one state's variants, in their order."""
+
+    variants: dict[str, VariantResult] = field(default_factory=dict)
+    baseline: str = ""
+    # Set instead of `variants` if the set-up did not finish.
+    failure: VariantResult | None = None
+    notes: list[str] = field(default_factory=list)
+    used_names: set[str] = field(default_factory=set)
+    compiler: str = ""
+    log: str = ""
+    output: str = ""
+
+
+class Stopped(BaseException):
+    """The sweep was told to stop. Users' ``except Exception`` must not catch this."""
+
+
+class Tainted(Exception):
+    """The latest launches failed or may have damaged other arrays, so the state must start over."""
+
+
+class Progress(Protocol):
+    """How a measurement keeps its supervisor informed."""
+
+    def declared(self, variants: Sequence[str], baseline: str) -> None:
+        """Name the state's variants."""
+
+    def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
+        """Say who is to blame for a fault from now on, and after how many seconds it is a hang.
+
+        Raises `Stopped` if the sweep has been told to stop.
+        """

@@ -1,0 +1,68 @@
+"""What passes between a worker and its supervisor. A `Task` is a request too."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from nbbench._model.errors import NbbenchError
+from nbbench._model.job import Job
+from nbbench._model.schema import Device
+
+
+class Call(NamedTuple):
+    """Request: run a function that needs CUDA's libraries but no context."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+class Open(NamedTuple):
+    """Request: take a job on, in the supervisor's folder and with its import path."""
+
+    job: Job
+    device: Device
+    folder: str
+    import_path: list[str]
+
+
+class Close(NamedTuple):
+    """Order, not answered: drop a job and free its memory."""
+
+    job_id: str
+
+
+class Stop(NamedTuple):
+    """Order: abandon the present task. The worker sends it back once it has."""
+
+
+class Declared(NamedTuple):
+    """News: the state's variants."""
+
+    variants: list[str]
+    baseline: str
+
+
+class Running(NamedTuple):
+    """News: who is to blame for a fault, and after how many seconds silence is a hang."""
+
+    variant: str | None = None
+    limit: float | None = None
+    is_hot: bool = False
+
+
+class Answer(NamedTuple):
+    """Reply: the request's result."""
+
+    value: Any
+
+
+class Fault(NamedTuple):
+    """Reply: the task failed. After a fatal fault the worker is of no more use."""
+
+    message: str
+    is_fatal: bool
+
+
+class Refusal(NamedTuple):
+    """Reply: an error that ends the whole sweep."""
+
+    error: NbbenchError

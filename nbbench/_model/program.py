@@ -1,0 +1,143 @@
+"""Source that is ready for a compiler, as a self-contained value."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nbbench._model.axes import is_integer
+from nbbench._model.ctype import ctype
+from nbbench._model.errors import InputError
+
+CELL = "cell"
+# Names a spare copy of a macro axis, since NVRTC has no #pragma push_macro.
+AXIS_PREFIX = "NBBENCH_AXIS_"
+Macros = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A text as the user wrote it, and the number of its first line."""
+
+    name: str
+    text: str
+    first_line: int = 1
+
+    @property
+    def compiler_name(self) -> str:
+        """The name as a ``#line`` directive can spell it."""
+        return re.sub(r'[^ -~]|["\\]', "_", self.name)
+
+    def line(self, number: int) -> str:
+        """Return one line, or nothing if there is no such line."""
+        lines = self.text.split("\n")
+        index = number - self.first_line
+        return lines[index] if 0 <= index < len(lines) else ""
+
+
+def place(file_name: str, line: int) -> str:
+    """Name a line as messages do."""
+    return f"line {line}" if file_name == CELL else f"{file_name}, line {line}"
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A kernel parameter or a template parameter. An unnamed one has an empty name."""
+
+    name: str
+    text: str
+    default: str | None = None
+    is_type: bool = False
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    """One ``__global__`` function."""
+
+    name: str
+    qualified_name: str
+    place: str
+    parameters: tuple[Parameter, ...]
+    template_parameters: tuple[Parameter, ...] | None
+    in_header: bool
+    uses_y_or_z: bool
+    uses_dynamic_shared: bool
+    uses_grid_sync: bool
+    # For a kernel under #if: a symbol that the binary holds if the preprocessor kept the kernel.
+    marker: str | None
+
+    @property
+    def signature(self) -> str:
+        """The name and the parameter list."""
+        return f"{self.name}({', '.join(parameter.text for parameter in self.parameters)})"
+
+    def expression(self, arguments: Mapping[str, Any]) -> str:
+        """Return the C++ name of the specialisation for these template arguments."""
+        if self.template_parameters is None:
+            return self.qualified_name
+        texts: dict[str, str] = {}
+        for index, parameter in enumerate(self.template_parameters):
+            if parameter.name in arguments:
+                texts[parameter.name] = self._argument(parameter, arguments[parameter.name])
+            elif parameter.default is None:
+                raise InputError(
+                    f"{self.name} ({self.place}): nothing binds the template parameter {parameter.text}. "
+                    f"Add -a {parameter.name}=[...], or assign {parameter.name} in the Python part."
+                )
+            elif any(later.name in arguments for later in self.template_parameters[index:]):
+                default = re.sub(r"\w+", lambda word: texts.get(word[0], word[0]), parameter.default)
+                texts[parameter.name or str(index)] = default if parameter.is_type else f"({default})"
+        return f"{self.qualified_name}<{', '.join(texts.values())}>"
+
+    def _argument(self, parameter: Parameter, value: Any) -> str:
+        where = f"{self.name}, template parameter {parameter.name} ({self.place})"
+        if isinstance(value, str):
+            return value
+        if parameter.is_type:
+            try:
+                return ctype(value).name
+            except InputError:
+                raise InputError(f"{where}: needs a type, but got {value!r}.") from None
+        if isinstance(value, bool | np.bool_) or is_integer(value):
+            return cpp_literal(value)
+        raise InputError(f"{where}: needs an integer or a boolean, but got {value!r}.")
+
+
+def cpp_literal(value: Any) -> str:
+    """Spell an axis value in C++."""
+    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+
+
+@dataclass(frozen=True)
+class Program:
+    """Device code with its headers, and what is known about it without compiling."""
+
+    files: tuple[SourceFile, ...] = ()
+    # By the name that the compiler sees. The main file comes first.
+    device_code: Mapping[str, str] = field(default_factory=dict)
+    kernels: tuple[KernelSource, ...] = ()
+    flags: tuple[str, ...] = ()
+    words: frozenset[str] = frozenset()
+    host_functions: frozenset[str] = frozenset()
+    missing_headers: tuple[str, ...] = ()
+    device_variables: frozenset[str] = frozenset()
+    # The device variables that a kernel could write to.
+    mutable_variables: frozenset[str] = frozenset()
+    # What the device code declares outside namespaces, which a prelude must leave alone.
+    global_names: frozenset[str] = frozenset()
+    axis_macros: tuple[str, ...] = ()
+    unclosed_brackets: tuple[str, ...] = ()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The included files' device code."""
+        return dict(list(self.device_code.items())[1:])
+
+    def text(self, macros: Macros) -> str:
+        """Return the main file's device code below the macros' definitions."""
+        definitions = "".join(
+            f"#define {name} {value}\n#define {AXIS_PREFIX}{name} {value}\n" for name, value in macros
+        )
+        return definitions + next(iter(self.device_code.values()), "") + "\n"

@@ -1,0 +1,131 @@
+"""The states that a set of axes spans."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nbbench._model.axes import MAX_COMBINATIONS, MAX_STATES, Axis, Value, Values
+from nbbench._model.errors import InputError, suggestion
+
+Condition = str | Callable[[Values], bool]
+
+_C_OPERATOR = re.compile(r""""[^"]*"|'[^']*'|&&|\|\||!=?""")
+_PYTHON_OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
+
+
+@dataclass(frozen=True)
+class Space:
+    """Axes, the groups of them that step together, and the conditions that a state must pass."""
+
+    axes: tuple[Axis, ...] = ()
+    zips: tuple[tuple[str, ...], ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+    def __post_init__(self) -> None:
+        zipped = [name for group in self.zips for name in group]
+        for names, problem in ((self.names, "is declared twice"), (zipped, "is zipped twice")):
+            for name in names:
+                if names.count(name) > 1:
+                    raise InputError(f"Axis {name} {problem}.")
+        for group in self.zips:
+            lengths = {name: len(self.axis(name).values) for name in group}
+            if len(set(lengths.values())) > 1:
+                found = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+                raise InputError(f"Zipped axes need equally many values, but {found}.")
+
+    @property
+    def names(self) -> list[str]:
+        """The axes' names, in order."""
+        return [axis.name for axis in self.axes]
+
+    def axis(self, name: str) -> Axis:
+        """Return the axis called `name`."""
+        for axis in self.axes:
+            if axis.name == name:
+                return axis
+        known = ", ".join(self.names) or "none"
+        raise InputError(f"There is no axis {name} (axes: {known}).{suggestion(name, self.names)}")
+
+    def group(self, name: str) -> tuple[str, ...]:
+        """Return the axes that step together with `name`, itself included."""
+        return next((group for group in self.zips if name in group), (name,))
+
+    def with_values(self, changes: Mapping[str, Any]) -> "Space":
+        """Give some axes other values. The partners of a zipped axis follow it."""
+        changed = {name: self.axis(name).with_values(values) for name, values in changes.items()}
+        for group in self.zips:
+            if given := {name: changed[name].values for name in group if name in changed}:
+                changed |= {} if len(given) == len(group) else self._narrowed(group, given)
+        return replace(self, axes=tuple(changed.get(axis.name, axis) for axis in self.axes))
+
+    def states(self) -> list[dict[str, Value]]:
+        """List the distinct states in sweep order: the last axis changes fastest."""
+        groups = list(dict.fromkeys(self.group(name) for name in self.names))
+        count = math.prod(len(self.axis(group[0]).values) for group in groups)
+        if count > (MAX_COMBINATIONS if self.conditions else MAX_STATES):
+            raise _too_many(f"The axes make {count:,} combinations")
+        order = [name for group in groups for name in group]
+        steps = [dict.fromkeys(zip(*(self.axis(name).values for name in g), strict=True)) for g in groups]
+        combinations: Iterable[tuple[Value, ...]] = (sum(each, ()) for each in itertools.product(*steps))
+        for condition in self.conditions:
+            combinations = filter(_predicate(condition, order), combinations)
+        kept = list(itertools.islice(combinations, MAX_STATES + 1))
+        if len(kept) > MAX_STATES:
+            raise _too_many("Too many combinations pass --where")
+        positions = {name: order.index(name) for name in self.names}
+        return [{name: values[position] for name, position in positions.items()} for values in kept]
+
+    def _narrowed(self, group: Sequence[str], given: Mapping[str, Sequence[Value]]) -> dict[str, Axis]:
+        for name, values in given.items():
+            for value in values:
+                if value not in self.axis(name).values:
+                    raise InputError(f"{name}={value} is new, so give all of {', '.join(group)}.")
+        steps = [
+            index
+            for index in range(len(self.axis(group[0]).values))
+            if all(self.axis(name).values[index] in values for name, values in given.items())
+        ]
+        return {
+            name: self.axis(name).with_values([self.axis(name).values[i] for i in steps]) for name in group
+        }
+
+
+def _too_many(finding: str) -> InputError:
+    return InputError(
+        f"{finding}. The limit is {MAX_STATES:,} states, "
+        f"and {MAX_COMBINATIONS:,} combinations before --where."
+    )
+
+
+def _predicate(condition: Condition, names: list[str]) -> Callable[[tuple[Value, ...]], bool]:
+    def call(*values: Value) -> bool:
+        assert callable(condition)
+        return condition(dict(zip(names, values, strict=True)))
+
+    test = _compiled(condition, names) if isinstance(condition, str) else call
+
+    def passes(values: tuple[Value, ...]) -> bool:
+        try:
+            return bool(test(*values))
+        except Exception as error:
+            hint = suggestion(error.name or "", names) if isinstance(error, NameError) else ""
+            state = ", ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))
+            raise InputError(f"--where {condition!r} fails for {state}: {error}.{hint}") from None
+
+    return passes
+
+
+def _compiled(condition: str, names: list[str]) -> Callable[..., bool]:
+    # C's logical operators are understood too, outside quotes.
+    expression = _C_OPERATOR.sub(lambda match: _PYTHON_OPERATORS.get(match[0], match[0]), condition).strip()
+    # As in an axis, 2^10 is a power.
+    expression = re.sub(r"(?<![\w.])(\d+)\s*\^\s*(\d{1,3})\b", r"(\1**\2)", expression)
+    try:
+        compile(expression, "--where", "eval")
+        test: Callable[..., bool] = eval(f"lambda {', '.join(names)}: ({expression}\n)", {})
+    except (SyntaxError, ValueError):
+        raise InputError(f"--where {condition!r} is not a Python expression.") from None
+    return test

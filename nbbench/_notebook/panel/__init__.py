@@ -1,0 +1,1 @@
+"""The live widgets below a cell."""

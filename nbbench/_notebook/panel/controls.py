@@ -1,0 +1,73 @@
+"""The controls that decide which states are shown, and how."""
+
+from collections.abc import Callable
+
+from nbbench._model.space import Space
+from nbbench._notebook.panel.axis_controls import axis_control
+from nbbench._notebook.panel.selectors import Range, Toggles
+from nbbench._notebook.panel.widgets import Chooser, Kit, set_visible
+from nbbench._notebook.view import Rendering, View
+from nbbench._report.metrics import METRICS, measured_metrics
+
+_AUTOMATIC = ("Auto", None)
+
+
+class Controls:
+    """Calls `measure` when other states are chosen, and `redraw` when only the picture changes."""
+
+    def __init__(self, kit: Kit, space: Space, measure: Callable[[], None], redraw: Callable[[], None]):
+        self._names = space.names
+        groups = dict.fromkeys(space.group(name) for name in space.names)
+        self._axes = [axis_control(kit, [space.axis(name) for name in group], measure) for group in groups]
+        self.variants: list[str] = []
+        self._variants = Toggles(kit, "Variants", [], redraw)
+        self._kind = Chooser(kit, "Plot", [_AUTOMATIC], redraw)
+        self._metric = Chooser(kit, "Metric", [("Time", "time_s")], redraw)
+        self._x = Chooser(kit, "x axis", [_AUTOMATIC, *((name, name) for name in space.names)], redraw)
+        set_visible(self._x.widget, len(space.names) > 1)
+
+        selectors = sorted(
+            (axis.selector for axis in self._axes), key=lambda each: not isinstance(each, Range)
+        )
+        choosers = kit.make(
+            "HBox", "nb-row", children=[self._metric.widget, self._kind.widget, self._x.widget]
+        )
+        children = [*(selector.widget for selector in selectors), self._variants.widget, choosers]
+        self.widget = kit.make("HBox", "nb-controls", children=children)
+
+    def view(self) -> View:
+        """Read the controls."""
+        shown = self._variants.chosen
+        return View(
+            axes={name: values for axis in self._axes for name, values in axis.values().items()},
+            hidden=tuple(name for index, name in enumerate(self.variants) if index not in shown),
+            x=self._x.value,
+            metric=self._metric.value,
+            kind=self._kind.value,
+        )
+
+    def offer(self, rendering: Rendering) -> None:
+        """Offer the variants, metrics and kinds of plot that the rows allow."""
+        if not rendering.png:
+            return
+        self._variants.extend(rendering.variants)
+        self.variants = rendering.variants
+        metrics = measured_metrics(rendering.rows)
+        if len(self.variants) > 1:
+            metrics.insert(1, METRICS["speedup"])
+        self._metric.offer([(metric.label, metric.column) for metric in metrics])
+        kinds = {
+            ("Lines", "line"): bool(self._names),
+            ("Bars", "bar"): True,
+            ("Heat map", "heatmap"): len(self._names) > 1,
+            ("Roofline", "roofline"): {"bytes_per_s", "flops_per_s"} <= {each.column for each in metrics},
+            ("Samples", "samples"): True,
+        }
+        self._kind.offer([_AUTOMATIC, *(option for option, fits in kinds.items() if fits)])
+
+    def enable(self, enabled: bool) -> None:
+        """Let the controls be used, or not."""
+        for selector in (*(axis.selector for axis in self._axes), self._variants):
+            selector.enable(enabled)
+        for chooser in (self._kind, self._metric, self._x):
+            chooser.widget.disabled = not enabled

@@ -1,0 +1,28 @@
+"""The file that the Export CSV button writes."""
+
+import itertools
+import re
+from pathlib import Path
+
+from nbbench._benchmark.benchmark import Benchmark
+from nbbench._model.text import counted
+
+
+class Export:
+    """Writes to one file in the working folder, and never over a file that it did not write."""
+
+    def __init__(self, bench: Benchmark) -> None:
+        self._bench = bench
+        self._path: Path | None = None
+
+    def write(self) -> str:
+        """Write every measured row, and say where."""
+        path = self._path or self._free_path()
+        self._bench.to_csv(path)
+        self._path = path
+        return f"Wrote {counted(len(self._bench.df), 'row')} to {path}"
+
+    def _free_path(self) -> Path:
+        stem = re.sub(r"[^\w-]+", "_", self._bench.name) or "nbbench"
+        names = itertools.chain([f"{stem}.csv"], (f"{stem}-{number}.csv" for number in itertools.count(2)))
+        return next(path for name in names if not (path := Path.cwd() / name).exists())

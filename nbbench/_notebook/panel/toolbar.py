@@ -1,0 +1,45 @@
+"""The line with the progress bar and the buttons, and the messages below it."""
+
+from collections.abc import Callable, Iterable
+
+from nbbench._notebook.panel.widgets import Kit, set_visible
+from nbbench._report.markup import tag
+
+# A widget's callback waits while a cell runs, so this Stop asks JupyterLab itself for an interrupt.
+_INTERRUPT = (
+    '<button class="jupyter-button nb-stop nb-interrupt" title="Interrupt the kernel"'
+    ' data-commandlinker-command="notebook:interrupt-kernel">Stop</button>'
+    '<span class="nb-muted nb-interrupt-hint">Interrupt the kernel to stop.</span>'
+)
+
+Action = Callable[[], None]
+
+
+class Toolbar:
+    """Shows how the sweep stands, and offers what can be done about it."""
+
+    def __init__(self, kit: Kit, *, stop: Action, resume: Action, again: Action, export: Action) -> None:
+        self.progress = kit.make("HTML", "nb-grow")
+        self._interrupt = kit.make("HTML", "nb-hidden", value=_INTERRUPT)
+        self._stop = kit.button("Stop", "Stop measuring, and keep the finished rows", stop, "nb-stop")
+        self._resume = kit.button("Resume", "Measure the states that are missing", resume, "nb-hidden")
+        self._again = kit.button("Re-measure", "Measure the chosen states again", again)
+        self._export = kit.button("Export CSV", "Write every measured row to a file", export)
+        buttons = [self._interrupt, self._resume, self._stop, self._again, self._export]
+        self.widget = kit.make("HBox", "nb-row", children=[self.progress, *buttons])
+        self.messages = kit.make("HTML", "nb-messages")
+
+    def set_state(self, *, running: bool, blocking: bool = False, incomplete: bool = False) -> None:
+        """Show the buttons that fit. `blocking` means that the sweep's cell is still running."""
+        set_visible(self._interrupt, blocking)
+        set_visible(self._stop, not blocking and not incomplete)
+        set_visible(self._resume, incomplete)
+        self._stop.disabled = not running
+        self._again.disabled = self._export.disabled = blocking
+
+    def say(self, messages: Iterable[tuple[str, str]]) -> None:
+        """Replace the messages with these pairs of a tone and a text."""
+        self.messages.value = "".join(
+            tag("pre", "nb-text nb-bad", text) if tone == "bad" else tag("div", f"nb-line nb-{tone}", text)
+            for tone, text in messages
+        )

@@ -1,0 +1,249 @@
+"""From a frame of results to the plot that fits it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.schema import COMPARISON_COLUMNS, FAILED_STATUSES, Device, axis_names
+from nbbench._model.text import counted
+from nbbench._report.metrics import Metric, metric_for
+from nbbench._report.plots.bars import draw_bars
+from nbbench._report.plots.card import message_card
+from nbbench._report.plots.chart import Chart
+from nbbench._report.plots.choice import KINDS, AxisValues, default_kind, ranked_for_x
+from nbbench._report.plots.distribution import draw_distribution
+from nbbench._report.plots.facets import DEVICE, Facets, arrange
+from nbbench._report.plots.heatmap import draw_heatmap
+from nbbench._report.plots.lines import draw_lines
+from nbbench._report.plots.roofline import draw_roofline
+from nbbench._report.rows import (
+    EMULATION,
+    are_numbers,
+    axis_values,
+    completed,
+    device_labels,
+    is_emulated,
+    state_label,
+)
+from nbbench._results.comparison import against_baseline
+
+_METRIC_OF_KIND = {
+    "speedup": "speedup",
+    "bandwidth": "bytes_per_s",
+    "roofline": "flops_per_s",
+    "samples": "time_s",
+}
+_TITLE_OF_KIND = {"roofline": "Roofline", "samples": "Samples"}
+_THROUGHPUT_ARGUMENTS = {"bytes_per_s": "bytes", "flops_per_s": "flops", "items_per_s": "items"}
+
+
+def plot(df: pd.DataFrame, x: str | None = None, y: str | None = None, kind: str | None = None) -> Figure:
+    """Plot a frame of results.
+
+    Variants become series and further axes become panels. Axes that do not fit are reduced to
+    their fastest value, and the plot says so. Devices are never merged.
+
+    Parameters
+    ----------
+    df : pandas.DataFrame
+        Results, such as ``bench.df`` or what `load` returns.
+    x : str, optional
+        The axis to plot along. By default the size, else the axis with the most values.
+    y : str, optional
+        A numeric column, or ``"speedup"``. By default ``"time_s"``. For a heat map it may
+        name the second axis instead.
+    kind : {"line", "bar", "heatmap", "speedup", "bandwidth", "roofline"}, optional
+        By default lines, a heat map for two tuning axes, or bars where no axis is numeric.
+        `Benchmark.plot` also has ``"samples"``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A notebook shows it, and its ``savefig`` writes it. It is not registered with pyplot.
+
+    Raises
+    ------
+    InputError
+        If a name is unknown, or `df` lacks what this kind of plot needs.
+    """
+    return draw(df, x, y, kind)
+
+
+def draw(
+    df: pd.DataFrame,
+    x: str | None = None,
+    y: str | None = None,
+    kind: str | None = None,
+    *,
+    previous: pd.DataFrame | None = None,
+    samples: pd.DataFrame | None = None,
+    devices: Sequence[Device] = (),
+    variants: Sequence[str] = (),
+    hidden: Sequence[str] = (),
+) -> Figure:
+    """Do what `plot` does, with what only a benchmark knows.
+
+    `variants` fixes the order of colours. Those in `hidden` are not drawn, but can still be the baseline.
+    """
+    everything = completed(df)
+    names = axis_names(everything.columns)
+    second, y = (y, None) if y in names else (None, y)
+    kind = kind or ("heatmap" if second else None)
+    _check_names(names, x, second, kind)
+    metric = _metric(everything, y, kind)
+    if not everything["time_s"][~everything["variant"].isin(hidden)].notna().any():
+        return message_card("No state has a time to plot.")
+    rows, repeats = _points(everything, metric)
+    _check_figures(rows, metric, kind)
+    axes = axis_values(rows)
+    kind = kind or default_kind(axes, x)
+    facets = _facets(rows, axes, x, second, kind)
+    notes = facets.notes() + _omissions(everything, metric, repeats)
+    rows = _reduced(rows, metric, facets)
+    rows = rows[~rows["variant"].isin(hidden)]
+    if rows.empty:
+        return message_card("No state has a figure to plot.")
+    chart = Chart(
+        rows=rows,
+        previous=None
+        if kind in ("heatmap", *_TITLE_OF_KIND)
+        else _earlier(previous, rows, axes, metric, facets),
+        metric=metric,
+        facets=facets,
+        title=_title(everything, metric, kind),
+        subtitle=_subtitle(rows, axes, facets),
+        notes=notes,
+        devices=devices,
+        variants=[*variants, *everything["variant"].unique()],
+    )
+    if kind == "samples":
+        if samples is None:
+            raise InputError('A frame of results holds no samples. Use bench.plot(kind="samples").')
+        return draw_distribution(chart, samples)
+    if kind in ("heatmap", "roofline"):
+        return draw_heatmap(chart) if kind == "heatmap" else draw_roofline(chart)
+    has_numeric_x = bool(facets.shown) and are_numbers(axes[facets.shown[0]])
+    return draw_lines(chart) if has_numeric_x and kind != "bar" else draw_bars(chart)
+
+
+def _check_names(axes: list[str], x: str | None, second: str | None, kind: str | None) -> None:
+    if kind is not None and kind not in KINDS:
+        raise InputError(
+            f"kind is one of {', '.join(KINDS)}, but got {kind!r}.{suggestion(str(kind), KINDS)}"
+        )
+    if x is not None and x not in axes:
+        raise InputError(
+            f"There is no axis {x} (axes: {', '.join(axes) or 'none'}).{suggestion(str(x), axes)}"
+        )
+    if second is not None and (kind != "heatmap" or second == x):
+        raise InputError(f"y={second!r} is an axis, which only a heat map with another x can take as y.")
+
+
+def _metric(rows: pd.DataFrame, y: str | None, kind: str | None) -> Metric:
+    fixed = _METRIC_OF_KIND.get(kind or "")
+    if fixed and y not in (None, fixed):
+        raise InputError(f"A {kind} plot has its own y, so leave out y={y!r}.")
+    column = y or fixed or "time_s"
+    numeric = [str(name) for name, dtype in rows.dtypes.items() if dtype.kind in "iuf"] + ["speedup"]
+    if column not in numeric:
+        raise InputError(
+            f"y must be a numeric column such as time_s, but got {y!r}.{suggestion(str(y), numeric)}"
+        )
+    return metric_for(column)
+
+
+def _points(rows: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, int]:
+    """Return the rows that have a figure, and how many were dropped as repeats of a later one."""
+    keys = ["benchmark", "variant", *axis_names(rows.columns), "device", "device_id"]
+    latest = rows.drop_duplicates(keys, keep="last")
+    if metric.column == "speedup" and "speedup" not in latest:
+        latest = latest.join(against_baseline(latest)[list(COMPARISON_COLUMNS)])
+    has_figure = np.isfinite(latest[metric.column].to_numpy(float, na_value=np.nan))
+    return latest.assign(**{DEVICE: device_labels(latest)})[has_figure], len(rows) - len(latest)
+
+
+def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame:
+    order = {variant: place for place, variant in enumerate(rows["variant"].unique())}
+    rows = facets.reduce(rows)
+    if metric.column != "speedup" or not facets.best_of:
+        return rows
+    # A variant at its best is held against the baseline at its best, wherever that lies.
+    merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
+    rows = rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
+    compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)))
+    return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS})
+
+
+def _check_figures(rows: pd.DataFrame, metric: Metric, kind: str | None) -> None:
+    if kind == "roofline" and not (rows["bytes_per_s"] > 0).any():
+        raise InputError("A roofline needs both: call throughput(bytes=..., flops=...) in the Python part.")
+    if rows.empty:
+        argument = _THROUGHPUT_ARGUMENTS.get(metric.column)
+        remedy = f" Call throughput({argument}=...) in the Python part." if argument else ""
+        raise InputError(f"No row has a figure for {metric.column}.{remedy}")
+
+
+def _facets(rows: pd.DataFrame, axes: AxisValues, x: str | None, second: str | None, kind: str) -> Facets:
+    ranked = ranked_for_x(axes, kind)
+    if kind == "samples":
+        return Facets(
+            [], panels=[name for name in ("benchmark", DEVICE) if rows[name].nunique() > 1] + ranked
+        )
+    if kind != "heatmap":
+        along = x if x and axes[x] else next(iter(ranked), None)
+        return arrange(rows, [along] if along else [])
+    free = [name for name in dict.fromkeys([*ranked, *axes]) if name not in (x, second) and axes[name]]
+    if len(free) < [x, second].count(None):
+        raise InputError(f"A heat map needs two axes, but there are only these: {', '.join(axes) or 'none'}.")
+    return arrange(rows, [x or free.pop(0), second or free.pop(0)], has_series=False)
+
+
+def _earlier(
+    previous: pd.DataFrame | None, rows: pd.DataFrame, axes: AxisValues, metric: Metric, facets: Facets
+) -> pd.DataFrame | None:
+    """Return the earlier revision's points for the states that are drawn now."""
+    if previous is None or previous.empty or axis_names(previous.columns) != axis_names(rows.columns):
+        return None
+    if metric.column not in (*previous.columns, "speedup"):
+        return None
+    earlier, _ = _points(completed(previous), metric)
+    is_wanted = [earlier["status"] == "ok", *(earlier[name].isin(values) for name, values in axes.items())]
+    earlier = earlier[np.logical_and.reduce(is_wanted)]
+    if earlier.empty:
+        return None
+    earlier = _reduced(earlier, metric, facets)
+    keys = list(dict.fromkeys(["variant", facets.series, *facets.shown, *facets.panels, DEVICE]))
+    earlier = earlier.merge(rows[keys].drop_duplicates(), on=keys)
+    return earlier if len(earlier) else None
+
+
+def _omissions(rows: pd.DataFrame, metric: Metric, repeats: int) -> list[str]:
+    failed = int(
+        rows["status"].isin(FAILED_STATUSES if metric.column == "speedup" else ["error", "timeout"]).sum()
+    )
+    notes = [f"Not shown: {counted(failed, 'row')} that failed."] if failed else []
+    return notes + (["Where a state was measured more than once, the last row is shown."] if repeats else [])
+
+
+def _title(rows: pd.DataFrame, metric: Metric, kind: str) -> str:
+    subject = _TITLE_OF_KIND.get(kind, metric.label)
+    if metric.column == "speedup":
+        baselines = rows["variant"][rows["baseline"].eq(True)].unique().tolist() or [rows["variant"].iloc[0]]
+        subject += f" over {baselines[0] if len(baselines) == 1 else 'the baseline'}"
+    names = rows["benchmark"].dropna().unique()
+    return f"{names[0]}  ·  {subject}" if len(names) == 1 and names[0] else subject
+
+
+def _subtitle(rows: pd.DataFrame, axes: AxisValues, facets: Facets) -> str:
+    fixed = {
+        name: values[0] for name, values in axes.items() if len(values) == 1 and name not in facets.shown
+    }
+    parts = [
+        EMULATION if is_emulated(rows) else rows[DEVICE].iloc[0] if DEVICE not in facets.panels else "",
+        rows["variant"].iloc[0] if rows["variant"].nunique() == 1 and facets.series != "variant" else "",
+        state_label(fixed),
+    ]
+    return "  ·  ".join(part for part in parts if part and part != rows["benchmark"].iloc[0])

@@ -1,0 +1,1 @@
+"""The table of results, as HTML and as text."""

@@ -1,0 +1,134 @@
+"""What the table says: its columns and their cells, whatever the format."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from nbbench._model.schema import SUMMARY_PREFIX, axis_names
+from nbbench._model.text import shorten
+from nbbench._report.rows import device_labels, is_emulated
+from nbbench._report.units import quantity, significant, value_labels
+from nbbench._results.comparison import against_baseline
+
+Record = Mapping[Hashable, Any]
+
+_NOISY = 0.05
+_CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn"}
+_VERDICT_TONES = {"faster": "good", "slower": "bad"}
+
+
+class Cell(NamedTuple):
+    """A cell's text, and its tone: good, bad, warn, muted or none."""
+
+    text: str
+    tone: str = ""
+
+
+class Column(NamedTuple):
+    """A heading and its cells. The role is state, variant, figure, word or prose."""
+
+    heading: str
+    role: str
+    cells: list[Cell]
+
+
+def columns_for(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
+    """Describe `shown`, a part of `rows`. Columns that would be empty are left out."""
+    records = shown.to_dict("records")
+
+    def figures(heading: str, name: str, unit: str, tone: str = "") -> Column:
+        return Column(heading, "figure", [Cell(quantity(row[name], unit), tone) for row in records])
+
+    columns = [
+        *_state_columns(rows, shown),
+        Column("Variant", "variant", [Cell(shorten(row["variant"])) for row in records]),
+        figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
+        Column("±", "figure", [Cell(_margin(row), "muted") for row in records]),
+        Column("Speed-up", "figure", _speedups(rows, shown)),
+        figures("Bandwidth", "bytes_per_s", "B/s"),
+        figures("Of peak", "bandwidth_util", "%"),
+        figures("Arithmetic", "flops_per_s", "FLOP/s"),
+        figures("Items", "items_per_s", "items/s"),
+        *(
+            Column(name.removeprefix(SUMMARY_PREFIX), "figure", [_summary(row[name]) for row in records])
+            for name in map(str, rows.columns)
+            if name.startswith(SUMMARY_PREFIX)
+        ),
+        Column("Check", "word", [_check(row) for row in records]),
+        Column("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
+    ]
+    return [column for column in columns if any(cell.text for cell in column.cells)]
+
+
+def _state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
+    texts = {name: value_labels(shown[name].tolist()) for name in axis_names(rows.columns)}
+    if rows["benchmark"].nunique() > 1:
+        texts = {"Benchmark ": shown["benchmark"].tolist(), **texts}
+    devices = pd.Series(device_labels(rows), index=rows.index)
+    if devices.nunique() > 1:
+        texts["Device "] = devices[shown.index].tolist()
+    if rows["revision"].nunique() > rows["benchmark"].nunique():
+        texts["Revision "] = shown["revision"].tolist()
+    # The trailing spaces keep these headings apart from axes of the same name.
+    return [
+        Column(name.strip(), "state", [Cell(shorten(str(each))) for each in own])
+        for name, own in texts.items()
+    ]
+
+
+def _margin(row: Record) -> str:
+    share = 100 * (row["time_high_s"] - row["time_low_s"]) / 2 / (row["time_s"] or math.nan)
+    return f"{share:.{1 if share < 10 else 0}f}%" if math.isfinite(share) else ""
+
+
+def _speedups(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Cell]:
+    if rows["variant"].nunique() < 2:
+        return []
+    keys = ["benchmark", *axis_names(rows.columns), "device_id"]
+    states = rows.groupby(keys, sort=False, dropna=False).ngroup()
+    compared = against_baseline(rows[states.isin(states[shown.index])]).loc[shown.index]
+    baselines = set(rows["variant"][rows["baseline"].eq(True)]) or {rows["variant"].iloc[0]}
+    cells = []
+    for variant, ratio, verdict in zip(
+        shown["variant"], compared["speedup"], compared["verdict"], strict=True
+    ):
+        if variant in baselines and ratio == 1:
+            cells.append(Cell("baseline", "muted"))
+        elif verdict in _VERDICT_TONES:
+            cells.append(Cell(f"{quantity(ratio, '×')} {'▲' if ratio > 1 else '▼'}", _VERDICT_TONES[verdict]))
+        elif verdict in ("same", "unclear") and math.isfinite(ratio):
+            mark = "" if is_emulated(shown) else " =" if verdict == "same" else " ?"
+            cells.append(Cell(quantity(ratio, "×") + mark, "muted"))
+        else:
+            cells.append(Cell(""))
+    return cells
+
+
+def _summary(value: Any) -> Cell:
+    if pd.isna(value):
+        return Cell("")
+    if isinstance(value, float):
+        return Cell(f"{value:,.0f}" if value.is_integer() and abs(value) < 1e15 else significant(value, 4))
+    return Cell(shorten(str(value)))
+
+
+def _check(row: Record) -> Cell:
+    if row["status"] == "wrong":
+        return Cell("wrong", "bad")
+    return Cell(row["check"], _CHECKS[row["check"]]) if row["check"] in _CHECKS else Cell("")
+
+
+def _warnings(row: Record) -> list[str]:
+    warnings = []
+    if row["spill_bytes"] > 0:
+        warnings.append(f"spills {row['spill_bytes']:,.0f} B")
+    if row["stop_reason"] == "timeout":
+        is_wide = row["time_high_s"] - row["time_low_s"] > 2 * _NOISY * row["time_s"]
+        warnings.append(
+            "noisy" if is_wide else "few samples" if pd.isna(row["time_low_s"]) else "did not settle"
+        )
+    if row["status"] == "ok" and row["message"]:
+        warnings.append(shorten(str(row["message"]), 160))
+    return warnings

@@ -1,0 +1,46 @@
+"""Rows that are not ok, grouped by cause."""
+
+import re
+from typing import NamedTuple
+
+import pandas as pd
+
+from nbbench._model.schema import axis_names
+from nbbench._model.text import counted, shorten
+from nbbench._report.rows import state_label
+
+_MOST_CAUSES = 8
+_LONGEST_MESSAGE = 1200
+_NUMBER = re.compile(r"(?<![A-Za-z_\d])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
+
+
+class Failure(NamedTuple):
+    """One cause: its status, the rows that it hit, and the first of their messages."""
+
+    status: str
+    where: str
+    message: str
+
+
+def failures(rows: pd.DataFrame) -> list[Failure]:
+    """Group the rows whose messages differ only in their numbers. Skipped rows come last."""
+    failed = rows[rows["status"] != "ok"]
+    if failed.empty:
+        return []
+    causes = failed["message"].map({text: _NUMBER.sub("#", str(text)) for text in failed["message"].unique()})
+    groups = [group for _, group in failed.groupby([failed["status"], causes], sort=False)]
+    groups.sort(key=lambda group: group["status"].iloc[0] == "skipped")
+    found = [_describe(group) for group in groups[:_MOST_CAUSES]]
+    if rest := groups[_MOST_CAUSES:]:
+        where = f"{counted(sum(map(len, rest)), 'row')} with {counted(len(rest), 'other cause')}"
+        found.append(Failure("more", where, "The DataFrame's message column has them all."))
+    return found
+
+
+def _describe(group: pd.DataFrame) -> Failure:
+    variants = shorten(", ".join(group["variant"].unique()), 80)
+    state = state_label({name: group[name].iloc[0] for name in axis_names(group.columns)})
+    count = counted(len(group), "row") if len(group) > 1 else ""
+    at = f"{'first ' if count else ''}at {state}" if state else ""
+    where = ", ".join(filter(None, [variants, count, at]))
+    return Failure(group["status"].iloc[0], where, shorten(str(group["message"].iloc[0]), _LONGEST_MESSAGE))

@@ -1,0 +1,235 @@
+"""Which of two results is faster: between runs, between variants, and overall."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import geometric_mean
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.schema import FAILED_STATUSES, LEADING_COLUMNS, axis_names
+from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Estimate, Speedup, speedup
+from nbbench._model.text import counted
+from nbbench._results.frame import NVBENCH_REVISION, check_results, to_column, union, values_of
+
+_Key = tuple[Any, ...]
+
+_FAILED = Speedup(math.nan, math.nan, math.nan, "failed")
+_UNCLEAR = Speedup(math.nan, math.nan, math.nan, "unclear")
+_UNMATCHED = Speedup(math.nan, math.nan, math.nan, "unmatched")
+
+
+class _Outcome(NamedTuple):
+    """What a verdict needs to know of a row."""
+
+    status: str
+    estimate: Estimate
+    is_emulated: bool
+
+
+def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs, row by row.
+
+    Rows match on benchmark, variant and axes. They also match on ``device`` if a side
+    holds several card models, and on ``device_id`` if a side holds one state on several
+    devices. If NVBench measured either side, raw event times are used on both.
+
+    Parameters
+    ----------
+    reference, other : pandas.DataFrame
+        One run each, from ``bench.df`` or `load`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows of `other`, then those that only `reference` has. Beside the columns
+        matched on, ``speedup`` is the reference's time over the other's, ``speedup_low``
+        and ``speedup_high`` are its 99.5% interval, and ``verdict`` is one of:
+
+        - ``faster``, ``slower``: the change is certain, and above both 1% and 0.2 µs.
+        - ``same``: the change is certainly below those bounds.
+        - ``unclear``: the data do not decide, a side was skipped, the reference
+          failed, or the times come from CPU emulation.
+        - ``failed``: the row of `other` is ``wrong``, ``error`` or ``timeout``.
+        - ``unmatched``: only one side has the row.
+
+    Raises
+    ------
+    InputError
+        If the backends differ, or if a side holds a row twice, as ``bench.history`` does.
+
+    Examples
+    --------
+    >>> nbbench.compare(nbbench.load("before.csv"), saxpy.df)  # doctest: +SKIP
+    """
+    check_results(reference, "The reference")
+    check_results(other, "The other run")
+    backends = _distinct(reference, "backend") | _distinct(other, "backend")
+    if len(backends) > 1:
+        raise InputError(
+            f"Cannot compare rows of different backends ({' and '.join(sorted(backends))}): "
+            "emulated times say nothing about a GPU. Run both sides on one backend."
+        )
+    names = _matching_columns(reference, other)
+    raw = NVBENCH_REVISION in _distinct(reference, "revision") | _distinct(other, "revision")
+    before = _outcomes_by_key(reference, names, raw, "The reference")
+    after = _outcomes_by_key(other, names, raw, "The other run")
+    judged = {key: _judge(before.get(key), outcome, DRIFT_BETWEEN_RUNS) for key, outcome in after.items()}
+    judged |= {key: _UNMATCHED for key in before if key not in after}
+    columns = {name: to_column(name, [key[place] for key in judged]) for place, name in enumerate(names)}
+    return pd.DataFrame(columns | _speedup_columns(list(judged.values())))
+
+
+def against_baseline(df: pd.DataFrame) -> pd.DataFrame:
+    """Judge each row against the baseline of its state and device, keeping the index and order of `df`."""
+    states = _keys(df, ["benchmark", *axis_names(df.columns), "device", "device_id", "run_started"])
+    declared = values_of(df, "baseline")
+    baselines: dict[_Key, int] = {}
+    for place, state in enumerate(states):
+        if state not in baselines or (declared[place] and not declared[baselines[state]]):
+            baselines[state] = place
+    outcomes = _outcomes(df, raw=NVBENCH_REVISION in _distinct(df, "revision"))
+    judged = [
+        _judge_itself(outcome) if baselines[state] == place else _judge(outcomes[baselines[state]], outcome)
+        for place, (state, outcome) in enumerate(zip(states, outcomes, strict=True))
+    ]
+    return df[_matching_columns(df)].assign(**_speedup_columns(judged))
+
+
+def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Return the fastest ``ok`` row for each value of `by`, each benchmark and each card model."""
+    names = [by] if isinstance(by, str) else list(by)
+    for name in names:
+        if name not in df.columns:
+            raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
+    groups = _keys(df, ["benchmark", "device", *names])
+    times = values_of(df, "time_s")
+    fastest: dict[_Key, int] = {}
+    for place, (group, status) in enumerate(zip(groups, values_of(df, "status"), strict=True)):
+        is_candidate = status == "ok" and times[place] is not None
+        if is_candidate and (group not in fastest or times[place] < times[fastest[group]]):
+            fastest[group] = place
+    return df.iloc[list(fastest.values())]
+
+
+def describe_change(previous: pd.DataFrame, current: pd.DataFrame) -> str:
+    """Say in one sentence what an edit changed, or return "" if the runs have no row in common."""
+    names = union([_matching_columns(previous, current), ["device", "backend"]])
+    before = dict(zip(_keys(previous, names), _outcomes(previous), strict=True))
+    after = dict(zip(_keys(current, names), _outcomes(current), strict=True))
+    common = [key for key in after if key in before and "skipped" not in (before[key][0], after[key][0])]
+    if not common:
+        return ""
+    earlier = "run" if _distinct(previous, "revision") == _distinct(current, "revision") else "revision"
+    if after[common[0]].is_emulated:
+        return f"CPU emulation gives no verdict on speed against the previous {earlier}"
+    changes: dict[str, list[Speedup]] = defaultdict(list)
+    for key in common:
+        change = _judge(before[key], after[key], DRIFT_BETWEEN_RUNS)
+        is_mended = before[key].status in FAILED_STATUSES and after[key].status == "ok"
+        changes[key[names.index("variant")]].append(change._replace(verdict="fixed") if is_mended else change)
+    varying = [name for name in axis_names(current.columns) if len(_distinct(current, name)) > 1]
+    noun = "size" if varying == ["n"] and len(_distinct(current, "device_id")) <= 1 else "state"
+    return _sentence(changes, noun, f"the previous {earlier}")
+
+
+def _sentence(changes: dict[str, list[Speedup]], noun: str, earlier: str) -> str:
+    steady = [name for name, own in changes.items() if all(c.verdict in ("same", "unclear") for c in own)]
+    clauses: list[str] = []
+    for variant, own in changes.items():
+        if variant not in steady:
+            is_named = any(earlier in clause for clause in clauses)
+            clauses.append(f"{variant}: {_tally(own, noun, '' if is_named else f' than {earlier}')}")
+    if steady:
+        is_certain = all(change.verdict == "same" for variant in steady for change in changes[variant])
+        subject = ", ".join(steady) if len(steady) <= 3 else counted(len(steady), "variant")
+        ending = "" if any(earlier in clause for clause in clauses) else f" from {earlier}"
+        clauses.append(f"{subject}: {'no change' if is_certain else 'no clear change'}{ending}")
+    return "; ".join(clauses)
+
+
+def _tally(changes: list[Speedup], noun: str, than: str) -> str:
+    """Word one variant's verdicts, such as "1.31x faster on 5 of 6 sizes, same on 1"."""
+    counts = Counter(change.verdict for change in changes)
+    parts: list[str] = []
+    for verdict in filter(counts.get, ("faster", "slower", "failed", "fixed", "same", "unclear")):
+        words = verdict
+        if verdict in ("faster", "slower"):
+            ratio = geometric_mean(change.speedup for change in changes if change.verdict == verdict)
+            words, than = f"{max(ratio, 1 / ratio):.2f}x {verdict}{than}", ""
+        if len(changes) > 1:
+            words += f" on {counts[verdict]:,}" + ("" if parts else f" of {counted(len(changes), noun)}")
+        parts.append(words)
+    return ", ".join(parts)
+
+
+def _judge(reference: _Outcome | None, other: _Outcome, drift: float = 0.0) -> Speedup:
+    if other.status in FAILED_STATUSES:
+        return _FAILED
+    if reference is None:
+        return _UNMATCHED
+    if reference.status != "ok" or other.status != "ok":
+        return _UNCLEAR
+    result = speedup(reference.estimate, other.estimate, drift)
+    return result._replace(verdict="unclear") if other.is_emulated else result
+
+
+def _judge_itself(baseline: _Outcome) -> Speedup:
+    if baseline.status != "ok":
+        return _judge(baseline, baseline)
+    return Speedup(1.0, 1.0, 1.0, "unclear" if baseline.is_emulated else "same")
+
+
+def _speedup_columns(judged: list[Speedup]) -> dict[str, Any]:
+    return {
+        name: pd.Series([each[place] for each in judged], dtype=kind).array
+        for place, (name, kind) in enumerate(Speedup.__annotations__.items())
+    }
+
+
+def _matching_columns(*sides: pd.DataFrame) -> list[str]:
+    state = [*LEADING_COLUMNS, *union(axis_names(side.columns) for side in sides)]
+    names = list(state)
+    if any(len(_distinct(side, "device")) > 1 for side in sides):
+        names.append("device")
+    # A cluster gives each state to whichever device is free, so an id alone tells nothing.
+    if any(len(set(_keys(side, [*state, "device_id"]))) > len(set(_keys(side, state))) for side in sides):
+        names.append("device_id")
+    return names
+
+
+def _outcomes_by_key(df: pd.DataFrame, names: list[str], raw: bool, role: str) -> dict[_Key, _Outcome]:
+    keys = _keys(df, names)
+    outcomes = dict(zip(keys, _outcomes(df, raw), strict=True))
+    if len(outcomes) < len(keys):
+        key, count = Counter(keys).most_common(1)[0]
+        row = ", ".join(
+            f"{name}={value}" for name, value in zip(names, key, strict=True) if value is not None
+        )
+        raise InputError(
+            f"{role} has {count} rows for {row}. Pass one run on each side; from a history, "
+            "select it first, as in history[history.run_started == history.run_started.max()]."
+        )
+    return outcomes
+
+
+def _outcomes(df: pd.DataFrame, raw: bool = False) -> list[_Outcome]:
+    def figures(name: str) -> list[float]:
+        return [math.nan if value is None else value for value in values_of(df, name)]
+
+    times = figures("time_s")
+    margins = [high - time for high, time in zip(figures("time_high_s"), times, strict=True)]
+    counts = [int(count or 0) for count in values_of(df, "samples")]
+    estimates = map(Estimate, figures("event_time_s") if raw else times, margins, counts)
+    emulated = [backend == "cpu" for backend in values_of(df, "backend")]
+    return list(map(_Outcome, values_of(df, "status"), estimates, emulated))
+
+
+def _keys(df: pd.DataFrame, names: Sequence[str]) -> list[_Key]:
+    return list(zip(*(values_of(df, name) for name in names), strict=True))
+
+
+def _distinct(df: pd.DataFrame, name: str) -> set[Any]:
+    return set(values_of(df, name)) - {None, ""}

@@ -1,0 +1,1 @@
+"""The file formats that results are saved in and loaded from."""

@@ -1,0 +1,72 @@
+"""From rows to the DataFrame that users see, and back."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nbbench._model.errors import InputError
+from nbbench._model.schema import COLUMN_TYPES, LEADING_COLUMNS, SUMMARY_PREFIX, Row
+
+# The `revision` of rows that NVBench measured. Their times include the events' own cost.
+NVBENCH_REVISION = "nvbench"
+
+FIXED_TYPES: dict[str, type] = dict.fromkeys(LEADING_COLUMNS, str) | COLUMN_TYPES
+_MISSING: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
+
+
+def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
+    """Lay `rows` out with every column of a result, whichever of them they hold."""
+    names = dict.fromkeys([*LEADING_COLUMNS, *axes, *COLUMN_TYPES])
+    extras = [name for name in dict.fromkeys(chain.from_iterable(rows)) if name not in names]
+    extras.sort(key=lambda name: not name.startswith(SUMMARY_PREFIX))
+    return pd.DataFrame(
+        {name: to_column(name, [row.get(name) for row in rows]) for name in [*names, *extras]}, copy=False
+    )
+
+
+def to_column(name: str, values: Sequence[Any]) -> Any:
+    """Give `values`, in which None is a gap, the dtype of the column `name`."""
+    kind = FIXED_TYPES.get(name)
+    if kind is None:
+        filled = [math.nan if value is None else value for value in values]
+        return pd.Series(filled, dtype=None if filled else "int64").array
+    missing = _MISSING[kind]
+    filled = [missing if value is None or value != value else value for value in values]
+    return pd.Series(filled, dtype=str).array if kind is str else np.array(filled, dtype=kind)
+
+
+def values_of(df: pd.DataFrame, name: str) -> list[Any]:
+    """Return a column as Python values, with None for a gap. An absent column is all gaps."""
+    if name not in df.columns:
+        return [None] * len(df)
+    column = df[name]
+    return [
+        None if gap else value for value, gap in zip(column.tolist(), column.isna().tolist(), strict=True)
+    ]
+
+
+def to_rows(df: pd.DataFrame) -> list[Row]:
+    """Return the rows of `df`, with None for a gap."""
+    names = [str(name) for name in df.columns]
+    columns = [values_of(df, name) for name in df.columns]
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def union(groups: Iterable[Iterable[str]]) -> list[str]:
+    """Return each name once, in the order of first appearance."""
+    return list(dict.fromkeys(chain.from_iterable(groups)))
+
+
+def check_results(df: Any, role: str) -> None:
+    """Refuse anything but a DataFrame of results. `role` names it in the message."""
+    if not isinstance(df, pd.DataFrame):
+        raise InputError(
+            f"{role} must be a DataFrame, but is a {type(df).__name__}. Use bench.df or nbbench.load(path)."
+        )
+    absent = [name for name in (*LEADING_COLUMNS, "status", "time_s") if name not in df.columns]
+    if absent:
+        raise InputError(f"{role} lacks these columns of a result: {', '.join(absent)}.")

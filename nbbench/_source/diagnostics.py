@@ -1,0 +1,55 @@
+"""A compiler's log, as a short message in terms of the user's own lines."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from nbbench._model.program import Program, place
+from nbbench._model.text import counted, shorten
+
+_MOST_ERRORS = 4
+# NVRTC writes "file(3): error: ...", and g++ and clang write "file:3:7: error: ...".
+_ERROR = re.compile(
+    r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): "
+    r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (?P<text>.*)",
+    re.MULTILINE,
+)
+_GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
+
+
+def explain(log: str, program: Program) -> str:
+    """Quote the first errors with their lines, and add what nbbench knows about the cause."""
+    files = {file.compiler_name: file for file in program.files}
+    if program.files:
+        log = log.replace("At end of source:", f"{program.files[0].compiler_name}({sys.maxsize}):")
+    errors = list(_ERROR.finditer(log))
+    # An error in the code that names the kernels mostly follows from one in the user's.
+    errors = [error for error in errors if error["file"] not in _GENERATED_FILES] or errors
+    lines, quoted_code = [], ""
+    for error in errors[:_MOST_ERRORS]:
+        name, number = error["file"], int(error["line"] or error["gcc_line"])
+        if name in _GENERATED_FILES:
+            lines.append(f"error: {error['text']}")
+        elif name in files:
+            number = min(number, files[name].first_line + files[name].text.rstrip().count("\n"))
+            quoted_code += files[name].line(number) + "\n"
+            lines.append(f"{place(files[name].name, number)}: error: {error['text']}")
+            lines.append("    " + shorten(files[name].line(number).strip(), 200))
+        else:
+            lines.append(f"{place(Path(name).name, number)}: error: {error['text']}")
+    if len(errors) > _MOST_ERRORS:
+        lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
+    causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
+    return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
+
+
+def _causes(program: Program, messages: str, code: str) -> Iterator[str]:
+    yield from program.unclosed_brackets
+    for name in sorted(set(re.findall(r"""["'](\w+)["']""", messages)) & program.host_functions):
+        yield f"{name} is host code here. To call it from a kernel, mark it __device__."
+    for name in program.axis_macros:
+        if re.search(rf"\b(int|unsigned|uint|long|size_t|bool|float|auto|typename|class)\s+{name}\b", code):
+            yield f"-D makes {name} a macro, so the source cannot declare it. Remove that, or use -a."
+    if program.missing_headers:
+        yield f"Not found: {', '.join(program.missing_headers)}. Name a header's folder with -I."

@@ -1,0 +1,53 @@
+"""The C type of a kernel parameter, from the integer that ``nbbench_signature.h`` makes of it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from nbbench._model.ctype import BFLOAT16, DType, is_floating
+
+# In the order of nbbench::Kind.
+_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char")
+
+
+@dataclass(frozen=True)
+class ParameterType:
+    """A value, or what a pointer points to: `size` bytes, made of `dtype` scalars or opaque."""
+
+    dtype: DType | None
+    size: int
+    alignment: int
+    is_pointer: bool
+    is_plain_char: bool
+
+    @property
+    def lanes(self) -> int:
+        """The number of scalars, such as 4 for a ``float4``."""
+        return 1 if self.dtype is None else self.size // self.dtype.itemsize
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether this is one integer, by value."""
+        return self._is_scalar and self.dtype is not None and self.dtype.kind in "iu"
+
+    @property
+    def is_floating(self) -> bool:
+        """Whether this is one floating-point number, by value."""
+        return self._is_scalar and self.dtype is not None and is_floating(self.dtype)
+
+    @property
+    def _is_scalar(self) -> bool:
+        return not self.is_pointer and self.lanes == 1
+
+
+@cache
+def decode(code: int) -> ParameterType:
+    """Unpack a type's code. The layout is described in ``nbbench_signature.h``."""
+    kind, scalar_size = _KINDS[code & 0xF], code >> 8 & 0xFF
+    dtype: DType | None
+    if kind in ("void", "struct") or scalar_size > 8:
+        dtype = None
+    else:
+        dtype = BFLOAT16 if kind == "bfloat" else np.dtype(f"{'i' if kind == 'char' else kind}{scalar_size}")
+    return ParameterType(dtype, code >> 32, code >> 16 & 0xFFFF, bool(code & 0x10), kind == "char")

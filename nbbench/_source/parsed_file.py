@@ -1,0 +1,71 @@
+"""One file, split into directives and declarations."""
+
+from collections.abc import Iterator
+
+from nbbench._model.errors import CompileError
+from nbbench._model.program import SourceFile, place
+from nbbench._source import lexer
+from nbbench._source.conditionals import branches
+from nbbench._source.declarations import Declaration, split
+from nbbench._source.lexer import Edit
+from nbbench._source.macros import MacroTable
+
+
+def live_code(file: SourceFile) -> str:
+    """Return a file's text without comments and ``#if 0`` blocks, line for line."""
+    code = lexer.without_comments(file.text)
+    if (opening := lexer.unclosed_comment(code)) is not None:
+        line = file.first_line + code.count("\n", 0, opening)
+        raise CompileError(f"{place(file.name, line)}: error: this comment is never closed.")
+    return lexer.blank_spans(code, [each.span for each in branches(lexer.directives(code)) if each.is_dead])
+
+
+class ParsedFile:
+    """The structure of a file's `live_code`, in which macros that make kernels are written out."""
+
+    def __init__(self, file: SourceFile, code: str, macros: MacroTable) -> None:
+        self.file = file
+        self._parse(code, macros)
+        if expansions := list(self._kernel_expansions(macros)):
+            self._parse(lexer.edited(code, expansions), macros)
+
+    def place(self, offset: int) -> str:
+        """Name the line that holds `offset`."""
+        return place(self.file.name, self.file.first_line + self.code.count("\n", 0, offset))
+
+    def is_conditional(self, offset: int) -> bool:
+        """Tell whether `offset` lies under an ``#if``."""
+        return any(branch.span[0] <= offset <= branch.span[1] for branch in self._branches)
+
+    def text_of(self, first: lexer.Token, last: lexer.Token) -> str:
+        """Return the code from one token to another, without the directives between them."""
+        text = self.code[first.start : last.end]
+        return lexer.blank_spans(text, [each.span for each in lexer.directives(text)])
+
+    def _parse(self, code: str, macros: MacroTable) -> None:
+        self.code = code
+        self.directives = lexer.directives(code)
+        self._branches = branches(self.directives)
+        self.declarations: list[Declaration] = list(
+            split(lexer.tokens(self._balanced_code()), statement_macros=macros.statements)
+        )
+
+    def _kernel_expansions(self, macros: MacroTable) -> Iterator[Edit]:
+        for call in self.declarations:
+            if (macro := macros.kernel_maker(call.tokens[0].text)) and not call.is_broken:
+                arguments = [" ".join(self.text_of(*ends).split()) for ends in call.arguments()]
+                if text := macro.expand(arguments):
+                    yield call.span, text + "\n" * self.code.count("\n", *call.span)
+
+    def _balanced_code(self) -> str:
+        bare = lexer.blank_spans(lexer.without_literals(self.code), [each.span for each in self.directives])
+
+        def is_lopsided(span: lexer.Span) -> bool:
+            return any(
+                bare.count(opener, *span) != bare.count(closer, *span) for opener, closer in ("{}", "()")
+            )
+
+        # Where each branch opens the same bracket, only the first one's may count.
+        return lexer.blank_spans(
+            bare, [each.span for each in self._branches if each.is_alternative and is_lopsided(each.span)]
+        )

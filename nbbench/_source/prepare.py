@@ -1,0 +1,119 @@
+"""Turn a pasted file into a `Program`: device code only, with every line number kept."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from nbbench._model.errors import CompileError
+from nbbench._model.program import KernelSource, Program, SourceFile
+from nbbench._source import lexer
+from nbbench._source.declarations import Declaration
+from nbbench._source.device_text import DeviceText
+from nbbench._source.host_code import DeviceCode
+from nbbench._source.includes import IncludeTree
+from nbbench._source.parsed_file import ParsedFile
+from nbbench._source.signatures import read_signature
+
+_KEEPS_NO_WRITES = {"const", "constexpr", "__constant__", "__shared__"}
+_Y_OR_Z = re.compile(r"\b(threadIdx|blockIdx)\s*\.\s*[yz]\b")
+_DYNAMIC_SHARED = re.compile(r"\bextern\b[^;{(]*(\([^)]*\)[^;{(]*)?\b__shared__|\b__shared__\s+extern\b")
+_SYNC_WORDS = {"sync", "synchronize", "barrier_arrive"}
+
+_Homes = Mapping[Declaration, ParsedFile]
+
+
+def prepare(
+    main: SourceFile,
+    folder: Path,
+    *,
+    include_dirs: Sequence[Path] = (),
+    flags: Sequence[str] = (),
+    macros: Collection[str] = (),
+    wanted_words: Collection[str] = (),
+    only_kernels: Collection[str] = (),
+) -> Program:
+    """Prepare `main`, whose own headers lie in `folder`.
+
+    `macros` are axes, which override the source's definitions. `wanted_words` may name types
+    that only a template argument refers to. `only_kernels` drops all other kernels.
+    """
+    tree = IncludeTree(main, folder, include_dirs, flags)
+    files = list(tree.files.values())
+    home = {declaration: file for file in files for declaration in file.declarations}
+    device = DeviceCode(list(home), tree.macros)
+    definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
+    unclosed = _unclosed_brackets(home, device, definitions)
+    names = {each.function_name for each in definitions}
+    if only_kernels and set(only_kernels) <= names:
+        names = set(only_kernels)
+        definitions = [each for each in definitions if each.function_name in names]
+    roots = [
+        each
+        for each in home
+        if device.is_kernel(each) and each.function_name in names and not each.is_instantiation
+    ]
+    kept, words = device.reached([*roots, *device.needed_without_being_named()], wanted_words)
+    markers = {
+        kernel: f"nbbench_kept_{index}_"
+        for index, kernel in enumerate(definitions)
+        if home[kernel].is_conditional(kernel.span[1] - 1)
+    }
+    conditions = (d.rest for f in files for d in f.directives if d.keyword.startswith(("if", "el", "pragma")))
+    words |= device.reached([], lexer.WORD.findall(" ".join(conditions)))[1]
+    variables = list(filter(device.is_device_variable, kept))
+    return Program(
+        files=tuple(file.file for file in files),
+        device_code=DeviceText(tree, device, kept, markers, macros).by_file(),
+        kernels=tuple(_describe(kernel, home, tree, device, markers.get(kernel)) for kernel in definitions),
+        flags=tuple(flags),
+        words=frozenset(words),
+        host_functions=frozenset(device.host_functions()),
+        missing_headers=tree.missing(words),
+        device_variables=frozenset(name for each in variables for name in each.names),
+        mutable_variables=frozenset(
+            name for each in variables if not each.outer_words & _KEEPS_NO_WRITES for name in each.names
+        ),
+        global_names=frozenset(name for each in kept if not any(each.namespaces) for name in each.names),
+        axis_macros=tuple(macros),
+        unclosed_brackets=unclosed,
+    )
+
+
+def _defines_new_kernel(declaration: Declaration) -> bool:
+    """Prototypes and explicit specialisations do not."""
+    start = declaration.parameters_start
+    return bool(start and declaration.body_start and declaration.tokens[start - 1].text.isidentifier())
+
+
+def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Declaration]) -> tuple[str, ...]:
+    """Describe them for the compiler's message, or refuse one that hides a kernel from us."""
+    found = []
+    for declaration, file in home.items():
+        if bracket := declaration.unclosed_bracket:
+            found.append(f"{file.place(bracket.start)}: this {bracket.text} is never closed.")
+            if device.count_kernel_words(declaration) > (declaration in definitions):
+                line = file.file.text.split("\n")[file.code.count("\n", 0, bracket.start)]
+                raise CompileError(f"{found[-1]}\n    {line.strip()[:200]}")
+    return tuple(found)
+
+
+def _describe(
+    kernel: Declaration, home: _Homes, tree: IncludeTree, device: DeviceCode, marker: str | None
+) -> KernelSource:
+    reached, words = device.reached([kernel])
+    bodies = [macro.body for macro in tree.macros.all if macro.name in words]
+    code = "\n".join([home[each].code[slice(*each.span)] for each in reached] + bodies)
+    parameters, template_parameters = read_signature(kernel, home[kernel], tree.macros)
+    return KernelSource(
+        name=kernel.function_name,
+        qualified_name="::".join([*filter(None, kernel.namespaces), kernel.scoped_function_name]),
+        place=home[kernel].place(kernel.tokens[(kernel.parameters_start or 1) - 1].start),
+        parameters=parameters,
+        template_parameters=template_parameters,
+        in_header=home[kernel] is not tree.files["main.cu"],
+        uses_y_or_z=bool(_Y_OR_Z.search(code)),
+        uses_dynamic_shared=bool(_DYNAMIC_SHARED.search(code)),
+        # A grid group that only counts threads needs no cooperative launch, which limits the grid.
+        uses_grid_sync="this_grid" in words and bool(words & _SYNC_WORDS),
+        marker=marker,
+    )

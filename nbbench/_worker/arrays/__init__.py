@@ -1,0 +1,1 @@
+"""A state's arrays: finding, guarding and restoring them."""

@@ -1,0 +1,231 @@
+"""A state's arrays: their guard zones, their first contents, and the way back to those."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nbbench._backends.cpu.memory import HostMemory
+from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, Seeded
+from nbbench._model.ctype import DType, component, is_floating
+from nbbench._model.errors import InputError
+from nbbench._model.job import Tainted
+from nbbench._worker.arrays.reachable import reachable_arrays
+from nbbench._worker.arrays.uploads import Uploads
+from nbbench._worker.arrays.views import View, dense_view, is_array, is_writable, view_of
+
+# Below this, a copy costs less than finding out whether the contents can be made again.
+_REGENERATED_BYTES = 16 << 20
+_BYTE: DType = np.dtype(np.uint8)
+
+
+@dataclass(eq=False)
+class Buffer:
+    """The memory of one array."""
+
+    memory: Memory
+    region: Region
+    shape: tuple[int, ...]
+    name: str = ""
+    guard_word: int | None = None
+    # What it was filled with, as long as that describes its first contents.
+    recipe: int | Seeded | None = None
+    is_poisoned: bool = False
+    checksum: int | None = None
+    snapshot: Region | None = None
+
+    def holds(self, view: View) -> bool:
+        """Tell whether all of `view` lies in this buffer."""
+        low, high = view.bounds
+        return self.region.address <= low and high <= self.region.address + self.region.nbytes
+
+    def copy(self) -> Region:
+        """Return a copy of the present contents."""
+        copy = self.memory.allocate(self.region.length, self.region.dtype)
+        self.memory.copy(copy.address, self.region.address, copy.nbytes)
+        return copy
+
+    def restore(self) -> None:
+        """Bring the first contents back."""
+        if self.snapshot:
+            self.memory.copy(self.region.address, self.snapshot.address, self.region.nbytes)
+        elif self.recipe is not None:
+            self.memory.fill(self.region, self.recipe)
+
+
+class Buffers:
+    """Makes and tracks the arrays of one state."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.memory = backend.memory
+        self._on_gpu = backend.device.backend == "cuda"
+        self._host: Memory = HostMemory() if self._on_gpu else backend.memory
+        self._all: list[Buffer] = []
+        # Packed arguments only point to their arrays, and read-only ones have no buffer to keep them.
+        self._arguments: list[View] = []
+        self.uploads = Uploads(self.memory, self._upload)
+        # Who last changed each buffer that does not have its first contents.
+        self._writers: dict[Buffer, object] = {}
+        self.is_sealed = False
+
+    def create(
+        self,
+        shape: tuple[int, ...],
+        dtype: DType,
+        contents: int | Seeded | View | None,
+        name: str = "",
+        is_temporary: bool = False,
+    ) -> Any:
+        """Return a new array on the backend. With no `contents` it is poisoned."""
+        # A finite float of every width, so that += shows, and different per array, so that a copy shows.
+        guard_word = None if is_temporary else 0x3FE03F00 + len(self._all) % 255 + 1
+        region = self.memory.allocate(math.prod(shape), dtype, guard_word)
+        buffer = Buffer(self.memory, region, shape, name, guard_word, is_poisoned=contents is None)
+        if isinstance(contents, View):
+            self._check_reachable(contents)
+            self.memory.copy(region.address, contents.address, region.nbytes)
+        else:
+            # All ones is NaN in every float type, but -1 is too likely a result among integers.
+            recipe = contents if contents is not None else 0xFF if is_floating(component(dtype)) else 0xCD
+            self.memory.fill(
+                region._replace(length=region.nbytes // component(dtype).itemsize, dtype=component(dtype)),
+                recipe,
+            )
+            is_large = self.memory.regenerates and region.nbytes >= _REGENERATED_BYTES and dtype.kind != "c"
+            if (buffer.is_poisoned or is_large) and not is_temporary:
+                buffer.recipe, buffer.checksum = recipe, _fingerprints([buffer])[buffer].checksum
+        if not is_temporary:
+            self._track(buffer)
+        return self.memory.array(region, shape)
+
+    def for_kernel(self, view: View, name: str) -> View:
+        """Return `view` where a kernel can reach it, uploading a host array once."""
+        self._check_reachable(view)
+        if view.on_gpu or not self._on_gpu:
+            if not self.is_sealed:
+                self._adopt(view, name)
+                self._arguments.append(view)
+            return view
+        return self.uploads.twin_of(view, name)
+
+    def region(self, data: Any, as_copy: bool = False) -> tuple[Region, tuple[int, ...]]:
+        """Return an array's or a number's elements in the backend's memory, and its shape."""
+        view = dense_view(data)
+        self._check_reachable(view)
+        if as_copy or view.on_gpu != self._on_gpu:
+            region = self.memory.allocate(view.length, view.dtype)
+            self.memory.copy(region.address, view.address, region.nbytes)
+            return region, view.shape
+        return Region(view.address, view.length, view.dtype, view.array), view.shape
+
+    def add_variable(self, region: Region, name: str) -> None:
+        """Treat a device variable as one of the state's arrays."""
+        if not self.is_sealed and all(buffer.region.address != region.address for buffer in self._all):
+            self._track(Buffer(self.memory, region, (region.length,), name))
+
+    def name_of(self, array: Any) -> str:
+        """Return the variable or parameter that an array is known by, if any."""
+        buffer = self._holder(view_of(array)) if is_array(array) else None
+        return buffer.name if buffer else ""
+
+    def seal(self, variables: Iterable[tuple[str, Any]], with_host_arrays: bool) -> None:
+        """End the set-up: add the arrays that `variables` hold, and record all first contents."""
+        for name, view in reachable_arrays(variables):
+            if view.on_gpu == self._on_gpu or (with_host_arrays and not view.on_gpu):
+                self._adopt(view, name)
+        self.uploads.push()
+        self.is_sealed = True
+        self._record(self._all)
+
+    def changed_by(self, writer: object) -> list[Buffer]:
+        """List the buffers that no longer have their first contents, and check the guard zones."""
+        found = _checked(_fingerprints(self._all))
+        changed = [buffer for buffer in self._all if found[buffer].checksum != buffer.checksum]
+        self.note_writes(changed, writer)
+        # Checks read the host's arrays.
+        if self.uploads.pull({buffer.region.address for buffer in changed}):
+            on_host = _fingerprints([buffer for buffer in self._all if buffer.memory is self._host])
+            self.note_writes(
+                [each for each, found in on_host.items() if found.checksum != each.checksum], None
+            )
+        return changed
+
+    def check_guards(self) -> None:
+        """Raise `Tainted` if anything wrote next to an array."""
+        _checked(_fingerprints([each for each in self._all if each.guard_word is not None], hashing=False))
+
+    def note_writes(self, buffers: Iterable[Buffer], writer: object) -> None:
+        """Remember that `writer` is about to change these buffers, or has."""
+        self._writers.update(dict.fromkeys(buffers, writer))
+
+    def restore(self, poison: bool = True, except_by: object = None) -> None:
+        """Undo the noted writes. Without `poison`, arrays from ``empty`` stay as they are."""
+        for buffer, writer in list(self._writers.items()):
+            if (except_by is None or writer is not except_by) and (poison or not buffer.is_poisoned):
+                buffer.restore()
+                del self._writers[buffer]
+
+    def restore_all(self) -> None:
+        """Give every array its first contents back, whether or not a write was noted."""
+        for buffer in self._all:
+            buffer.restore()
+
+    def close(self) -> None:
+        """Give other libraries' arrays, which may outlive the state, their first contents back."""
+        for buffer in self._writers:
+            if buffer.guard_word is None:
+                buffer.restore()
+        self._all.clear()
+        self._writers.clear()
+        self._arguments.clear()
+        self.uploads.clear()
+
+    def _upload(self, view: View, name: str) -> View:
+        self._adopt(view, name)
+        return view_of(self.create(view.shape, view.dtype, view, name))
+
+    def _check_reachable(self, view: View) -> None:
+        if view.on_gpu and not self._on_gpu:
+            raise InputError("This array is on a GPU, but the backend is cpu. Use xp or the built-ins.")
+
+    def _holder(self, view: View) -> Buffer | None:
+        return next((buffer for buffer in self._all if buffer.holds(view)), None)
+
+    def _adopt(self, view: View, name: str) -> None:
+        if holder := self._holder(view):
+            holder.name = holder.name or name
+        elif view.length and not view.dtype.hasobject and is_writable(view):
+            low, high = view.bounds
+            dtype, shape = (view.dtype, view.shape) if view.is_contiguous else (_BYTE, (high - low,))
+            region = Region(low, math.prod(shape), dtype, view.array)
+            self._track(Buffer(self.memory if view.on_gpu else self._host, region, shape, name))
+
+    def _track(self, buffer: Buffer) -> None:
+        self._all.append(buffer)
+        if self.is_sealed:
+            self._record([buffer])
+
+    def _record(self, buffers: list[Buffer]) -> None:
+        for buffer, found in _checked(_fingerprints(buffers)).items():
+            if found.checksum != buffer.checksum:
+                buffer.checksum, buffer.snapshot, buffer.is_poisoned = found.checksum, buffer.copy(), False
+
+
+def _fingerprints(buffers: list[Buffer], hashing: bool = True) -> dict[Buffer, Fingerprint]:
+    found: dict[Buffer, Fingerprint] = {}
+    for memory in {buffer.memory for buffer in buffers}:
+        own = [buffer for buffer in buffers if buffer.memory is memory]
+        prints = memory.fingerprints([(buffer.region, buffer.guard_word) for buffer in own], hashing)
+        found.update(zip(own, prints, strict=True))
+    return found
+
+
+def _checked(fingerprints: dict[Buffer, Fingerprint]) -> dict[Buffer, Fingerprint]:
+    for buffer, found in fingerprints.items():
+        if not (found.before_intact and found.after_intact):
+            side = "before the start" if found.after_intact else "past the end"
+            name = buffer.name or "an array"
+            raise Tainted(f"A write {side} of {name}, which has {buffer.region.length:,} elements.")
+    return fingerprints

@@ -1,0 +1,103 @@
+"""One description for the arrays of NumPy, CuPy, PyTorch and any other library."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbbench._model.ctype import DType, to_dtype
+from nbbench._model.errors import InputError
+
+_DLPACK_HOST_DEVICES = (1, 3)
+
+
+class View(NamedTuple):
+    """Where an array's elements lie. `strides` are in bytes, and `array` keeps the memory alive."""
+
+    address: int
+    dtype: DType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    on_gpu: bool
+    array: Any
+
+    @property
+    def length(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def is_contiguous(self) -> bool:
+        """Whether the elements follow each other in C order."""
+        dense = _dense_strides(self.shape, self.dtype)
+        steps = zip(self.shape, self.strides, dense, strict=True)
+        return not self.length or all(extent == 1 or stride == step for extent, stride, step in steps)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The lowest address, and the one after the highest."""
+        if not self.length:
+            return self.address, self.address
+        reaches = [(extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.address + sum(reach for reach in reaches if reach < 0)
+        return low, self.address + sum(reach for reach in reaches if reach > 0) + self.dtype.itemsize
+
+
+def is_array(value: Any) -> bool:
+    """Tell whether `value` is an array of any library."""
+    kind = type(value)
+    if issubclass(kind, type):
+        return False
+    return (
+        hasattr(kind, "__dlpack__")
+        or hasattr(kind, "__cuda_array_interface__")
+        or ("__cuda_array_interface__" in getattr(value, "__dict__", ()))
+    )
+
+
+def view_of(array: Any) -> View:
+    """Describe an array without copying it."""
+    if isinstance(array, np.ndarray):
+        return View(array.ctypes.data, array.dtype, array.shape, array.strides, False, array)
+    if type(array).__module__ == "cupy":
+        return View(array.data.ptr, array.dtype, array.shape, array.strides, True, array)
+    if hasattr(array, "data_ptr"):  # PyTorch refuses to export bfloat16 or a tensor that needs gradients.
+        dtype = to_dtype(array.dtype)
+        strides = tuple(stride * dtype.itemsize for stride in array.stride())
+        return View(array.data_ptr(), dtype, tuple(array.shape), strides, array.is_cuda, array)
+    if interface := getattr(array, "__cuda_array_interface__", None):
+        dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+        strides = tuple(interface.get("strides") or _dense_strides(shape, dtype))
+        return View(interface["data"][0], dtype, shape, strides, True, array)
+    if array.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES:
+        return view_of(np.from_dlpack(array))
+    import cupy
+
+    return view_of(cupy.from_dlpack(array))
+
+
+def is_writable(view: View) -> bool:
+    """Tell whether the array may be written to."""
+    return not isinstance(view.array, np.ndarray) or view.array.flags.writeable
+
+
+def dense_view(data: Any) -> View:
+    """Describe an array, a number or a list, copied if it is not contiguous."""
+    view = view_of(data if is_array(data) else np.asarray(data))
+    if view.dtype.kind in "OUSmM":
+        raise InputError(f"An array of numbers is needed, but got {type(data).__name__} ({view.dtype}).")
+    if not view.dtype.isnative:
+        return dense_view(view.array.astype(view.dtype.newbyteorder("=")))
+    if view.is_contiguous:
+        return view
+    if hasattr(view.array, "contiguous"):
+        return view_of(view.array.contiguous())
+    if not view.on_gpu:
+        return view_of(np.ascontiguousarray(view.array))
+    import cupy
+
+    return view_of(cupy.ascontiguousarray(cupy.asarray(view.array)))
+
+
+def _dense_strides(shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:
+    return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))

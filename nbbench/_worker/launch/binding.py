@@ -1,0 +1,238 @@
+"""Bind a launch: find a value for every parameter, and a grid and a block."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nbbench._backends.protocol import Action, Geometry
+from nbbench._model.axes import is_integer
+from nbbench._model.ctype import ctype
+from nbbench._model.errors import InputError, LaunchError, suggestion
+from nbbench._model.program import KernelSource, Parameter
+from nbbench._source.parameter_types import ParameterType, decode
+from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.arrays.views import is_array, view_of
+from nbbench._worker.builds import Library, LoadedKernel
+from nbbench._worker.launch.arguments import PackedArguments, pack
+from nbbench._worker.launch.geometry import checked_geometry, dimensions
+from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope, python_name
+
+DEFAULT_BLOCK = 256
+_BLOCK_SIZE_NAME = re.compile(
+    r"(?i)block_?(size|dim|threads)(_?x)?|(num|n)?_?threads(_?per_?block)?|tpb|block"
+)
+
+
+class Request(NamedTuple):
+    """A launch as the user wrote it. What is left out binds by name."""
+
+    source: KernelSource
+    template_arguments: Mapping[str, Any] = MappingProxyType({})
+    # The grid, the block and the shared bytes, as far as they are given.
+    shape: tuple[Any, ...] = ()
+    cooperative: bool = False
+    cluster: Any = None
+
+
+class BoundLaunch(NamedTuple):
+    """A launch with its arguments checked and packed. Calling `run` does nothing else."""
+
+    run: Action
+    name: str
+    kernel: LoadedKernel
+    geometry: Geometry
+    arguments: PackedArguments
+    # Whether it copied a struct, an array or a list by value, which may since have changed in place.
+    reads_changeable_value: bool
+
+
+class _Slot(NamedTuple):
+    name: str
+    declared: Parameter
+    kind: ParameterType
+
+
+class Binder:
+    """Binds the launches of one state."""
+
+    def __init__(self, scope: Scope, library: Library, buffers: Buffers) -> None:
+        self._scope = scope
+        self._library = library
+        self._buffers = buffers
+
+    def bind(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> BoundLaunch:
+        """Compile, bind and pack. Raise `InputError`, `CompileError` or `LaunchError`."""
+        source = request.source
+        kernel = self._library.kernel(source, self._template_arguments(request, positional, keywords))
+        slots = _slots(source, kernel, len(positional))
+        values = self._given_values(source, slots, positional, keywords)
+        size = _Size(self._scope, slots, values)
+        packed = []
+        for position, (slot, value) in enumerate(zip(slots, values, strict=True)):
+            try:
+                if value is MISSING:
+                    value = self._default(source, slots, position, size, bool(positional))
+                packed.append(pack(value, slot.kind, slot.name, self._buffers))
+            except InputError as error:
+                raise InputError(f"{source.name}, parameter {slot.name} ({source.place}): {error}") from None
+        geometry, arguments = self._geometry(request, size), PackedArguments(packed)
+        run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
+        by_value = [value for slot, value in zip(slots, values, strict=True) if not slot.kind.is_pointer]
+        is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
+        return BoundLaunch(run, source.name, kernel, geometry, arguments, is_changeable)
+
+    def _template_arguments(
+        self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        arguments = {}
+        for parameter in request.source.template_parameters or ():
+            value = request.template_arguments.get(python_name(parameter.name), MISSING)
+            if value is MISSING:
+                value = self._scope.lookup(parameter.name)
+            if value is MISSING and parameter.is_type:
+                value = self._deduced(parameter.name, request.source, positional, keywords)
+            if value is not MISSING:
+                arguments[parameter.name] = value
+        return arguments
+
+    def _deduced(
+        self, name: str, source: KernelSource, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Any:
+        """Deduce a type from the array that a ``T*`` parameter gets, as C++ does."""
+        for position, parameter in enumerate(source.parameters):
+            if re.match(rf"(const )?{re.escape(name)}( const)? ?\*", parameter.text):
+                value = self._given(position, parameter.name, positional, keywords)
+                if is_array(value):
+                    with suppress(InputError):
+                        return ctype(view_of(value).dtype)
+        return MISSING
+
+    def _given(self, position: int, name: str, positional: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        if position < len(positional):
+            return positional[position]
+        return keywords[python_name(name)] if python_name(name) in keywords else self._scope.lookup(name)
+
+    def _given_values(
+        self, source: KernelSource, slots: list[_Slot], positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> list[Any]:
+        if len(positional) > len(slots):
+            raise InputError(f"{source.signature} takes {len(slots)} arguments, but got {len(positional)}.")
+        names = [python_name(slot.name) for slot in slots]
+        for name in keywords:
+            if name in names[: len(positional)]:
+                raise InputError(f"{source.signature} got {name} both by position and by keyword.")
+            if name not in names:
+                raise InputError(f"{source.signature} has no parameter {name}.{suggestion(name, names)}")
+        return [self._given(position, slot.name, positional, keywords) for position, slot in enumerate(slots)]
+
+    def _default(
+        self, source: KernelSource, slots: list[_Slot], position: int, size: "_Size", is_call: bool
+    ) -> Any:
+        name, declared, kind = slots[position]
+        if declared.default is not None:
+            return _literal(declared.default)
+        # One who lists arguments by position has forgotten this one, and wants no guess.
+        if not is_call:
+            if kind.is_pointer and kind.dtype is not None:
+                self._scope.notes[f"{name} = random {kind.dtype}"] = None
+                return self._scope.default_array(name, kind, size.value())
+            if kind.is_floating:
+                self._scope.notes[f"{name} = 1"] = None
+                return 1
+            if kind.is_integer and sum(slot.kind.is_integer for slot in slots) == 1:
+                self._scope.notes[f"{name} = the size"] = None
+                return size.value()
+        raise InputError(
+            f"nothing binds it in {source.signature}. Pass it, add -a {python_name(name)}=..., "
+            "or assign it in the Python part."
+            + suggestion(python_name(name), [*self._scope.axes, *self._scope.variables])
+        )
+
+    def _geometry(self, request: Request, size: "_Size") -> Geometry:
+        source, notes = request.source, self._scope.notes
+        by_name = map(self._scope.lookup, ("grid", "block", "shared")[len(request.shape) :])
+        grid, block, shared = *request.shape, *by_name
+        if question := _question(source, grid, block, shared):
+            raise InputError(f"{source.name} ({source.place}) {question}")
+        if block is MISSING:
+            block, notes[f"block = {DEFAULT_BLOCK}"] = DEFAULT_BLOCK, None
+        try:
+            if grid is MISSING:
+                threads = dimensions("block", block)
+                if math.prod(threads) != threads[0]:
+                    raise InputError("its block has more than one dimension")
+                grid, notes["grid = cdiv(size, block)"] = -(-size.value() // threads[0]), None
+            cooperative = request.cooperative or source.uses_grid_sync
+            return checked_geometry(
+                grid, block, 0 if shared is MISSING else shared, cooperative, request.cluster
+            )
+        except InputError as error:
+            raise InputError(f"{source.name} ({source.place}) needs a grid: {error}. Assign grid.") from None
+        except LaunchError as error:
+            raise LaunchError(f"{source.name}: {error}") from None
+
+
+class _Size:
+    """The size that defaults use, worked out only if one does."""
+
+    def __init__(self, scope: Scope, slots: list[_Slot], values: list[Any]) -> None:
+        self._scope = scope
+        self._given = list(zip(slots, values, strict=True))
+
+    def value(self) -> int:
+        size = self._scope.size()
+        integers = [value for slot, value in self._given if slot.kind.is_integer]
+        if size is MISSING and len(integers) == 1:
+            size = integers[0]
+        if size is MISSING:
+            if len(integers) > 1 or any(
+                slot.kind.is_pointer and is_array(value) for slot, value in self._given
+            ):
+                raise InputError("the size is not known. Add -a n=..., or assign n in the Python part")
+            size, self._scope.notes["size = 2^20"] = DEFAULT_SIZE, None
+        if not (is_integer(size) or (isinstance(size, float) and size.is_integer())) or size < 0:
+            raise InputError(f"the size must be a whole number of 0 or more, but it is {size!r}")
+        return int(size)
+
+
+def _slots(source: KernelSource, kernel: LoadedKernel, positional: int) -> list[_Slot]:
+    kinds = [decode(code) for code in kernel.compiled.parameter_codes]
+    declared: Sequence[Parameter] = source.parameters
+    if len(declared) != len(kinds):
+        if positional != len(kinds):
+            raise InputError(
+                f"{source.name} ({source.place}) has {len(kinds)} parameters, but a macro hides their names. "
+                f"Pass all by position: {source.name}[grid, block](...)."
+            )
+        declared = [Parameter("", "")] * len(kinds)
+    pairs = enumerate(zip(declared, kinds, strict=True), 1)
+    return [_Slot(each.name or f"#{number}", each, kind) for number, (each, kind) in pairs]
+
+
+def _literal(default: str) -> Any:
+    """Read a C++ default argument."""
+    words = {"true": True, "false": False, "nullptr": None, "NULL": None}
+    if default in words:
+        return words[default]
+    with suppress(ValueError):
+        return int(default.rstrip("uUlL"), 8 if re.match(r"-?0\d", default) else 0)
+    with suppress(ValueError):
+        return float(default.rstrip("fF"))
+    raise InputError(f"its default, {default}, is not a plain number. Give it a value.")
+
+
+def _question(source: KernelSource, grid: Any, block: Any, shared: Any) -> str:
+    """Ask, where a default would give plausible nonsense."""
+    if source.uses_y_or_z and (grid is MISSING or block is MISSING):
+        return "uses .y or .z indices, so assign block and grid in the Python part, such as block = 16, 16."
+    if source.uses_dynamic_shared and shared is MISSING:
+        return "uses extern __shared__, so assign its bytes to shared, or write [grid, block, shared]."
+    for parameter in source.template_parameters or ():
+        if block is MISSING and not parameter.is_type and _BLOCK_SIZE_NAME.fullmatch(parameter.name):
+            return f"has the template parameter {parameter.name}, so assign block = {parameter.name} or so."
+    return ""

@@ -1,0 +1,195 @@
+"""What the set-up of one state declares, and the launches that it makes."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nbbench._backends.protocol import Action, Backend, Region, Timed
+from nbbench._model.axes import Values
+from nbbench._model.errors import CompileError, InputError, LaunchError
+from nbbench._model.job import Job, Progress, VariantResult
+from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.arrays.views import is_array
+from nbbench._worker.builds import Library
+from nbbench._worker.checks.expectation import Expectation
+from nbbench._worker.launch.arguments import pack
+from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
+from nbbench._worker.launch.kernels import Kernel, Kernels
+from nbbench._worker.launch.memo import LaunchMemo
+from nbbench._worker.setup.scope import Scope
+
+_HANG_TIMEOUT_S = {"cuda": 10.0, "cpu": 60.0}
+
+
+class Skipped(BaseException):
+    """The set-up skipped its state."""
+
+
+@dataclass(eq=False)
+class Variant:
+    """One thing to time, and what is known about it so far."""
+
+    name: str
+    timed: Timed
+    # `None` restores what it changes, `False` does not, and a function runs instead.
+    reset: Action | bool | None = None
+    result: VariantResult = field(default_factory=VariantResult)
+    launches: dict[str, BoundLaunch] = field(default_factory=dict)
+    changes: list[Buffer] = field(default_factory=list)
+    duration: float = 0.0
+    # What the user passed, which `timed` may have replaced with a bound launch.
+    given: Any = None
+
+
+def refused(error: BaseException, message: str) -> VariantResult:
+    """Return the result of a variant or a state that raised `error`."""
+    refusal = None
+    if not isinstance(error, LaunchError | MemoryError) and "OutOfMemory" not in type(error).__name__:
+        refusal = CompileError(message) if isinstance(error, CompileError) else InputError(message)
+    return VariantResult("error", [message], refusal=refusal)
+
+
+class Plan:
+    """Collects a state's variants, expectations and figures while its set-up runs."""
+
+    def __init__(
+        self, job: Job, axes: Values, backend: Backend, library: Library, progress: Progress
+    ) -> None:
+        self.job = job
+        self.backend = backend
+        self.library = library
+        self.progress = progress
+        self.options = job.options
+        self.buffers = Buffers(backend)
+        self.scope = Scope(axes, job.program.kernels, self.buffers)
+        self.variants: dict[str, Variant] = {}
+        self.baseline: str | None = None
+        self.expectations: list[Expectation] = []
+        self.work: dict[str, float] = {}
+        self.summaries: dict[str, Any] = {}
+        # The variant in its first run, which is told of the kernels that it launches.
+        self.observed: Variant | None = None
+        self._filled_variables: set[str] = set()
+        self._binder = Binder(self.scope, library, self.buffers)
+        self._memo = LaunchMemo(self._binder, self.scope)
+
+    @functools.cached_property
+    def kernels(self) -> Kernels:
+        """The kernels of this state."""
+        return Kernels(self.library.kernels(), self._launch)
+
+    @property
+    def hang_timeout(self) -> float:
+        """The most seconds that one launch may take."""
+        return self.options.hang_timeout or _HANG_TIMEOUT_S[self.backend.device.backend]
+
+    def add(
+        self, name: str, fn: Callable[[], Any], reset: Action | bool | None = None, host: bool = False
+    ) -> None:
+        """Declare a variant. A launch binds now, and if that fails only this variant does."""
+        if name in self.variants:
+            raise InputError(f"Two variants are called {name!r}.")
+        variant = self.variants[name] = Variant(name, Timed(fn, on_host_clock=host), reset, given=fn)
+        call = fn if isinstance(fn, functools.partial) else functools.partial(fn)
+        if isinstance(call.func, Kernel):
+            try:
+                bound = self._binder.bind(call.func._request, call.args, call.keywords)
+            except (InputError, CompileError, LaunchError) as error:
+                variant.result = refused(error, str(error))
+            else:
+                variant.timed.run, variant.timed.is_kernel = bound.run, True
+                variant.launches[bound.kernel.expression] = bound
+
+    def complete(self) -> None:
+        """Unless the set-up declared variants, make each kernel one. Then apply ``-k``."""
+        only = self.job.only_kernels
+        declared = self.variants
+        if declared.keys() <= {self.baseline}:
+            sources = {
+                name: self.kernels[name]._request.source for name in self.kernels if not only or name in only
+            }
+            names = [name for name, source in sources.items() if not source.in_header] or list(sources)
+            self.variants = {}
+            for name in sources if only else names:
+                # A baseline that is a kernel under its own name stands for it.
+                if name not in declared:
+                    self.add(name, self.kernels[name])
+            self.variants |= declared
+        elif only:
+            self.variants = {
+                name: each for name, each in declared.items() if not each.launches or self.is_chosen(each)
+            }
+        if not self.variants:
+            raise InputError(
+                "There is nothing to time. Write a __global__ kernel, or call variant(name, fn)."
+            )
+
+    def is_chosen(self, variant: Variant) -> bool:
+        """Tell whether ``-k`` keeps a variant, going by the launches known so far."""
+        only, names = (
+            self.job.only_kernels,
+            {variant.name, *(launch.name for launch in variant.launches.values())},
+        )
+        return (
+            not only
+            or variant.name == self.baseline
+            or bool(names & {name.rpartition("::")[2] for name in only})
+        )
+
+    def reset(self, variant: Variant) -> None:
+        """Run a variant's own reset function, if it has one."""
+        if callable(variant.reset):
+            variant.reset()
+            self.buffers.uploads.push()
+
+    def fill_variable(self, name: str, value: Any) -> None:
+        """Copy `value` to the start of a device variable, converting Python numbers to its type."""
+        address, kind = self.library.variable(name)
+        if self.variants and name in self._filled_variables and not self.buffers.is_sealed:
+            raise InputError(
+                "all variants share it, so the new value would reach the earlier ones too. Use an axis."
+            )
+        self._filled_variables.add(name)
+        if kind.dtype is not None and not is_array(value) and not isinstance(value, np.void):
+            element = replace(kind, size=kind.dtype.itemsize)
+            numbers = [pack(each, element, name, self.buffers) for each in np.array(value, object).ravel()]
+            value = np.frombuffer(b"".join(numbers), kind.dtype)
+        region, _ = self.buffers.region(value)
+        if kind.dtype is not None and kind.dtype != region.dtype and not region.dtype.names:
+            raise InputError(f"needs {kind.dtype} elements, but got a {region.dtype} array.")
+        if region.nbytes > kind.size or (region.dtype.names and kind.size % region.dtype.itemsize):
+            raise InputError(f"has {kind.size:,} bytes, but got {region.nbytes:,}.")
+        self.buffers.memory.copy(address, region.address, region.nbytes)
+        self.backend.synchronize()
+        dtype = np.dtype(np.uint8) if kind.dtype is None else kind.dtype
+        self.buffers.add_variable(Region(address, kind.size // dtype.itemsize, dtype, None), name)
+
+    def close(self) -> None:
+        """Free the state's arrays now. They sit in reference cycles, which could keep them for long."""
+        with contextlib.suppress(Exception):  # After a fault, nothing can be restored.
+            self.buffers.close()
+        self.scope.close()
+        self._memo.clear()
+        for variant in self.variants.values():
+            vars(variant.timed).clear()
+            vars(variant).clear()
+        self.expectations.clear()
+
+    def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        bound = self._memo.bind(request, positional, keywords)
+        if not self.buffers.is_sealed:
+            self.progress.running(None, self.hang_timeout)
+            self.buffers.uploads.push()
+            bound.run()
+            self.backend.synchronize()
+            self.buffers.uploads.pull()
+            self.progress.running(None, None)
+            return
+        if self.observed and bound.kernel.expression not in self.observed.launches:
+            self.observed.launches[bound.kernel.expression] = bound
+            self.progress.running(self.observed.name, self.hang_timeout)
+        bound.run()

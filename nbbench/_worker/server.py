@@ -1,0 +1,123 @@
+"""The worker process: answers requests until its connection closes."""
+
+import gc
+import importlib
+import os
+import pickle
+import select
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Connection
+from typing import Any
+
+from nbbench._backends import discovery
+from nbbench._backends.cpu.backend import CpuBackend
+from nbbench._backends.protocol import Backend
+from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
+from nbbench._model.job import Stopped, Tainted, Task
+from nbbench._model.messages import Answer, Call, Close, Declared, Fault, Open, Refusal, Running, Stop
+from nbbench._model.schema import Device
+from nbbench._worker import output
+from nbbench._worker.lifeline import die_with_parent
+from nbbench._worker.session import Session
+
+
+class Server:
+    """Serves one device. It is also the `Progress` of its measurements."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        # The connection's own poll builds a selector each time, which shows in a 3 ms state.
+        self._incoming = select.poll()
+        self._incoming.register(connection, select.POLLIN)
+        self._backend: Backend | None = None
+        self._sessions: dict[str, Session] = {}
+        self._started_hooks: set[str] = set()
+
+    def serve(self) -> None:
+        """Answer requests for ever."""
+        while True:
+            request = self._connection.recv()
+            if isinstance(request, Close):
+                self._close(request.job_id)
+            elif not isinstance(request, Stop):  # A stop may cross the answer that it came too late for.
+                reply = self._reply(request)
+                output.flush()
+                self._connection.send(reply)
+
+    def declared(self, variants: Sequence[str], baseline: str) -> None:
+        """Pass the variants on."""
+        self._connection.send(Declared(list(variants), baseline))
+
+    def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
+        """Pass the news on, unless a stop has come, the only message that a task can get."""
+        if self._incoming.poll(0):
+            raise Stopped
+        output.flush()
+        self._connection.send(Running(variant, limit, is_hot))
+
+    def _reply(self, request: Call | Open | Task) -> Any:
+        try:
+            if isinstance(request, Call):
+                return Answer(request.function(*request.arguments))
+            if isinstance(request, Open):
+                self._open(request)
+                return Answer(None)
+            return Answer(self._sessions[request.job_id].measure(request, self))
+        except Stopped:
+            return Stop()
+        except (Tainted, DeviceFault) as fault:
+            return Fault(str(fault), isinstance(fault, DeviceFault))
+        except NbbenchError as error:
+            return Refusal(error)
+
+    def _open(self, request: Open) -> None:
+        os.chdir(request.folder)
+        sys.path[:] = request.import_path
+        importlib.invalidate_caches()
+        self._backend = self._backend or _open_backend(request.device)
+        for identity, pickled in request.job.worker_hooks.items():
+            if identity not in self._started_hooks:
+                try:
+                    pickle.loads(pickled).worker_started(request.device)
+                except Exception as error:
+                    raise InputError(
+                        f"A worker_started hook failed: {type(error).__name__}: {error}"
+                    ) from None
+                self._started_hooks.add(identity)
+        self._sessions[request.job.id] = Session(request.job, self._backend)
+
+    def _close(self, job_id: str) -> None:
+        if self._backend and job_id in self._sessions:
+            self._sessions.pop(job_id).close()
+            # Only what is young, since a full pass through PyTorch's objects would delay the next job.
+            gc.collect(1)
+            self._backend.release_memory()
+
+
+def _open_backend(device: Device) -> Backend:
+    if device.backend == "cpu":
+        return CpuBackend(device)
+    try:
+        backend: Backend = importlib.import_module("nbbench._backends.cuda.backend").CudaBackend(device)
+    except Exception as error:
+        raise BackendError(f"GPU {device.id} ({device.name}) does not start: {error}") from None
+    return backend
+
+
+def _main(socket: int, lifeline: int) -> None:
+    die_with_parent(lifeline)
+    for descriptor in (socket, lifeline):
+        os.set_inheritable(descriptor, False)
+    # A spare does all that it can without a context.
+    if discovery.inventory().gpus:
+        importlib.import_module("nbbench._backends.cuda.backend")
+    gc.freeze()
+    try:
+        Server(Connection(socket)).serve()
+    except (EOFError, ConnectionError):
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(*map(int, sys.argv[1:]))

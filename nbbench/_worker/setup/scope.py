@@ -1,0 +1,74 @@
+"""The names that parameters bind to in one state, and the defaults for those that nothing binds."""
+
+import keyword
+import types
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from nbbench._backends.protocol import Seeded
+from nbbench._model.axes import Values, is_integer
+from nbbench._model.ctype import is_floating, limits
+from nbbench._model.errors import InputError
+from nbbench._model.program import KernelSource
+from nbbench._source.parameter_types import ParameterType
+from nbbench._worker.arrays.buffers import Buffers
+
+MISSING: Any = object()
+DEFAULT_SIZE = 1 << 20
+# Well away from the seeds of the built-ins, which count from 0.
+_FIRST_DEFAULT_SEED = 1 << 32
+
+
+def python_name(name: str) -> str:
+    """Return the name that Python code uses for a C parameter."""
+    return name + "_" if keyword.iskeyword(name) else name
+
+
+class Scope:
+    """A state's axes and the set-up's variables."""
+
+    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers) -> None:
+        self.axes = axes
+        self.variables: dict[str, Any] = {}
+        self.used_names: set[str] = set()
+        self.notes: dict[str, None] = {}
+        self._parameter_names = {python_name(each.name) for kernel in kernels for each in kernel.parameters}
+        self._buffers = buffers
+        self._default_arrays: dict[tuple[Any, ...], Any] = {}
+
+    def lookup(self, name: str) -> Any:
+        """Return the variable or else the axis called `name`, or `MISSING`."""
+        name = python_name(name)
+        value = self.variables.get(name, MISSING)
+        if value is not MISSING and not isinstance(value, types.ModuleType | types.FunctionType):
+            return value
+        self.used_names.add(name)
+        return self.axes.get(name, MISSING)
+
+    def size(self) -> Any:
+        """Return ``n``, else the only integer axis that a kernel takes, else `MISSING`."""
+        if (size := self.lookup("n")) is not MISSING:
+            return size
+        taken = [
+            name for name, value in self.axes.items() if name in self._parameter_names and is_integer(value)
+        ]
+        if len(taken) > 1:
+            raise InputError(f"the size could be {' or '.join(taken)}. Assign n in the Python part")
+        return self.lookup(taken[0]) if taken else MISSING
+
+    def default_array(self, name: str, kind: ParameterType, size: int) -> Any:
+        """Return seeded random elements, the same for every variant."""
+        assert kind.dtype is not None
+        key = name, kind.dtype, kind.lanes, size
+        if key not in self._default_arrays:
+            # Integers below the size are safe to use as indices.
+            high = None if is_floating(kind.dtype) else max(min(size, int(limits(kind.dtype)[1]) + 1), 1)
+            contents = Seeded(_FIRST_DEFAULT_SEED + zlib.crc32(name.encode()), 0, high)
+            self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
+        return self._default_arrays[key]
+
+    def close(self) -> None:
+        """Let go of all arrays."""
+        self.variables.clear()
+        self._default_arrays.clear()

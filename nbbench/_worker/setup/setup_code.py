@@ -1,0 +1,134 @@
+"""Run the user's set-up: a cell's Python part, or a function."""
+
+import ast
+import builtins
+import linecache
+import pickle
+import traceback
+import types
+from functools import cached_property
+from typing import Any
+
+from nbbench._backends.protocol import Backend
+from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
+from nbbench._model.job import Setup
+from nbbench._model.program import place
+from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.plan import Plan
+from nbbench._worker.setup.scope import python_name
+from nbbench._worker.setup.state import State
+
+BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
+_PART_FILE = "<Python part>"
+
+
+class SetupCode:
+    """A job's set-up, unpickled once and run for each state."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._notebook_arrays: Buffers | None = None
+
+    def load(self, backend: Backend) -> None:
+        """Unpickle, which may import libraries. Undo what the last state did to the notebook's arrays."""
+        if self._notebook_arrays:
+            self._notebook_arrays.restore_all()
+            return
+        arrays = Buffers(backend)
+        arrays.seal([*self._variables.items(), ("", self._function)], with_host_arrays=True)
+        self._notebook_arrays = arrays
+
+    def close(self) -> None:
+        """Let go of the notebook's data."""
+        if self._notebook_arrays:
+            self._notebook_arrays.close()
+        vars(self).clear()
+
+    def run(self, plan: Plan) -> list[tuple[str, Any]]:
+        """Set `plan` up, and return the variables whose arrays belong to the state."""
+        state, notebook = State(plan), {name: _fresh(value) for name, value in self._variables.items()}
+        if self._function:
+            self._function(state)
+        elif self._setup.python_part:
+            given = {name: getattr(state, name) for name in BUILT_INS if name != "kernels"}
+            given = (
+                {"kernels": plan.kernels} | notebook | given | _kernels_by_name(plan) | dict(plan.scope.axes)
+            )
+            # What the part only reads lies among the built-ins, so that its globals are what it assigns.
+            # Triton looks for modules and functions in the globals alone, and those never bind.
+            for name, value in notebook.items():
+                if given[name] is value and (isinstance(value, types.ModuleType) or _is_function(value)):
+                    plan.scope.variables[name] = value
+            plan.scope.variables.update(__builtins__=vars(builtins) | given, __name__="__main__")
+            exec(self._code, plan.scope.variables)
+        named = [(name, value) for name, value in plan.scope.variables.items() if name != "__builtins__"]
+        return [*named, *notebook.items(), *(("", variant.given) for variant in plan.variants.values())]
+
+    def describe(self, error: BaseException) -> str:
+        """Return an exception's message, with the line of the user's code that it came through."""
+        if isinstance(error, CompileError):
+            return str(error)
+        if isinstance(error, NameError) and error.name and error.name in self._setup.unsent:
+            reason = self._setup.unsent[error.name]
+            text = f"The notebook variable {error.name} cannot be sent to the worker: {reason}"
+        elif isinstance(error, NbbenchError | LaunchError | MemoryError):
+            text = str(error) or "Out of memory."
+        else:
+            text = f"{type(error).__name__}: {error}"
+        own_file = getattr(
+            getattr(self.__dict__.get("_function"), "__code__", None), "co_filename", _PART_FILE
+        )
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file]
+        if not frames:
+            return text
+        name = self._setup.python_part.name if self._setup.python_part else own_file.rpartition("/")[2]
+        return f"{place(name, frames[-1].lineno or 0)}: {text}\n    {frames[-1].line}".rstrip()
+
+    @cached_property
+    def _function(self) -> Any:
+        try:
+            return self._setup.function and pickle.loads(self._setup.function)
+        except Exception as error:
+            raise InputError(f"The setup function does not load in the worker: {error}") from None
+
+    @cached_property
+    def _variables(self) -> dict[str, Any]:
+        try:
+            variables: dict[str, Any] = pickle.loads(self._setup.variables) if self._setup.variables else {}
+        except Exception as error:
+            raise InputError(f"The notebook's variables do not load in the worker: {error}") from None
+        return variables
+
+    @property
+    def _code(self) -> types.CodeType:
+        # Triton reads a kernel's source. Another job may have used the same file name since.
+        linecache.cache[_PART_FILE] = (0, None, self._text.splitlines(keepends=True), _PART_FILE)
+        return self._compiled
+
+    @cached_property
+    def _text(self) -> str:
+        assert self._setup.python_part
+        return "\n" * (self._setup.python_part.first_line - 1) + self._setup.python_part.text + "\n"
+
+    @cached_property
+    def _compiled(self) -> types.CodeType:
+        return compile(ast.parse(self._text), _PART_FILE, "exec", dont_inherit=True)
+
+
+def _kernels_by_name(plan: Plan) -> dict[str, Any]:
+    return {python_name(name): plan.kernels[name] for name in plan.kernels if name.isidentifier()}
+
+
+def _is_function(value: Any) -> bool:
+    return (
+        callable(value) and not isinstance(value, type) and not type(value).__module__.startswith("nbbench")
+    )
+
+
+def _fresh(value: Any, depth: int = 2) -> Any:
+    """Copy lists and dictionaries, so that one state cannot change the next one's."""
+    if depth and type(value) is list:
+        return [_fresh(item, depth - 1) for item in value]
+    if depth and type(value) is dict:
+        return {key: _fresh(item, depth - 1) for key, item in value.items()}
+    return value

@@ -1,0 +1,130 @@
+"""Cold samples, in shuffled rounds of several variants and the empty kernel."""
+
+import math
+import random
+import statistics
+from collections.abc import Sequence
+from time import perf_counter
+
+from nbbench._backends.protocol import Timed
+from nbbench._model.statistics import Estimate, centre, without_event_cost
+from nbbench._worker.plan import Plan, Variant
+from nbbench._worker.timing.criteria import make_criterion
+
+# A stop request is seen between rounds.
+_LONGEST_ROUND_S = 0.05
+_FEWEST_EMPTY = 10
+# An emulated time is only a rough guide, so it is not worth many samples.
+_EMULATION_PRECISION = 0.1
+
+
+class Series:
+    """One variant's samples so far."""
+
+    def __init__(self, variant: Variant, plan: Plan) -> None:
+        self.variant = variant
+        self.samples: list[float] = []
+        self.clocks: list[float] = []
+        self.estimate = Estimate(variant.duration, math.nan, 0)
+        self.stop_reason = ""
+        self.spent = 0.0
+        self._options = plan.options
+        is_emulated = plan.backend.device.backend == "cpu"
+        self._criterion_name, self._criterion = make_criterion(
+            plan.options, _EMULATION_PRECISION * is_emulated
+        )
+
+    def wanted(self) -> int:
+        """Return how many more samples to take before the next look."""
+        options, taken = self._options, len(self.samples)
+        missing = options.min_samples - taken
+        if self._criterion_name == "sample-count" and not options.least_time:
+            return max(options.target_samples, options.min_samples) - taken
+        # NVBench looks at the entropy all the time, and would stop where long rounds do not look.
+        more = min(taken // 2, 32) if self._criterion_name in ("entropy", "custom") else taken // 2
+        return max(missing, more, 2) if taken else missing
+
+    def judge(self) -> None:
+        """Set `stop_reason` if sampling is over."""
+        options = self._options
+        has_minimum = len(self.samples) >= options.min_samples and sum(self.samples) >= options.least_time
+        if self.samples and self.estimate.time < options.skip_time:
+            self.stop_reason = "skip-time"
+        elif has_minimum and self._criterion(self.samples, self.estimate):
+            self.stop_reason = self._criterion_name
+        elif self.samples and self.spent >= options.budget:
+            self.stop_reason = "timeout"
+
+
+class Sampler:
+    """Samples a group of variants together, so that drift hits all alike."""
+
+    def __init__(self, plan: Plan, variants: Sequence[Variant]) -> None:
+        self._plan = plan
+        self._timer = plan.backend.timer
+        self._series = [Series(variant, plan) for variant in variants]
+        self._empty_samples: list[float] = []
+        # Wall time over the sum of the samples, which restoring and flushing raise.
+        self._slowdown = 1.0
+        self._random = random.Random()
+
+    def run(self) -> list[Series]:
+        """Sample until every variant's criterion is met or its budget is spent."""
+        while active := [series for series in self._series if not series.stop_reason]:
+            self._round(active)
+        return self._series
+
+    def _round(self, active: list[Series]) -> None:
+        plan, empty = self._plan, self._timer.empty
+        costs = {
+            series: (series.estimate.time + self._timer.sample_overhead) * self._slowdown for series in active
+        }
+        counts = self._counts(costs)
+        slots = [series.variant.timed for series in active for _ in range(counts[series])]
+        if empty:
+            # The empty kernel is the steadiest of all, so later rounds need little of it.
+            slots += [empty] * max(max(counts.values()) // 4, _FEWEST_EMPTY - len(self._empty_samples), 1)
+        # Any fixed order would fall into step with some cycle of the driver or the card.
+        self._random.shuffle(slots)
+        expected = sum(costs[series] * counts[series] for series in active)
+        plan.progress.running(
+            active[0].variant.name if len(active) == 1 else None, plan.hang_timeout + 2 * expected
+        )
+        start = perf_counter()
+        times, clock_hz = self._timer.cold(slots, plan.options.flush)
+        wall = perf_counter() - start
+        self._slowdown = max(wall / (sum(times) + len(times) * self._timer.sample_overhead), 1.0)
+        by_slot: dict[Timed | None, list[float]] = {}
+        for slot, time in zip(slots, times, strict=True):
+            by_slot.setdefault(slot, []).append(time)
+        self._empty_samples += by_slot.get(empty, [])
+        if empty:
+            empty.host_times.clear()
+        for series in active:
+            series.samples += by_slot[series.variant.timed]
+            series.clocks += [clock_hz] * math.isfinite(clock_hz)
+            series.spent += wall * costs[series] * counts[series] / expected
+        self._update(active)
+
+    def _counts(self, costs: dict[Series, float]) -> dict[Series, int]:
+        cycle = sum(costs.values())
+        most = int(min(_LONGEST_ROUND_S, self._plan.options.budget * len(costs)) / cycle)
+        return {series: max(min(series.wanted(), most), 1) for series in costs}
+
+    def _update(self, active: list[Series]) -> None:
+        empty = centre(self._empty_samples) if self._empty_samples else None
+        for series in active:
+            timed, own = series.variant.timed, centre(series.samples)
+            if empty is None or timed.on_host_clock:
+                series.estimate = own
+            elif self._missed_its_work(timed, series.samples, empty):
+                timed.uses_other_stream = True
+                series.samples.clear()
+            else:
+                series.estimate = without_event_cost(own, empty, self._timer.floor)
+            series.judge()
+
+    def _missed_its_work(self, timed: Timed, samples: list[float], empty: Estimate) -> bool:
+        """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
+        is_gated_function = not (timed.is_kernel or timed.uses_other_stream or timed.synchronises)
+        return is_gated_function and statistics.median(samples) < empty.time - self._timer.floor / 2

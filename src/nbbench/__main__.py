@@ -1,5 +1,0 @@
-"""``python -m nbbench``."""
-
-from nbbench._cli import main
-
-raise SystemExit(main())

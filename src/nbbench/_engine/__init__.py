@@ -1,1 +1,0 @@
-"""Workers, their supervision, and the sweep over local devices or a cluster."""

@@ -1,1 +1,0 @@
-"""In the worker: set a state up, verify its variants, and sample them."""

@@ -1,0 +1,238 @@
+"""The panel's widgets on a real benchmark, without a browser."""
+
+import gc
+import os
+import signal
+import threading
+import time
+import weakref
+
+import ipywidgets
+import psutil
+import pytest
+
+import nbbench
+from nbbench._notebook import display
+from nbbench._notebook.panel.idle_interrupt import Sentinel
+from nbbench._notebook.panel.stops import extended
+
+SOURCE = """
+__global__ void scale(const float* x, float* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = 2 * x[i];
+}
+"""
+
+
+@pytest.fixture
+def open_panel(monkeypatch, tmp_path):
+    monkeypatch.setattr(display, "_has_kernel", lambda: True)
+    monkeypatch.chdir(tmp_path)
+    opened = []
+
+    def open_panel(source=SOURCE, axes=None, **arguments):
+        axes = axes or {"n": nbbench.pow2(8, 9)}
+        bench = nbbench.Benchmark("scale", source=source, axes=axes, backend="cpu", timeout=0.01, **arguments)
+        opened[:] = [bench]
+        display.run_and_show(bench, static=False)
+        return display._panels["scale"]
+
+    yield open_panel
+    for bench in opened:
+        display.retire(bench)
+
+
+def widgets(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from widgets(child)
+
+
+def control(panel, description):
+    return next(each for each in widgets(panel.widget) if getattr(each, "description", "") == description)
+
+
+def text(panel):
+    return "".join(each.value for each in widgets(panel.widget) if isinstance(each, ipywidgets.HTML))
+
+
+def picture(panel):
+    return bytes(next(each for each in widgets(panel.widget) if isinstance(each, ipywidgets.Image)).value)
+
+
+def open_tab(panel, title):
+    tabs = panel._tabs.widget
+    tabs.selected_index = [tabs.get_title(index) for index in range(len(tabs.children))].index(title)
+    panel._tabs._errand.wait()
+
+
+def wait_until(condition):
+    while not condition():
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "stops"),
+    [
+        ("n", [16, 32, 64], [2, 4, 8, 16, 32, 64, 128, 256, 512]),
+        ("n", [100, 1000], [1, 10, 100, 1000, 10_000, 100_000]),
+        ("n", [2, 4, 6], [2, 4, 6, 8, 10, 12]),
+        ("n", [6], [3, 6, 12, 24, 48]),
+        ("block", [256, 512], [32, 64, 128, 256, 512, 1024]),
+        ("offset", [0, 1], [0, 1, 2, 3, 4]),
+        ("offset", [-1, 1], [-7, -5, -3, -1, 1, 3, 5, 7]),
+        ("q", [0.2, 0.3, 0.4], [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]),
+    ],
+)
+def test_a_slider_continues_the_declared_pattern(name, values, stops):
+    assert extended(name, values) == stops
+
+
+def test_a_slider_measures_only_the_missing_states(open_panel):
+    panel = open_panel()
+    before = panel.bench.df.set_index("n").time_s
+    control(panel, "n").index = (4, 5)
+    panel.explorer.wait()
+    after = panel.bench.df.set_index("n").time_s
+    assert sorted(after.index) == [256, 512, 1024]
+    assert after[before.index].equals(before)
+    assert "Measured 1 state " in text(panel)
+    assert text(panel).count('class="nb-dot"') == 2
+
+
+def test_re_measure_replaces_the_rows(open_panel):
+    panel = open_panel()
+    before = panel.bench.df.time_s.tolist()
+    control(panel, "Re-measure").click()
+    panel.explorer.wait()
+    assert len(panel.bench.df) == 2
+    assert panel.bench.df.time_s.tolist() != before
+
+
+def held_at_1024(state):
+    while state["n"] == 1024:
+        time.sleep(0.01)
+
+
+def test_the_latest_position_wins_over_a_sweep_that_would_never_end(open_panel):
+    panel = open_panel(setup=held_at_1024)
+    control(panel, "n").index = (3, 7)
+    wait_until(lambda: "0 of 3 states" in text(panel))
+    control(panel, "n").index = (2, 4)
+    panel.explorer.wait()
+    assert sorted(panel.bench.df.n) == [128, 256, 512]
+
+
+def test_running_the_cell_again_ends_the_old_sweep_and_frees_the_old_panel(open_panel):
+    def census():
+        gc.collect()
+        models = sum(isinstance(each, ipywidgets.Widget) for each in gc.get_objects())
+        return models, [thread for thread in threading.enumerate() if thread.name == "nbbench-panel"]
+
+    panel = open_panel(setup=held_at_1024)
+    first, old = census(), weakref.ref(panel)
+    control(panel, "n").index = (3, 5)
+    wait_until(lambda: "0 of 1 state" in text(old()))
+    del panel
+    for _ in range(3):
+        open_panel()
+    assert census() == first
+    assert old() is None
+
+
+def test_toggles_filter_and_the_last_one_stays_on(open_panel):
+    panel = open_panel(axes={"n": [256], "_mode": ["a", "b"]})
+    control(panel, "a").value = False
+    control(panel, "b").value = False
+    panel.explorer.wait()
+    assert control(panel, "b").value
+    assert text(panel).count('class="nb-dot"') == 1
+
+
+def test_zipped_axes_share_a_slider_with_no_new_values(open_panel):
+    panel = open_panel(axes={"n": [256, 256, 512], "block": [32, 64, 64]}, zip=[("n", "block")])
+    slider = control(panel, "n, block")
+    assert len(slider.options) == 3
+    slider.index = (1, 2)
+    panel.explorer.wait()
+    assert text(panel).count('class="nb-dot"') == 2
+    assert len(panel.bench.df) == 3
+
+
+def two_variants(state):
+    state.variant("first", state.kernels.scale)
+    state.variant("second", state.kernels.scale)
+    state.throughput(bytes=8 * state["n"], flops=state["n"])
+
+
+def test_every_choice_on_offer_draws_a_plot_of_its_own(open_panel):
+    panel = open_panel(axes={"n": [256, 512], "block": [32, 64]}, setup=two_variants)
+    pictures = {picture(panel)}
+    choices = [("Plot", "Bars"), ("Plot", "Heat map"), ("Plot", "Roofline"), ("Plot", "Samples")]
+    choices += [("x axis", "block"), ("Plot", "Lines"), ("Metric", "Speed-up"), ("Metric", "Bandwidth")]
+    for chooser, choice in choices:
+        control(panel, chooser).value = choice
+        panel.explorer.wait()
+        pictures.add(picture(panel))
+    assert len(pictures) >= len(choices)
+    assert "nb-text nb-bad" not in text(panel)
+
+
+def test_export_keeps_to_its_own_file(open_panel, tmp_path):
+    (tmp_path / "scale.csv").write_text("mine")
+    panel = open_panel()
+    for _ in range(2):
+        control(panel, "Export CSV").click()
+    assert sorted(path.name for path in tmp_path.glob("*.csv")) == ["scale-2.csv", "scale.csv"]
+    assert (tmp_path / "scale.csv").read_text() == "mine"
+    assert f"Wrote 2 rows to {tmp_path / 'scale-2.csv'}" in text(panel)
+
+
+def test_after_an_edit_the_panel_speaks_of_the_previous_revision_and_recalls_its_source(open_panel):
+    open_panel()
+    panel = open_panel(SOURCE.replace("2 * x", "3 * x"))
+    assert "the previous revision" in text(panel)
+    open_tab(panel, "Source")
+    assert "3 * x" in text(panel)
+    control(panel, "Revision").index = 1
+    panel._tabs._errand.wait()
+    assert "2 * x" in text(panel)
+
+
+@pytest.mark.nvrtc
+def test_the_ptx_tab_shows_each_kernel(open_panel):
+    panel = open_panel(SOURCE + SOURCE.replace("scale", "other"))
+    open_tab(panel, "PTX")
+    assert ".entry _Z5scale" in text(panel)
+    control(panel, "Kernel").value = "other"
+    panel._tabs._errand.wait()
+    assert ".entry _Z5other" in text(panel)
+
+
+def test_show_measures_nothing_until_asked_and_covers_values_measured_since(open_panel):
+    bench = open_panel().bench
+    bench.run(n=[3000])
+    bench.show()
+    assert text(display._panels["scale"]).count('class="nb-dot"') == 3
+
+    fresh = nbbench.Benchmark("scale", source=SOURCE, axes={"n": [64]}, backend="cpu", timeout=0.01)
+    fresh.show()
+    panel = display._panels["scale"]
+    assert "0 of 1 state measured" in text(panel)
+    control(panel, "Resume").click()
+    panel.explorer.wait()
+    assert fresh.df.n.tolist() == [64]
+
+
+def test_the_sentinel_hears_an_interrupt_that_its_parent_ignores():
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        sentinel = Sentinel()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    child = sentinel._pid
+    assert not sentinel.heard_interrupt()
+    os.kill(child, signal.SIGINT)
+    wait_until(sentinel.heard_interrupt)
+    sentinel.close()
+    assert not psutil.pid_exists(child)

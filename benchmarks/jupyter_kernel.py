@@ -175,7 +175,8 @@ class Kernel:
             with contextlib.suppress(psutil.Error, OSError):
                 if pid != self.process.pid and os.getsid(pid) == self.process.pid:
                     process = psutil.Process(pid)
-                    found += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+                    if process.status() != psutil.STATUS_ZOMBIE:
+                        found.append(process)
         return found
 
     def workers(self) -> list[psutil.Process]:
@@ -183,7 +184,8 @@ class Kernel:
         found = []
         for process in self.process.children():
             with contextlib.suppress(psutil.Error):
-                found += [process] * ("nbbench._worker.server" in process.cmdline())
+                if "nbbench._worker.server" in process.cmdline():
+                    found.append(process)
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
 
     def _take(self, message: dict[str, Any]) -> None:

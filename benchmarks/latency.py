@@ -77,7 +77,9 @@ ordered = empty(grid * THREADS * ITEMS, dtype="int")
 
 def report(what: str, values: Sequence[float], target: float | None, unit: str = "s") -> None:
     median = statistics.median(values)
-    verdict = "" if target is None else f"target {target:g}{', missed' * (median > target)}"
+    verdict = ""
+    if target is not None:
+        verdict = f"target {target:g}, missed" if median > target else f"target {target:g}"
     each = " ".join(f"{value:.2f}" for value in values)
     print(f"{what:<52}{median:6.2f} {unit}  {verdict:<19} [{each}]", flush=True)
 
@@ -178,7 +180,7 @@ class Latencies:
 
     def _sort(self, option: str, threads: str, items: str) -> float:
         shutil.rmtree(self.cache, ignore_errors=True)
-        template = "template <int THREADS, int ITEMS>" * (option == "-a")
+        template = "template <int THREADS, int ITEMS>" if option == "-a" else ""
         return self._timed(CUB.format(option=option, threads=threads, items=items, template=template), "sort")
 
 

@@ -171,7 +171,7 @@ class Trial:
         cell = self._start(may_finish)
         for _ in range(times):
             self.kernel.interrupt()
-            self.kernel.sleep(self.random.random() ** 2 * 0.1 * (times > 1))
+            self.kernel.sleep(self.random.random() ** 2 * 0.1 if times > 1 else 0)
         self.kernel.finish(cell)
         if not (may_finish and cell.status == "ok"):
             said = cell.traceback

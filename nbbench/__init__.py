@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 if os.name == "nt":
     raise ImportError("nbbench does not run on native Windows. Use WSL2, where CUDA works too.")
 
-__version__ = "0.1.0"
+__version__: str
 
 __all__ = [
     "BackendError",
@@ -70,6 +70,8 @@ _NAMES_BY_MODULE = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("nbbench._model.installation").version()
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(importlib.import_module(f"nbbench.{module}"), name)

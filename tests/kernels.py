@@ -1,5 +1,7 @@
 """Small kernels that many tests share."""
 
+from nbbench._benchmark.benchmark import controller_of
+
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
 
 
@@ -22,3 +24,11 @@ def by_variant(bench, column="status"):
 def only_row(bench):
     [row] = bench.df.to_dict("records")
     return row
+
+
+def details(bench):
+    return controller_of(bench).measurements.details
+
+
+def notes(bench):
+    return " ".join(details(bench).notes)

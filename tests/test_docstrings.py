@@ -18,10 +18,13 @@ def undocumented(node, name):
     """Yield the public definitions without a docstring. Reading the text needs no CuPy."""
     if not (ast.get_docstring(node) or "").strip():
         yield name
-    for child in () if isinstance(node, ast.FunctionDef) else node.body:
+    if isinstance(node, ast.FunctionDef):
+        return
+    for child in node.body:
         if isinstance(child, ast.ClassDef | ast.FunctionDef) and not child.name.startswith("_"):
             is_setter = any(ast.unparse(each).endswith(".setter") for each in child.decorator_list)
-            yield from () if is_setter else undocumented(child, f"{name}:{child.name}")
+            if not is_setter:
+                yield from undocumented(child, f"{name}:{child.name}")
 
 
 def test_every_module_and_its_public_definitions_have_a_docstring():

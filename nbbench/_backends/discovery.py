@@ -11,15 +11,10 @@ from pathlib import Path
 from nbbench._backends.cpu.module import MAX_SHARED_BYTES
 from nbbench._backends.protocol import Compiler
 from nbbench._model.errors import BackendError
+from nbbench._model.installation import install_command
 from nbbench._model.schema import Device
 
 DEFAULT_ARCH = "sm_90"
-# As in pyproject.toml.
-EXTRAS = {
-    "cu12": ["cupy-cuda12x[ctk]>=14,<15", "cuda-toolkit[cccl,nvcc]==12.*", "nvidia-cuda-nvdisasm"],
-    "cu13": ["cupy-cuda13x[ctk]>=14,<15", "cuda-toolkit[cccl,crt]==13.*", "nvidia-cuda-nvdisasm"],
-    "nvrtc": ["cupy-cuda13x>=14,<15", "cuda-toolkit[nvrtc,cudart,cccl,crt]==13.0.*", "nvidia-cuda-nvdisasm"],
-}
 
 
 @dataclass(frozen=True)
@@ -69,11 +64,6 @@ def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
         f"There is a GPU with a CUDA {driver[0]}.{driver[1]} driver, but CuPy cannot use it ({first_line}). "
         f"Uninstall any other CuPy, then run: {install_command(f'cu{min(driver[0], 13)}')}"
     )
-
-
-def install_command(extra: str) -> str:
-    """Return the command that installs one of nbbench's extras, wherever nbbench itself came from."""
-    return "pip install " + " ".join(f'"{requirement}"' for requirement in EXTRAS[extra])
 
 
 def gpu_compiler(arch: str | None) -> Compiler:

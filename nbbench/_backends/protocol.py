@@ -34,6 +34,10 @@ class Compiler(Protocol):
     def description(self) -> str:
         """Its name and version."""
 
+    @property
+    def note(self) -> str:
+        """What users should be told about it, or nothing."""
+
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` or take it from the cache. Raise `CompileError` with a short message."""
 
@@ -50,8 +54,8 @@ class Module(Protocol):
     def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
         """Return the share of a multiprocessor's threads that this launch can fill, or NaN."""
 
-    def variable(self, symbol: str) -> tuple[int, int]:
-        """Return a variable's address and size."""
+    def variable(self, symbol: str) -> int:
+        """Return a variable's address."""
 
     def close(self) -> None:
         """Unload it."""
@@ -182,7 +186,7 @@ class Backend(Protocol):
     def synchronize(self) -> None:
         """Wait for all work. Raise `DeviceFault` if the device cannot go on."""
 
-    def seed(self, setup_text: str) -> None:
+    def seed(self, seed: int) -> None:
         """Seed the libraries that the set-up may use, and put them on the timed stream."""
 
     def reversed_threads(self) -> AbstractContextManager[None] | None:

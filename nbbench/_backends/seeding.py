@@ -1,24 +1,30 @@
-"""Libraries that users' set-up code may use, and that nbbench never depends on."""
+"""Seed the libraries that users' set-up code may use. nbbench never depends on PyTorch."""
 
 import contextlib
 import importlib
-import re
+import random
 import sys
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
-SEED = 0
+
+def loaded_torch() -> Any:
+    """Return PyTorch if the user's code has imported it, and else `None`."""
+    return sys.modules.get("torch")
 
 
-def seed_libraries(setup_text: str) -> Any:
-    """Seed NumPy, and PyTorch if it is in use. Return PyTorch or `None`."""
-    if "random" in setup_text:
-        np.random.seed(SEED)
-    # It must be seeded before the set-up's own import gets to use it.
-    if re.search(r"\b(import|from)\s+(\w+\s*,\s*)*(torch|triton)\b", setup_text):
+def import_torch_if_named(imports: Set[str]) -> None:
+    """Import PyTorch ahead of a set-up that will, so that it can be seeded first."""
+    if imports & {"torch", "triton"}:
         with contextlib.suppress(ImportError):
             importlib.import_module("torch")
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(SEED)
-    return torch
+
+
+def seed_libraries(seed: int) -> None:
+    """Seed the global generators of Python, NumPy and PyTorch."""
+    random.seed(seed)
+    np.random.seed(seed)
+    if torch := loaded_torch():
+        torch.manual_seed(seed)

@@ -2,8 +2,6 @@
 
 import hashlib
 import itertools
-import keyword
-import pickle
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -19,14 +17,14 @@ from nbbench._model.axes import Axis, Values
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import Job, Setup
 from nbbench._model.options import Options
-from nbbench._model.program import CELL, Program, SourceFile, place
+from nbbench._model.pickled import PickledCriterion
+from nbbench._model.program import CELL, Program, SourceFile, place, python_name
 from nbbench._model.space import Space
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
 
 _LAUNCH_NAMES = ("n", "block", "grid", "shared")
-_STRING = re.compile(r""""([^"\n]*)"|'([^'\n]*)'""")
 _prepare_once = lru_cache(maxsize=8)(prepare)
 
 
@@ -73,6 +71,11 @@ class Definition:
             if not (self.folder / folder).is_dir():
                 raise InputError(f"-I {folder}: there is no such folder.")
 
+    @property
+    def journal_folder(self) -> Path:
+        """Where its runs are recorded."""
+        return self.folder / ".nbbench"
+
     def revision(self, space: Space) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""
         setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
@@ -81,7 +84,7 @@ class Definition:
             path = folder / main
             main, folder = read_source(path, str(main)), path.parent
         # A string may name a type for a template argument.
-        texts = [text for pair in _STRING.findall(setup.text) for text in pair]
+        texts = list(setup.facts.strings)
         texts += [
             str(value) for axis in space.axes if isinstance(axis.values[0], str) for value in axis.values
         ]
@@ -104,7 +107,8 @@ class Definition:
         """Return the job for `states`."""
         options = self.options
         if callable(options.stopping_criterion):
-            options = replace(options, stopping_criterion=_Sent(options.stopping_criterion))
+            pickled = sendable(options.stopping_criterion, "The stopping criterion")
+            options = replace(options, stopping_criterion=PickledCriterion(pickled))
         starters = [each for each in hooks if type(each).worker_started is not Hooks.worker_started]
         return Job(
             id=uuid.uuid4().hex,
@@ -117,21 +121,24 @@ class Definition:
             worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
         )
 
-    def likely_variants(self, revision: Revision) -> list[str]:
-        """Guess the variants from the text, for states that end before declaring any. Empty if unsure."""
-        calls = re.findall(r"""\b(variant|baseline)\(\s*(?:["']([^"'\\]+)["']\s*,)?""", revision.setup.text)
-        names = [name for _, name in calls]
-        if not any(function == "variant" for function, _ in calls):
-            # A function without source, of which only names are known.
-            if "'variant'" in revision.setup.text:
-                return []
-            names = [*(self.kernels or (each.name for each in revision.program.kernels)), *names]
-        return list(dict.fromkeys(names)) if all(names) else []
+    def evident_variants(self, revision: Revision) -> list[str]:
+        """Name the variants that every state has, or none if only running the set-up can tell."""
+        facts, kernels = revision.setup.facts, revision.program.kernels
+        if facts.variants is None:
+            return []
+        if set(facts.variants) - {facts.baseline}:
+            # Whether -k keeps a declared variant depends on what that launches.
+            return [] if self.kernels else list(facts.variants)
+        if any(kernel.marker for kernel in kernels):
+            return []
+        own = [kernel.name for kernel in kernels if not kernel.in_header]
+        names = self.kernels or own or [kernel.name for kernel in kernels]
+        return list(dict.fromkeys([*names, *facts.variants]))
 
     def _check_kernels(self, program: Program, setup: Setup) -> None:
         names = {name for kernel in program.kernels for name in (kernel.name, kernel.qualified_name)}
         for name in self.kernels:
-            if name not in names and not re.search(rf"""["']{re.escape(name)}["']""", setup.text):
+            if name not in names and name not in setup.facts.strings:
                 known = ", ".join(sorted(names)) or "none"
                 raise InputError(
                     f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
@@ -145,18 +152,6 @@ class Definition:
                 "There is nothing to time. Write a __global__ kernel, "
                 "or call variant(name, fn) below a line --- python."
             )
-
-
-class _Sent:
-    """A function that ordinary pickling can carry."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._pickled = sendable(function, "The stopping criterion")
-        self._function: Any = None
-
-    def __call__(self, samples: Any) -> bool:
-        self._function = self._function or pickle.loads(self._pickled)
-        return bool(self._function(samples))
 
 
 def _identity(hooks: Hooks) -> str:
@@ -177,20 +172,16 @@ def _check_macros_are_free(program: Program) -> None:
             )
 
 
-def _holds_text(pickled: bytes, text: str) -> bool:
-    """Tell whether a pickle has this string constant, which it stores behind its length."""
-    return bytes([len(text) % 256]) + text.encode() in pickled
-
-
 def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
     parameters = [p.name for k in program.kernels for p in (*k.parameters, *(k.template_parameters or ()))]
-    bindable = {name + "_" * keyword.iskeyword(name) for name in parameters}
-    bindable |= set(_LAUNCH_NAMES) if program.kernels else set()
-    read = setup.names_read
+    bindable = set(map(python_name, parameters))
+    if program.kernels:
+        bindable.update(_LAUNCH_NAMES)
+    read = setup.facts.names_read
 
     def is_used(axis: Axis) -> bool:
         is_named = axis.name in bindable | read or (axis.is_macro and axis.name in program.words)
-        return is_named or axis.name.startswith("_") or _holds_text(setup.function or b"", axis.name)
+        return is_named or axis.name.startswith("_") or axis.name in setup.carried_strings
 
     for axis in filter(lambda axis: not is_used(axis), space.axes):
         hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read)

@@ -1,55 +1,53 @@
 """What a benchmark has to say beside its rows."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 
+from nbbench._benchmark.definition import Revision
 from nbbench._model.axes import Values
 from nbbench._model.job import StateResult
-from nbbench._model.program import Program
-from nbbench._model.schema import Device
+from nbbench._model.schema import EMULATION_WARNING, Device
 
 _MOST_OUTPUT_CHARACTERS = 1 << 20
 
 
 class Details:
-    """The devices, the defaults used, the compiler's log and printed output. Any thread may read it."""
+    """The devices, the defaults used, the compiler's log and printed output.
 
-    def __init__(self, program: Program, setup_text: str) -> None:
+    Any thread may read it, since each attribute is replaced and never changed in place.
+    """
+
+    def __init__(self, revision: Revision) -> None:
         self.devices: list[Device] = []
         self.compiler = ""
         self.log = ""
         self.output = ""
-        self._has_main = "main" in program.host_functions
-        self._unrestored = sorted(
-            program.mutable_variables - set(re.findall(r"""["':](\w+)["']""", setup_text))
-        )
+        self._source_notes = _source_notes(revision)
         self._reason = ""
+        self._compiler_note = ""
         self._defaults: list[str] = []
 
     @property
     def header(self) -> str:
         """One line that says where the times come from."""
-        if not self.devices:
+        devices = self.devices
+        if not devices:
             return ""
-        names = [device.name for device in self.devices]
-        listed = ", ".join(
-            f"{names.count(name)} × " * (names.count(name) > 1) + name for name in dict.fromkeys(names)
-        )
-        if self.devices[0].backend == "cpu":
-            return f"CPU emulation on {listed}: these times say nothing of a GPU. {self._reason}".strip()
-        return f"{listed} · {self.devices[0].arch} · CUDA {self.devices[0].driver}"
+        counts = Counter(device.name for device in devices)
+        listed = ", ".join(f"{count} × {name}" if count > 1 else name for name, count in counts.items())
+        if devices[0].backend == "cpu":
+            return f"{listed} · {EMULATION_WARNING}. {self._reason}".strip()
+        return f"{listed} · {devices[0].arch} · CUDA {devices[0].driver}"
 
     @property
     def notes(self) -> list[str]:
         """What nbbench did unasked."""
-        notes = ["main and its launches are ignored."] * self._has_main
-        notes += [
-            f'{name} keeps its value between samples. To have it restored, call constant("{name}", ...).'
-            for name in self._unrestored
-        ]
-        notes += [f"Defaults: {', '.join(self._defaults)}."] * bool(self._defaults)
-        _, _, report = self.compiler.partition("; ")
-        return notes + [f"{report[:1].upper()}{report[1:]}."] * bool(report)
+        notes = list(self._source_notes)
+        if self._defaults:
+            notes.append(f"Defaults: {', '.join(self._defaults)}.")
+        if self._compiler_note:
+            notes.append(self._compiler_note)
+        return notes
 
     def place(self, devices: Sequence[Device], reason: str) -> None:
         """Record where a sweep runs, and why there."""
@@ -58,11 +56,31 @@ class Details:
     def add(self, state: Values, device: Device, result: StateResult) -> None:
         """Take in a finished state."""
         self.place([device], self._reason)
-        self._defaults = list(dict.fromkeys(self._defaults + result.notes))
-        self.compiler, self.log = result.compiler or self.compiler, result.log or self.log
+        self._defaults = list(dict.fromkeys(self._defaults + result.defaults))
+        self.compiler = result.compiler or self.compiler
+        self._compiler_note = result.compiler_note or self._compiler_note
+        self.log = result.log or self.log
         if result.output and len(self.output) < _MOST_OUTPUT_CHARACTERS:
+            self._add_output(state, result.output)
+
+    def _add_output(self, state: Values, output: str) -> None:
+        text = output.removesuffix("\n") + "\n"
+        if state:
             title = ", ".join(f"{name}={value}" for name, value in state.items())
-            self.output += f"[{title}]\n" * bool(title) + result.output.removesuffix("\n") + "\n"
-            self.output += "[Later states' output is left out.]\n" * (
-                len(self.output) >= _MOST_OUTPUT_CHARACTERS
-            )
+            text = f"[{title}]\n{text}"
+        if len(self.output) + len(text) >= _MOST_OUTPUT_CHARACTERS:
+            text += "[Later states' output is left out.]\n"
+        self.output += text
+
+
+def _source_notes(revision: Revision) -> list[str]:
+    notes = []
+    if "main" in revision.program.host_functions:
+        notes.append("main and its launches are ignored.")
+    # The name may reach constant() through a variable, so any string counts.
+    named = {text.rpartition("::")[2] for text in revision.setup.facts.strings}
+    for name in sorted(revision.program.mutable_variables - named):
+        notes.append(
+            f'{name} keeps its value between samples. To have it restored, call constant("{name}", ...).'
+        )
+    return notes

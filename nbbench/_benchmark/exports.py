@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from nbbench._benchmark.benchmark import Benchmark, write_json
+from nbbench._benchmark.benchmark import Benchmark, controller_of, write_json
 from nbbench._benchmark.hooks import Hooks
 from nbbench._model.errors import InputError
 from nbbench._results.formats import files
@@ -30,15 +30,21 @@ class Exports(Hooks):
 
     def sweep_ended(self, benchmark: Benchmark, interrupted: bool) -> None:
         """Write this benchmark's rows, unless a typo would replace good results with errors."""
-        if benchmark._ledger.refusal() is None:
+        if controller_of(benchmark).measurements.refusal() is None:
             self.write([benchmark])
 
     def write(self, benchmarks: Sequence[Benchmark]) -> None:
         """Write all rows, unless there are none to replace an earlier file with."""
-        rows = [entry.row for each in benchmarks for entry in each._ledger.entries()] if self._paths else []
-        axes = union(benchmark._space.names for benchmark in benchmarks)
-        for kind, path in self._paths.items() if rows else ():
-            if kind == "json":
-                write_json(benchmarks, path)
-            else:
-                (files.write_csv if kind == "csv" else files.write_markdown)(to_frame(rows, axes), path)
+        if not self._paths:
+            return
+        measured = [controller_of(benchmark).measurements for benchmark in benchmarks]
+        rows = [entry.row for each in measured for entry in each.entries()]
+        if not rows:
+            return
+        df = to_frame(rows, union(each.space.names for each in measured))
+        if "csv" in self._paths:
+            files.write_csv(df, self._paths["csv"])
+        if "json" in self._paths:
+            write_json(measured, self._paths["json"])
+        if "markdown" in self._paths:
+            files.write_markdown(df, self._paths["markdown"])

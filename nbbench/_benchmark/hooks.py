@@ -15,7 +15,7 @@ class Hooks:
 
     Pass an instance to ``Benchmark(hooks=[...])``, or to `add_hooks` for every benchmark.
     The methods run one at a time, but not on the main thread. An exception in one becomes a
-    warning, and the sweep goes on.
+    warning, and the sweep goes on. A hook may run another benchmark, but not the one that called it.
     """
 
     def sweep_started(self, benchmark: "Benchmark", states: int) -> None:

@@ -1,22 +1,28 @@
-"""A benchmark's measured states, as rows and samples."""
+"""All that has been measured of one revision: rows, samples, details, and their journal."""
 
-import math
+import threading
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from nbbench._benchmark.definition import Definition, Revision
+from nbbench._benchmark.details import Details
 from nbbench._model.axes import Values, stored
 from nbbench._model.errors import CompileError, NbbenchError
+from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
-from nbbench._model.schema import COLUMN_TYPES, Device, Row
-from nbbench._model.space import Space
+from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
+from nbbench._model.sizes import declared_sizes, measured_sizes
+from nbbench._model.text import storable
 from nbbench._results.frame import to_frame
+from nbbench._results.journal import Journal, RunRecord
 
-Key = tuple[Any, ...]
-
-_MISSING_FIGURES = {name: math.nan if kind is float else kind() for name, kind in COLUMN_TYPES.items()}
+StateKey = tuple[Any, ...]
+_EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
 
 
 class Entry(NamedTuple):
@@ -27,62 +33,86 @@ class Entry(NamedTuple):
     result: VariantResult
 
 
-def key_of(state: Values) -> Key:
+def state_key(state: Values) -> StateKey:
     """Return what identifies a state."""
     return tuple(map(stored, state.values()))
 
 
-class Ledger:
-    """The rows of one revision. One thread adds to it while others read."""
+class Measurements:
+    """One sweep at a time adds to it, while any thread may read it."""
 
-    def __init__(self, benchmark: str, revision: str, space: Space) -> None:
+    def __init__(self, benchmark: str, definition: Definition, revision: Revision) -> None:
         self.revision = revision
-        # Those of the latest state that declared any.
-        self.variants: list[str] = []
-        self._benchmark = benchmark
-        self._space = space
-        self._by_state: dict[Key, dict[int, list[Entry]]] = {}
+        self.space = definition.space
+        self.details = Details(revision)
+        # The names for the rows of a state that ends in its set-up: those of the latest state that had any.
+        self.variants = definition.evident_variants(revision)
+        self.journal = None if definition.options.no_journal else _journal(benchmark, definition, revision)
+        self._labels = {"benchmark": benchmark, "revision": revision.id}
+        # A cluster measures each state once, on any one of its devices.
+        self._is_spread = definition.cluster is not None
+        self._lock = threading.Lock()
+        self._entries: dict[StateKey, dict[DeviceKey, list[Entry]]] = {}
+        self._input_lengths: dict[StateKey, tuple[Values, int]] = {}
 
-    def add(self, state: Values, device: Device, outcome: StateResult, replaces_others: bool) -> list[Row]:
-        """Record a state, and return its rows. They may replace those from other devices."""
-        entries = []
-        self.variants = self.variants if outcome.failure else list(outcome.variants)
-        for name, result in outcome.variants.items():
-            row = {
-                "benchmark": self._benchmark,
-                "variant": name,
-                **dict(zip(state, key_of(state), strict=True)),
-            }
-            row |= _MISSING_FIGURES | {column: _rounded(value) for column, value in result.figures.items()}
-            row |= {"status": result.status, "message": " ".join(result.messages), "check": result.check}
-            row |= {"device": device.name, "device_id": device.id, "backend": device.backend}
-            row |= {"revision": self.revision, "baseline": name == outcome.baseline}
-            entries.append(Entry(row, state, result))
-        others = {} if replaces_others else self._by_state.get(key_of(state), {})
-        self._by_state[key_of(state)] = others | {device.id: entries}
+    def were_taken_on(self, devices: Sequence[Device]) -> bool:
+        """Tell whether the rows so far can stand beside new ones from `devices`."""
+        if self._is_spread:
+            return all(earlier.backend == devices[0].backend for earlier in self.details.devices)
+        return all(earlier in devices for earlier in self.details.devices)
+
+    def begin_sweep(self, revision: Revision, devices: Sequence[Device], reason: str) -> None:
+        """Note where a sweep runs and why. Its `revision` has the same id, but may serve more axis values."""
+        self.revision = revision
+        self.details.place(devices, reason)
+
+    def add(self, state: Values, device: Device, outcome: StateResult) -> list[Row]:
+        """Record a state, and return its rows."""
+        key = state_key(state)
+        entries = [
+            Entry(self._row(state, device, name, result, name == outcome.baseline), state, result)
+            for name, result in outcome.variants.items()
+        ]
+        self.details.add(state, device, outcome)
+        with self._lock:
+            others = {} if self._is_spread else self._entries.get(key, {})
+            self._entries[key] = others | {device_key(device): entries}
+            if outcome.input_length:
+                self._input_lengths[key] = state, outcome.input_length
+        if self.journal:
+            self.journal.add_environment(
+                asdict(device) | {"compiler": self.details.compiler, "nbbench": version()}
+            )
+            for entry in entries:
+                self.journal.add_row(entry.row)
         return [entry.row for entry in entries]
 
-    def has(self, state: Values, device_id: int | None) -> bool:
+    def has(self, state: Values, device: Device | None) -> bool:
         """Tell whether a state is measured on a device, or with `None` on any."""
-        devices = self._by_state.get(key_of(state), {})
-        return bool(devices) if device_id is None else device_id in devices
+        by_device = self._entries.get(state_key(state), {})
+        return bool(by_device) if device is None else device_key(device) in by_device
 
     def entries(self, states: Sequence[Values] | None = None) -> list[Entry]:
         """List the entries of `states` in their order, or all entries in sweep order."""
-        by_state = self._by_state.copy()
-        keys = sorted(by_state, key=self._sweep_order()) if states is None else map(key_of, states)
-        return [entry for key in keys for _, each in sorted(by_state.get(key, {}).items()) for entry in each]
+        with self._lock:
+            by_state = self._entries.copy()
+        keys = sorted(by_state, key=self._sweep_order()) if states is None else map(state_key, states)
+        found = []
+        for key in keys:
+            own = [entry for on_device in by_state.get(key, {}).values() for entry in on_device]
+            found += sorted(own, key=lambda entry: entry.row["device_id"])
+        return found
 
     def frame(self, states: Sequence[Values] | None = None) -> pd.DataFrame:
         """Return the rows of `states`, or all."""
-        return to_frame([entry.row for entry in self.entries(states)], self._space.names)
+        return to_frame([entry.row for entry in self.entries(states)], self.space.names)
 
     def samples(self) -> pd.DataFrame:
         """Return one row per raw sample."""
         entries = self.entries()
         counts = [len(entry.result.samples) for entry in entries]
-        frame = to_frame([entry.row for entry in entries], self._space.names)
-        keys = frame[["benchmark", "variant", *self._space.names, "device_id"]]
+        frame = to_frame([entry.row for entry in entries], self.space.names)
+        keys = frame[["benchmark", "variant", *self.space.names, "device_id"]]
         return (
             keys.loc[keys.index.repeat(counts)]
             .reset_index(drop=True)
@@ -92,31 +122,69 @@ class Ledger:
             )
         )
 
+    def known_sizes(self) -> dict[str, bool]:
+        """Tell whether each axis is a size, as far as the source and the measured states show."""
+        first_values = {axis.name: axis.values[0] for axis in self.space.axes}
+        with self._lock:
+            lengths = list(self._input_lengths.values())
+        return measured_sizes(
+            self.space, declared_sizes(first_values, self.revision.program.kernels), lengths
+        )
+
     def refusal(self) -> NbbenchError | None:
         """Return the first error, if no state has compiled and bound."""
-        results = [entry.result for each in self._by_state.values() for on in each.values() for entry in on]
+        with self._lock:
+            groups = [group for by_device in self._entries.values() for group in by_device.values()]
+        results = [entry.result for group in groups for entry in group]
         refusals = [result.refusal for result in results if result.refusal]
         ran = [result for result in results if not result.refusal and result.status != "skipped"]
         # A library baseline that runs does not make up for source that never compiles.
         only_libraries = all(result.status == "ok" and not result.kernels for result in ran)
         if refusals and (not ran or (only_libraries and isinstance(refusals[0], CompileError))):
-            return type(refusals[0])(str(refusals[0]))
+            return type(refusals[0])(storable(str(refusals[0])))
         return None
 
-    def _sweep_order(self) -> Callable[[Key], Any]:
-        """Order by the declared values. Later ones slot in where those ascend, and else follow."""
-        names, rankers = self._space.names, []
-        for group in dict.fromkeys(map(self._space.group, names)):
-            steps = list(zip(*(map(stored, self._space.axis(name).values) for name in group), strict=True))
-            ascends = self._space.axis(group[0]).is_numeric and steps == sorted(steps)
-            ranks = {} if ascends else {step: rank for rank, step in enumerate(dict.fromkeys(steps))}
-            rankers.append(([names.index(name) for name in group], ranks))
+    def _row(
+        self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool
+    ) -> Row:
+        row: Row = {"benchmark": self._labels["benchmark"], "variant": variant}
+        row |= dict(zip(state, state_key(state), strict=True))
+        row |= _EMPTY_ROW | {column: _rounded(value) for column, value in result.figures.items()}
+        row |= {"status": result.status, "check": result.check}
+        row |= {"message": storable(" ".join(result.messages))}
+        row |= {"device": device.name, "device_id": device.id, "backend": device.backend}
+        return row | self._labels | {"baseline": is_baseline}
 
-        def order(key: Key) -> Any:
-            steps = ((tuple(key[position] for position in positions), ranks) for positions, ranks in rankers)
-            return [(ranks.get(step, len(ranks)), step) for step, ranks in steps]
+    def _sweep_order(self) -> Callable[[StateKey], Any]:
+        """Order states by the declared values. Later values slot in where those ascend, and else follow."""
+        rankings = []
+        for group in self.space.groups:
+            steps = [tuple(map(stored, step)) for step in self.space.steps(group)]
+            ascends = self.space.axis(group[0]).is_numeric and steps == sorted(steps)
+            ranks = {} if ascends else {step: rank for rank, step in enumerate(steps)}
+            rankings.append(([self.space.names.index(name) for name in group], ranks))
+
+        def order(key: StateKey) -> Any:
+            places = []
+            for positions, ranks in rankings:
+                step = tuple(key[position] for position in positions)
+                places.append((ranks.get(step, len(ranks)), step))
+            return places
 
         return order
+
+
+def _journal(benchmark: str, definition: Definition, revision: Revision) -> Journal:
+    record = RunRecord(
+        benchmark=benchmark,
+        revision=revision.id,
+        started=datetime.now(UTC).isoformat(timespec="microseconds"),
+        axes=definition.space.names,
+        files={file.name: file.text for file in revision.program.files},
+        python=revision.setup.text,
+        flags=list(revision.program.flags),
+    )
+    return Journal(definition.journal_folder, record)
 
 
 def _rounded(value: Any) -> Any:

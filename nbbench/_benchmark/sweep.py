@@ -1,146 +1,106 @@
-"""One sweep of a benchmark: from its missing states to rows, hooks and the journal."""
+"""A sweep's thread, stop flag and counts.
 
-import importlib
+A sweep has a thread of its own, so that an interrupt never lands inside a message or a write.
+"""
+
+import contextvars
 import threading
-from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import time
+import warnings
+from collections.abc import Callable, Sequence
 
-from nbbench import __version__
-from nbbench._benchmark.definition import Definition, Revision
-from nbbench._benchmark.details import Details
-from nbbench._benchmark.hooks import Hooks
-from nbbench._benchmark.measurements import Ledger
-from nbbench._benchmark.run import Run
-from nbbench._engine.placement import Placement, chosen_backend, place
-from nbbench._engine.pool import pool
-from nbbench._model.job import Job, StateResult, Stopped
-from nbbench._model.schema import Device
-from nbbench._results.journal import Journal, RunRecord
+from nbbench._benchmark.interrupts import deferred_interrupts, unfinished_sweeps
+from nbbench._engine.process import POLL_S, StopFlag
+from nbbench._model.errors import Interrupted
+from nbbench._model.job import Stopped
+from nbbench._model.text import counted
 
-if TYPE_CHECKING:
-    from nbbench._benchmark.benchmark import Benchmark
-
-JOURNAL_FOLDER = ".nbbench"
+_TICK_S = 0.05
+# Only a user's hook can keep a stopped sweep going for this long.
+STOP_PATIENCE_S = 5.0
 
 
-class JournalHooks(Hooks):
-    """Appends each row of one revision to the journal, after its device's environment."""
-
-    def __init__(self, name: str, definition: Definition, revision: Revision, details: Details) -> None:
-        self.record = RunRecord(
-            benchmark=name,
-            revision=revision.id,
-            started=datetime.now(UTC).isoformat(timespec="microseconds"),
-            axes=definition.space.names,
-            files={file.name: file.text for file in revision.program.files},
-            python=revision.setup.text,
-            flags=list(revision.program.flags),
-        )
-        self.journal = Journal(Path(definition.folder, JOURNAL_FOLDER), self.record)
-        self.has_warned = False
-        self._details = details
-        self._described: set[int] = set()
-
-    def row_finished(self, benchmark: "Benchmark", row: Mapping[str, Any]) -> None:
-        """Append the row."""
-        if row["device_id"] not in self._described:
-            self._described.add(row["device_id"])
-            device = next(each for each in self._details.devices if each.id == row["device_id"])
-            self.journal.add_environment(
-                asdict(device) | {"compiler": self._details.compiler, "nbbench": __version__}
-            )
-        self.journal.add_row(dict(row))
-
-
-@dataclass
 class Sweep:
-    """The work of a `Run`. With `again`, it also measures the states that have rows."""
+    """A waiting, running or finished sweep. Any thread may read it, stop it or wait for it."""
 
-    benchmark: "Benchmark"
-    definition: Definition
-    job: Job
-    ledger: Ledger
-    details: Details
-    journal: JournalHooks | None
-    hooks: Sequence[Hooks]
-    again: bool
-    variants: list[str]
-    _unnamed: deque[tuple[int, Device, StateResult]] = field(default_factory=deque)
-    _delivery: threading.Lock = field(default_factory=threading.Lock)
-    _used_names: set[str] = field(default_factory=set)
-    _all_set_up: bool = True
+    def __init__(self, total: int, in_background: bool) -> None:
+        self.total = total
+        self.done = 0
+        self.in_background = in_background
+        self.interrupted = False
+        self.error: BaseException | None = None
+        self.warnings: list[str] = []
+        self.stop_flag = StopFlag()
+        self._started = time.monotonic()
+        self._ended: float | None = None
+        self._finished = threading.Event()
 
-    def __call__(self, run: Run) -> None:
-        placement = self._placement(run)
-        self.details.place(placement.devices, placement.reason)
-        pending = {lane: self._missing(lane) for lane in placement.lanes}
-        run.total = sum(map(len, pending.values()))
-        self._call(run, "sweep_started", run.total)
-        interrupted = False
-        try:
-            if run.total:
-                placement.sweep(self.job, pending, lambda *found: self._deliver(run, *found), run.stop_flag)
-        except Stopped:
-            interrupted = True
-            raise
-        finally:
-            self._record(run)
-            self._call(run, "sweep_ended", interrupted)
-            if self.journal and self.journal.journal.problem and not self.journal.has_warned:
-                self.journal.has_warned = True
-                run.warn(self.journal.journal.problem)
-        if refusal := self.ledger.refusal():
-            raise refusal
-        self._warn_of_unused_axes(run)
+    @property
+    def finished(self) -> bool:
+        """Whether it has ended, in any way."""
+        return self._finished.is_set()
 
-    def _placement(self, run: Run) -> Placement:
-        backend = chosen_backend(self.definition.options.backend)
-        if self.definition.cluster is None:
-            return place(pool.inventory(run.stop_flag), backend, self.definition.devices)
-        module = importlib.import_module("nbbench._engine.cluster")
-        cluster: Placement = module.Cluster(self.definition.cluster, backend, run.stop_flag)
-        return cluster
+    @property
+    def elapsed(self) -> float:
+        """Its duration so far, in seconds."""
+        return (self._ended or time.monotonic()) - self._started
 
-    def _missing(self, device_id: int | None) -> list[int]:
-        states = enumerate(self.job.states)
-        return [index for index, state in states if self.again or not self.ledger.has(state, device_id)]
+    def start(self, work: Callable[[], None], after: Sequence["Sweep"]) -> None:
+        """Do `work` on a new thread, once the sweeps in `after` have ended."""
+        # The context says whose hooks, if any, are waiting for this sweep.
+        context = contextvars.copy_context()
+        thread = threading.Thread(
+            target=context.run, args=(self._run, work, after), name="nbbench sweep", daemon=True
+        )
+        unfinished_sweeps.add(self.stop_flag)
+        thread.start()
 
-    def _deliver(self, run: Run, index: int, device: Device, result: StateResult) -> None:
-        with self._delivery:
-            self.details.add(self.job.states[index], device, result)
-            self._used_names |= result.used_names
-            run.done += 1
-            self._unnamed.append((index, device, result))
-            # A state that ended in its set-up takes the names of another's variants, and may wait for them.
-            self.variants = self.variants if result.failure else list(result.variants)
-            if self.variants:
-                self._record(run)
+    def stop(self) -> None:
+        """Ask it to stop, and return at once."""
+        self.stop_flag.is_set = True
 
-    def _record(self, run: Run) -> None:
-        while self._unnamed:
-            index, device, result = self._unnamed.popleft()
-            if result.failure:
-                result.variants = dict.fromkeys(self.variants or [self.benchmark.name], result.failure)
-            self._all_set_up &= all(each.status in ("ok", "wrong") for each in result.variants.values())
-            is_spread = self.definition.cluster is not None
-            for row in self.ledger.add(self.job.states[index], device, result, replaces_others=is_spread):
-                self._call(run, "row_finished", dict(row))
+    def warn(self, message: str) -> None:
+        """Keep a warning for the main thread, since one from here would land in another cell."""
+        if message not in self.warnings:
+            self.warnings.append(message)
 
-    def _call(self, run: Run, event: str, argument: Any) -> None:
-        for hooks in filter(None, [self.journal, *self.hooks]):
+    def wait(self, timeout: float) -> bool:
+        """Wait for the end, and tell whether it has come."""
+        return self._finished.wait(timeout)
+
+    def join(self, tick: Callable[[], None] | None = None) -> None:
+        """Wait, calling `tick` now and then. Then warn, and raise `Interrupted` or the sweep's error."""
+        with deferred_interrupts() as interrupt:
             try:
-                getattr(hooks, event)(self.benchmark, argument)
-            except Exception as error:
-                run.warn(f"{type(hooks).__name__}.{event} failed: {type(error).__name__}: {error}")
+                while not self.wait(_TICK_S) and not self.stop_flag.is_set:
+                    if tick:
+                        tick()
+            finally:
+                if not self.finished:
+                    self.stop()
+                    self.wait(STOP_PATIENCE_S)
+            for message in self.warnings:
+                warnings.warn(message, stacklevel=3)
+            if self.interrupted or interrupt.is_set or not (self.finished or self.error):
+                raise Interrupted(
+                    f"Interrupted after {self.done} of {counted(self.total, 'state')}. "
+                    "Their rows are kept, and run() resumes."
+                )
+        if self.error:
+            raise self.error
 
-    def _warn_of_unused_axes(self, run: Run) -> None:
-        """Catch what reading the text cannot, such as a ``block`` axis beside ``kernel[grid, 256]``."""
-        space = self.definition.space
-        used = self._used_names | set(self.job.macro_axes) | self.job.setup.names_read
-        for name in space.names if self._all_set_up and run.done >= len(self.job.states) else ():
-            if not (name.startswith("_") or used & set(space.group(name))):
-                run.warn(f"Nothing used the axis {name}, so every value timed the same code.")
+    def _run(self, work: Callable[[], None], after: Sequence["Sweep"]) -> None:
+        try:
+            for earlier in after:
+                while not earlier.wait(POLL_S):
+                    if self.stop_flag.is_set:
+                        raise Stopped
+            work()
+        except Stopped:
+            self.interrupted = True
+        except BaseException as error:
+            self.error = error
+        finally:
+            self._ended = time.monotonic()
+            unfinished_sweeps.discard(self.stop_flag)
+            self._finished.set()

@@ -17,7 +17,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 from traitlets.config import Config
 
-from nbbench._benchmark.benchmark import Benchmark
+from nbbench._benchmark.benchmark import Benchmark, benchmark_from
 from nbbench._model.errors import InputError, NbbenchError
 from nbbench._model.reading import read_text
 from nbbench._notebook.magic import register
@@ -39,9 +39,12 @@ def _from_script(path: Path) -> list[Benchmark]:
 
     with _failures_at(where):
         variables = runpy.run_path(str(path), run_name="__nbbench__")
-    values = (
-        item for value in variables.values() for item in (value if type(value) in (list, tuple) else [value])
-    )
+    values = []
+    for value in variables.values():
+        if type(value) in (list, tuple):
+            values.extend(value)
+        else:
+            values.append(value)
     return list(dict.fromkeys(value for value in values if isinstance(value, Benchmark)))
 
 
@@ -78,7 +81,7 @@ class _NotebookReader:
 
     def _collect(self, line: str, body: str = "") -> None:
         cell = parse_cell(line, body, self._shell.user_ns, self._magics.default_options())
-        self._found[cell.variable or object()] = Benchmark._from_definition(cell.variable, cell.definition)
+        self._found[cell.variable or object()] = benchmark_from(cell.variable, cell.definition)
         self._missing.update(filter(None, [cell.variable]))
 
     def _run(self, statement: ast.stmt, file_name: str) -> None:

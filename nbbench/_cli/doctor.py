@@ -10,6 +10,7 @@ from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._engine.pool import pool
+from nbbench._model.installation import install_command
 from nbbench._model.program import Program
 
 _HEADERS = ("cuda_fp16.h", "mma.h", "cuda/std/limits")
@@ -27,10 +28,12 @@ def report() -> tuple[str, bool]:
     """Return the report, and whether any backend can run kernels."""
     pool.warm_up()
     findings = pool.call(_examine)
-    lines = [
-        f"{'missing' if remedy else 'ok':8}{subject:14}{text}" + f"\n{'':22}{remedy}" * bool(remedy)
-        for subject, text, remedy in findings
-    ]
+    lines = []
+    for subject, text, remedy in findings:
+        if remedy:
+            lines += [f"missing {subject:14}{text}", f"{'':22}{remedy}"]
+        else:
+            lines.append(f"ok      {subject:14}{text}")
     working = {finding.subject for finding in findings if not finding.remedy}
     backends = [name for name, need in (("cuda", "GPUs"), ("cpu", "C++ compiler")) if need in working]
     return "\n".join([*lines, "", f"Backends that work: {', '.join(backends) or 'none'}"]), bool(backends)
@@ -39,7 +42,7 @@ def report() -> tuple[str, bool]:
 def _examine() -> list[Finding]:
     driver, found = discovery.driver_version(), discovery.inventory()
     extra = f"cu{min(driver[0], 13)}" if driver and driver[0] >= 12 else "nvrtc"
-    get_nvrtc = f"Run: {discovery.install_command(extra)}"
+    get_nvrtc = f"Run: {install_command(extra)}"
     gpus = "; ".join(f"{gpu.id}: {gpu.name} ({gpu.arch}, {gpu.memory_bytes >> 30} GiB)" for gpu in found.gpus)
     no_driver = "With an NVIDIA GPU, install its driver. Without one, kernels run on the CPU."
     return [

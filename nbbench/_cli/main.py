@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nbbench import __version__
-from nbbench._benchmark.benchmark import Benchmark
+from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
 from nbbench._benchmark.exports import Exports
-from nbbench._benchmark.run import deferred_interrupts
+from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._cli import doctor
 from nbbench._cli.collect import collect
 from nbbench._model.errors import InputError, NbbenchError, suggestion
+from nbbench._model.installation import version
 from nbbench._model.schema import FAILED_STATUSES
 from nbbench._report.tables.table import text_table
 from nbbench._results.comparison import compare
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> Parser:
     parser = Parser(prog="nbbench", description="Benchmark CUDA kernels.", allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=version())
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     run = commands.add_parser(
@@ -84,15 +84,13 @@ def _run(arguments: argparse.Namespace) -> int:
             states = benchmark.states
             print(f"# {benchmark.name}\n{states.to_string(index=False) if states.size else 'one state'}\n")
         return 0
-    has_failed = False
     try:
         with contextlib.chdir(path.parent):
-            for benchmark in benchmarks:
-                has_failed |= not _measure(benchmark, arguments.quiet)
+            went_well = [_measure(benchmark, arguments.quiet) for benchmark in benchmarks]
     finally:
         with deferred_interrupts():
             exports.write(benchmarks)
-    return _FAILED * has_failed
+    return 0 if all(went_well) else _FAILED
 
 
 def _selected(benchmarks: list[Benchmark], wanted: list[str] | None) -> dict[str, Benchmark]:
@@ -116,13 +114,13 @@ def _selected(benchmarks: list[Benchmark], wanted: list[str] | None) -> dict[str
 
 def _overridden(benchmarks: dict[str, Benchmark], arguments: argparse.Namespace) -> list[Benchmark]:
     axes = [parse_axis(spec, {}) for spec in arguments.axis or ()]
-    known = [name for benchmark in benchmarks.values() for name in benchmark._space.names]
+    known = [name for benchmark in benchmarks.values() for name in controller_of(benchmark).space.names]
     for axis in axes:
         if axis.name not in known:
             raise InputError(f"No chosen benchmark has an axis {axis.name}.{suggestion(axis.name, known)}")
 
     def overridden(name: str, benchmark: Benchmark) -> Benchmark:
-        old = benchmark._definition
+        old = controller_of(benchmark).definition
         new = replace(
             old,
             space=old.space.with_values(
@@ -131,7 +129,7 @@ def _overridden(benchmarks: dict[str, Benchmark], arguments: argparse.Namespace)
             options=old.options.updated(given_options(arguments, {})),
             devices=given_devices(arguments) or old.devices,
         )
-        return Benchmark._from_definition(name, new, benchmark._hooks)
+        return benchmark_from(name, new, controller_of(benchmark).hooks)
 
     return list(itertools.starmap(overridden, benchmarks.items()))
 
@@ -144,7 +142,7 @@ def _measure(benchmark: Benchmark, is_quiet: bool) -> bool:
         print(f"nbbench: {benchmark.name}: {error}", file=sys.stderr)
         return False
     if not is_quiet:
-        details = benchmark._details
+        details = controller_of(benchmark).measurements.details
         parts = [
             f"# {benchmark.name}",
             details.header,
@@ -166,10 +164,10 @@ def _compare(arguments: argparse.Namespace) -> int:
     print(compared.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
     print("\n" + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items()))
     is_regression = (verdicts == "slower") & (compared["speedup"] * (1 + arguments.threshold / 100) < 1)
-    return _FAILED * bool(is_regression.any() or (verdicts == "failed").any())
+    return _FAILED if is_regression.any() or (verdicts == "failed").any() else 0
 
 
 def _examine(arguments: argparse.Namespace) -> int:
     text, can_run = doctor.report()
     print(text)
-    return _FAILED * (not can_run)
+    return 0 if can_run else _FAILED

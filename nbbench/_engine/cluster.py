@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import distributed
 
-from nbbench._engine.hangs import Strikes
+from nbbench._engine.hangs import Hangs
 from nbbench._engine.placement import Deliver, Local, Pending, place
 from nbbench._engine.pool import pool
 from nbbench._engine.process import POLL_S, StopFlag
-from nbbench._engine.recovery import Isolation
+from nbbench._engine.recovery import Recovery
 from nbbench._model.errors import BackendError, NbbenchError
 from nbbench._model.job import Job, StateResult, Stopped, Task
 from nbbench._model.schema import Device
@@ -31,7 +31,7 @@ class _Measured(NamedTuple):
 class Cluster:
     """Implements `Placement`. Each state goes to one device, with all its variants."""
 
-    lanes = (None,)
+    targets = (None,)
 
     def __init__(self, client: Any, backend: str, stop: StopFlag) -> None:
         self._client = client
@@ -60,26 +60,24 @@ class Cluster:
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Keep one state in flight per Dask worker. Dask runs a lost worker's state elsewhere."""
-        strikes, waiting, idle = Strikes(job), deque(pending[None]), deque(self._addresses)
+        hangs, waiting, idle = Hangs(job), deque(pending[None]), deque(self._addresses)
         in_flight: dict[Any, Task] = {}
         try:
             with _as_backend_error():
                 [shared_job] = self._client.scatter([job], broadcast=True, hash=False)
                 while waiting or in_flight:
                     while waiting and idle:
-                        task = strikes.task(waiting.popleft())
-                        if strikes.gave_up:
-                            deliver(task.index, self.devices[0], strikes.complete(task, None))
+                        task = hangs.task(waiting.popleft())
+                        if hangs.gave_up:
+                            deliver(task.index, self.devices[0], hangs.complete(task, None))
                             continue
-                        arguments = shared_job, self._backend, task, set(strikes.without_hot_time)
+                        arguments = shared_job, self._backend, task, set(hangs.without_hot_time)
                         in_flight[self._submit(idle.popleft(), _measure, *arguments)] = task
                     for future in self._first_done(list(in_flight)):
-                        task, (address, device, result, without_hot_time) = (
-                            in_flight.pop(future),
-                            future.result(),
-                        )
-                        strikes.without_hot_time |= without_hot_time
-                        deliver(task.index, self._numbered(address, device), strikes.complete(task, result))
+                        task = in_flight.pop(future)
+                        address, device, result, without_hot_time = future.result()
+                        hangs.without_hot_time |= without_hot_time
+                        deliver(task.index, self._numbered(address, device), hangs.complete(task, result))
                         idle.append(address)
         finally:
             with contextlib.suppress(Exception):  # The cluster may be gone.
@@ -134,7 +132,7 @@ def _measure(job: Job, backend: str, task: Task, without_hot_time: set[str]) -> 
     device, stop = _look(backend).devices[0], _stop_flags.setdefault(job.id, StopFlag())
     with contextlib.suppress(Stopped):
         if not stop.is_set:
-            result = Isolation(job, device, stop, without_hot_time).measure(task)
+            result = Recovery(job, device, stop, without_hot_time).measure(task)
             return _Measured(distributed.get_worker().address, device, result, without_hot_time)
     return None
 

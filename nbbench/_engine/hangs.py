@@ -7,7 +7,7 @@ from nbbench._model.job import Job, StateResult, Task, VariantResult
 _MOST_TIMEOUTS = 2
 
 
-class Strikes:
+class Hangs:
     """Makes each state's task, and completes its result."""
 
     def __init__(self, job: Job) -> None:
@@ -31,7 +31,8 @@ class Strikes:
         skipped = VariantResult("skipped", [f"It timed out in {_MOST_TIMEOUTS} earlier states."])
         result = result or StateResult(failure=skipped)
         if result.failure:
-            self._setup_timeouts += result.failure.status == "timeout"
+            if result.failure.status == "timeout":
+                self._setup_timeouts += 1
             return result
         result.variants |= dict.fromkeys(task.excluded & result.variants.keys(), skipped)
         self._timeouts.update(name for name, each in result.variants.items() if each.status == "timeout")

@@ -1,30 +1,34 @@
 """Pickle the user's Python for a worker, which may be on another machine."""
 
-import ast
 import contextlib
 import inspect
 import io
 import linecache
+import pickle
 import site
 import sys
 import sysconfig
 import types
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import cloudpickle
 
 from nbbench._model.errors import InputError
-from nbbench._model.job import HIDING_BUILT_INS, Setup
-from nbbench._model.program import SourceFile, place
+from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
+from nbbench._model.pickled import load_with_sources
+from nbbench._model.program import SourceFile
+from nbbench._source.python_facts import facts_of_function, facts_of_part
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
     """Snapshot the notebook variables that a Python part reads, except those that `taken_names` hide."""
-    read, unsent = frozenset(_names_read(part)), {}
+    facts, unsent = facts_of_part(part), {}
     variables = {
-        name: notebook[name] for name in sorted(read & notebook.keys() - {*taken_names, *HIDING_BUILT_INS})
+        name: notebook[name]
+        for name in sorted(facts.names_read & notebook.keys() - {*taken_names, *HIDING_BUILT_INS})
     }
     try:
         pickled = _pickled(variables)
@@ -34,66 +38,44 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
             for name, why in _unpicklable(variables).items()
         }
         pickled = _pickled({name: value for name, value in variables.items() if name not in unsent})
-    return Setup(part.text, python_part=part, names_read=read, variables=pickled, unsent=unsent)
+    return Setup(part.text, python_part=part, facts=facts, variables=pickled, unsent=unsent)
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
     """Snapshot a set-up function with all that it refers to."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    text = _source_of(code) if code else type(function).__qualname__
-    return Setup(text, function=sendable(function, "The setup function"))
+    if code:
+        text, facts = _text_and_facts(code, code.co_filename)
+    else:
+        text, facts = type(function).__qualname__, PythonFacts(variants=None)
+    if hasattr(function, "__wrapped__"):  # A decorator may declare variants of its own.
+        facts = replace(facts, variants=None)
+    strings: set[str] = set()
+    pickled = sendable(function, "The setup function", strings)
+    return Setup(text, function=pickled, facts=facts, carried_strings=frozenset(strings))
 
 
 @lru_cache(maxsize=8)
-def _source_of(code: types.CodeType) -> str:
+def _text_and_facts(code: types.CodeType, file_name: str) -> tuple[str, PythonFacts]:
+    """`file_name` is for the cache, since equal code in two files compares equal."""
     try:
-        return inspect.getsource(code)
+        text = inspect.getsource(code)
     except OSError:  # It was typed at a prompt.
-        return repr((code.co_code, code.co_names))
+        text = repr((code.co_code, code.co_names))
+    return text, facts_of_function(code)
 
 
-def sendable(value: Any, description: str) -> bytes:
-    """Pickle a function or an object together with the code of its own script."""
+def sendable(value: Any, description: str, strings: set[str] | None = None) -> bytes:
+    """Pickle a function or an object with the code of its own script. Add its strings to `strings`."""
     try:
         with _by_value(sys.modules.get(getattr(value, "__module__", ""))):
-            return _pickled(value)
+            return _pickled(value, strings)
     except Exception as error:
-        used = inspect.getclosurevars(value) if isinstance(value, types.FunctionType) else None
-        culprits = list(_unpicklable({**used.globals, **used.nonlocals})) if used else []
-        culprit = "".join(f", which uses {name}," for name in culprits[:1])
-        raise InputError(f"{description}{culprit} cannot be sent to the worker: {error}") from None
-
-
-def _names_read(part: SourceFile) -> set[str]:
-    """Return the names that a Python part may read before it assigns them."""
-    read: set[str] = set()
-    assigned: set[str] = set()
-    for statement in _parsed(part).body:
-        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-        updated = [node.target for node in ast.walk(statement) if isinstance(node, ast.AugAssign)]
-        read |= {name.id for name in names if isinstance(name.ctx, ast.Load) or name in updated} - assigned
-        if isinstance(statement, ast.Assign):
-            targets = (node for target in statement.targets for node in ast.walk(target))
-            assigned |= {node.id for node in targets if isinstance(node, ast.Name)}
-        elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            assigned.add(statement.name)
-        elif isinstance(statement, ast.Import | ast.ImportFrom):
-            assigned |= {alias.asname or alias.name for alias in statement.names}
-    return read
-
-
-def _parsed(part: SourceFile) -> ast.Module:
-    try:
-        tree = ast.parse("\n" * (part.first_line - 1) + part.text)
-        compile(tree, part.name, "exec")
-    except SyntaxError as error:
-        line = error.lineno or part.first_line
-        raise InputError(
-            f"{place(part.name, line)}: SyntaxError: {error.msg}\n    {part.line(line).strip()}"
-        ) from None
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise InputError(f"The Python part cannot be read: {error}") from None
-    return tree
+        if isinstance(value, types.FunctionType):
+            used = inspect.getclosurevars(value)
+            if culprits := list(_unpicklable({**used.globals, **used.nonlocals})):
+                description += f", which uses {culprits[0]},"
+        raise InputError(f"{description} cannot be sent to the worker: {error}") from None
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -111,29 +93,33 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
+class _StringNotingPickler(_Pickler):
+    """Sees every object that it pickles, which is too slow for a notebook's data."""
+
+    def __init__(self, file: io.BytesIO, strings: set[str]) -> None:
+        super().__init__(file)
+        self._strings = strings
+
+    def persistent_id(self, value: Any) -> None:
+        if isinstance(value, str) and value.isidentifier():
+            self._strings.add(value)
+
+
 class _WithSources:
     def __init__(self, sources: dict[str, list[str]], pickled: bytes) -> None:
         self._arguments = sources, pickled
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _loaded, self._arguments
+        return load_with_sources, self._arguments
 
 
-def _loaded(sources: dict[str, list[str]], pickled: bytes) -> Any:
-    for name, lines in sources.items():
-        linecache.cache[name] = (0, None, lines, name)
-    return cloudpickle.loads(pickled)
-
-
-def _pickled(value: Any) -> bytes:
+def _pickled(value: Any, strings: set[str] | None = None) -> bytes:
     buffer = io.BytesIO()
-    pickler = _Pickler(buffer)
+    pickler = _Pickler(buffer) if strings is None else _StringNotingPickler(buffer, strings)
     pickler.dump(value)
-    return (
-        cloudpickle.dumps(_WithSources(pickler.sources, buffer.getvalue()))
-        if pickler.sources
-        else buffer.getvalue()
-    )
+    if not pickler.sources:
+        return buffer.getvalue()
+    return pickle.dumps(_WithSources(pickler.sources, buffer.getvalue()))
 
 
 @contextlib.contextmanager

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from nbbench._backends.discovery import Inventory
-from nbbench._engine.hangs import Strikes
+from nbbench._engine.hangs import Hangs
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
-from nbbench._engine.recovery import Isolation
+from nbbench._engine.recovery import Recovery
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult, Stopped
 from nbbench._model.schema import Device
 
 DeviceChoice = Sequence[int] | Literal["all"] | None
 Deliver = Callable[[int, Device, StateResult], None]
-# The indices of the states to measure, by device id. `None` stands for any one device.
-Pending = Mapping[int | None, Sequence[int]]
+# The indices of the states to measure, by device. `None` stands for any one device.
+Pending = Mapping[Device | None, Sequence[int]]
 
 
 class Placement(Protocol):
@@ -33,8 +33,8 @@ class Placement(Protocol):
         """Why the CPU was chosen, if nobody asked for it."""
 
     @property
-    def lanes(self) -> Sequence[int | None]:
-        """The keys of `Pending`: each state is measured once for each."""
+    def targets(self) -> Sequence[Device | None]:
+        """Each state is measured once for each of these, which are the keys of `Pending`."""
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Measure, calling `deliver` from any thread. Raise `Stopped` after a stop."""
@@ -48,34 +48,40 @@ class Local:
     reason: str = ""
 
     @property
-    def lanes(self) -> list[int | None]:
-        """The devices' ids."""
-        return [device.id for device in self.devices]
+    def targets(self) -> Sequence[Device]:
+        """Every device."""
+        return self.devices
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
-        """Sweep all devices in parallel."""
+        """Sweep all devices in parallel. An error on one stops the others, so that it shows at once."""
+        errors: list[BaseException] = []
 
         def sweep_one(device: Device) -> None:
-            strikes = Strikes(job)
-            for index in pending[device.id]:
-                if stop.is_set:
-                    raise Stopped
-                task, isolation = strikes.task(index), Isolation(job, device, stop, strikes.without_hot_time)
-                deliver(
-                    index,
-                    device,
-                    strikes.complete(task, None if strikes.gave_up else isolation.measure(task)),
-                )
+            try:
+                _sweep_device(job, device, pending[device], deliver, stop)
+            except BaseException as error:
+                errors.append(error)
+                stop.is_set = True
 
-        try:
-            # The first device takes this thread, so that the usual sweep needs no other.
-            with ThreadPoolExecutor(len(self.devices)) as threads:
-                others = [threads.submit(sweep_one, device) for device in self.devices[1:]]
-                sweep_one(self.devices[0])
-                for other in others:
-                    other.result()
-        finally:
-            pool.close_job(job.id)
+        # The first device takes this thread, so that the usual sweep needs no other.
+        with ThreadPoolExecutor(len(self.devices)) as threads:
+            for device in self.devices[1:]:
+                threads.submit(sweep_one, device)
+            sweep_one(self.devices[0])
+        pool.close_job(job.id)
+        if errors:
+            raise errors[0]
+
+
+def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Deliver, stop: StopFlag) -> None:
+    hangs = Hangs(job)
+    for index in indices:
+        if stop.is_set:
+            raise Stopped
+        task, result = hangs.task(index), None
+        if not hangs.gave_up:
+            result = Recovery(job, device, stop, hangs.without_hot_time).measure(task)
+        deliver(index, device, hangs.complete(task, result))
 
 
 def chosen_backend(option: str | None) -> str:
@@ -108,4 +114,6 @@ def devices() -> list[Device]:
     That is the GPUs and then the CPU, or the CPU alone if ``NBBENCH_BACKEND`` is ``cpu``.
     """
     inventory = pool.inventory(StopFlag())
-    return [*(() if chosen_backend(None) == "cpu" else inventory.gpus), inventory.cpu]
+    if chosen_backend(None) == "cpu":
+        return [inventory.cpu]
+    return [*inventory.gpus, inventory.cpu]

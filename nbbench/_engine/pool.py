@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from nbbench._backends import discovery
-from nbbench._engine.process import POLL_S, Casualty, StopFlag, Transcript, Worker
+from nbbench._engine.process import POLL_S, StopFlag, Transcript, Worker, WorkerFailure
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
 from nbbench._model.messages import Call, Open
@@ -24,8 +24,8 @@ _WORKER_SETTINGS = ("CUDA_", "CUPY_", "NBBENCH_CACHE", "CXX", "PATH")
 _START_ATTEMPTS = 3
 
 
-class _Seat:
-    """The place of one worker, which one thread at a time may use."""
+class _Holder:
+    """Holds one worker, and lends it to one thread at a time."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -55,8 +55,8 @@ class Pool:
     """Hands workers out, and replaces the dead."""
 
     def __init__(self) -> None:
-        self._spare = _Seat()
-        self._seats: dict[tuple[str, int], _Seat] = defaultdict(_Seat)
+        self._spare = _Holder()
+        self._holders: dict[tuple[str, int], _Holder] = defaultdict(_Holder)
         self._inventory: discovery.Inventory | None = None
         self._settings: dict[str, str] = {}
 
@@ -87,42 +87,45 @@ class Pool:
     @contextlib.contextmanager
     def worker_for(self, job: Job, device: Device, stop: StopFlag) -> Iterator[Worker]:
         """Lend the device's worker, with `job` open."""
-        seat = self._seats[device.backend, device.id]
+        holder = self._holders[device.backend, device.id]
 
         def ready() -> Worker:
-            if not (seat.worker and seat.worker.is_alive):
+            if not (holder.worker and holder.worker.is_alive):
                 with self._spare.taken(stop):
-                    seat.worker, self._spare.worker = self._spare.worker or Worker(), None
-            if job.id not in seat.worker.jobs:
-                seat.worker.ask(Open(job, device, os.getcwd(), list(sys.path)), stop, Transcript())  # noqa: PTH109
-                seat.worker.jobs.add(job.id)
+                    holder.worker, self._spare.worker = self._spare.worker or Worker(), None
+            if job.id not in holder.worker.jobs:
+                holder.worker.ask(Open(job, device, os.getcwd(), list(sys.path)), stop, Transcript())  # noqa: PTH109
+                holder.worker.jobs.add(job.id)
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
-            seat.await_predecessor()
-            return seat.worker
+            holder.await_predecessor()
+            return holder.worker
 
-        with seat.taken(stop):
+        with holder.taken(stop):
             yield _with_retries(ready)
 
     def close_job(self, job_id: str) -> None:
         """Free what the workers hold for a job."""
-        for seat in list(self._seats.values()):
-            if seat.worker and job_id in seat.worker.jobs:
-                with seat.taken(StopFlag()):
-                    if seat.worker:
-                        seat.worker.close_job(job_id)
+        for holder in list(self._holders.values()):
+            if holder.worker and job_id in holder.worker.jobs:
+                with holder.taken(StopFlag()):
+                    if holder.worker:
+                        holder.worker.close_job(job_id)
 
     def shutdown(self, wait: bool = True) -> None:
         """End all workers. Without `wait`, leave busy ones to die with this process."""
         impatience = StopFlag()
         impatience.is_set = not wait
-        for seat in (*self._seats.values(), self._spare):
-            with contextlib.suppress(Stopped), seat.taken(impatience):
-                if seat.worker:
-                    seat.worker.kill() if seat is self._spare else seat.worker.close()
-                    seat.worker.wait()
-                seat.worker = None
-                seat.await_predecessor()
+        for holder in (*self._holders.values(), self._spare):
+            with contextlib.suppress(Stopped), holder.taken(impatience):
+                if holder.worker:
+                    if holder is self._spare:
+                        holder.worker.kill()
+                    else:
+                        holder.worker.close()
+                    holder.worker.wait()
+                holder.worker = None
+                holder.await_predecessor()
         self._inventory = None
 
     def _notice_new_settings(self) -> None:
@@ -136,8 +139,8 @@ def _with_retries(attempt: Callable[[], T]) -> T:
     for _ in range(_START_ATTEMPTS):
         try:
             return attempt()
-        except Casualty as casualty:
-            cause = str(casualty)
+        except WorkerFailure as failure:
+            cause = str(failure)
     raise BackendError(
         f"The worker process does not start. {cause} For a check of the set-up, run: nbbench doctor"
     )

@@ -40,7 +40,7 @@ class StopFlag:
     is_set = False
 
 
-class Casualty(Exception):
+class WorkerFailure(Exception):
     """A request ended in a fault, a hang or the worker's death."""
 
     def __init__(self, status: str, message: str) -> None:
@@ -60,8 +60,10 @@ class Transcript:
     @property
     def output(self) -> str:
         """The printed text, cut at the limit."""
-        note = f"\n[Output cut at {MAX_OUTPUT_BYTES >> 10} KiB.]\n" * (len(self.printed) > MAX_OUTPUT_BYTES)
-        return self.printed[:MAX_OUTPUT_BYTES].decode(errors="replace") + note
+        text = self.printed[:MAX_OUTPUT_BYTES].decode(errors="replace")
+        if len(self.printed) > MAX_OUTPUT_BYTES:
+            text += f"\n[Output cut at {MAX_OUTPUT_BYTES >> 10} KiB.]\n"
+        return text
 
     @property
     def last_line(self) -> str:
@@ -91,7 +93,7 @@ class Worker:
                 process_group=0,
             )
         except OSError as error:
-            self._let_go()
+            self.disconnect()
             raise BackendError(f"The worker process does not start: {error}") from None
         finally:
             theirs.close()
@@ -109,14 +111,14 @@ class Worker:
         return not self._connection.closed
 
     def ask(self, request: Any, stop: StopFlag, transcript: Transcript) -> Any:
-        """Return the answer to a request. Raise `Casualty`, `Stopped`, or the worker's refusal."""
+        """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, or the worker's refusal."""
         if stop.is_set:
             raise Stopped
         try:
             self._connection.send(request)
             reply = self._await_reply(stop, transcript)
         except (EOFError, OSError):
-            raise Casualty("error", self._cause_of_death(transcript)) from None
+            raise WorkerFailure("error", self._cause_of_death(transcript)) from None
         except BaseException:
             self.kill()
             raise
@@ -124,8 +126,9 @@ class Worker:
         if isinstance(reply, Fault):
             if reply.is_fatal:
                 self.kill()
-            detail = f" ({transcript.last_line})" * ("Assertion" in transcript.last_line)
-            raise Casualty("error", reply.message + detail)
+            if reply.is_assertion and transcript.last_line:
+                raise WorkerFailure("error", f"{reply.message} ({transcript.last_line})")
+            raise WorkerFailure("error", reply.message)
         if isinstance(reply, Refusal):
             raise reply.error
         if isinstance(reply, Stop):
@@ -153,7 +156,7 @@ class Worker:
             return
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._let_go()
+        self.disconnect()
         self._output.close()
         # No thread starts while the interpreter exits, and then none is needed.
         with contextlib.suppress(RuntimeError):
@@ -163,7 +166,8 @@ class Worker:
         """After `kill`, return once it has gone and its memory is free."""
         self._process.wait()
 
-    def _let_go(self) -> None:
+    def disconnect(self) -> None:
+        """Close our ends of its connection and its lifeline."""
         self._connection.close()
         self._lifeline.close()
 
@@ -196,7 +200,7 @@ class Worker:
                 raise Stopped
             elif time.monotonic() > hang_at:
                 limit = transcript.running.limit
-                raise Casualty(
+                raise WorkerFailure(
                     "timeout", f"No end after {limit:.3g} s. If it needs longer, raise --hang-timeout."
                 )
 
@@ -224,7 +228,7 @@ class Worker:
 def _disown_in_forked_child() -> None:
     """A forked child's copy of a lifeline would keep the worker alive after its parent."""
     for worker in _workers:
-        worker._let_go()
+        worker.disconnect()
 
 
 os.register_at_fork(after_in_child=_disown_in_forked_child)

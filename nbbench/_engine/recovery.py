@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from nbbench._engine.pool import pool
-from nbbench._engine.process import Casualty, StopFlag, Transcript
+from nbbench._engine.process import StopFlag, Transcript, WorkerFailure
 from nbbench._model.job import Job, StateResult, Task, VariantResult
 from nbbench._model.schema import Device
 
@@ -12,7 +12,7 @@ _NO_HOT_TIME = "No hot time, since it fails when run back to back with nothing r
 
 
 @dataclass
-class Isolation:
+class Recovery:
     """The attempts at one state. `without_hot_time` grows as variants fail in their hot run."""
 
     job: Job
@@ -34,8 +34,8 @@ class Isolation:
         transcript = Transcript()
         try:
             result = self._attempt(replace(task, excluded=task.excluded | failed.keys()), transcript)
-        except Casualty as casualty:
-            return self._recover(task, failed, transcript, VariantResult(casualty.status, [str(casualty)]))
+        except WorkerFailure as failure:
+            return self._recover(task, failed, transcript, VariantResult(failure.status, [str(failure)]))
         result.variants |= {name: failure for name, failure in failed.items() if name in result.variants}
         return result
 

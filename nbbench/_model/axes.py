@@ -13,7 +13,7 @@ import numpy as np
 from nbbench._model.ctype import CType, ctype, find_ctype
 from nbbench._model.errors import InputError
 from nbbench._model.schema import RESERVED_NAMES, SUMMARY_PREFIX
-from nbbench._model.text import shorten
+from nbbench._model.text import checked_text, shorten
 
 MAX_STATES = 100_000
 MAX_COMBINATIONS = 10_000_000
@@ -53,6 +53,11 @@ def powers_of_two(exponents: Iterable[Any]) -> PowersOfTwo:
 def is_integer(value: Any) -> bool:
     """Tell whether `value` is an integer other than a boolean."""
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def are_numbers(values: Sequence[Any]) -> bool:
+    """Tell whether an axis with these values is numeric."""
+    return len(values) > 0 and all(type(value) in (int, float) for value in values)
 
 
 def stored(value: Value) -> bool | int | float | str:
@@ -133,7 +138,9 @@ def _check_name(name: str) -> None:
 def _plain_value(name: str, value: Any) -> Value:
     if getattr(value, "shape", None) == () and hasattr(value, "item") and not isinstance(value, np.dtype):
         value = value.item()
-    if isinstance(value, bool | str | CType):
+    if isinstance(value, str):
+        return checked_text(value, f"A value of axis {name}")
+    if isinstance(value, bool | CType):
         return value
     if isinstance(value, int) and -(2**63) <= value < 2**63:
         return int(value)

@@ -37,6 +37,10 @@ class LaunchError(Exception):
 class DeviceFault(Exception):
     """A launch left the device unusable for this process."""
 
+    def __init__(self, message: str, is_assertion: bool) -> None:
+        super().__init__(message)
+        self.is_assertion = is_assertion
+
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" if a known name is close to `name`, else nothing."""

@@ -19,13 +19,30 @@ HIDING_BUILT_INS = frozenset(
 
 
 @dataclass(frozen=True)
+class PythonFacts:
+    """What the user's Python shows without being run."""
+
+    # The names that a cell's Python part may read before it assigns them.
+    names_read: frozenset[str] = frozenset()
+    strings: frozenset[str] = frozenset()
+    imports: frozenset[str] = frozenset()
+    # The device variables that it fills with ``constant``.
+    constants: frozenset[str] = frozenset()
+    # The names that it gives to ``variant`` and ``baseline``, or `None` if only running it can tell.
+    variants: tuple[str, ...] | None = ()
+    baseline: str | None = None
+
+
+@dataclass(frozen=True)
 class Setup:
     """The user's Python: a cell's part with the notebook variables it reads, or a pickled function."""
 
     text: str = ""
     python_part: SourceFile | None = None
     function: bytes | None = None
-    names_read: frozenset[str] = frozenset()
+    facts: PythonFacts = PythonFacts()
+    # Every string that travels with a function, its helpers' too. Any of them may name an axis.
+    carried_strings: frozenset[str] = frozenset()
     # One pickle of a dictionary, so that two names for one array stay that.
     variables: bytes | None = None
     # Why a variable could not be pickled. That matters only if the Python part does read it.
@@ -83,9 +100,11 @@ class StateResult:
     baseline: str = ""
     # Set instead of `variants` if the set-up did not finish.
     failure: VariantResult | None = None
-    notes: list[str] = field(default_factory=list)
+    defaults: list[str] = field(default_factory=list)
     used_names: set[str] = field(default_factory=set)
+    input_length: int = 0
     compiler: str = ""
+    compiler_note: str = ""
     log: str = ""
     output: str = ""
 
@@ -94,12 +113,16 @@ class Stopped(BaseException):
     """The sweep was told to stop. Users' ``except Exception`` must not catch this."""
 
 
-class Tainted(Exception):
-    """The latest launches failed or may have damaged other arrays, so the state must start over."""
+class StartOver(BaseException):
+    """The state's set-up must run again, since something that it relied on has changed under it."""
 
 
-class Progress(Protocol):
-    """How a measurement keeps its supervisor informed."""
+class VariantFault(Exception):
+    """A variant failed while it ran, and may have damaged arrays, so the state must start over."""
+
+
+class Supervisor(Protocol):
+    """The notebook's process, as a measurement sees it."""
 
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Name the state's variants."""

@@ -59,7 +59,9 @@ class Fault(NamedTuple):
     """Reply: the task failed. After a fatal fault the worker is of no more use."""
 
     message: str
-    is_fatal: bool
+    is_fatal: bool = False
+    # The driver prints which assertion it was.
+    is_assertion: bool = False
 
 
 class Refusal(NamedTuple):

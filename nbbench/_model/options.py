@@ -118,4 +118,5 @@ def _unmet_need(name: str, value: Any) -> str:
     is_number = isinstance(value, numbers.Real) and math.isfinite(value) and spec.kind(value) == value
     if is_number and (value > 0 if spec.above_zero else value >= 0):
         return ""
-    return f"a {'whole ' * (spec.kind is int)}number {'above 0' if spec.above_zero else 'of 0 or more'}"
+    number = "a whole number" if spec.kind is int else "a number"
+    return f"{number} above 0" if spec.above_zero else f"{number} of 0 or more"

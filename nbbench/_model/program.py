@@ -1,5 +1,6 @@
 """Source that is ready for a compiler, as a self-contained value."""
 
+import keyword
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -103,6 +104,11 @@ class KernelSource:
         if isinstance(value, bool | np.bool_) or is_integer(value):
             return cpp_literal(value)
         raise InputError(f"{where}: needs an integer or a boolean, but got {value!r}.")
+
+
+def python_name(name: str) -> str:
+    """Return the name that Python code uses for a C parameter."""
+    return name + "_" if keyword.iskeyword(name) else name
 
 
 def cpp_literal(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The columns of a result, and the description of a device."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -36,12 +37,15 @@ COLUMN_TYPES: dict[str, type] = {
     "revision": str,
     "baseline": bool,
 }
+# What a column of each type holds where a row has nothing for it.
+MISSING_VALUES: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 SUMMARY_PREFIX = "summary_"
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 RESERVED_NAMES = frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
 
 FAILED_STATUSES = ("wrong", "error", "timeout")
 STATUSES = ("ok", "skipped", *FAILED_STATUSES)
+EMULATION_WARNING = "CPU emulation: these times say nothing about a GPU"
 
 
 def axis_names(columns: Iterable[str]) -> list[str]:
@@ -85,3 +89,11 @@ class Device:
     peak_bytes_per_s: float = 0.0
     peak_flops_per_s: float = 0.0
     max_shared_bytes: int = 0
+
+
+DeviceKey = tuple[str, str]
+
+
+def device_key(device: Device) -> DeviceKey:
+    """Return what identifies a device. Its number does not: 0 is the CPU, and whichever GPU comes first."""
+    return device.backend, device.uuid or str(device.id)

@@ -53,22 +53,32 @@ class Space:
         """Return the axes that step together with `name`, itself included."""
         return next((group for group in self.zips if name in group), (name,))
 
+    @property
+    def groups(self) -> list[tuple[str, ...]]:
+        """Each zipped group, and each other axis by itself, in order."""
+        return list(dict.fromkeys(map(self.group, self.names)))
+
+    def steps(self, group: Sequence[str]) -> list[tuple[Value, ...]]:
+        """List the distinct values that a group's axes take together."""
+        return list(dict.fromkeys(zip(*(self.axis(name).values for name in group), strict=True)))
+
     def with_values(self, changes: Mapping[str, Any]) -> "Space":
         """Give some axes other values. The partners of a zipped axis follow it."""
         changed = {name: self.axis(name).with_values(values) for name, values in changes.items()}
         for group in self.zips:
-            if given := {name: changed[name].values for name in group if name in changed}:
-                changed |= {} if len(given) == len(group) else self._narrowed(group, given)
+            given = {name: changed[name].values for name in group if name in changed}
+            if 0 < len(given) < len(group):
+                changed |= self._narrowed(group, given)
         return replace(self, axes=tuple(changed.get(axis.name, axis) for axis in self.axes))
 
     def states(self) -> list[dict[str, Value]]:
         """List the distinct states in sweep order: the last axis changes fastest."""
-        groups = list(dict.fromkeys(self.group(name) for name in self.names))
+        groups = self.groups
         count = math.prod(len(self.axis(group[0]).values) for group in groups)
         if count > (MAX_COMBINATIONS if self.conditions else MAX_STATES):
             raise _too_many(f"The axes make {count:,} combinations")
         order = [name for group in groups for name in group]
-        steps = [dict.fromkeys(zip(*(self.axis(name).values for name in g), strict=True)) for g in groups]
+        steps = [self.steps(group) for group in groups]
         combinations: Iterable[tuple[Value, ...]] = (sum(each, ()) for each in itertools.product(*steps))
         for condition in self.conditions:
             combinations = filter(_predicate(condition, order), combinations)

@@ -13,8 +13,8 @@ FEWEST_FOR_INTERVAL = 5
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
-PLACEMENT_ERROR = 0.0025
-PLACEMENT_ERROR_S = 0.13e-6
+_PLACEMENT_ERROR = 0.0025
+_PLACEMENT_ERROR_S = 0.13e-6
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 
@@ -53,7 +53,7 @@ def centre(samples: Sequence[float]) -> Estimate:
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
     """Subtract what an empty kernel reads, and add back `floor`, the time that it really takes."""
     time = max(own.time - empty.time + floor, floor)
-    return Estimate(time, math.hypot(own.margin, empty.margin, _placement_margin(time)), own.samples)
+    return Estimate(time, math.hypot(own.margin, empty.margin, placement_margin(time)), own.samples)
 
 
 def relative_noise(samples: Sequence[float]) -> float:
@@ -80,13 +80,14 @@ def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup
     return Speedup(ratio, low, high, verdict)
 
 
-def _placement_margin(time: float) -> float:
-    return math.hypot(PLACEMENT_ERROR * time, PLACEMENT_ERROR_S)
+def placement_margin(time: float) -> float:
+    """Return the part of a 95% margin that more samples do not shrink."""
+    return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)
 
 
 def _within_state(estimate: Estimate) -> Estimate:
     """Take most of the placement error out, since a state's variants share their worker and arrays."""
-    shared = min(_placement_margin(estimate.time), estimate.margin)
+    shared = min(placement_margin(estimate.time), estimate.margin)
     return estimate._replace(margin=math.sqrt(estimate.margin**2 - 0.75 * shared**2))
 
 

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from IPython import get_ipython
 
-from nbbench._benchmark.benchmark import Benchmark
-from nbbench._benchmark.run import Run, deferred_interrupts
+from nbbench._benchmark.benchmark import Benchmark, controller_of
+from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.interrupts import deferred_interrupts
+from nbbench._benchmark.sweep import Sweep
 from nbbench._model.space import Space
-from nbbench._notebook.progress import Progress, RowNews
+from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, plain_text
-from nbbench._notebook.view import View, change_in, covering_space, render
+from nbbench._notebook.view import Selection, change_in, covering_space, render
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
@@ -25,91 +27,92 @@ _panels: dict[str, "Panel"] = {}
 
 def run_and_show(bench: Benchmark, *, static: bool) -> None:
     """Sweep the declared states while showing progress, then show the rows, however the sweep ended."""
-    news = RowNews()
+    controller = controller_of(bench)
     # Repeated interrupts must not cut the last drawing short, which would leave the controls disabled.
     with deferred_interrupts():
-        retire(bench)
+        close_panel(bench.name)
         # The output is built while the worker compiles.
-        run = bench._start({}, [news])
+        sweep = controller.start({})
         try:
             if not _has_kernel():
-                _run_with_text(bench, run)
+                _follow_with_text(controller, sweep)
             elif static:
-                _run_with_static_output(bench, run)
+                _follow_with_static_output(controller, sweep)
             else:
-                _run_with_panel(bench, run, news)
+                _follow_with_panel(controller, sweep)
         finally:
-            run.stop()
+            sweep.stop()
 
 
 def show(bench: Benchmark, *, static: bool = False) -> None:
     """Show the rows measured so far."""
+    controller = controller_of(bench)
     if not _has_kernel():
-        _print(bench)
+        _print(controller)
     elif static:
-        output = StaticOutput(bench)
+        output = StaticOutput(controller)
         output.open()
-        output.show(render(bench, View(), bench._previous()))
+        output.show(render(controller, Selection(), controller.previous_rows()))
     else:
-        retire(bench)
-        panel = _new_panel(bench, covering_space(bench), RowNews())
+        close_panel(bench.name)
+        panel = _new_panel(controller, covering_space(controller))
         panel.open()
         panel.finish()
 
 
-def retire(bench: Benchmark) -> None:
-    """Stop and close the panel under this benchmark's name, if there is one. Its static output stays."""
-    if panel := _panels.pop(bench.name, None):
+def close_panel(name: str) -> None:
+    """Stop and close the panel of the benchmark `name`, if there is one. Its static output stays."""
+    if panel := _panels.pop(name, None):
         panel.close()
 
 
-def _run_with_panel(bench: Benchmark, run: Run, news: RowNews) -> None:
-    panel = _new_panel(bench, bench._space, news)
-    panel.begin(run, blocking=True)
+def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
+    panel = _new_panel(controller, controller.space)
+    panel.begin(sweep)
     panel.tick()
     panel.open()
     try:
-        run.join(panel.tick)
+        sweep.join(panel.tick)
     finally:
         panel.finish()
-        if run.error and bench.df.empty:
-            retire(bench)
+        if sweep.error and not controller.measurements.entries():
+            close_panel(controller.name)
 
 
-def _run_with_static_output(bench: Benchmark, run: Run) -> None:
-    output, progress = StaticOutput(bench), Progress(run)
+def _follow_with_static_output(controller: Controller, sweep: Sweep) -> None:
+    output, progress = StaticOutput(controller), ProgressBar(sweep)
     output.open()
     try:
-        run.join(_now_and_then(lambda: output.show_progress(progress.html(), progress.words())))
+        sweep.join(_now_and_then(lambda: output.show_progress(progress.html(), progress.words())))
     finally:
-        output.show(render(bench, View(), bench._previous()))
+        output.show(render(controller, Selection(), controller.previous_rows()))
 
 
-def _run_with_text(bench: Benchmark, run: Run) -> None:
-    progress = Progress(run)
+def _follow_with_text(controller: Controller, sweep: Sweep) -> None:
+    progress = ProgressBar(sweep)
 
     def overwrite_line(text: str) -> None:
         if sys.stderr.isatty():
             print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
     try:
-        run.join(_now_and_then(lambda: overwrite_line(progress.words())))
+        sweep.join(_now_and_then(lambda: overwrite_line(progress.words())))
     finally:
         overwrite_line("")
-        _print(bench)
+        _print(controller)
 
 
-def _new_panel(bench: Benchmark, space: Space, news: RowNews) -> "Panel":
+def _new_panel(controller: Controller, space: Space) -> "Panel":
     # Imported late, so that static and text output never load ipywidgets.
     from nbbench._notebook.panel.panel import Panel
 
-    _panels[bench.name] = Panel(bench, space, news)
-    return _panels[bench.name]
+    panel = _panels[controller.name] = Panel(controller, space)
+    return panel
 
 
-def _print(bench: Benchmark) -> None:
-    rows = bench.df
-    if text := plain_text(bench, rows, change_in(rows, bench._previous())):
+def _print(controller: Controller) -> None:
+    rows = controller.measurements.frame()
+    if text := plain_text(controller, rows, change_in(rows, controller.previous_rows())):
         print(text)
 
 

@@ -1,15 +1,13 @@
 """``%%nbbench``: parse, bind the variable, and hand over to the display."""
 
 import inspect
-import weakref
 from typing import Any
 
 import traitlets.config
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
 from IPython.display import display as ipython_display
 
-from nbbench._benchmark.benchmark import Benchmark
-from nbbench._benchmark.run import deferred_interrupts
+from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._model.errors import Interrupted, NbbenchError
 from nbbench._model.options import SPECS, Options
 from nbbench._notebook import display
@@ -49,10 +47,6 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
 
     static = traitlets.Bool(False, help="show a plot and a table without widgets").tag(config=True)
 
-    def __init__(self, shell: Any) -> None:
-        super().__init__(shell)
-        self._shown: weakref.WeakValueDictionary[str, Benchmark] = weakref.WeakValueDictionary()
-
     @traitlets.validate(*SPECS)  # type: ignore[untyped-decorator]
     def _check_default(self, proposal: Any) -> Any:
         Options().updated({proposal["trait"].name: proposal["value"]})
@@ -77,9 +71,7 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
         cell = parse_cell(line, body, self.shell.user_ns, self.default_options())
         benchmark = cell.benchmark()
         with deferred_interrupts():
-            if (earlier := self._shown.get(benchmark.name)) is not None:
-                display.retire(earlier)
-            self._shown[benchmark.name] = benchmark
+            display.close_panel(benchmark.name)
             if cell.variable:
                 self.shell.user_ns[cell.variable] = benchmark
             if cell.list_only:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from IPython.display import display, update_display
 
-from nbbench._benchmark.benchmark import Benchmark
+from nbbench._benchmark.controller import Controller
 from nbbench._notebook.style import OUTPUT_STYLE, hide_dead_widget
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import block, tag
@@ -21,8 +21,8 @@ _IMAGE_WIDTH = round(WIDTH * CSS_PIXELS_PER_INCH)
 class StaticOutput:
     """One output of the current cell, which can be replaced later from any thread."""
 
-    def __init__(self, bench: Benchmark, *, follows_widget: bool = False) -> None:
-        self._bench = bench
+    def __init__(self, controller: Controller, *, follows_widget: bool = False) -> None:
+        self._controller = controller
         self.marker = f"nbbench-{uuid.uuid4().hex}"
         self._style = OUTPUT_STYLE + (hide_dead_widget(self.marker) if follows_widget else "")
 
@@ -32,19 +32,24 @@ class StaticOutput:
 
     def show_progress(self, bar: str, words: str) -> None:
         """Show a sweep under way."""
-        update_display(self._bundle(header_html(self._bench) + bar, words), raw=True, display_id=self.marker)
+        update_display(
+            self._bundle(header_html(self._controller) + bar, words), raw=True, display_id=self.marker
+        )
 
     def show(self, rendering: Rendering) -> None:
         """Show the plot and the table."""
-        bench, png = self._bench, base64.b64encode(rendering.png).decode()
-        parts = [header_html(bench), notes_html(bench), change_html(rendering.change)]
+        controller, png = self._controller, base64.b64encode(rendering.png).decode()
+        parts = [header_html(controller), notes_html(controller), change_html(rendering.change)]
         if png:
             source = f"data:image/png;base64,{png}"
             parts.append(
                 f'<img class="nb-plot" width="{_IMAGE_WIDTH}" alt="Plot of the table below" src="{source}">'
             )
-        parts += [rendering.table if len(rendering.rows) else "", text_html(bench._details.output)]
-        bundle = self._bundle("".join(parts), plain_text(bench, rendering.rows, rendering.change))
+        parts += [
+            rendering.table if len(rendering.rows) else "",
+            text_html(controller.measurements.details.output),
+        ]
+        bundle = self._bundle("".join(parts), plain_text(controller, rendering.rows, rendering.change))
         update_display(
             bundle | ({"image/png": png} if png else {}),
             metadata={"image/png": {"width": _IMAGE_WIDTH}},
@@ -57,25 +62,24 @@ class StaticOutput:
         return {"text/html": f'<div class="nbbench-static {self.marker}">{content}</div>', "text/plain": text}
 
 
-def plain_text(bench: Benchmark, rows: pd.DataFrame, change: str) -> str:
+def plain_text(controller: Controller, rows: pd.DataFrame, change: str) -> str:
     """Return the whole output as text."""
-    details = bench._details
+    details = controller.measurements.details
     table = text_table(rows) if len(rows) else ""
     return "\n".join(filter(None, [details.header, *details.notes, details.output.rstrip(), table, change]))
 
 
-def header_html(bench: Benchmark) -> str:
+def header_html(controller: Controller) -> str:
     """Return the benchmark's name and its device."""
-    details = bench._details
+    details = controller.measurements.details
     tone = "nb-warn" if any(device.backend == "cpu" for device in details.devices) else "nb-muted"
-    return (
-        f'<div class="nb-header">{tag("b", "nb-name", bench.name)} {tag("span", tone, details.header)}</div>'
-    )
+    name, device = tag("b", "nb-name", controller.name), tag("span", tone, details.header)
+    return f'<div class="nb-header">{name} {device}</div>'
 
 
-def notes_html(bench: Benchmark) -> str:
+def notes_html(controller: Controller) -> str:
     """Return the defaults that were used, and the like."""
-    return "".join(tag("div", "nb-note nb-muted", note) for note in bench._details.notes)
+    return "".join(tag("div", "nb-note nb-muted", note) for note in controller.measurements.details.notes)
 
 
 def change_html(change: str) -> str:

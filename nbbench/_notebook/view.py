@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from nbbench._benchmark.benchmark import Benchmark
+from nbbench._benchmark.controller import Controller
 from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
+from nbbench._model.sizes import size_axes
 from nbbench._model.space import Space
 from nbbench._report.plots.card import message_card, to_png
 from nbbench._report.plots.choice import default_kind, ranked_for_x
@@ -20,7 +21,7 @@ _KINDS_WITH_OWN_METRIC = ("roofline", "samples")
 
 
 @dataclass(frozen=True)
-class View:
+class Selection:
     """The axis values to show (None for all that are measured), and how to plot them."""
 
     axes: Mapping[str, Sequence[Any]] | None = None
@@ -32,7 +33,7 @@ class View:
 
 @dataclass(frozen=True)
 class Rendering:
-    """A view's rows, as a picture, a table and a sentence on the last edit."""
+    """A selection's rows, as a picture, a table and a sentence on the last edit."""
 
     rows: pd.DataFrame
     variants: list[str] = field(default_factory=list)
@@ -41,12 +42,12 @@ class Rendering:
     change: str = ""
 
 
-def covering_space(bench: Benchmark) -> Space:
+def covering_space(controller: Controller) -> Space:
     """Return the declared axes, with the values that ``run`` has measured besides."""
-    space, df = bench._space, bench.df
+    space, df = controller.space, controller.measurements.frame()
     changes: dict[str, list[Any]] = {}
-    for group in dict.fromkeys(space.group(name) for name in space.names):
-        declared = dict.fromkeys(zip(*(map(stored, space.axis(name).values) for name in group), strict=True))
+    for group in space.groups:
+        declared = dict.fromkeys(tuple(map(stored, step)) for step in space.steps(group))
         steps = declared | dict.fromkeys(zip(*(df[name].tolist() for name in group), strict=True))
         if len(steps) > len(declared):
             changes |= {name: [step[place] for step in steps] for place, name in enumerate(group)}
@@ -59,44 +60,53 @@ def change_in(rows: pd.DataFrame, previous: pd.DataFrame | None) -> str:
 
 
 def render(
-    bench: Benchmark, view: View, previous: pd.DataFrame | None, known_variants: Sequence[str] = ()
+    controller: Controller,
+    selection: Selection,
+    previous: pd.DataFrame | None,
+    known_variants: Sequence[str] = (),
 ) -> Rendering:
-    """Draw `view`. The variants seen before keep their colours."""
-    rows = bench.df if view.axes is None else bench._select(view.axes)
+    """Draw `selection`. The variants seen before keep their colours."""
+    rows = controller.measurements.frame() if selection.axes is None else controller.rows(selection.axes)
     variants = list(dict.fromkeys([*known_variants, *rows["variant"].unique()]))
     has_times = rows["time_s"].notna().any()
     return Rendering(
         rows,
         variants,
-        png=_picture(bench, view, rows, previous, variants) if has_times else b"",
-        table=html_table(rows, variants=variants, hidden=view.hidden, styled=False),
+        png=_picture(controller, selection, rows, previous, variants) if has_times else b"",
+        table=html_table(rows, variants=variants, hidden=selection.hidden, styled=False),
         change=change_in(rows, previous),
     )
 
 
 def _picture(
-    bench: Benchmark, view: View, rows: pd.DataFrame, previous: pd.DataFrame | None, variants: list[str]
+    controller: Controller,
+    selection: Selection,
+    rows: pd.DataFrame,
+    previous: pd.DataFrame | None,
+    variants: list[str],
 ) -> bytes:
-    x, kind = view.x, view.kind
-    if view.axes is not None:
+    x, kind, known_sizes = selection.x, selection.kind, controller.measurements.known_sizes()
+    if selection.axes is not None:
         # Going by the states asked for keeps the plot's shape steady while rows arrive.
         axes = {
-            axis.name: list(dict.fromkeys(map(stored, view.axes.get(axis.name, axis.values))))
-            for axis in bench._space.axes
+            axis.name: list(dict.fromkeys(map(stored, selection.axes.get(axis.name, axis.values))))
+            for axis in controller.space.axes
         }
-        kind = kind or default_kind(axes, x)
-        x = x or next(iter(ranked_for_x(axes, kind)), None)
+        sizes = size_axes(axes, known_sizes)
+        kind = kind or default_kind(axes, sizes, x)
+        x = x or next(iter(ranked_for_x(axes, sizes, kind)), None)
     try:
         figure = draw(
             rows,
             x,
-            None if kind in _KINDS_WITH_OWN_METRIC else view.metric,
+            None if kind in _KINDS_WITH_OWN_METRIC else selection.metric,
             kind,
             previous=previous,
-            samples=bench.samples if kind == "samples" else None,
-            devices=bench._details.devices,
+            samples=controller.measurements.samples() if kind == "samples" else None,
+            devices=controller.measurements.details.devices,
+            known_sizes=known_sizes,
             variants=variants,
-            hidden=view.hidden,
+            hidden=selection.hidden,
         )
     except InputError as error:
         figure = message_card(str(error))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.schema import FAILED_STATUSES, LEADING_COLUMNS, axis_names
+from nbbench._model.sizes import size_axes
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Estimate, Speedup, speedup
 from nbbench._model.text import counted
 from nbbench._results.frame import NVBENCH_REVISION, check_results, to_column, union, values_of
@@ -130,8 +131,10 @@ def describe_change(previous: pd.DataFrame, current: pd.DataFrame) -> str:
         change = _judge(before[key], after[key], DRIFT_BETWEEN_RUNS)
         is_mended = before[key].status in FAILED_STATUSES and after[key].status == "ok"
         changes[key[names.index("variant")]].append(change._replace(verdict="fixed") if is_mended else change)
-    varying = [name for name in axis_names(current.columns) if len(_distinct(current, name)) > 1]
-    noun = "size" if varying == ["n"] and len(_distinct(current, "device_id")) <= 1 else "state"
+    axes = {name: list(_distinct(current, name)) for name in axis_names(current.columns)}
+    varying = {name: values for name, values in axes.items() if len(values) > 1}
+    is_one_size = len(varying) == len(size_axes(varying, {})) == 1
+    noun = "size" if is_one_size and len(_distinct(current, "device_id")) <= 1 else "state"
     return _sentence(changes, noun, f"the previous {earlier}")
 
 

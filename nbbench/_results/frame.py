@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nbbench._model.errors import InputError
-from nbbench._model.schema import COLUMN_TYPES, LEADING_COLUMNS, SUMMARY_PREFIX, Row
+from nbbench._model.schema import COLUMN_TYPES, LEADING_COLUMNS, MISSING_VALUES, SUMMARY_PREFIX, Row
 
 # The `revision` of rows that NVBench measured. Their times include the events' own cost.
 NVBENCH_REVISION = "nvbench"
 
 FIXED_TYPES: dict[str, type] = dict.fromkeys(LEADING_COLUMNS, str) | COLUMN_TYPES
-_MISSING: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 
 
 def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
@@ -34,7 +33,7 @@ def to_column(name: str, values: Sequence[Any]) -> Any:
     if kind is None:
         filled = [math.nan if value is None else value for value in values]
         return pd.Series(filled, dtype=None if filled else "int64").array
-    missing = _MISSING[kind]
+    missing = MISSING_VALUES[kind]
     filled = [missing if value is None or value != value else value for value in values]
     return pd.Series(filled, dtype=str).array if kind is str else np.array(filled, dtype=kind)
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -55,43 +55,70 @@ _unsaved: dict[Path, RunRecord] = {}
 
 
 class Journal:
-    """Appends to one run's record and file. After a failed write, `problem` says why it stopped."""
+    """Appends to one run's file. What cannot be written stays in memory, and is written once it can be."""
 
     def __init__(self, folder: Path, record: RunRecord) -> None:
         self.record = record
-        self.problem: str | None = None
         self._folder = folder
-        self._is_created = False
         stamp = datetime.fromisoformat(record.started).strftime(_STAMP)
         # The random part keeps two notebooks from ever sharing a file.
         self._path = _benchmark_folder(folder, record.benchmark) / f"{stamp}-{secrets.token_hex(4)}.jsonl"
+        header = {name: getattr(record, name) for name in _HEADER_TYPES}
+        self._lines: list[dict[str, Any]] = [{"format": FORMAT, "version": VERSION} | header]
+        self._saved_lines = self._saved_bytes = 0
+        self._problem = ""
+        self._has_reported_problem = False
 
     def add_environment(self, environment: dict[str, Any]) -> None:
-        """Record a device and its software."""
-        self.record.environments.append(environment)
-        self._append({"environment": environment})
+        """Record a device and its software, unless that is done."""
+        if environment not in self.record.environments:
+            self.record.environments.append(environment)
+            self._append({"environment": environment})
 
     def add_row(self, row: Row) -> None:
         """Record a finished row."""
         self.record.rows.append(row)
         self._append({"row": row})
 
-    def _append(self, entry: dict[str, Any]) -> None:
-        if self.problem is not None:
-            return
+    def flush(self) -> str:
+        """Try again to write what could not be written. If that fails, say why, but only the first time."""
+        if self._problem:
+            self._save()
+        problem = "" if self._has_reported_problem else self._problem
+        self._has_reported_problem = bool(self._problem)
+        return problem
+
+    def _append(self, line: dict[str, Any]) -> None:
+        self._lines.append(line)
+        self._save()
+
+    def _save(self) -> None:
         try:
-            if not self._is_created:
+            if not self._path.exists():
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._is_created = True
             with self._path.open("ab") as file:
-                entries = [entry] if file.tell() else _entries(self.record)
-                file.write("".join(strict_json.dumps(each) + "\n" for each in entries).encode())
+                self._write_missing_lines(file)
         except OSError as error:
             _unsaved[self._path] = self.record
-            self.problem = (
-                f"Cannot write to {self._folder} ({error.strerror or error}), "
-                "so this run will be missing from the history after a restart."
+            self._problem = (
+                f"Cannot write to {self._folder} ({error.strerror or error}). "
+                "Until that is mended, this run will be missing from the history after a restart."
             )
+        else:
+            _unsaved.pop(self._path, None)
+            self._problem = ""
+
+    def _write_missing_lines(self, file: BinaryIO) -> None:
+        if file.tell() < self._saved_bytes:  # The file was deleted or cut short.
+            self._saved_lines = self._saved_bytes = 0
+        if file.tell() > self._saved_bytes:  # A full disk left part of a line.
+            file.truncate(self._saved_bytes)
+        while self._saved_lines < len(self._lines):
+            line = (strict_json.dumps(self._lines[self._saved_lines]) + "\n").encode()
+            file.write(line)
+            file.flush()
+            self._saved_lines += 1
+            self._saved_bytes += len(line)
 
 
 def read_runs(folder: Path, benchmark: str, except_revision: str | None = None) -> Iterator[RunRecord]:
@@ -121,12 +148,6 @@ def _benchmark_folder(folder: Path, benchmark: str) -> Path:
     # The digest tells apart names that differ only in case or in the characters replaced.
     digest = hashlib.sha256(benchmark.encode(errors="surrogatepass")).hexdigest()[:8]
     return folder.absolute() / f"{re.sub('[^a-z0-9]', '_', benchmark.lower())[:40]}-{digest}"
-
-
-def _entries(record: RunRecord) -> list[dict[str, Any]]:
-    header = {"format": FORMAT, "version": VERSION} | {name: getattr(record, name) for name in _HEADER_TYPES}
-    environments = [{"environment": environment} for environment in record.environments]
-    return [header, *environments, *({"row": row} for row in record.rows)]
 
 
 def _read_run(path: Path, benchmark: str, except_revision: str | None) -> RunRecord | None:

@@ -1,1 +1,1 @@
-"""CUDA text: its kernels, their signatures, and the removal of host code. Needs no device."""
+"""What the user's CUDA and Python say, read without compiling or running them."""

@@ -233,7 +233,10 @@ def _partner(tokens: list[Token], opening: int) -> int | None:
     closer, depth = _CLOSERS[_OPENERS.index(opener)], 0
     for index in range(opening, len(tokens)):
         text = tokens[index].text
-        depth += (text == opener) - (text == closer)
+        if text == opener:
+            depth += 1
+        elif text == closer:
+            depth -= 1
         if depth == 0:
             return index
     return None
@@ -273,7 +276,9 @@ def _call_end(tokens: list[Token], start: int) -> int:
     end = start + 1
     if end < len(tokens) and tokens[end].text == "(":
         end = closing(tokens, end) + 1
-    return end + (end < len(tokens) and tokens[end].text == ";")
+    if end < len(tokens) and tokens[end].text == ";":
+        end += 1
+    return end
 
 
 def _declaration_end(tokens: list[Token], start: int) -> int:

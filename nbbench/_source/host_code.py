@@ -9,6 +9,7 @@ from nbbench._source.lexer import Span
 from nbbench._source.macros import MacroTable
 
 _DEVICE_QUALIFIERS = {"__global__", "__device__", "__constant__", "__managed__", "__shared__"}
+_MOST_NESTED_CLASSES = 10
 _LIBRARY_NAMESPACES = {"cuda", "cub", "nvcuda", "wmma", "cooperative_groups", "cute", "cutlass"}
 _HOST_LIBRARY = re.compile(
     r"\bstd :: (string\w*|vector|(unordered_)?(map|set)|list|\w*stream|cout|cerr|endl|chrono|filesystem"
@@ -102,7 +103,9 @@ class DeviceCode:
 
     def host_members(self, declaration: Declaration, depth: int = 0) -> Iterator[Span]:
         """Yield the spans of a class's host methods."""
-        for member in declaration.members(self._macros.statements) if depth < 10 else ():
+        if depth >= _MOST_NESTED_CLASSES:
+            return
+        for member in declaration.members(self._macros.statements):
             # A macro may declare data, without which the layout would change.
             is_macro = member.is_macro_call and bool(self._macros.words_in(member.tokens[0].text))
             if member.is_function and not is_macro and not self._may_run_on_device(member):

@@ -85,7 +85,7 @@ class IncludeTree:
         return list(defined_by(directives))
 
     def _resolve(self, name: str, folder: Path, is_quoted: bool) -> str:
-        path = _find(name, [folder] * is_quoted + self._folders)
+        path = _find(name, [folder, *self._folders] if is_quoted else self._folders)
         if path is None:
             if _DEVICE_HEADER.fullmatch(name) or _find(name, self._library_folders):
                 return f"#include <{name}>"

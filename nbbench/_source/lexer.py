@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# In Shift-JIS and Big5, a character may end in a backslash's byte. Read in another encoding, it must
+# not continue a // comment, so only a backslash after an ASCII character does.
 _COMMENT_OR_LITERAL = re.compile(
-    r"""(?P<comment>//(?:\\\n|[^\n])*|/\*.*?\*/)|(?P<unclosed>/\*.*)"""
+    r"""(?P<comment>//(?:(?<=[\x00-\x7f])\\\n|[^\n])*|/\*.*?\*/)|(?P<unclosed>/\*.*)"""
     r"""|R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z)"""
     r"""|(?<!\\)"(?:\\.|[^"\\\n])*"|(?:(?<![0-9a-fA-F])|(?<=case))'(?:\\.|[^'\\\n]){1,10}'""",
     re.DOTALL,

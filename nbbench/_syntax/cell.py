@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from nbbench._benchmark.benchmark import Benchmark
+from nbbench._benchmark.benchmark import Benchmark, benchmark_from
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.exports import Exports
 from nbbench._engine.pickling import setup_from_part
@@ -49,7 +49,7 @@ class Cell:
 
     def benchmark(self) -> Benchmark:
         """Make the benchmark."""
-        return Benchmark._from_definition(self.variable, self.definition, [self.exports])
+        return benchmark_from(self.variable, self.definition, [self.exports])
 
 
 @cache
@@ -164,10 +164,10 @@ def _check_name(name: str | None, variables: Mapping[str, Any]) -> None:
     if name is None:
         return
     if not name.isidentifier() or keyword.iskeyword(name):
-        hint = f" For an axis, write -a {shorten(name)}." * ("=" in name)
-        raise InputError(
-            f"{shorten(name)!r} cannot name a Python variable, so it cannot name a benchmark.{hint}"
-        )
+        message = f"{shorten(name)!r} cannot name a Python variable, so it cannot name a benchmark."
+        if "=" in name:
+            message += f" For an axis, write -a {shorten(name)}."
+        raise InputError(message)
     if name in variables and not isinstance(variables[name], Benchmark):
         raise InputError(
             f"The variable {name} holds a {type(variables[name]).__name__}, which would be lost. "

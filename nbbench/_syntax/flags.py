@@ -55,8 +55,10 @@ def given_options(arguments: argparse.Namespace, variables: Mapping[str, Any]) -
 def given_devices(arguments: argparse.Namespace) -> DeviceChoice:
     """Read ``-d``."""
     text = arguments.devices
-    if text is None or text == "all":
-        return None if text is None else "all"
+    if text is None:
+        return None
+    if text == "all":
+        return "all"
     if not re.fullmatch(r"\[?\s*\d{1,4}(\s*,\s*\d{1,4})*\s*\]?", text):
         raise InputError(f"-d needs device numbers such as 0,1, or all, but got {text!r}.")
     return [int(each) for each in re.findall(r"\d+", text)]

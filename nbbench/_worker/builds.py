@@ -1,7 +1,5 @@
 """A job's compiled kernels: built in batches ahead of the states that need them."""
 
-import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,17 +11,14 @@ from nbbench._backends.compiling.parallel import compile_with_others
 from nbbench._backends.protocol import Backend, Module
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, suggestion
-from nbbench._model.job import Job
+from nbbench._model.installation import usable_cores
+from nbbench._model.job import Job, StartOver
 from nbbench._model.program import KernelSource, Macros
 from nbbench._source.parameter_types import ParameterType, decode
 
 _BATCH_SIZE = 32
 _SMALLEST_UNIT = 4
 _STATES_AHEAD = 1024
-
-
-class Rebuilt(BaseException):
-    """Kernels that share variables were rebuilt as one module, so the state must start over."""
 
 
 class LoadedKernel(NamedTuple):
@@ -45,7 +40,7 @@ class _Build:
         )
 
 
-class Library:
+class Builds:
     """Finds or builds the module for each kernel that a state asks for."""
 
     def __init__(self, job: Job, backend: Backend) -> None:
@@ -53,11 +48,10 @@ class Library:
         self._backend = backend
         self.compiler = backend.compiler(job.options.arch)
         self.log = ""
-        self._builds: dict[Macros, list[_Build]] = defaultdict(list)
+        self._by_macros: dict[Macros, list[_Build]] = defaultdict(list)
         self._failures: dict[Unit, str] = {}
         self._batch_size = _BATCH_SIZE
-        named = re.findall(r"""\bconstant\(\s*["'](\w+)["']""", job.setup.text)
-        self._likely_variables = tuple(sorted(set(named) & job.program.device_variables))
+        self._likely_variables = tuple(sorted(job.setup.facts.constants & job.program.device_variables))
         self._index = -1
         self._used = Unit()
         self._build_in_use: _Build | None = None
@@ -90,16 +84,16 @@ class Library:
                 f"no __constant__ or __device__ variable has this name.{suggestion(name, known)}"
             )
         build = self._use(_variables_unit(self._used.macros, (name,)), {})
-        address, _ = self._module(build).variable(build.binary.variables[name])
+        address = self._module(build).variable(build.binary.variables[name])
         pointer_to_it = decode(build.binary.kernels[_type_probe(name)].parameter_codes[0])
         return address, replace(pointer_to_it, is_pointer=False)
 
     def close(self) -> None:
         """Unload every module."""
-        for build in (build for builds in self._builds.values() for build in builds):
+        for build in (build for builds in self._by_macros.values() for build in builds):
             if build.module:
                 build.module.close()
-        self._builds.clear()
+        self._by_macros.clear()
 
     def _module(self, build: _Build) -> Module:
         build.module = build.module or self._backend.load(build.binary)
@@ -115,19 +109,19 @@ class Library:
             build = self._build_for(_merged(self._used, unit), examples)
         self._used = _merged(self._used, unit)
         if self._build_in_use not in (None, build):
-            raise Rebuilt
+            raise StartOver
         self._build_in_use = build
         return build
 
     def _build_for(
         self, unit: Unit, examples: Mapping[KernelSource, Mapping[str, Any]] | None = None
     ) -> _Build:
-        build = next((build for build in self._builds[unit.macros] if build.has(unit)), None)
+        build = next((build for build in self._by_macros[unit.macros] if build.has(unit)), None)
         if build is None:
             if failure := self._failures.get(unit) or self._failures.get(Unit(unit.macros)):
                 raise CompileError(failure)
             build = _Build(self._compile(unit, examples or {}))
-            self._builds[unit.macros].append(build)
+            self._by_macros[unit.macros].append(build)
         self.log = build.binary.log
         return build
 
@@ -144,7 +138,7 @@ class Library:
                 binary = self._compile_exactly(smaller)
             return binary
         for other, built in others.items():
-            self._builds[other.macros].append(_Build(built))
+            self._by_macros[other.macros].append(_Build(built))
         return binary
 
     def _compile_exactly(self, unit: Unit) -> Binary:
@@ -157,12 +151,12 @@ class Library:
 
     def _units_ahead(self, examples: Mapping[KernelSource, Mapping[str, Any]]) -> list[Unit]:
         """Guess what the coming states will ask for, in a unit per core at most, this state's first."""
-        cores = os.cpu_count() or 1
+        cores = usable_cores()
         # Headers cost a unit more than its kernels do, so only spare cores make small units pay.
         size = min(max(self._batch_size // cores, _SMALLEST_UNIT), self._batch_size)
         planned = {
             (macros, name)
-            for macros, builds in self._builds.items()
+            for macros, builds in self._by_macros.items()
             for b in builds
             for name in b.binary.kernels
         }

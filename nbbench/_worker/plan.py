@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from nbbench._backends.protocol import Action, Backend, Region, Timed
+from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError
-from nbbench._model.job import Job, Progress, VariantResult
+from nbbench._model.job import Job, Supervisor, VariantResult
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array
-from nbbench._worker.builds import Library
+from nbbench._worker.builds import Builds
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.launch.arguments import pack
 from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
-from nbbench._worker.launch.kernels import Kernel, Kernels
+from nbbench._worker.launch.kernels import Kernel, Kernels, request_of
 from nbbench._worker.launch.memo import LaunchMemo
 from nbbench._worker.setup.scope import Scope
 
@@ -47,9 +48,14 @@ class Variant:
 
 def refused(error: BaseException, message: str) -> VariantResult:
     """Return the result of a variant or a state that raised `error`."""
-    refusal = None
-    if not isinstance(error, LaunchError | MemoryError) and "OutOfMemory" not in type(error).__name__:
-        refusal = CompileError(message) if isinstance(error, CompileError) else InputError(message)
+    torch = loaded_torch()
+    is_out_of_memory = isinstance(error, MemoryError) or (
+        torch and isinstance(error, torch.cuda.OutOfMemoryError)
+    )
+    if is_out_of_memory or isinstance(error, LaunchError):
+        # The state compiled and bound, and a smaller one may well run.
+        return VariantResult("error", [message])
+    refusal = CompileError(message) if isinstance(error, CompileError) else InputError(message)
     return VariantResult("error", [message], refusal=refusal)
 
 
@@ -57,12 +63,12 @@ class Plan:
     """Collects a state's variants, expectations and figures while its set-up runs."""
 
     def __init__(
-        self, job: Job, axes: Values, backend: Backend, library: Library, progress: Progress
+        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor
     ) -> None:
         self.job = job
         self.backend = backend
-        self.library = library
-        self.progress = progress
+        self.builds = builds
+        self.supervisor = supervisor
         self.options = job.options
         self.buffers = Buffers(backend)
         self.scope = Scope(axes, job.program.kernels, self.buffers)
@@ -74,13 +80,13 @@ class Plan:
         # The variant in its first run, which is told of the kernels that it launches.
         self.observed: Variant | None = None
         self._filled_variables: set[str] = set()
-        self._binder = Binder(self.scope, library, self.buffers)
+        self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
 
     @functools.cached_property
     def kernels(self) -> Kernels:
         """The kernels of this state."""
-        return Kernels(self.library.kernels(), self._launch)
+        return Kernels(self.builds.kernels(), self._launch)
 
     @property
     def hang_timeout(self) -> float:
@@ -97,7 +103,7 @@ class Plan:
         call = fn if isinstance(fn, functools.partial) else functools.partial(fn)
         if isinstance(call.func, Kernel):
             try:
-                bound = self._binder.bind(call.func._request, call.args, call.keywords)
+                bound = self._binder.bind(request_of(call.func), call.args, call.keywords)
             except (InputError, CompileError, LaunchError) as error:
                 variant.result = refused(error, str(error))
             else:
@@ -110,11 +116,13 @@ class Plan:
         declared = self.variants
         if declared.keys() <= {self.baseline}:
             sources = {
-                name: self.kernels[name]._request.source for name in self.kernels if not only or name in only
+                name: request_of(self.kernels[name]).source
+                for name in self.kernels
+                if not only or name in only
             }
-            names = [name for name, source in sources.items() if not source.in_header] or list(sources)
+            names = [name for name, source in sources.items() if only or not source.in_header]
             self.variants = {}
-            for name in sources if only else names:
+            for name in names or sources:
                 # A baseline that is a kernel under its own name stands for it.
                 if name not in declared:
                     self.add(name, self.kernels[name])
@@ -130,15 +138,9 @@ class Plan:
 
     def is_chosen(self, variant: Variant) -> bool:
         """Tell whether ``-k`` keeps a variant, going by the launches known so far."""
-        only, names = (
-            self.job.only_kernels,
-            {variant.name, *(launch.name for launch in variant.launches.values())},
-        )
-        return (
-            not only
-            or variant.name == self.baseline
-            or bool(names & {name.rpartition("::")[2] for name in only})
-        )
+        only = {name.rpartition("::")[2] for name in self.job.only_kernels}
+        names = {variant.name, *(launch.name for launch in variant.launches.values())}
+        return not only or variant.name == self.baseline or bool(names & only)
 
     def reset(self, variant: Variant) -> None:
         """Run a variant's own reset function, if it has one."""
@@ -148,7 +150,7 @@ class Plan:
 
     def fill_variable(self, name: str, value: Any) -> None:
         """Copy `value` to the start of a device variable, converting Python numbers to its type."""
-        address, kind = self.library.variable(name)
+        address, kind = self.builds.variable(name)
         if self.variants and name in self._filled_variables and not self.buffers.is_sealed:
             raise InputError(
                 "all variants share it, so the new value would reach the earlier ones too. Use an axis."
@@ -182,14 +184,14 @@ class Plan:
     def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         bound = self._memo.bind(request, positional, keywords)
         if not self.buffers.is_sealed:
-            self.progress.running(None, self.hang_timeout)
+            self.supervisor.running(None, self.hang_timeout)
             self.buffers.uploads.push()
             bound.run()
             self.backend.synchronize()
             self.buffers.uploads.pull()
-            self.progress.running(None, None)
+            self.supervisor.running(None, None)
             return
         if self.observed and bound.kernel.expression not in self.observed.launches:
             self.observed.launches[bound.kernel.expression] = bound
-            self.progress.running(self.observed.name, self.hang_timeout)
+            self.supervisor.running(self.observed.name, self.hang_timeout)
         bound.run()

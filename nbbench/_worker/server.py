@@ -14,7 +14,7 @@ from nbbench._backends import discovery
 from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
-from nbbench._model.job import Stopped, Tainted, Task
+from nbbench._model.job import Stopped, Task, VariantFault
 from nbbench._model.messages import Answer, Call, Close, Declared, Fault, Open, Refusal, Running, Stop
 from nbbench._model.schema import Device
 from nbbench._worker import output
@@ -23,7 +23,7 @@ from nbbench._worker.session import Session
 
 
 class Server:
-    """Serves one device. It is also the `Progress` of its measurements."""
+    """Serves one device. It is also the `Supervisor` of its measurements."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -66,8 +66,10 @@ class Server:
             return Answer(self._sessions[request.job_id].measure(request, self))
         except Stopped:
             return Stop()
-        except (Tainted, DeviceFault) as fault:
-            return Fault(str(fault), isinstance(fault, DeviceFault))
+        except VariantFault as fault:
+            return Fault(str(fault))
+        except DeviceFault as fault:
+            return Fault(str(fault), is_fatal=True, is_assertion=fault.is_assertion)
         except NbbenchError as error:
             return Refusal(error)
 
@@ -80,7 +82,7 @@ class Server:
             if identity not in self._started_hooks:
                 try:
                     pickle.loads(pickled).worker_started(request.device)
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     raise InputError(
                         f"A worker_started hook failed: {type(error).__name__}: {error}"
                     ) from None

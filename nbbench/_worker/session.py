@@ -4,11 +4,12 @@ import contextlib
 import functools
 from collections.abc import Iterator
 
+from nbbench._backends import seeding
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, InputError, NbbenchError
-from nbbench._model.job import Job, Progress, StateResult, Tainted, Task, VariantResult
+from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._worker import output
-from nbbench._worker.builds import Library, Rebuilt
+from nbbench._worker.builds import Builds
 from nbbench._worker.checks.verification import Verifier
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.setup.setup_code import SetupCode
@@ -26,16 +27,16 @@ class Session:
     def __init__(self, job: Job, backend: Backend) -> None:
         self._job = job
         self._backend = backend
-        self._library = Library(job, backend)
+        self._builds = Builds(job, backend)
         self._setup = SetupCode(job.setup)
 
-    def measure(self, task: Task, progress: Progress) -> StateResult:
-        """Measure one state. Raises `Tainted` or `DeviceFault`, for the variant last named to `progress`."""
+    def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
+        """Measure one state. A `VariantFault` or a `DeviceFault` is that of the variant last running."""
         while True:
-            self._library.begin(task.index)
-            plan = Plan(self._job, self._job.states[task.index], self._backend, self._library, progress)
+            self._builds.begin(task.index)
+            plan = Plan(self._job, self._job.states[task.index], self._backend, self._builds, supervisor)
             try:
-                with contextlib.suppress(Rebuilt), self._backend.exclusive(), self._faults():
+                with contextlib.suppress(StartOver), self._backend.exclusive(), self._faults():
                     return self._measure(plan, task)
             finally:
                 plan.close()
@@ -43,31 +44,32 @@ class Session:
     def close(self) -> None:
         """Unload the job's modules."""
         self._setup.close()
-        self._library.close()
+        self._builds.close()
 
     @contextlib.contextmanager
     def _faults(self) -> Iterator[None]:
         try:
             yield
-        except (BackendError, Tainted):
+        except (BackendError, VariantFault):
             raise
         except (Exception, SystemExit, Skipped) as error:
             # After a fault every CUDA call fails, so the exception may be only its echo.
             self._backend.synchronize()
-            raise Tainted(self._setup.describe(error)) from None
+            raise VariantFault(self._setup.describe(error)) from None
 
     def _measure(self, plan: Plan, task: Task) -> StateResult:
         result = StateResult(failure=self._set_up(plan))
         if result.failure is None:
             result.baseline = plan.baseline or next(iter(plan.variants))
             result.variants = {name: variant.result for name, variant in plan.variants.items()}
-            plan.progress.declared(list(plan.variants), result.baseline)
+            plan.supervisor.declared(list(plan.variants), result.baseline)
             variants = [
                 v for v in plan.variants.values() if v.name not in task.excluded and v.result.status == "ok"
             ]
             verifier = Verifier(plan)
             variants = [variant for variant in variants if self._verify(plan, verifier, variant)]
             del verifier
+            result.input_length = plan.buffers.input_length(written=[b for v in variants for b in v.changes])
             # Only now is it known which kernels a function launches.
             for variant in [variant for variant in variants if not plan.is_chosen(variant)]:
                 variants.remove(variant)
@@ -79,17 +81,26 @@ class Session:
             if not plan.options.profile:
                 with output.muted():
                     self._time(plan, variants, task)
-        result.notes, result.used_names = list(plan.scope.notes), plan.scope.used_names
-        result.log = self._library.log
-        result.compiler = self._library.compiler.description if self._job.program.kernels else ""
+        result.defaults, result.used_names = list(dict.fromkeys(plan.scope.defaults)), plan.scope.used_names
+        result.log = self._builds.log
+        if self._job.program.kernels:
+            result.compiler, result.compiler_note = (
+                self._builds.compiler.description,
+                self._builds.compiler.note,
+            )
         return result
 
     def _set_up(self, plan: Plan) -> VariantResult | None:
-        plan.progress.running(None, None)
+        plan.supervisor.running(None, None)
         try:
             self._setup.load(self._backend)
-            self._backend.seed(self._job.setup.text)
+            seeding.import_torch_if_named(self._job.setup.facts.imports)
+            had_torch = seeding.loaded_torch() is not None
+            self._backend.seed(0)
             variables = self._setup.run(plan)
+            if seeding.loaded_torch() and not had_torch:
+                # A helper imported it, so it was neither seeded nor on the timed stream.
+                raise StartOver
             plan.complete()
             self._backend.synchronize()
             plan.buffers.seal(
@@ -97,7 +108,7 @@ class Session:
             )
         except Skipped as skip:
             return VariantResult("skipped", [str(skip)])
-        except (BackendError, Tainted):
+        except (BackendError, VariantFault):
             raise
         except (Exception, SystemExit) as error:
             self._backend.synchronize()
@@ -107,7 +118,7 @@ class Session:
     def _verify(self, plan: Plan, verifier: Verifier, variant: Variant) -> bool:
         try:
             verifier.verify(variant)
-        except (BackendError, Tainted):
+        except (BackendError, VariantFault):
             raise
         except (Exception, SystemExit) as error:
             self._backend.synchronize()
@@ -125,10 +136,10 @@ class Session:
         for variant in variants:
             variant.timed.prepare = functools.partial(_prepare, plan, variant)
             if not variant.timed.is_kernel:
-                plan.progress.running(variant.name, plan.hang_timeout + 6 * variant.duration)
+                plan.supervisor.running(variant.name, plan.hang_timeout + 6 * variant.duration)
                 timer.probe(variant.timed)
             for _ in range(plan.options.cold_warmup_runs - 1):
-                plan.progress.running(variant.name, plan.hang_timeout)
+                plan.supervisor.running(variant.name, plan.hang_timeout)
                 timer.cold([variant.timed], "none")
         # A wrong variant may well do damage, so it shares no round.
         wrong = [[variant] for variant in variants if variant.result.status == "wrong"]
@@ -137,7 +148,7 @@ class Session:
         ):
             all_series = Sampler(plan, group).run()
             if len(group) > 1:  # The last round may have held only some of them.
-                plan.progress.running(None, plan.hang_timeout)
+                plan.supervisor.running(None, plan.hang_timeout)
             plan.buffers.check_guards()
             for series in all_series:
                 record_times(plan, series)
@@ -150,7 +161,7 @@ class Session:
     def _time_hot(self, plan: Plan, variant: Variant) -> None:
         figures = variant.result.figures
         if (cold := figures.get("time_s")) and cold <= _SLOWEST_WITH_HOT_TIME_S:
-            plan.progress.running(variant.name, plan.hang_timeout + 1, is_hot=True)
+            plan.supervisor.running(variant.name, plan.hang_timeout + 1, is_hot=True)
             _prepare(plan, variant)
             count = min(max(int(_HOT_BATCH_S / cold), 2), _MOST_HOT_LAUNCHES)
             figures["hot_time_s"] = self._backend.timer.hot(variant.timed, count)

@@ -110,3 +110,14 @@ def test_unwritable_cache_costs_no_rows(run_cell, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NBBENCH_CACHE_DIR", str(tmp_path / "file" / "cache"))
     assert only_row(run_cell(cell("-a n=1", SCALE)))["status"] == "ok"
+
+
+def test_worker_imports_nothing_from_the_notebooks_side(run_cell, shell):
+    shell.run_cell("def helper(): pass\ndef enough(samples): return True")
+    python = "import sys\nhelper()\nsummary('modules', ' '.join(sys.modules))"
+    nbbench.shutdown()
+    modules = only_row(run_cell(cell("-a n=1 --stopping-criterion $enough", SCALE, python)))[
+        "summary_modules"
+    ]
+    folders = {name.split(".")[1] for name in modules.split() if name.startswith("nbbench.")}
+    assert folders == {"_worker", "_backends", "_source", "_model"}

@@ -1,14 +1,19 @@
+import shlex
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, cell
+from kernels import SCALE, cell, details
+from packaging.requirements import Requirement
 
 import nbbench
-from nbbench._backends.discovery import EXTRAS, Inventory, cupy_remedy
-from nbbench._engine.placement import place
+from nbbench._backends.discovery import Inventory, cupy_remedy
+from nbbench._benchmark import controller
+from nbbench._engine.placement import Local, place
+from nbbench._model.installation import install_command
 
 CPU = nbbench.Device(backend="cpu", id=0, name="processor")
 GPUS = tuple(nbbench.Device(backend="cuda", id=index, name="card") for index in range(3))
@@ -29,8 +34,8 @@ def test_without_a_gpu_auto_says_why_and_cuda_never_falls_back(monkeypatch):
     monkeypatch.delenv("NBBENCH_BACKEND", raising=False)
     bench = nbbench.Benchmark(source=SCALE, axes={"n": 4})
     assert list(bench.run().backend) == ["cpu"]
-    assert "emulation" in bench._details.header
-    assert "NVIDIA driver" in bench._details.header
+    assert "emulation" in details(bench).header
+    assert "NVIDIA driver" in details(bench).header
     with pytest.raises(nbbench.BackendError, match="cuda backend is not available"):
         nbbench.Benchmark(source=SCALE, backend="cuda").run()
 
@@ -63,20 +68,35 @@ def test_all_devices_measure_every_state(run_cell, backend):
     assert list(zip(df.n, df.device_id, strict=True)) == [(n, each) for n in (1, 2) for each in ids]
 
 
-def test_several_devices_are_swept_in_parallel_by_a_worker_each(monkeypatch):
-    """Two seats on the CPU stand in for two cards. Each set-up waits until it sees the other's."""
-    from nbbench._benchmark import sweep
-    from nbbench._engine.placement import Local
+@pytest.fixture
+def two_devices(monkeypatch):
+    """Two workers on the CPU stand in for two cards."""
+    devices = [nbbench.Device(backend="cpu", id=index, name="CPU", max_shared_bytes=1) for index in range(2)]
+    monkeypatch.setattr(controller, "place", lambda *_: Local(devices))
+    yield
+    nbbench.shutdown()
 
-    seats = tuple(
-        nbbench.Device(backend="cpu", id=index, name="CPU", max_shared_bytes=1) for index in range(2)
-    )
-    monkeypatch.setattr(sweep, "place", lambda *_: Local(seats))
+
+@pytest.mark.parametrize("broken", [0, 1])
+def test_an_error_on_one_device_ends_a_sweep_that_the_other_would_never_finish(two_devices, broken):
+    class FailsOnOne(nbbench.Hooks):
+        def worker_started(self, device):
+            assert device.id != broken, "no licence"
+
+    def endless(state):
+        time.sleep(1000)
+
+    bench = nbbench.Benchmark(source=SCALE, axes={"n": 1}, setup=endless, hooks=[FailsOnOne()])
+    with pytest.raises(nbbench.InputError, match="no licence"):
+        bench.run()
+
+
+def test_several_devices_are_swept_in_parallel_by_a_worker_each(two_devices):
+    """Each set-up waits until it sees the other's."""
 
     def setup(state):
         import os
         import pathlib
-        import time
 
         pathlib.Path(f"here{state.device.id}").touch()
         while not pathlib.Path(f"here{1 - state.device.id}").exists():
@@ -86,7 +106,6 @@ def test_several_devices_are_swept_in_parallel_by_a_worker_each(monkeypatch):
     df = nbbench.Benchmark(source=SCALE, axes={"n": [1, 2]}, setup=setup, backend="cpu").run()
     assert list(zip(df.n, df.device_id, strict=True)) == [(1, 0), (1, 1), (2, 0), (2, 1)]
     assert df.summary_pid.nunique() == 2
-    nbbench.shutdown()
 
 
 def test_native_windows_is_pointed_to_wsl2():
@@ -98,4 +117,6 @@ def test_native_windows_is_pointed_to_wsl2():
 
 def test_remedies_name_the_packages_of_the_extras():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    assert EXTRAS.items() <= project["optional-dependencies"].items()
+    for extra in ("cu12", "cu13", "nvrtc"):
+        named = shlex.split(install_command(extra))[2:]
+        assert set(map(Requirement, named)) == set(map(Requirement, project["optional-dependencies"][extra]))

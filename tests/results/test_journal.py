@@ -109,7 +109,8 @@ def test_two_notebooks_that_start_at_the_same_instant_lose_nothing(tmp_path, row
 def test_a_folder_that_cannot_be_written_keeps_the_run_in_memory(tmp_path, row):
     (tmp_path / "taken").touch()
     journal = write(tmp_path / "taken", [row(n=1), row(n=2)])
-    assert "Cannot write to" in journal.problem
+    assert "Cannot write to" in journal.flush()
+    assert not journal.flush()
     assert history_frame(read_runs(tmp_path / "taken", "b")).n.tolist() == [1, 2]
 
 
@@ -120,14 +121,25 @@ def test_a_disk_that_fills_up_neither_loses_nor_doubles_a_row(tmp_path, row):
     path.unlink()
     path.symlink_to("/dev/full")
     journal.add_row(row(n=2))
-    assert "No space left" in journal.problem
+    assert "No space left" in journal.flush()
+    assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
+    path.unlink()
+    assert not journal.flush()
+    assert [json.loads(line)["row"]["n"] for line in path.read_text().splitlines()[1:]] == [1, 2]
+
+
+def test_a_line_that_a_full_disk_cut_short_is_written_again(tmp_path, row):
+    journal = write(tmp_path, [row(n=1)])
+    with only_file(tmp_path).open("a") as file:
+        file.write('{"row": {"benchm')
+    journal.add_row(row(n=2))
     assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
 
 
 def test_any_name_stays_inside_the_folder_and_apart_from_the_others(tmp_path, row):
     names = ["", "..", "../up", "a/b", "a_b", "A_B", "x" * 1000, "行列\0*"]
     for name in names:
-        assert write(tmp_path / "in", [row()], benchmark=name).problem is None
+        assert not write(tmp_path / "in", [row()], benchmark=name).flush()
     assert [run.benchmark for name in names for run in read_runs(tmp_path / "in", name)] == names
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 

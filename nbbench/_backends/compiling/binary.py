@@ -78,13 +78,20 @@ def _cache_path(inputs: object) -> Path:
 
 
 def _encoded(binary: Binary) -> bytes:
-    return json.dumps(asdict(binary) | {"image": len(binary.image)}).encode() + b"\n" + binary.image
+    """Return a line with a checksum, a line of JSON, and the image."""
+    content = json.dumps(asdict(binary) | {"image": None}).encode() + b"\n" + binary.image
+    return _checksum(content) + b"\n" + content
 
 
 def _decoded(data: bytes) -> Binary:
-    head, _, image = data.partition(b"\n")
+    checksum, _, content = data.partition(b"\n")
+    if checksum != _checksum(content):
+        raise ValueError("The cache entry is damaged.")
+    head, _, image = content.partition(b"\n")
     fields = json.loads(head)
-    if fields["image"] != len(image):
-        raise ValueError("The cache entry is cut short.")
     kernels = {name: CompiledKernel(**kernel) for name, kernel in fields["kernels"].items()}
     return Binary(**fields | {"image": image, "kernels": kernels})
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

@@ -7,8 +7,9 @@ import tempfile
 from cuda.pathfinder import find_nvidia_binary_utility
 
 from nbbench._backends.compiling.binary import Binary, Unit
-from nbbench._backends.discovery import gpu_compiler, install_command
+from nbbench._backends.discovery import gpu_compiler
 from nbbench._model.errors import BackendError
+from nbbench._model.installation import install_command
 from nbbench._model.program import Program, place
 
 

@@ -31,6 +31,11 @@ class ReportingCompiler:
         """Both compilers."""
         return f"{HostCompiler().description}; registers and spills from {self.gpu.description}"
 
+    @property
+    def note(self) -> str:
+        """Where the GPU's figures come from."""
+        return f"Registers and spills from {self.gpu.description}."
+
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` with both compilers."""
         binary = HostCompiler().compile(program, unit)
@@ -69,9 +74,9 @@ class CpuBackend:
     def synchronize(self) -> None:
         """Do nothing, since launches are synchronous."""
 
-    def seed(self, setup_text: str) -> None:
-        """Seed NumPy and PyTorch."""
-        seed_libraries(setup_text)
+    def seed(self, seed: int) -> None:
+        """Seed Python, NumPy and PyTorch."""
+        seed_libraries(seed)
 
     def reversed_threads(self) -> AbstractContextManager[None]:
         """Run the last thread first."""

@@ -73,6 +73,8 @@ def find_compiler() -> str | None:
 class HostCompiler:
     """The system's C++ compiler, with headers that emulate CUDA."""
 
+    note = ""
+
     @property
     def description(self) -> str:
         """Its name and version."""
@@ -136,7 +138,9 @@ def _flags(given: tuple[str, ...]) -> list[str]:
             standard = int(match[1])
         elif match := re.fullmatch(r"(?:-I|--include-path=)(.+)", flag):
             folders.append(f"-I{Path(match[1]).absolute()}")
-    system = _LINUX_FLAGS * (sys.platform == "linux") + _FLAGS_BY_MACHINE.get(platform.machine(), ())
+    system = [*_FLAGS_BY_MACHINE.get(platform.machine(), ())]
+    if sys.platform == "linux":
+        system += _LINUX_FLAGS
     return [f"-std=c++{standard}", *_FLAGS, *system, *folders]
 
 

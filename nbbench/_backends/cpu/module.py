@@ -74,19 +74,19 @@ class CpuModule:
         """Return NaN, as there are no multiprocessors to fill."""
         return math.nan
 
-    def variable(self, symbol: str) -> tuple[int, int]:
-        """Return a variable's address and size."""
+    def variable(self, symbol: str) -> int:
+        """Return a variable's address."""
         variable = Variable.in_dll(self._loaded(), symbol)
         if variable.is_const:
             raise LaunchError("A const variable cannot be filled. Remove const from its declaration.")
-        return variable.address, variable.size
+        return int(variable.address)
 
     def close(self) -> None:
         """Unload it."""
         with _one_launch:
             library, self._library = self._library, None
             if library is not None:
-                self._libc.dlclose(ctypes.c_void_p(library._handle))
+                self._libc.dlclose(ctypes.c_void_p(library._handle))  # noqa: SLF001
 
     def _loaded(self) -> ctypes.CDLL:
         if self._library is None:

@@ -18,9 +18,11 @@ from nbbench._backends.cuda.nvrtc import Nvrtc
 from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import Compiler, Memory, Module, Timer
-from nbbench._backends.seeding import SEED, seed_libraries
+from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.errors import DeviceFault
 from nbbench._model.schema import Device
+
+_CUDA_ERROR_ASSERT = 710
 
 
 class CudaBackend:
@@ -56,14 +58,16 @@ class CudaBackend:
         except runtime.CUDARuntimeError as error:
             # Every destructor would now report the same fault, into the user's output.
             sys.unraisablehook = lambda _: None
-            raise DeviceFault(str(error)) from None
+            raise DeviceFault(str(error), error.status == _CUDA_ERROR_ASSERT) from None
 
-    def seed(self, setup_text: str) -> None:
-        """Seed NumPy, CuPy and PyTorch, and make our stream the current one of the last two."""
+    def seed(self, seed: int) -> None:
+        """Seed Python, NumPy, CuPy and PyTorch, and make our stream the current one of the last two."""
         self._stream.use()
-        if any(f"{name}.random" in setup_text for name in ("xp", "cp", "cupy")):
-            cupy.random.seed(SEED)
-        if (torch := seed_libraries(setup_text)) and torch.cuda.is_available():
+        seed_libraries(seed)
+        # Unlike cupy.random.seed, this loads cuRAND and makes a generator only if the set-up draws.
+        os.environ["CUPY_SEED"] = str(seed)
+        cupy.random.reset_states()
+        if (torch := loaded_torch()) and torch.cuda.is_available():
             torch.cuda.set_stream(torch.cuda.ExternalStream(self._stream.ptr, self.device.id))
 
     def reversed_threads(self) -> None:
@@ -97,7 +101,7 @@ class CudaBackend:
         """Empty CuPy's pools and PyTorch's."""
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
-        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        if (torch := loaded_torch()) and torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 
 

@@ -63,7 +63,7 @@ class DeviceMemory:
         results = self._zeros(3 * len(regions))
         for index, (region, word) in enumerate(regions):
             zone = 0 if word is None else GUARD_BYTES
-            threads = max(zone, region.nbytes // 16 * hashing)
+            threads = max(zone, region.nbytes // 16) if hashing else zone
             arguments = region.address, region.nbytes, hashing, zone, word or 0, results.address + 24 * index
             self._support.launch("fingerprint", threads, *arguments)
         rows = self._read(results).reshape(-1, 3).tolist()

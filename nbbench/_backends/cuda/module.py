@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
+from ctypes import byref, c_uint, c_void_p
 
 import cupy
 from cupy.cuda import driver
@@ -12,7 +12,7 @@ from nbbench._backends.protocol import Action, Geometry
 from nbbench._model.errors import CompileError, LaunchError
 from nbbench._model.schema import Device
 
-# CuPy does not wrap the launch with attributes, or give a variable's size.
+# CuPy does not wrap the launch with attributes.
 _libcuda = ctypes.CDLL("libcuda.so.1")
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
 _MAX_THREADS, _STATIC_SHARED, _MAX_DYNAMIC_SHARED = 0, 1, 8
@@ -36,8 +36,11 @@ class _LaunchConfig(ctypes.Structure):
 
 def _launcher(function: int, geometry: Geometry, arguments: int) -> Action:
     """Return a function that launches on CuPy's current stream."""
-    attributes = [_Attribute(_COOPERATIVE, 0, (1,))] * geometry.cooperative
-    attributes += [_Attribute(_CLUSTER_DIMENSION, 0, geometry.cluster)] if geometry.cluster else []
+    attributes = []
+    if geometry.cooperative:
+        attributes.append(_Attribute(_COOPERATIVE, 0, (1,)))
+    if geometry.cluster:
+        attributes.append(_Attribute(_CLUSTER_DIMENSION, 0, geometry.cluster))
     array = (_Attribute * len(attributes))(*attributes)
     config = _LaunchConfig(geometry.grid, geometry.block, geometry.shared, None, array, len(attributes))
     packed = byref(config), c_void_p(function), c_void_p(arguments), None
@@ -94,14 +97,9 @@ class CudaModule:
         threads = -(-math.prod(geometry.block) // 32) * 32
         return self._resident_blocks(kernel, geometry) * threads / self._threads_per_multiprocessor
 
-    def variable(self, symbol: str) -> tuple[int, int]:
-        """Return a variable's address and size."""
-        address, size = c_size_t(), c_size_t()
-        name = c_char_p(symbol.encode())
-        driver.check_status(
-            _libcuda.cuModuleGetGlobal_v2(byref(address), byref(size), c_void_p(self._handle), name)
-        )
-        return address.value, size.value
+    def variable(self, symbol: str) -> int:
+        """Return a variable's address."""
+        return int(driver.moduleGetGlobal(self._handle, symbol))
 
     def close(self) -> None:
         """Unload the module."""

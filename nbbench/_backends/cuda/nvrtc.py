@@ -47,6 +47,7 @@ class Nvrtc:
     """The compiler for one architecture, such as ``sm_90``."""
 
     arch: str
+    note = ""
 
     @property
     def description(self) -> str:
@@ -75,7 +76,8 @@ class Nvrtc:
             if not any(re.match(f"--?({spellings})", flag) for flag in given):
                 flags.append(default)
         # A hit in NVRTC's own cache would come without ptxas's report.
-        flags += ["--no-cache"] * (version() >= _FIRST_WITH_OWN_CACHE)
+        if version() >= _FIRST_WITH_OWN_CACHE:
+            flags.append("--no-cache")
         return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
 
 

@@ -1,16 +1,14 @@
-"""The headers that device code needs but may not name. Each costs compile time, so few are included."""
+"""What goes before a program under NVRTC: CUDA's headers, CUB, and stand-ins for the C++ library."""
 
 import re
 from collections.abc import Iterator
 
 from nbbench._backends.compiling.binary import Unit
+from nbbench._backends.compiling.prelude import all_code, includes, torch_aliases
 from nbbench._model.program import Program
 
 _HEADERS_BY_USE = {
-    r"\b__half|\b__\w*2half|\bnv_half|\b(at|c10)::Half\b": "cuda_fp16.h",
-    r"bfloat16|\bBFloat16\b": "cuda_bf16.h",
     r"\b__nv_fp8": "cuda_fp8.h",
-    r"\bCUDART_(?!VERSION)[A-Z]": "math_constants.h",
     r"\bcu(Float|Double)?Complex\b": "cuComplex.h",
     r"\bnvcuda\b": "mma.h",
     r"\bcooperative_groups\b(?![./])": "cooperative_groups.h",
@@ -46,22 +44,15 @@ _CUB_OTHER_USES = {
     r"\bShuffle(Up|Down|Index)\b": "util_ptx",
     r"": "thread/thread_operators",
 }
-_TORCH_TYPES = {"Half": "__half", "BFloat16": "__nv_bfloat16"}
 
 
 def prelude(program: Program, unit: Unit) -> str:
     """Return the lines to put before `program`."""
-    code = "\n".join([*program.device_code.values(), *unit.kernels, *(value for _, value in unit.macros)])
-    code = re.sub(r"(?m)^#line .*", "", code)
-    headers = ["nbbench_prelude.h", *(name for use, name in _HEADERS_BY_USE.items() if re.search(use, code))]
-    if set(re.findall(r"\bhalf2?\b", code)) - program.global_names:
-        headers.append("cuda_fp16.h")
+    code = all_code(program, unit)
+    lines = includes(code, program, _HEADERS_BY_USE)
     if re.search(r"\bcub\b(?!/)", code):
-        headers += _cub_headers(code)
-    lines = [f"#include <{header}>" for header in headers]
-    lines += _standard_library(code, program.global_names)
-    for scope, name in sorted(set(re.findall(r"\b(at|c10)::(Half|BFloat16)\b", code))):
-        lines.append(f"namespace {scope} {{ using {name} = {_TORCH_TYPES[name]}; }}")
+        lines += [f"#include <{header}>" for header in _cub_headers(code)]
+    lines += [*_standard_library(code, program.global_names), *torch_aliases(code)]
     return "\n".join(lines) + "\n"
 
 

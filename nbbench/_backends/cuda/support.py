@@ -57,6 +57,12 @@ class _Arguments:
         self.address = ctypes.addressof(self._pointers)
 
     def packed(self, values: tuple[int | float, ...]) -> int:
-        layout = "".join("d" if isinstance(each, float) else "q" if each < 0 else "Q" for each in values)
+        layout = "".join(map(_struct_code, values))
         struct.pack_into(layout, self._values, 0, *values)
         return self.address
+
+
+def _struct_code(value: int | float) -> str:
+    if isinstance(value, float):
+        return "d"
+    return "q" if value < 0 else "Q"

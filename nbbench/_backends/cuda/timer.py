@@ -27,7 +27,7 @@ class EventTimer:
     """Implements `Timer`.
 
     Each sample has the gate to itself. With many launches queued, the driver adds about 1 µs to every
-    fourth one, which takes ten times the samples to average out.
+    fourth one, which takes several times the samples to average out.
     """
 
     def __init__(self, device: Device, support: Support, stream: Any) -> None:
@@ -55,13 +55,11 @@ class EventTimer:
         times: list[float] = []
         stamps: list[Stamp] = []
         for slot in slots:
-            for _ in range(_GATE_ATTEMPTS * _can_be_gated(slot)):
-                if (time := self._gated(slot, flush)) is not None:
-                    stamps.append(self._gate.stamp)
-                    break
-            else:
-                slot.synchronises |= _can_be_gated(slot) and slot is not self.empty
+            time = self._gated_with_retries(slot, flush) if _can_be_gated(slot) else None
+            if time is None:
                 time = self._ungated(slot, flush)
+            else:
+                stamps.append(self._gate.stamp)
             times.append(time)
         return Round(times, clock_hz(stamps))
 
@@ -74,6 +72,14 @@ class EventTimer:
         except Exception:
             return self._hot_behind_gate(timed.run, count)
         return self._replayed(graph, 1)[0] / count
+
+    def _gated_with_retries(self, timed: Timed, flush: str) -> float | None:
+        for _ in range(_GATE_ATTEMPTS):
+            if (time := self._gated(timed, flush)) is not None:
+                return time
+        if timed is not self.empty:
+            timed.synchronises = True
+        return None
 
     def _gated(self, timed: Timed, flush: str) -> float | None:
         """Return the time, or `None` if the gate timed out. The flush runs while the host queues the rest."""

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 
 
-class Errand:
-    """Runs `work` on a thread that lives only as long as needed. Requests meanwhile make one more run."""
+class BackgroundTask:
+    """Does `work` on a thread that lives only as long as needed. Requests meanwhile repeat it once."""
 
     def __init__(self, work: Callable[[], None], failed: Callable[[Exception], None]) -> None:
         self._work = work

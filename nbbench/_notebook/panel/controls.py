@@ -5,8 +5,8 @@ from collections.abc import Callable
 from nbbench._model.space import Space
 from nbbench._notebook.panel.axis_controls import axis_control
 from nbbench._notebook.panel.selectors import Range, Toggles
-from nbbench._notebook.panel.widgets import Chooser, Kit, set_visible
-from nbbench._notebook.view import Rendering, View
+from nbbench._notebook.panel.widgets import Chooser, Widgets, set_visible
+from nbbench._notebook.view import Rendering, Selection
 from nbbench._report.metrics import METRICS, measured_metrics
 
 _AUTOMATIC = ("Auto", None)
@@ -15,30 +15,31 @@ _AUTOMATIC = ("Auto", None)
 class Controls:
     """Calls `measure` when other states are chosen, and `redraw` when only the picture changes."""
 
-    def __init__(self, kit: Kit, space: Space, measure: Callable[[], None], redraw: Callable[[], None]):
+    def __init__(
+        self, widgets: Widgets, space: Space, measure: Callable[[], None], redraw: Callable[[], None]
+    ):
         self._names = space.names
-        groups = dict.fromkeys(space.group(name) for name in space.names)
-        self._axes = [axis_control(kit, [space.axis(name) for name in group], measure) for group in groups]
+        self._axes = [axis_control(widgets, space, group, measure) for group in space.groups]
         self.variants: list[str] = []
-        self._variants = Toggles(kit, "Variants", [], redraw)
-        self._kind = Chooser(kit, "Plot", [_AUTOMATIC], redraw)
-        self._metric = Chooser(kit, "Metric", [("Time", "time_s")], redraw)
-        self._x = Chooser(kit, "x axis", [_AUTOMATIC, *((name, name) for name in space.names)], redraw)
+        self._variants = Toggles(widgets, "Variants", [], redraw)
+        self._kind = Chooser(widgets, "Plot", [_AUTOMATIC], redraw)
+        self._metric = Chooser(widgets, "Metric", [("Time", "time_s")], redraw)
+        self._x = Chooser(widgets, "x axis", [_AUTOMATIC, *((name, name) for name in space.names)], redraw)
         set_visible(self._x.widget, len(space.names) > 1)
 
         selectors = sorted(
             (axis.selector for axis in self._axes), key=lambda each: not isinstance(each, Range)
         )
-        choosers = kit.make(
+        choosers = widgets.make(
             "HBox", "nb-row", children=[self._metric.widget, self._kind.widget, self._x.widget]
         )
         children = [*(selector.widget for selector in selectors), self._variants.widget, choosers]
-        self.widget = kit.make("HBox", "nb-controls", children=children)
+        self.widget = widgets.make("HBox", "nb-controls", children=children)
 
-    def view(self) -> View:
+    def selection(self) -> Selection:
         """Read the controls."""
         shown = self._variants.chosen
-        return View(
+        return Selection(
             axes={name: values for axis in self._axes for name, values in axis.values().items()},
             hidden=tuple(name for index, name in enumerate(self.variants) if index not in shown),
             x=self._x.value,

@@ -9,7 +9,7 @@ import os
 import signal
 
 
-class Sentinel:
+class IdleInterrupt:
     """A child process that lives until an interrupt, `close`, or the end of this process."""
 
     def __init__(self) -> None:

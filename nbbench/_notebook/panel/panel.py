@@ -5,18 +5,18 @@ import time
 import pandas as pd
 from IPython.display import display
 
-from nbbench._benchmark.benchmark import Benchmark
-from nbbench._benchmark.run import Run
+from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.sweep import Sweep
 from nbbench._model.errors import NbbenchError
 from nbbench._model.space import Space
 from nbbench._model.text import counted
 from nbbench._notebook.panel.controls import Controls
 from nbbench._notebook.panel.export import Export
-from nbbench._notebook.panel.sweeper import Explorer
+from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
-from nbbench._notebook.panel.widgets import Kit, set_visible
-from nbbench._notebook.progress import Progress, RowNews
+from nbbench._notebook.panel.widgets import Widgets, set_visible
+from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
 from nbbench._notebook.view import Rendering, render
@@ -32,36 +32,35 @@ _EXCERPT_CHARACTERS = 2000
 
 
 class Panel:
-    """Shows one benchmark. The cell's thread drives it while the cell runs, and its explorer afterwards."""
+    """Shows one benchmark. The cell's thread drives it while the cell runs, and its sweeper afterwards."""
 
-    def __init__(self, bench: Benchmark, space: Space, news: RowNews) -> None:
-        self.bench = bench
-        self._kit = kit = Kit()
-        self._static = StaticOutput(bench, follows_widget=True)
-        self._export = Export(bench)
-        self._progress: Progress | None = None
-        self._is_blocking = False
-        self.news = news
+    def __init__(self, controller: Controller, space: Space) -> None:
+        self.controller = controller
+        self._widgets = widgets = Widgets()
+        self._static = StaticOutput(controller, follows_widget=True)
+        self._export = Export(controller.benchmark)
+        self._progress: ProgressBar | None = None
+        self._states_drawn = 0
         self._previous_by_revision: dict[str, pd.DataFrame | None] = {}
         self._next_progress = self._next_drawing = 0.0
 
-        self.explorer = explorer = Explorer(self)
-        self.controls = Controls(kit, space, explorer.measure, explorer.redraw)
+        self.sweeper = sweeper = Sweeper(self)
+        self.controls = Controls(widgets, space, sweeper.measure, sweeper.redraw)
         self._toolbar = Toolbar(
-            kit,
-            stop=explorer.stop,
-            resume=explorer.measure,
-            again=explorer.measure_again,
+            widgets,
+            stop=sweeper.stop,
+            resume=sweeper.measure,
+            again=sweeper.measure_again,
             export=self._write_csv,
         )
         style = OUTPUT_STYLE + WIDGET_STYLE + hide_static_output(self._static.marker)
-        self._header = kit.make("HTML")
-        self._change = kit.make("HTML")
-        self._plot = kit.make("Image", "nb-plot nb-hidden", format="png")
-        self._printed = kit.make("HTML")
-        self._tabs = Tabs(kit, bench)
+        self._header = widgets.make("HTML")
+        self._change = widgets.make("HTML")
+        self._plot = widgets.make("Image", "nb-plot nb-hidden", format="png")
+        self._printed = widgets.make("HTML")
+        self._tabs = Tabs(widgets, controller)
         children = [
-            kit.make("HTML", value=f"<style>{style}</style>"),
+            widgets.make("HTML", value=f"<style>{style}</style>"),
             self._header,
             self.controls.widget,
             self._toolbar.widget,
@@ -71,7 +70,7 @@ class Panel:
             self._printed,
             self._tabs.widget,
         ]
-        self.widget = kit.make("VBox", "nbbench nbbench-panel", children=children)
+        self.widget = widgets.make("VBox", "nbbench nbbench-panel", children=children)
 
     def open(self) -> None:
         """Put the widgets in the current cell, then the output that stands in for them in a saved file."""
@@ -81,12 +80,13 @@ class Panel:
 
     def close(self) -> None:
         """Stop measuring and free the widgets. The static output takes their place."""
-        self.explorer.close()
-        self._kit.close()
+        self.sweeper.close()
+        self._widgets.close()
 
-    def begin(self, run: Run, *, blocking: bool = False) -> None:
-        """Start to follow `run`."""
-        self._progress, self._is_blocking = Progress(run), blocking
+    def begin(self, sweep: Sweep) -> None:
+        """Start to follow `sweep`."""
+        self._progress, self._states_drawn = ProgressBar(sweep), 0
+        blocking = not sweep.in_background
         self._next_progress, self._next_drawing = 0.0, time.monotonic() + _FIRST_DRAWING_S
         self.controls.enable(not blocking)
         self._toolbar.set_state(running=True, blocking=blocking)
@@ -95,26 +95,30 @@ class Panel:
     def tick(self) -> None:
         """Bring the progress bar up to date, and now and then the plot and the table."""
         progress, now = self._progress, time.monotonic()
-        if progress is None or progress.run.finished or now < self._next_progress:
+        if progress is None or progress.sweep.finished or now < self._next_progress:
             return
         self._next_progress = now + _PROGRESS_INTERVAL_S
-        self._header.value = header_html(self.bench) + notes_html(self.bench)
+        self._header.value = header_html(self.controller) + notes_html(self.controller)
         self._toolbar.progress.value = progress.html()
         left = progress.seconds_left
         is_about_to_end = left is not None and left < _FIRST_DRAWING_S / 2
-        if now >= self._next_drawing and self.news.has_undrawn_rows and not is_about_to_end:
+        if now >= self._next_drawing and progress.sweep.done > self._states_drawn and not is_about_to_end:
             self.draw()
 
     def draw(self, *, is_final: bool = False) -> Rendering:
         """Draw what the controls ask for."""
-        started, self.news.has_undrawn_rows = time.monotonic(), False
-        rendering = render(self.bench, self.controls.view(), self._previous(), self.controls.variants)
+        started = time.monotonic()
+        if self._progress:
+            self._states_drawn = self._progress.sweep.done
+        rendering = render(
+            self.controller, self.controls.selection(), self._previous(), self.controls.variants
+        )
         if rendering.png:
             self._plot.value = rendering.png
         set_visible(self._plot, bool(rendering.png))
-        self._header.value = header_html(self.bench) + notes_html(self.bench)
+        self._header.value = header_html(self.controller) + notes_html(self.controller)
         self._change.value = change_html(rendering.change)
-        self._printed.value = _excerpt(self.bench._details.output)
+        self._printed.value = _excerpt(self.controller.measurements.details.output)
         self._tabs.show(rendering, is_final=is_final)
         self.controls.offer(rendering)
         ended = time.monotonic()
@@ -127,31 +131,33 @@ class Panel:
         self._static.show(rendering)
         self.controls.enable(True)
         if self._progress is None:
-            self._show_without_run(rendering)
+            self._show_without_sweep(rendering)
             return
-        run = self._progress.run
+        sweep = self._progress.sweep
         # The cell itself reports how its own sweep ended.
-        if not self._is_blocking:
-            errors = [("bad", str(run.error))] if run.error else []
-            self._toolbar.say([*errors, *(("warn", warning) for warning in run.warnings)])
-        self._toolbar.set_state(running=False, incomplete=run.done < run.total)
+        if sweep.in_background:
+            messages = [("warn", warning) for warning in sweep.warnings]
+            if sweep.error:
+                messages.insert(0, ("bad", str(sweep.error)))
+            self._toolbar.say(messages)
+        self._toolbar.set_state(running=False, incomplete=sweep.done < sweep.total)
         self._toolbar.progress.value = self._progress.html()
 
     def fail(self, error: Exception) -> None:
         """Show why a control's request came to nothing."""
         self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
-        self._toolbar.set_state(running=self._progress is not None and not self._progress.run.finished)
+        self._toolbar.set_state(running=False)
 
     def _previous(self) -> pd.DataFrame | None:
         """Read the journal once for each revision, not for each drawing."""
-        revision = self.bench._revision.id
+        revision = self.controller.measurements.revision.id
         if revision not in self._previous_by_revision:
-            self._previous_by_revision = {revision: self.bench._previous()}
+            self._previous_by_revision = {revision: self.controller.previous_rows()}
         return self._previous_by_revision[revision]
 
-    def _show_without_run(self, rendering: Rendering) -> None:
-        space = self.bench._space
-        total = len(space.with_values(self.controls.view().axes or {}).states())
+    def _show_without_sweep(self, rendering: Rendering) -> None:
+        space = self.controller.space
+        total = len(space.with_values(self.controls.selection().axes or {}).states())
         done = len(rendering.rows.drop_duplicates(["benchmark", *space.names]))
         self._toolbar.set_state(running=False, incomplete=done < total)
         self._toolbar.progress.value = tag(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nbbench._model.text import shorten
-from nbbench._notebook.panel.widgets import Kit, Widget, set_visible
+from nbbench._notebook.panel.widgets import Widget, Widgets, set_visible
 from nbbench._report.markup import tag
 
 
@@ -12,9 +12,14 @@ class Range:
     """A slider over labelled stops."""
 
     def __init__(
-        self, kit: Kit, label: str, stops: Sequence[str], start: tuple[int, int], changed: Callable[[], None]
+        self,
+        widgets: Widgets,
+        label: str,
+        stops: Sequence[str],
+        start: tuple[int, int],
+        changed: Callable[[], None],
     ) -> None:
-        self.widget = kit.make(
+        self.widget = widgets.make(
             "SelectionRangeSlider",
             description=label,
             options=[(text, index) for index, text in enumerate(stops)],
@@ -37,13 +42,15 @@ class Range:
 class Toggles:
     """A button for each value, of which at least one stays on."""
 
-    def __init__(self, kit: Kit, label: str, names: Sequence[str], changed: Callable[[], None]) -> None:
-        self._kit = kit
+    def __init__(
+        self, widgets: Widgets, label: str, names: Sequence[str], changed: Callable[[], None]
+    ) -> None:
+        self._widgets = widgets
         self._changed = changed
         self._is_enabled = True
         self._buttons: list[Widget] = []
-        self._label = kit.make("HTML", value=tag("span", "nb-label", label))
-        self.widget = kit.make("HBox", "nb-row")
+        self._label = widgets.make("HTML", value=tag("span", "nb-label", label))
+        self.widget = widgets.make("HBox", "nb-row")
         self.extend(names)
 
     @property
@@ -54,7 +61,7 @@ class Toggles:
     def extend(self, names: Sequence[str]) -> None:
         """Add buttons for those of `names` that lie past the present ones."""
         for name in names[len(self._buttons) :]:
-            button = self._kit.make(
+            button = self._widgets.make(
                 "ToggleButton", value=True, description=shorten(name), disabled=not self._is_enabled
             )
             button.observe(self._on_toggle, "value")

@@ -1,91 +1,101 @@
 """Sweeps that a panel's controls start, in the background. The latest request wins."""
 
 import contextlib
-from collections import deque
+from enum import Enum, auto
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from nbbench._benchmark.run import Run
-from nbbench._notebook.panel.background import Errand
-from nbbench._notebook.panel.idle_interrupt import Sentinel
+from nbbench._benchmark.sweep import STOP_PATIENCE_S, Sweep
+from nbbench._notebook.panel.background import BackgroundTask
+from nbbench._notebook.panel.idle_interrupt import IdleInterrupt
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
 
 _POLL_S = 0.03
-# Waiting lets the next sweep have the warm worker. Only a user's hook can take this long.
-_CLOSE_PATIENCE_S = 5.0
 
 
-class Explorer:
-    """Its public methods return at once, as a widget's callback must. One thread then does the work."""
+class _Request(Enum):
+    MEASURE = auto()
+    MEASURE_AGAIN = auto()
+    STOP = auto()
+    REDRAW = auto()
+    CLOSE = auto()
+
+
+class Sweeper:
+    """A widget's callback must return at once, so it only queues a request. One thread serves the queue."""
 
     def __init__(self, panel: "Panel") -> None:
         self._panel = panel
-        self._errand = Errand(self._work, panel.fail)
-        # At most one sweep waits: whether it is to measure finished states again.
-        self._waiting: deque[bool] = deque(maxlen=1)
-        self._run: Run | None = None
-        self._is_stopped = self._is_closed = self._needs_drawing = False
+        self._requests: SimpleQueue[_Request] = SimpleQueue()
+        self._task = BackgroundTask(self._serve, panel.fail)
+        self._sweep: Sweep | None = None
 
-    def measure(self, again: bool = False) -> None:
+    def measure(self) -> None:
         """Measure the chosen states that are missing, in place of any sweep under way."""
-        self._is_stopped = False
-        self._waiting.append(again)
-        self._errand.request()
+        self._put(_Request.MEASURE)
 
     def measure_again(self) -> None:
         """Measure all the chosen states."""
-        self.measure(again=True)
+        self._put(_Request.MEASURE_AGAIN)
 
     def redraw(self) -> None:
         """Draw the same rows another way."""
-        self._needs_drawing = True
-        self._errand.request()
+        self._put(_Request.REDRAW)
 
     def stop(self) -> None:
-        """End the sweep under way, and drop one that waits."""
-        self._is_stopped = True
-        if self._run is not None:
-            self._run.stop()
+        """End the sweep under way, and drop any that was asked for before now."""
+        self._put(_Request.STOP)
 
     def wait(self) -> None:
         """Return when all that was asked for is measured and drawn."""
-        self._errand.wait()
+        self._task.wait()
 
     def close(self) -> None:
         """Stop, and draw no more."""
-        self._is_closed = True
-        self.stop()
+        self._put(_Request.CLOSE)
         self.wait()
-        if self._run is not None:
-            self._run.wait(_CLOSE_PATIENCE_S)
+        if self._sweep:
+            # Waiting lets the next sweep have the warm worker.
+            self._sweep.wait(STOP_PATIENCE_S)
 
-    def _work(self) -> None:
-        if self._waiting or (self._run and not self._run.finished):
-            with contextlib.closing(Sentinel()) as sentinel:
-                while self._step(sentinel):
-                    pass
-        if self._needs_drawing and not self._is_closed:
-            self._needs_drawing = False
-            self._panel.finish()
+    def _put(self, request: _Request) -> None:
+        self._requests.put(request)
+        self._task.request()
 
-    def _step(self, sentinel: Sentinel) -> bool:
-        """Follow the sweep for a moment. Return whether there is more to follow."""
-        panel = self._panel
-        if self._waiting:
-            again = self._waiting.pop()
-            self._run = panel.bench._start(panel.controls.view().axes or {}, [panel.news], again)
-            self._needs_drawing = False
-            panel.begin(self._run)
-        assert self._run is not None
-        if sentinel.heard_interrupt() or self._is_stopped:
-            self.stop()
-        if self._run.wait(_POLL_S):
-            self._needs_drawing = True
-            return bool(self._waiting)
-        if not self._waiting and not self._is_closed:
-            if self._needs_drawing:
-                self._needs_drawing = False
-                panel.draw()
-            panel.tick()
-        return not self._is_closed
+    def _take_all(self) -> list[_Request]:
+        return [self._requests.get() for _ in range(self._requests.qsize())]
+
+    def _serve(self) -> None:
+        requests = self._take_all()
+        if not requests:
+            return
+        with contextlib.closing(IdleInterrupt()) as interrupt:
+            while _Request.CLOSE not in requests:
+                self._start_or_stop(requests)
+                if self._sweep is None or self._sweep.wait(_POLL_S):
+                    # A later request would draw anyway.
+                    if self._requests.empty():
+                        self._panel.finish()
+                    return
+                if _Request.REDRAW in requests:
+                    self._panel.draw()
+                self._panel.tick()
+                if interrupt.heard_interrupt():
+                    self.stop()
+                requests = self._take_all()
+        if self._sweep:
+            self._sweep.stop()
+
+    def _start_or_stop(self, requests: list[_Request]) -> None:
+        orders = [request for request in requests if request is not _Request.REDRAW]
+        if not orders:
+            return
+        if self._sweep:
+            self._sweep.stop()
+        if orders[-1] is not _Request.STOP:
+            axes = self._panel.controls.selection().axes or {}
+            again = orders[-1] is _Request.MEASURE_AGAIN
+            self._sweep = self._panel.controller.start(axes, again=again, in_background=True)
+            self._panel.begin(self._sweep)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from nbbench._notebook.panel.widgets import Kit, set_visible
+from nbbench._notebook.panel.widgets import Widgets, set_visible
 from nbbench._report.markup import tag
 
 # A widget's callback waits while a cell runs, so this Stop asks JupyterLab itself for an interrupt.
@@ -18,16 +18,18 @@ Action = Callable[[], None]
 class Toolbar:
     """Shows how the sweep stands, and offers what can be done about it."""
 
-    def __init__(self, kit: Kit, *, stop: Action, resume: Action, again: Action, export: Action) -> None:
-        self.progress = kit.make("HTML", "nb-grow")
-        self._interrupt = kit.make("HTML", "nb-hidden", value=_INTERRUPT)
-        self._stop = kit.button("Stop", "Stop measuring, and keep the finished rows", stop, "nb-stop")
-        self._resume = kit.button("Resume", "Measure the states that are missing", resume, "nb-hidden")
-        self._again = kit.button("Re-measure", "Measure the chosen states again", again)
-        self._export = kit.button("Export CSV", "Write every measured row to a file", export)
+    def __init__(
+        self, widgets: Widgets, *, stop: Action, resume: Action, again: Action, export: Action
+    ) -> None:
+        self.progress = widgets.make("HTML", "nb-grow")
+        self._interrupt = widgets.make("HTML", "nb-hidden", value=_INTERRUPT)
+        self._stop = widgets.button("Stop", "Stop measuring, and keep the finished rows", stop, "nb-stop")
+        self._resume = widgets.button("Resume", "Measure the states that are missing", resume, "nb-hidden")
+        self._again = widgets.button("Re-measure", "Measure the chosen states again", again)
+        self._export = widgets.button("Export CSV", "Write every measured row to a file", export)
         buttons = [self._interrupt, self._resume, self._stop, self._again, self._export]
-        self.widget = kit.make("HBox", "nb-row", children=[self.progress, *buttons])
-        self.messages = kit.make("HTML", "nb-messages")
+        self.widget = widgets.make("HBox", "nb-row", children=[self.progress, *buttons])
+        self.messages = widgets.make("HTML", "nb-messages")
 
     def set_state(self, *, running: bool, blocking: bool = False, incomplete: bool = False) -> None:
         """Show the buttons that fit. `blocking` means that the sweep's cell is still running."""

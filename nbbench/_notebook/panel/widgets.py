@@ -8,7 +8,7 @@ import ipywidgets
 Widget = Any
 
 
-class Kit:
+class Widgets:
     """Owns one panel's widgets. ipywidgets keeps each alive, with its style, until it is closed."""
 
     def __init__(self) -> None:
@@ -18,7 +18,9 @@ class Kit:
     def make(self, kind: str, classes: str = "", **traits: Any) -> Widget:
         """Return a new widget of the class named `kind`, with these CSS classes."""
         widget = getattr(ipywidgets, kind)(layout=self._layout, _dom_classes=classes.split(), **traits)
-        self._made += [widget, widget.style] if hasattr(widget, "style") else [widget]
+        self._made.append(widget)
+        if hasattr(widget, "style"):
+            self._made.append(widget.style)
         return widget
 
     def button(self, text: str, tooltip: str, action: Callable[[], None], classes: str = "") -> Widget:
@@ -36,12 +38,14 @@ class Kit:
 class Chooser:
     """A drop-down list whose options can change without that counting as a choice."""
 
-    def __init__(self, kit: Kit, label: str, options: Sequence[tuple[str, Any]], changed: Callable[[], None]):
+    def __init__(
+        self, widgets: Widgets, label: str, options: Sequence[tuple[str, Any]], changed: Callable[[], None]
+    ):
         self._options = list(options)
         self._changed = changed
         self._is_updating = False
         self.value = options[0][1]
-        self.widget = kit.make("Dropdown", description=label, options=[text for text, _ in options])
+        self.widget = widgets.make("Dropdown", description=label, options=[text for text, _ in options])
         self.widget.observe(self._on_index, "index")
 
     def offer(self, options: Sequence[tuple[str, Any]]) -> None:
@@ -65,4 +69,7 @@ class Chooser:
 
 def set_visible(widget: Widget, visible: bool) -> None:
     """Show or hide a widget."""
-    (widget.remove_class if visible else widget.add_class)("nb-hidden")
+    if visible:
+        widget.remove_class("nb-hidden")
+    else:
+        widget.add_class("nb-hidden")

@@ -44,13 +44,13 @@ def draw_bars(chart: Chart) -> Card:
     if metric.column == "bytes_per_s" and np.isfinite(references).any():
         peaks = dict.fromkeys(quantity(peak, metric.unit) for peak in references if math.isfinite(peak))
         chart.notes.append(f"The dashed line is the device's peak, {' or '.join(peaks)}.")
-    legend = legend_for(chart, marker="s", ms=8, lw=0)
+    legend = [entry for entry in legend_for(chart, marker="s", ms=8, lw=0) if entry[0] != "wrong result"]
+    if by == "variant":  # The bars' labels name the variants already.
+        legend = legend[len(chart.looks) :]
     card, panels = new_card(
         chart,
         list(chart.panels),
-        legend=[entry for entry in legend if entry[0] != "wrong result"][
-            len(chart.looks) * (by == "variant") :
-        ],
+        legend=legend,
         left=0.35 + CHARACTER_WIDTH * max(map(len, labels)),
         panel_height=max(0.6, len(groups) * (0.17 * bars_in_group + 0.18)),
     )

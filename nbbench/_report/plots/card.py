@@ -99,7 +99,7 @@ def new_card(
 ) -> tuple[Card, list[Axes]]:
     """Lay out one panel for each title. Lengths are in inches."""
     count = len(titles)
-    columns = count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4
+    columns = _column_count(count)
     lines = math.ceil(count / columns)
     if legend:
         right = 0.75 + CHARACTER_WIDTH * min(max(len(name) for name, _ in legend), MAX_LABEL)
@@ -133,6 +133,14 @@ def new_card(
 def width_of(panel: Axes) -> float:
     """Return a panel's width in inches."""
     return float(panel.get_position().width) * WIDTH
+
+
+def _column_count(panels: int) -> int:
+    if panels <= 3:
+        return panels
+    if panels == 4:
+        return 2
+    return 3 if panels <= 9 else 4
 
 
 def _blank_card(height: float) -> Card:

@@ -28,6 +28,7 @@ class Chart:
     notes: list[str]
     devices: Sequence[Device]
     variants: Sequence[str]
+    sizes: Sequence[str]
 
     @cached_property
     def panels(self) -> dict[str, pd.DataFrame]:

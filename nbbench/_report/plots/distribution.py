@@ -23,8 +23,9 @@ def draw_distribution(chart: Chart, samples: pd.DataFrame) -> Card:
         chart.notes.append(f"{MAX_PANELS} of {len(states):,} states are shown.")
         states = [states[round(place)] for place in np.linspace(0, len(states) - 1, MAX_PANELS)]
     wrong = set(chart.rows["variant"][chart.rows["status"] == "wrong"])
-    chart.notes += ["✗ marks a variant with wrong results."] * bool(wrong)
-    labels = ["✗ " * (name in wrong) + shorten(name, MAX_LABEL) for name in chart.looks]
+    if wrong:
+        chart.notes.append("✗ marks a variant with wrong results.")
+    labels = [shorten(f"✗ {name}" if name in wrong else name, MAX_LABEL) for name in chart.looks]
     card, panels = new_card(
         chart,
         [title for title, _ in states],

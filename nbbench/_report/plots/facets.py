@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._model.axes import are_numbers
 from nbbench._model.ctype import find_ctype
-from nbbench._report.rows import are_numbers, axis_values, is_size, state_label
+from nbbench._report.rows import axis_values, state_label
 from nbbench._report.units import value_label
 
 MAX_PANELS = 6
@@ -50,8 +51,12 @@ class Facets:
 
     def notes(self) -> list[str]:
         """Say what the plot leaves out."""
-        notes = [f"Each point is the fastest over {', '.join(self.best_of)}."] if self.best_of else []
-        return notes + ([f"Only {state_label(self.pinned)} is shown."] if self.pinned else [])
+        notes = []
+        if self.best_of:
+            notes.append(f"Each point is the fastest over {', '.join(self.best_of)}.")
+        if self.pinned:
+            notes.append(f"Only {state_label(self.pinned)} is shown.")
+        return notes
 
     def _title(self, key: Sequence[Any]) -> str:
         return ", ".join(
@@ -61,7 +66,7 @@ class Facets:
         )
 
 
-def arrange(rows: pd.DataFrame, shown: list[str], *, has_series: bool = True) -> Facets:
+def arrange(rows: pd.DataFrame, shown: list[str], sizes: Sequence[str], *, has_series: bool = True) -> Facets:
     """Place each axis of `rows` that varies and is not among those `shown` already."""
     apart = ["benchmark", DEVICE] if has_series else ["benchmark", DEVICE, "variant"]
     facets = Facets(shown, panels=[name for name in apart if rows[name].nunique() > 1])
@@ -71,12 +76,13 @@ def arrange(rows: pd.DataFrame, shown: list[str], *, has_series: bool = True) ->
         fitting = [name for name in rest if len(axes[name]) <= MAX_SERIES]
         facets.series = max(fitting, key=lambda name: len(axes[name]), default="variant")
     # The best of several sizes or types is merely the smallest, so those get panels first.
-    for name in sorted(rest, key=lambda name: not _sets_the_work(name, axes[name])):
+    set_the_work = [name for name in rest if name in sizes or _are_types(axes[name])]
+    for name in sorted(rest, key=lambda name: name not in set_the_work):
         if name == facets.series:
             continue
         if _combinations(rows, [*facets.panels, name]) <= MAX_PANELS:
             facets.panels.append(name)
-        elif _sets_the_work(name, axes[name]):
+        elif name in set_the_work:
             candidates = axis_values(facets.reduce(rows))[name] or axes[name]
             facets.pinned[name] = candidates[-1 if are_numbers(candidates) else 0]
         else:
@@ -104,5 +110,5 @@ def _combinations(rows: pd.DataFrame, names: list[str]) -> int:
     return len(rows) - int(rows.duplicated(names).sum())
 
 
-def _sets_the_work(name: str, values: Sequence[Any]) -> bool:
-    return is_size(name, values) or all(find_ctype(str(value)) for value in values)
+def _are_types(values: Sequence[Any]) -> bool:
+    return all(find_ctype(str(value)) for value in values)

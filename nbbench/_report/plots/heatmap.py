@@ -25,7 +25,7 @@ from nbbench._report.plots.card import (
 )
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.scales import Scale
-from nbbench._report.rows import axis_values, is_emulated, is_size
+from nbbench._report.rows import axis_values, is_emulated
 from nbbench._report.units import quantity, value_labels
 
 _MOST_LABELLED_CELLS = 150
@@ -43,9 +43,11 @@ def draw_heatmap(chart: Chart) -> Card:
     x_labels, y_labels = (
         [shorten(text, MAX_LABEL) for text in value_labels(values[name])] for name in (x, y)
     )
-    has_winner = not is_emulated(chart.rows) and not any(is_size(name, values[name]) for name in (x, y))
-    chart.notes += ["The fastest cell of each map is outlined."] * has_winner
-    chart.notes += ["A cross marks a wrong result."] * bool((chart.rows["status"] == "wrong").any())
+    has_winner = not is_emulated(chart.rows) and not any(name in chart.sizes for name in (x, y))
+    if has_winner:
+        chart.notes.append("The fastest cell of each map is outlined.")
+    if (chart.rows["status"] == "wrong").any():
+        chart.notes.append("A cross marks a wrong result.")
     card, panels = new_card(
         chart,
         list(chart.panels),
@@ -81,7 +83,9 @@ def draw_heatmap(chart: Chart) -> Card:
         panel.set_facecolor(GRID)
         edges = np.arange(len(x_labels) + 1) - 0.5, np.arange(len(y_labels) + 1) - 0.5
         is_coarse = grid.size <= _MOST_LABELLED_CELLS
-        panel.pcolormesh(*edges, grid, cmap=colours.cmap, norm=colours.norm, ec=PAPER, lw=1.0 * is_coarse)
+        panel.pcolormesh(
+            *edges, grid, cmap=colours.cmap, norm=colours.norm, ec=PAPER, lw=1 if is_coarse else 0
+        )
         widest = max(len(quantity(value, metric.unit)) for value in chart.rows[metric.column].head(200))
         has_room = width / len(x_labels) > 0.062 * widest and height / len(y_labels) > 0.16
         _mark_cells(panel, chart, cells, colours if has_room and is_coarse else None, has_winner)
@@ -116,9 +120,9 @@ def _mark_cells(
         ):
             red, green, blue, _ = colours.cmap(float(colours.norm(value)))
             style: dict[str, Any] = {"color": INK if 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else PAPER}
+            text = quantity(value, metric.unit)
             if is_wrong:
-                style = {"color": ALARM, "bbox": {"fc": PAPER, "lw": 0, "pad": 1}}
-            text = "✗ " * is_wrong + quantity(value, metric.unit)
+                text, style = f"✗ {text}", {"color": ALARM, "bbox": {"fc": PAPER, "lw": 0, "pad": 1}}
             panel.text(column, line, text, ha="center", va="center", size=7.5, **style, **LITERAL)
     fastest = cells[~wrong].nsmallest(1, "time_s")
     if has_winner and len(fastest):

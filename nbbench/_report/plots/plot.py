@@ -1,13 +1,15 @@
 """From a frame of results to the plot that fits it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nbbench._model.axes import are_numbers
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.schema import COMPARISON_COLUMNS, FAILED_STATUSES, Device, axis_names
+from nbbench._model.schema import COMPARISON_COLUMNS, EMULATION_WARNING, FAILED_STATUSES, Device, axis_names
+from nbbench._model.sizes import size_axes
 from nbbench._model.text import counted
 from nbbench._report.metrics import Metric, metric_for
 from nbbench._report.plots.bars import draw_bars
@@ -20,8 +22,6 @@ from nbbench._report.plots.heatmap import draw_heatmap
 from nbbench._report.plots.lines import draw_lines
 from nbbench._report.plots.roofline import draw_roofline
 from nbbench._report.rows import (
-    EMULATION,
-    are_numbers,
     axis_values,
     completed,
     device_labels,
@@ -81,6 +81,7 @@ def draw(
     previous: pd.DataFrame | None = None,
     samples: pd.DataFrame | None = None,
     devices: Sequence[Device] = (),
+    known_sizes: Mapping[str, bool] | None = None,
     variants: Sequence[str] = (),
     hidden: Sequence[str] = (),
 ) -> Figure:
@@ -99,18 +100,20 @@ def draw(
     rows, repeats = _points(everything, metric)
     _check_figures(rows, metric, kind)
     axes = axis_values(rows)
-    kind = kind or default_kind(axes, x)
-    facets = _facets(rows, axes, x, second, kind)
+    sizes = size_axes(axes, known_sizes or {})
+    kind = kind or default_kind(axes, sizes, x)
+    facets = _facets(rows, axes, sizes, x, second, kind)
     notes = facets.notes() + _omissions(everything, metric, repeats)
     rows = _reduced(rows, metric, facets)
     rows = rows[~rows["variant"].isin(hidden)]
     if rows.empty:
         return message_card("No state has a figure to plot.")
+    if kind in ("heatmap", "roofline", "samples"):
+        previous = None
     chart = Chart(
         rows=rows,
-        previous=None
-        if kind in ("heatmap", *_TITLE_OF_KIND)
-        else _earlier(previous, rows, axes, metric, facets),
+        previous=_earlier(previous, rows, axes, metric, facets),
+        sizes=sizes,
         metric=metric,
         facets=facets,
         title=_title(everything, metric, kind),
@@ -119,13 +122,20 @@ def draw(
         devices=devices,
         variants=[*variants, *everything["variant"].unique()],
     )
+    return _draw_kind(chart, kind, samples)
+
+
+def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Figure:
     if kind == "samples":
         if samples is None:
             raise InputError('A frame of results holds no samples. Use bench.plot(kind="samples").')
         return draw_distribution(chart, samples)
-    if kind in ("heatmap", "roofline"):
-        return draw_heatmap(chart) if kind == "heatmap" else draw_roofline(chart)
-    has_numeric_x = bool(facets.shown) and are_numbers(axes[facets.shown[0]])
+    if kind == "heatmap":
+        return draw_heatmap(chart)
+    if kind == "roofline":
+        return draw_roofline(chart)
+    shown = chart.facets.shown
+    has_numeric_x = bool(shown) and are_numbers(axis_values(chart.rows)[shown[0]])
     return draw_lines(chart) if has_numeric_x and kind != "bar" else draw_bars(chart)
 
 
@@ -186,19 +196,21 @@ def _check_figures(rows: pd.DataFrame, metric: Metric, kind: str | None) -> None
         raise InputError(f"No row has a figure for {metric.column}.{remedy}")
 
 
-def _facets(rows: pd.DataFrame, axes: AxisValues, x: str | None, second: str | None, kind: str) -> Facets:
-    ranked = ranked_for_x(axes, kind)
+def _facets(
+    rows: pd.DataFrame, axes: AxisValues, sizes: Sequence[str], x: str | None, second: str | None, kind: str
+) -> Facets:
+    ranked = ranked_for_x(axes, sizes, kind)
     if kind == "samples":
         return Facets(
             [], panels=[name for name in ("benchmark", DEVICE) if rows[name].nunique() > 1] + ranked
         )
     if kind != "heatmap":
         along = x if x and axes[x] else next(iter(ranked), None)
-        return arrange(rows, [along] if along else [])
+        return arrange(rows, [along] if along else [], sizes)
     free = [name for name in dict.fromkeys([*ranked, *axes]) if name not in (x, second) and axes[name]]
     if len(free) < [x, second].count(None):
         raise InputError(f"A heat map needs two axes, but there are only these: {', '.join(axes) or 'none'}.")
-    return arrange(rows, [x or free.pop(0), second or free.pop(0)], has_series=False)
+    return arrange(rows, [x or free.pop(0), second or free.pop(0)], sizes, has_series=False)
 
 
 def _earlier(
@@ -241,9 +253,12 @@ def _subtitle(rows: pd.DataFrame, axes: AxisValues, facets: Facets) -> str:
     fixed = {
         name: values[0] for name, values in axes.items() if len(values) == 1 and name not in facets.shown
     }
-    parts = [
-        EMULATION if is_emulated(rows) else rows[DEVICE].iloc[0] if DEVICE not in facets.panels else "",
-        rows["variant"].iloc[0] if rows["variant"].nunique() == 1 and facets.series != "variant" else "",
-        state_label(fixed),
-    ]
+    parts = []
+    if is_emulated(rows):
+        parts.append(EMULATION_WARNING)
+    elif DEVICE not in facets.panels:
+        parts.append(rows[DEVICE].iloc[0])
+    if rows["variant"].nunique() == 1 and facets.series != "variant":
+        parts.append(rows["variant"].iloc[0])
+    parts.append(state_label(fixed))
     return "  ·  ".join(part for part in parts if part and part != rows["benchmark"].iloc[0])

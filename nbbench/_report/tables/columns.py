@@ -99,7 +99,7 @@ def _speedups(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Cell]:
         elif verdict in _VERDICT_TONES:
             cells.append(Cell(f"{quantity(ratio, '×')} {'▲' if ratio > 1 else '▼'}", _VERDICT_TONES[verdict]))
         elif verdict in ("same", "unclear") and math.isfinite(ratio):
-            mark = "" if is_emulated(shown) else " =" if verdict == "same" else " ?"
+            mark = "" if is_emulated(shown) else {"same": " =", "unclear": " ?"}[verdict]
             cells.append(Cell(quantity(ratio, "×") + mark, "muted"))
         else:
             cells.append(Cell(""))
@@ -125,10 +125,12 @@ def _warnings(row: Record) -> list[str]:
     if row["spill_bytes"] > 0:
         warnings.append(f"spills {row['spill_bytes']:,.0f} B")
     if row["stop_reason"] == "timeout":
-        is_wide = row["time_high_s"] - row["time_low_s"] > 2 * _NOISY * row["time_s"]
-        warnings.append(
-            "noisy" if is_wide else "few samples" if pd.isna(row["time_low_s"]) else "did not settle"
-        )
+        if pd.isna(row["time_low_s"]):
+            warnings.append("few samples")
+        elif row["time_high_s"] - row["time_low_s"] > 2 * _NOISY * row["time_s"]:
+            warnings.append("noisy")
+        else:
+            warnings.append("did not settle")
     if row["status"] == "ok" and row["message"]:
         warnings.append(shorten(str(row["message"]), 160))
     return warnings

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nbbench._model.schema import EMULATION_WARNING
 from nbbench._model.text import counted
 from nbbench._report.markup import block, escape, tag
 from nbbench._report.palette import looks
-from nbbench._report.rows import EMULATION, completed, is_emulated
+from nbbench._report.rows import completed, is_emulated
 from nbbench._report.tables.columns import Column, columns_for
 from nbbench._report.tables.failures import Failure, failures
 
@@ -52,7 +53,8 @@ def html_table(
             f'<div class="nb-scroll"><table class="nb-table"><thead><tr>{head}</tr></thead>'
             f"<tbody>{body}</tbody></table></div>"
         )
-        parts += [tag("div", "nb-line nb-warn", EMULATION + ".")] * table.is_emulated
+        if table.is_emulated:
+            parts.append(tag("div", "nb-line nb-warn", f"{EMULATION_WARNING}."))
     return block("".join(parts) or tag("div", "nb-line nb-muted", _NO_ROWS), styled=styled)
 
 
@@ -64,7 +66,8 @@ def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS) -> str:
         lines = ["  ".join(cells).rstrip() for cells in zip(*map(_padded, table.columns), strict=True)]
         if table.gap:
             lines.insert(table.gap_at + 2, table.gap)
-        lines += [EMULATION + "."] * table.is_emulated
+        if table.is_emulated:
+            lines.append(f"{EMULATION_WARNING}.")
     for failure in table.failures:
         lines += [f"{failure.status}: {failure.where}", textwrap.indent(failure.message, "    ")]
     return "\n".join(filter(None, lines)) or _NO_ROWS
@@ -95,10 +98,11 @@ def _html_row(table: _Table, index: int, colour: str) -> str:
             content = f'<span class="nb-dot" style="background-color:{colour}"></span>{content}'
         classes = f"{_ALIGNMENTS.get(column.role, '')} {tone and 'nb-' + tone}".strip()
         cells.append(f'<td class="{classes}">{content}</td>' if classes else f"<td>{content}</td>")
-    gap = f'<tr class="nb-state"><td class="nb-left nb-muted" colspan="{len(cells)}">{table.gap}</td></tr>'
-    return (
-        gap * is_after_gap + ('<tr class="nb-state">' if is_new_state else "<tr>") + "".join(cells) + "</tr>"
-    )
+    row = ('<tr class="nb-state">' if is_new_state else "<tr>") + "".join(cells) + "</tr>"
+    if is_after_gap:
+        gap = f'<td class="nb-left nb-muted" colspan="{len(cells)}">{table.gap}</td>'
+        return f'<tr class="nb-state">{gap}</tr>{row}'
+    return row
 
 
 def _html_failure(failure: Failure) -> str:

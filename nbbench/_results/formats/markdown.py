@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from nbbench._model.schema import COMPARISON_COLUMNS, SUMMARY_PREFIX
+from nbbench._model.schema import COMPARISON_COLUMNS, EMULATION_WARNING, SUMMARY_PREFIX
 from nbbench._results.frame import FIXED_TYPES, values_of
 
 # Said once above the table, if all its rows agree.
@@ -35,8 +35,7 @@ def _section(benchmark: str, df: pd.DataFrame) -> str:
         colalign=["right" if pd.api.types.is_numeric_dtype(df[name]) else "left" for name in columns],
         disable_numparse=True,
     )
-    is_emulated = "cpu" in values_of(df, "backend")
-    note = "These times come from CPU emulation, and say nothing about a GPU." if is_emulated else ""
+    note = f"{EMULATION_WARNING}." if "cpu" in values_of(df, "backend") else ""
     return "\n\n".join(filter(None, [f"## {_escape(benchmark)}", ", ".join(shared), note, table])) + "\n"
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nbbench._model.ctype import ctype, find_ctype
 from nbbench._model.schema import RESERVED_NAMES, SUMMARY_PREFIX, Row
-from nbbench._model.statistics import FEWEST_FOR_INTERVAL, PLACEMENT_ERROR, PLACEMENT_ERROR_S
+from nbbench._model.statistics import FEWEST_FOR_INTERVAL, placement_margin
 from nbbench._results.frame import NVBENCH_REVISION, to_frame, union
 
 GPU_TIME = "nv/cold/time/gpu/"
@@ -111,4 +111,4 @@ def _margin(time: float, noise: float, samples: int) -> float:
     """Return the half-width of a 95% interval. As in our own, more samples do not shrink all of it."""
     if samples < FEWEST_FOR_INTERVAL:
         return math.nan
-    return math.hypot(1.96 * noise * time / math.sqrt(samples), PLACEMENT_ERROR * time, PLACEMENT_ERROR_S)
+    return math.hypot(1.96 * noise * time / math.sqrt(samples), placement_margin(time))

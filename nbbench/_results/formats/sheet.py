@@ -43,6 +43,8 @@ def _records(text: str, delimiter: str, above: int) -> Iterator[tuple[int, list[
     lines = islice(io.StringIO(text, newline=""), above, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     start = above + 1
+    # A summary may be longer than the module's limit, which holds for the whole process.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     try:
         for cells in reader:
             yield start, cells

@@ -1,7 +1,7 @@
 """A state's arrays: their guard zones, their first contents, and the way back to those."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,10 @@ from nbbench._backends.cpu.memory import HostMemory
 from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, Seeded
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.errors import InputError
-from nbbench._model.job import Tainted
+from nbbench._model.job import VariantFault
 from nbbench._worker.arrays.reachable import reachable_arrays
 from nbbench._worker.arrays.uploads import Uploads
-from nbbench._worker.arrays.views import View, dense_view, is_array, is_writable, view_of
+from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_writable, view_of
 
 # Below this, a copy costs less than finding out whether the contents can be made again.
 _REGENERATED_BYTES = 16 << 20
@@ -33,10 +33,13 @@ class Buffer:
     # What it was filled with, as long as that describes its first contents.
     recipe: int | Seeded | None = None
     is_poisoned: bool = False
+    # Whether a built-in filled it with data, as opposed to zeros or poison.
+    has_data: bool = False
+    is_argument: bool = False
     checksum: int | None = None
     snapshot: Region | None = None
 
-    def holds(self, view: View) -> bool:
+    def holds(self, view: ArrayView) -> bool:
         """Tell whether all of `view` lies in this buffer."""
         low, high = view.bounds
         return self.region.address <= low and high <= self.region.address + self.region.nbytes
@@ -64,7 +67,7 @@ class Buffers:
         self._host: Memory = HostMemory() if self._on_gpu else backend.memory
         self._all: list[Buffer] = []
         # Packed arguments only point to their arrays, and read-only ones have no buffer to keep them.
-        self._arguments: list[View] = []
+        self._arguments: list[ArrayView] = []
         self.uploads = Uploads(self.memory, self._upload)
         # Who last changed each buffer that does not have its first contents.
         self._writers: dict[Buffer, object] = {}
@@ -74,7 +77,7 @@ class Buffers:
         self,
         shape: tuple[int, ...],
         dtype: DType,
-        contents: int | Seeded | View | None,
+        contents: int | Seeded | ArrayView | None,
         name: str = "",
         is_temporary: bool = False,
     ) -> Any:
@@ -83,12 +86,12 @@ class Buffers:
         guard_word = None if is_temporary else 0x3FE03F00 + len(self._all) % 255 + 1
         region = self.memory.allocate(math.prod(shape), dtype, guard_word)
         buffer = Buffer(self.memory, region, shape, name, guard_word, is_poisoned=contents is None)
-        if isinstance(contents, View):
+        buffer.has_data = isinstance(contents, Seeded | ArrayView)
+        if isinstance(contents, ArrayView):
             self._check_reachable(contents)
             self.memory.copy(region.address, contents.address, region.nbytes)
         else:
-            # All ones is NaN in every float type, but -1 is too likely a result among integers.
-            recipe = contents if contents is not None else 0xFF if is_floating(component(dtype)) else 0xCD
+            recipe = _poison_byte(dtype) if contents is None else contents
             self.memory.fill(
                 region._replace(length=region.nbytes // component(dtype).itemsize, dtype=component(dtype)),
                 recipe,
@@ -100,13 +103,15 @@ class Buffers:
             self._track(buffer)
         return self.memory.array(region, shape)
 
-    def for_kernel(self, view: View, name: str) -> View:
+    def for_kernel(self, view: ArrayView, name: str) -> ArrayView:
         """Return `view` where a kernel can reach it, uploading a host array once."""
         self._check_reachable(view)
         if view.on_gpu or not self._on_gpu:
             if not self.is_sealed:
                 self._adopt(view, name)
                 self._arguments.append(view)
+                if holder := self._holder(view):
+                    holder.is_argument = True
             return view
         return self.uploads.twin_of(view, name)
 
@@ -152,8 +157,15 @@ class Buffers:
             )
         return changed
 
+    def input_length(self, written: Collection[Buffer]) -> int:
+        """Count the elements of the inputs. Those of outputs may depend on how the work is divided."""
+        unwritten = [each for each in self._all if each not in written]
+        inputs = [each for each in self._all if each.has_data or (each.is_argument and each in unwritten)]
+        inputs = inputs or unwritten or self._all
+        return sum(each.region.length for each in inputs)
+
     def check_guards(self) -> None:
-        """Raise `Tainted` if anything wrote next to an array."""
+        """Raise `VariantFault` if anything wrote next to an array."""
         _checked(_fingerprints([each for each in self._all if each.guard_word is not None], hashing=False))
 
     def note_writes(self, buffers: Iterable[Buffer], writer: object) -> None:
@@ -182,18 +194,18 @@ class Buffers:
         self._arguments.clear()
         self.uploads.clear()
 
-    def _upload(self, view: View, name: str) -> View:
+    def _upload(self, view: ArrayView, name: str) -> ArrayView:
         self._adopt(view, name)
         return view_of(self.create(view.shape, view.dtype, view, name))
 
-    def _check_reachable(self, view: View) -> None:
+    def _check_reachable(self, view: ArrayView) -> None:
         if view.on_gpu and not self._on_gpu:
             raise InputError("This array is on a GPU, but the backend is cpu. Use xp or the built-ins.")
 
-    def _holder(self, view: View) -> Buffer | None:
+    def _holder(self, view: ArrayView) -> Buffer | None:
         return next((buffer for buffer in self._all if buffer.holds(view)), None)
 
-    def _adopt(self, view: View, name: str) -> None:
+    def _adopt(self, view: ArrayView, name: str) -> None:
         if holder := self._holder(view):
             holder.name = holder.name or name
         elif view.length and not view.dtype.hasobject and is_writable(view):
@@ -213,6 +225,11 @@ class Buffers:
                 buffer.checksum, buffer.snapshot, buffer.is_poisoned = found.checksum, buffer.copy(), False
 
 
+def _poison_byte(dtype: DType) -> int:
+    """All ones is NaN in every float type, but -1 is too likely a result among integers."""
+    return 0xFF if is_floating(component(dtype)) else 0xCD
+
+
 def _fingerprints(buffers: list[Buffer], hashing: bool = True) -> dict[Buffer, Fingerprint]:
     found: dict[Buffer, Fingerprint] = {}
     for memory in {buffer.memory for buffer in buffers}:
@@ -227,5 +244,5 @@ def _checked(fingerprints: dict[Buffer, Fingerprint]) -> dict[Buffer, Fingerprin
         if not (found.before_intact and found.after_intact):
             side = "before the start" if found.after_intact else "past the end"
             name = buffer.name or "an array"
-            raise Tainted(f"A write {side} of {name}, which has {buffer.region.length:,} elements.")
+            raise VariantFault(f"A write {side} of {name}, which has {buffer.region.length:,} elements.")
     return fingerprints

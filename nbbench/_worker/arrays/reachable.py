@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nbbench._model.errors import InputError
-from nbbench._worker.arrays.views import View, is_array, view_of
+from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 _MOST_DEPTH = 6
 _MOST_ITEMS = 1000
@@ -19,7 +19,7 @@ _LEAVES = (int, float, str, bytes, type(None), type, types.ModuleType)
 _OPAQUE_PACKAGES = ("nbbench", "triton", "logging")
 
 
-def reachable_arrays(variables: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, View]]:
+def reachable_arrays(variables: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, ArrayView]]:
     """Yield each array with the name that it was reached by, the nearest first."""
     pending = deque((name, value, 0) for name, value in variables)
     seen: set[int] = set()

@@ -6,23 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from nbbench._backends.protocol import Memory
-from nbbench._worker.arrays.views import View, is_writable, view_of
+from nbbench._worker.arrays.views import ArrayView, is_writable, view_of
 
 
 class _Pair(NamedTuple):
-    host: View
-    twin: View
+    host: ArrayView
+    twin: ArrayView
 
 
 class Uploads:
     """The host arrays that kernels have taken. `upload` makes a twin."""
 
-    def __init__(self, memory: Memory, upload: Callable[[View, str], View]) -> None:
+    def __init__(self, memory: Memory, upload: Callable[[ArrayView, str], ArrayView]) -> None:
         self._memory = memory
         self._upload = upload
         self._pairs: dict[tuple[int, int], _Pair] = {}
 
-    def twin_of(self, view: View, name: str) -> View:
+    def twin_of(self, view: ArrayView, name: str) -> ArrayView:
         """Return `view` on the device. Views of one array share its twin."""
         whole = view
         if isinstance(view.array, np.ndarray) and isinstance(view.array.base, np.ndarray):

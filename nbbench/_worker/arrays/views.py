@@ -11,7 +11,7 @@ from nbbench._model.errors import InputError
 _DLPACK_HOST_DEVICES = (1, 3)
 
 
-class View(NamedTuple):
+class ArrayView(NamedTuple):
     """Where an array's elements lie. `strides` are in bytes, and `array` keeps the memory alive."""
 
     address: int
@@ -55,20 +55,20 @@ def is_array(value: Any) -> bool:
     )
 
 
-def view_of(array: Any) -> View:
+def view_of(array: Any) -> ArrayView:
     """Describe an array without copying it."""
     if isinstance(array, np.ndarray):
-        return View(array.ctypes.data, array.dtype, array.shape, array.strides, False, array)
+        return ArrayView(array.ctypes.data, array.dtype, array.shape, array.strides, False, array)
     if type(array).__module__ == "cupy":
-        return View(array.data.ptr, array.dtype, array.shape, array.strides, True, array)
+        return ArrayView(array.data.ptr, array.dtype, array.shape, array.strides, True, array)
     if hasattr(array, "data_ptr"):  # PyTorch refuses to export bfloat16 or a tensor that needs gradients.
         dtype = to_dtype(array.dtype)
         strides = tuple(stride * dtype.itemsize for stride in array.stride())
-        return View(array.data_ptr(), dtype, tuple(array.shape), strides, array.is_cuda, array)
+        return ArrayView(array.data_ptr(), dtype, tuple(array.shape), strides, array.is_cuda, array)
     if interface := getattr(array, "__cuda_array_interface__", None):
         dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
         strides = tuple(interface.get("strides") or _dense_strides(shape, dtype))
-        return View(interface["data"][0], dtype, shape, strides, True, array)
+        return ArrayView(interface["data"][0], dtype, shape, strides, True, array)
     if array.__dlpack_device__()[0] in _DLPACK_HOST_DEVICES:
         return view_of(np.from_dlpack(array))
     import cupy
@@ -76,12 +76,12 @@ def view_of(array: Any) -> View:
     return view_of(cupy.from_dlpack(array))
 
 
-def is_writable(view: View) -> bool:
+def is_writable(view: ArrayView) -> bool:
     """Tell whether the array may be written to."""
     return not isinstance(view.array, np.ndarray) or view.array.flags.writeable
 
 
-def dense_view(data: Any) -> View:
+def dense_view(data: Any) -> ArrayView:
     """Describe an array, a number or a list, copied if it is not contiguous."""
     view = view_of(data if is_array(data) else np.asarray(data))
     if view.dtype.kind in "OUSmM":

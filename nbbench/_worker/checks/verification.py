@@ -52,7 +52,7 @@ class Verifier:
 
     def _run(self, variant: Variant) -> Any:
         plan = self._plan
-        plan.progress.running(
+        plan.supervisor.running(
             variant.name, plan.hang_timeout * (1 if variant.timed.is_kernel else _FIRST_CALL_ALLOWANCE)
         )
         plan.buffers.restore()
@@ -65,11 +65,11 @@ class Verifier:
         finally:
             plan.observed = None
         if not variant.timed.is_kernel:
-            plan.progress.running(variant.name, plan.hang_timeout)
+            plan.supervisor.running(variant.name, plan.hang_timeout)
         plan.backend.synchronize()
         variant.duration = perf_counter() - start
         # Checking is our work, and may compile or go through much data.
-        plan.progress.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
+        plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
         return returned
 
     def _unmet_expectation(self, returned: Any) -> str:

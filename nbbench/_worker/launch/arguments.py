@@ -13,7 +13,7 @@ from nbbench._model.errors import InputError
 from nbbench._model.text import shorten
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffers
-from nbbench._worker.arrays.views import View, is_array, view_of
+from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 
 class PackedArguments:
@@ -84,7 +84,7 @@ def _address(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> in
     return view.address
 
 
-def _check_elements(view: View, kind: ParameterType, name: str) -> None:
+def _check_elements(view: ArrayView, kind: ParameterType, name: str) -> None:
     if view.dtype.hasobject:
         raise InputError("needs an array of numbers, but got one of Python objects.")
     if kind.dtype is None:

@@ -13,14 +13,14 @@ from nbbench._backends.protocol import Action, Geometry
 from nbbench._model.axes import is_integer
 from nbbench._model.ctype import ctype
 from nbbench._model.errors import InputError, LaunchError, suggestion
-from nbbench._model.program import KernelSource, Parameter
+from nbbench._model.program import KernelSource, Parameter, python_name
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.arrays.views import is_array, view_of
-from nbbench._worker.builds import Library, LoadedKernel
+from nbbench._worker.builds import Builds, LoadedKernel
 from nbbench._worker.launch.arguments import PackedArguments, pack
 from nbbench._worker.launch.geometry import checked_geometry, dimensions
-from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope, python_name
+from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope
 
 DEFAULT_BLOCK = 256
 _BLOCK_SIZE_NAME = re.compile(
@@ -51,7 +51,7 @@ class BoundLaunch(NamedTuple):
     reads_changeable_value: bool
 
 
-class _Slot(NamedTuple):
+class _Parameter(NamedTuple):
     name: str
     declared: Parameter
     kind: ParameterType
@@ -60,29 +60,29 @@ class _Slot(NamedTuple):
 class Binder:
     """Binds the launches of one state."""
 
-    def __init__(self, scope: Scope, library: Library, buffers: Buffers) -> None:
+    def __init__(self, scope: Scope, builds: Builds, buffers: Buffers) -> None:
         self._scope = scope
-        self._library = library
+        self._builds = builds
         self._buffers = buffers
 
     def bind(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> BoundLaunch:
         """Compile, bind and pack. Raise `InputError`, `CompileError` or `LaunchError`."""
         source = request.source
-        kernel = self._library.kernel(source, self._template_arguments(request, positional, keywords))
-        slots = _slots(source, kernel, len(positional))
-        values = self._given_values(source, slots, positional, keywords)
-        size = _Size(self._scope, slots, values)
+        kernel = self._builds.kernel(source, self._template_arguments(request, positional, keywords))
+        parameters = _parameters(source, kernel, len(positional))
+        values = self._given_values(source, parameters, positional, keywords)
+        size = _Size(self._scope, parameters, values)
         packed = []
-        for position, (slot, value) in enumerate(zip(slots, values, strict=True)):
+        for position, (each, value) in enumerate(zip(parameters, values, strict=True)):
             try:
                 if value is MISSING:
-                    value = self._default(source, slots, position, size, bool(positional))
-                packed.append(pack(value, slot.kind, slot.name, self._buffers))
+                    value = self._default(source, parameters, position, size, bool(positional))
+                packed.append(pack(value, each.kind, each.name, self._buffers))
             except InputError as error:
-                raise InputError(f"{source.name}, parameter {slot.name} ({source.place}): {error}") from None
+                raise InputError(f"{source.name}, parameter {each.name} ({source.place}): {error}") from None
         geometry, arguments = self._geometry(request, size), PackedArguments(packed)
         run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
-        by_value = [value for slot, value in zip(slots, values, strict=True) if not slot.kind.is_pointer]
+        by_value = [value for each, value in zip(parameters, values, strict=True) if not each.kind.is_pointer]
         is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
         return BoundLaunch(run, source.name, kernel, geometry, arguments, is_changeable)
 
@@ -118,34 +118,42 @@ class Binder:
         return keywords[python_name(name)] if python_name(name) in keywords else self._scope.lookup(name)
 
     def _given_values(
-        self, source: KernelSource, slots: list[_Slot], positional: Sequence[Any], keywords: Mapping[str, Any]
+        self,
+        source: KernelSource,
+        parameters: list[_Parameter],
+        positional: Sequence[Any],
+        keywords: Mapping[str, Any],
     ) -> list[Any]:
-        if len(positional) > len(slots):
-            raise InputError(f"{source.signature} takes {len(slots)} arguments, but got {len(positional)}.")
-        names = [python_name(slot.name) for slot in slots]
+        if len(positional) > len(parameters):
+            raise InputError(
+                f"{source.signature} takes {len(parameters)} arguments, but got {len(positional)}."
+            )
+        names = [python_name(each.name) for each in parameters]
         for name in keywords:
             if name in names[: len(positional)]:
                 raise InputError(f"{source.signature} got {name} both by position and by keyword.")
             if name not in names:
                 raise InputError(f"{source.signature} has no parameter {name}.{suggestion(name, names)}")
-        return [self._given(position, slot.name, positional, keywords) for position, slot in enumerate(slots)]
+        return [
+            self._given(position, each.name, positional, keywords) for position, each in enumerate(parameters)
+        ]
 
     def _default(
-        self, source: KernelSource, slots: list[_Slot], position: int, size: "_Size", is_call: bool
+        self, source: KernelSource, parameters: list[_Parameter], position: int, size: "_Size", is_call: bool
     ) -> Any:
-        name, declared, kind = slots[position]
+        name, declared, kind = parameters[position]
         if declared.default is not None:
             return _literal(declared.default)
         # One who lists arguments by position has forgotten this one, and wants no guess.
         if not is_call:
             if kind.is_pointer and kind.dtype is not None:
-                self._scope.notes[f"{name} = random {kind.dtype}"] = None
+                self._scope.defaults.append(f"{name} = random {kind.dtype}")
                 return self._scope.default_array(name, kind, size.value())
             if kind.is_floating:
-                self._scope.notes[f"{name} = 1"] = None
+                self._scope.defaults.append(f"{name} = 1")
                 return 1
-            if kind.is_integer and sum(slot.kind.is_integer for slot in slots) == 1:
-                self._scope.notes[f"{name} = the size"] = None
+            if kind.is_integer and sum(each.kind.is_integer for each in parameters) == 1:
+                self._scope.defaults.append(f"{name} = the size")
                 return size.value()
         raise InputError(
             f"nothing binds it in {source.signature}. Pass it, add -a {python_name(name)}=..., "
@@ -154,19 +162,21 @@ class Binder:
         )
 
     def _geometry(self, request: Request, size: "_Size") -> Geometry:
-        source, notes = request.source, self._scope.notes
+        source, defaults = request.source, self._scope.defaults
         by_name = map(self._scope.lookup, ("grid", "block", "shared")[len(request.shape) :])
         grid, block, shared = *request.shape, *by_name
         if question := _question(source, grid, block, shared):
             raise InputError(f"{source.name} ({source.place}) {question}")
         if block is MISSING:
-            block, notes[f"block = {DEFAULT_BLOCK}"] = DEFAULT_BLOCK, None
+            block = DEFAULT_BLOCK
+            defaults.append(f"block = {DEFAULT_BLOCK}")
         try:
             if grid is MISSING:
                 threads = dimensions("block", block)
                 if math.prod(threads) != threads[0]:
                     raise InputError("its block has more than one dimension")
-                grid, notes["grid = cdiv(size, block)"] = -(-size.value() // threads[0]), None
+                grid = -(-size.value() // threads[0])
+                defaults.append("grid = cdiv(size, block)")
             cooperative = request.cooperative or source.uses_grid_sync
             return checked_geometry(
                 grid, block, 0 if shared is MISSING else shared, cooperative, request.cluster
@@ -180,27 +190,28 @@ class Binder:
 class _Size:
     """The size that defaults use, worked out only if one does."""
 
-    def __init__(self, scope: Scope, slots: list[_Slot], values: list[Any]) -> None:
+    def __init__(self, scope: Scope, parameters: list[_Parameter], values: list[Any]) -> None:
         self._scope = scope
-        self._given = list(zip(slots, values, strict=True))
+        self._given = list(zip(parameters, values, strict=True))
 
     def value(self) -> int:
         size = self._scope.size()
-        integers = [value for slot, value in self._given if slot.kind.is_integer]
+        integers = [value for each, value in self._given if each.kind.is_integer]
         if size is MISSING and len(integers) == 1:
             size = integers[0]
         if size is MISSING:
             if len(integers) > 1 or any(
-                slot.kind.is_pointer and is_array(value) for slot, value in self._given
+                each.kind.is_pointer and is_array(value) for each, value in self._given
             ):
                 raise InputError("the size is not known. Add -a n=..., or assign n in the Python part")
-            size, self._scope.notes["size = 2^20"] = DEFAULT_SIZE, None
+            size = DEFAULT_SIZE
+            self._scope.defaults.append("size = 2^20")
         if not (is_integer(size) or (isinstance(size, float) and size.is_integer())) or size < 0:
             raise InputError(f"the size must be a whole number of 0 or more, but it is {size!r}")
         return int(size)
 
 
-def _slots(source: KernelSource, kernel: LoadedKernel, positional: int) -> list[_Slot]:
+def _parameters(source: KernelSource, kernel: LoadedKernel, positional: int) -> list[_Parameter]:
     kinds = [decode(code) for code in kernel.compiled.parameter_codes]
     declared: Sequence[Parameter] = source.parameters
     if len(declared) != len(kinds):
@@ -211,7 +222,7 @@ def _slots(source: KernelSource, kernel: LoadedKernel, positional: int) -> list[
             )
         declared = [Parameter("", "")] * len(kinds)
     pairs = enumerate(zip(declared, kinds, strict=True), 1)
-    return [_Slot(each.name or f"#{number}", each, kind) for number, (each, kind) in pairs]
+    return [_Parameter(each.name or f"#{number}", each, kind) for number, (each, kind) in pairs]
 
 
 def _literal(default: str) -> Any:

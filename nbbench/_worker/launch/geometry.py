@@ -35,8 +35,10 @@ def dimensions(name: str, value: Any) -> Dim3:
     """Return a grid, a block or a cluster as three checked integers."""
     extents = list(value) if isinstance(value, tuple | list) or np.ndim(value) == 1 else [value]
     if not (1 <= len(extents) <= 3 and all(map(_is_whole, extents))):
-        hint = " Use cdiv(a, b) to round up." * any(isinstance(extent, float) for extent in extents)
-        raise LaunchError(f"{name} = {shorten(str(value))}, but it must be one to three whole numbers.{hint}")
+        message = f"{name} = {shorten(str(value))}, but it must be one to three whole numbers."
+        if any(isinstance(extent, float) for extent in extents):
+            message += " Use cdiv(a, b) to round up."
+        raise LaunchError(message)
     for extent, axis, limit in zip(extents, "xyz", _LIMITS[name], strict=False):
         if not 1 <= extent <= limit:
             raise LaunchError(f"{name} = {value}, but its {axis} extent must be from 1 to {limit}.")

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.program import KernelSource
+from nbbench._model.program import KernelSource, python_name
 from nbbench._worker.launch.binding import Request
-from nbbench._worker.setup.scope import python_name
 
 Launcher = Callable[[Request, Sequence[Any], Mapping[str, Any]], None]
 
@@ -54,6 +53,11 @@ class Kernel:
 
     def _with(self, **changes: Any) -> "Kernel":
         return Kernel(self._request._replace(**changes), self._launch)
+
+
+def request_of(kernel: Kernel) -> Request:
+    """Return the launch that `kernel` stands for. Users' code has no need of this."""
+    return kernel._request  # noqa: SLF001
 
 
 class Kernels:

@@ -1,16 +1,16 @@
 """The names that parameters bind to in one state, and the defaults for those that nothing binds."""
 
-import keyword
 import types
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
 from nbbench._backends.protocol import Seeded
-from nbbench._model.axes import Values, is_integer
+from nbbench._model.axes import Values
 from nbbench._model.ctype import is_floating, limits
 from nbbench._model.errors import InputError
-from nbbench._model.program import KernelSource
+from nbbench._model.program import KernelSource, python_name
+from nbbench._model.sizes import declared_sizes
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffers
 
@@ -20,11 +20,6 @@ DEFAULT_SIZE = 1 << 20
 _FIRST_DEFAULT_SEED = 1 << 32
 
 
-def python_name(name: str) -> str:
-    """Return the name that Python code uses for a C parameter."""
-    return name + "_" if keyword.iskeyword(name) else name
-
-
 class Scope:
     """A state's axes and the set-up's variables."""
 
@@ -32,8 +27,9 @@ class Scope:
         self.axes = axes
         self.variables: dict[str, Any] = {}
         self.used_names: set[str] = set()
-        self.notes: dict[str, None] = {}
-        self._parameter_names = {python_name(each.name) for kernel in kernels for each in kernel.parameters}
+        # Each default that was used, in words.
+        self.defaults: list[str] = []
+        self._kernels = kernels
         self._buffers = buffers
         self._default_arrays: dict[tuple[Any, ...], Any] = {}
 
@@ -50,9 +46,7 @@ class Scope:
         """Return ``n``, else the only integer axis that a kernel takes, else `MISSING`."""
         if (size := self.lookup("n")) is not MISSING:
             return size
-        taken = [
-            name for name, value in self.axes.items() if name in self._parameter_names and is_integer(value)
-        ]
+        taken = declared_sizes(self.axes, self._kernels)
         if len(taken) > 1:
             raise InputError(f"the size could be {' or '.join(taken)}. Assign n in the Python part")
         return self.lookup(taken[0]) if taken else MISSING

@@ -14,8 +14,8 @@ from nbbench._model.ctype import DType, component, is_floating, limits, to_dtype
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
 from nbbench._model.schema import Device
-from nbbench._model.text import shorten
-from nbbench._worker.arrays.views import View, dense_view, is_array, view_of
+from nbbench._model.text import checked_text, shorten
+from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, view_of
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.launch.kernels import Kernels
 from nbbench._worker.plan import Plan, Skipped
@@ -135,7 +135,7 @@ class State:
             )
         if not (reset is None or reset is False or callable(reset)):
             raise InputError(f"Variant {name!r}: reset must be a function or False, but got {reset!r}.")
-        self._plan.add(name, fn, reset, bool(host))
+        self._plan.add(checked_text(name, "A variant's name"), fn, reset, bool(host))
 
     def baseline(self, name: str, fn: Callable[[], Any], reset: Reset = None, host: bool = False) -> None:
         """Add one more variant, which speed-ups refer to. The arguments are those of `variant`."""
@@ -184,7 +184,9 @@ class State:
             value = value.item()
         if not isinstance(name, str) or not isinstance(value, int | float | str):
             raise InputError(f"summary needs a name and a number or text, but got {shorten(repr(value))}.")
-        self._plan.summaries[name] = value
+        if isinstance(value, str):
+            checked_text(value, "A summary")
+        self._plan.summaries[checked_text(name, "A summary's name")] = value
 
     def options(self, **measurement_options: Any) -> None:
         """Set measurement options, such as ``timeout=5``, for this state alone."""
@@ -201,7 +203,7 @@ class State:
         self,
         shape: tuple[Any, ...],
         dtype: DType,
-        contents: int | Seeded | View | None,
+        contents: int | Seeded | ArrayView | None,
         is_temporary: bool = False,
     ) -> Any:
         extents = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape

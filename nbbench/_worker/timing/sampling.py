@@ -29,10 +29,8 @@ class Series:
         self.stop_reason = ""
         self.spent = 0.0
         self._options = plan.options
-        is_emulated = plan.backend.device.backend == "cpu"
-        self._criterion_name, self._criterion = make_criterion(
-            plan.options, _EMULATION_PRECISION * is_emulated
-        )
+        least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
+        self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
 
     def wanted(self) -> int:
         """Return how many more samples to take before the next look."""
@@ -87,7 +85,7 @@ class Sampler:
         # Any fixed order would fall into step with some cycle of the driver or the card.
         self._random.shuffle(slots)
         expected = sum(costs[series] * counts[series] for series in active)
-        plan.progress.running(
+        plan.supervisor.running(
             active[0].variant.name if len(active) == 1 else None, plan.hang_timeout + 2 * expected
         )
         start = perf_counter()
@@ -102,7 +100,8 @@ class Sampler:
             empty.host_times.clear()
         for series in active:
             series.samples += by_slot[series.variant.timed]
-            series.clocks += [clock_hz] * math.isfinite(clock_hz)
+            if math.isfinite(clock_hz):
+                series.clocks.append(clock_hz)
             series.spent += wall * costs[series] * counts[series] / expected
         self._update(active)
 

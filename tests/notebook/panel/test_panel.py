@@ -13,7 +13,7 @@ import pytest
 
 import nbbench
 from nbbench._notebook import display
-from nbbench._notebook.panel.idle_interrupt import Sentinel
+from nbbench._notebook.panel.idle_interrupt import IdleInterrupt
 from nbbench._notebook.panel.stops import extended
 
 SOURCE = """
@@ -39,7 +39,7 @@ def open_panel(monkeypatch, tmp_path):
 
     yield open_panel
     for bench in opened:
-        display.retire(bench)
+        display.close_panel(bench.name)
 
 
 def widgets(widget):
@@ -63,7 +63,7 @@ def picture(panel):
 def open_tab(panel, title):
     tabs = panel._tabs.widget
     tabs.selected_index = [tabs.get_title(index) for index in range(len(tabs.children))].index(title)
-    panel._tabs._errand.wait()
+    panel._tabs._task.wait()
 
 
 def wait_until(condition):
@@ -90,10 +90,10 @@ def test_a_slider_continues_the_declared_pattern(name, values, stops):
 
 def test_a_slider_measures_only_the_missing_states(open_panel):
     panel = open_panel()
-    before = panel.bench.df.set_index("n").time_s
+    before = panel.controller.benchmark.df.set_index("n").time_s
     control(panel, "n").index = (4, 5)
-    panel.explorer.wait()
-    after = panel.bench.df.set_index("n").time_s
+    panel.sweeper.wait()
+    after = panel.controller.benchmark.df.set_index("n").time_s
     assert sorted(after.index) == [256, 512, 1024]
     assert after[before.index].equals(before)
     assert "Measured 1 state " in text(panel)
@@ -102,11 +102,11 @@ def test_a_slider_measures_only_the_missing_states(open_panel):
 
 def test_re_measure_replaces_the_rows(open_panel):
     panel = open_panel()
-    before = panel.bench.df.time_s.tolist()
+    before = panel.controller.benchmark.df.time_s.tolist()
     control(panel, "Re-measure").click()
-    panel.explorer.wait()
-    assert len(panel.bench.df) == 2
-    assert panel.bench.df.time_s.tolist() != before
+    panel.sweeper.wait()
+    assert len(panel.controller.benchmark.df) == 2
+    assert panel.controller.benchmark.df.time_s.tolist() != before
 
 
 def held_at_1024(state):
@@ -119,8 +119,8 @@ def test_the_latest_position_wins_over_a_sweep_that_would_never_end(open_panel):
     control(panel, "n").index = (3, 7)
     wait_until(lambda: "0 of 3 states" in text(panel))
     control(panel, "n").index = (2, 4)
-    panel.explorer.wait()
-    assert sorted(panel.bench.df.n) == [128, 256, 512]
+    panel.sweeper.wait()
+    assert sorted(panel.controller.benchmark.df.n) == [128, 256, 512]
 
 
 def test_running_the_cell_again_ends_the_old_sweep_and_frees_the_old_panel(open_panel):
@@ -144,7 +144,7 @@ def test_toggles_filter_and_the_last_one_stays_on(open_panel):
     panel = open_panel(axes={"n": [256], "_mode": ["a", "b"]})
     control(panel, "a").value = False
     control(panel, "b").value = False
-    panel.explorer.wait()
+    panel.sweeper.wait()
     assert control(panel, "b").value
     assert text(panel).count('class="nb-dot"') == 1
 
@@ -154,9 +154,9 @@ def test_zipped_axes_share_a_slider_with_no_new_values(open_panel):
     slider = control(panel, "n, block")
     assert len(slider.options) == 3
     slider.index = (1, 2)
-    panel.explorer.wait()
+    panel.sweeper.wait()
     assert text(panel).count('class="nb-dot"') == 2
-    assert len(panel.bench.df) == 3
+    assert len(panel.controller.benchmark.df) == 3
 
 
 def two_variants(state):
@@ -172,7 +172,7 @@ def test_every_choice_on_offer_draws_a_plot_of_its_own(open_panel):
     choices += [("x axis", "block"), ("Plot", "Lines"), ("Metric", "Speed-up"), ("Metric", "Bandwidth")]
     for chooser, choice in choices:
         control(panel, chooser).value = choice
-        panel.explorer.wait()
+        panel.sweeper.wait()
         pictures.add(picture(panel))
     assert len(pictures) >= len(choices)
     assert "nb-text nb-bad" not in text(panel)
@@ -195,7 +195,7 @@ def test_after_an_edit_the_panel_speaks_of_the_previous_revision_and_recalls_its
     open_tab(panel, "Source")
     assert "3 * x" in text(panel)
     control(panel, "Revision").index = 1
-    panel._tabs._errand.wait()
+    panel._tabs._task.wait()
     assert "2 * x" in text(panel)
 
 
@@ -205,12 +205,12 @@ def test_the_ptx_tab_shows_each_kernel(open_panel):
     open_tab(panel, "PTX")
     assert ".entry _Z5scale" in text(panel)
     control(panel, "Kernel").value = "other"
-    panel._tabs._errand.wait()
+    panel._tabs._task.wait()
     assert ".entry _Z5other" in text(panel)
 
 
 def test_show_measures_nothing_until_asked_and_covers_values_measured_since(open_panel):
-    bench = open_panel().bench
+    bench = open_panel().controller.benchmark
     bench.run(n=[3000])
     bench.show()
     assert text(display._panels["scale"]).count('class="nb-dot"') == 3
@@ -220,19 +220,32 @@ def test_show_measures_nothing_until_asked_and_covers_values_measured_since(open
     panel = display._panels["scale"]
     assert "0 of 1 state measured" in text(panel)
     control(panel, "Resume").click()
-    panel.explorer.wait()
+    panel.sweeper.wait()
     assert fresh.df.n.tolist() == [64]
 
 
-def test_the_sentinel_hears_an_interrupt_that_its_parent_ignores():
+def test_an_interrupt_that_an_idle_kernel_ignores_is_heard():
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        sentinel = Sentinel()
+        interrupt = IdleInterrupt()
     finally:
         signal.signal(signal.SIGINT, handler)
-    child = sentinel._pid
-    assert not sentinel.heard_interrupt()
+    child = interrupt._pid
+    assert not interrupt.heard_interrupt()
     os.kill(child, signal.SIGINT)
-    wait_until(sentinel.heard_interrupt)
-    sentinel.close()
+    wait_until(interrupt.heard_interrupt)
+    interrupt.close()
     assert not psutil.pid_exists(child)
+
+
+def test_stop_drops_a_sweep_that_was_asked_for_but_has_not_begun(open_panel, monkeypatch):
+    panel = open_panel()
+    is_drawing, may_go_on, finish = threading.Event(), threading.Event(), panel.finish
+    monkeypatch.setattr(panel, "finish", lambda: (is_drawing.set(), may_go_on.wait(), finish()))
+    panel.sweeper.redraw()
+    is_drawing.wait()
+    control(panel, "n").index = (4, 5)
+    control(panel, "Stop").click()
+    may_go_on.set()
+    panel.sweeper.wait()
+    assert sorted(panel.controller.benchmark.df.n) == [256, 512]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, notes, only_row
 
 IDLE = "__global__ void idle(float* y) {}\n"
 COUNT_DIRTY_STARTS = """
@@ -221,8 +221,8 @@ def test_device_variable_is_restored_once_constant_fills_it(run_cell):
         cell("-a n=[64,128] --no-batch", source, "y = empty(n)\nconstant('count', 0)\nexpect(y, 1)")
     )
     assert list(bench.df.status) == ["ok", "ok"]
-    assert "count keeps" not in str(bench._details.notes)
-    assert "count keeps its value" in str(run_cell(cell("-a n=64 --list", source))._details.notes)
+    assert "count keeps" not in notes(bench)
+    assert "count keeps its value" in notes(run_cell(cell("-a n=64 --list", source)))
 
 
 @pytest.mark.parametrize(

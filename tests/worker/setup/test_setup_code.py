@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from kernels import SCALE, by_variant, cell, only_row
+from kernels import SCALE, by_variant, cell, details, only_row
 
 import nbbench
 
@@ -92,12 +92,12 @@ def test_misused_built_in_says_how_to_mend_it(run_cpu_cell, python, words):
 def test_printf_shows_one_launchs_output(run_cell):
     source = '__global__ void talk(int n) { printf("n is %d\\n", n); }\n'
     bench = run_cell(cell("-a n=[1,2] -a block=1 -a grid=1 --timeout 0.05", source, "print('set up')"))
-    lines = [line for line in bench._details.output.splitlines() if not line.startswith("[")]
+    lines = [line for line in details(bench).output.splitlines() if not line.startswith("[")]
     assert lines == ["set up", "n is 1", "set up", "n is 2"]
 
 
 def test_output_is_cut_at_the_limit(run_cell):
-    output = run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)"))._details.output
+    output = details(run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)"))).output
     assert output.count("x") == 64 * 1024
     assert "Output cut at 64 KiB" in output
 
@@ -111,3 +111,19 @@ def test_constant_cannot_differ_between_variants(run_cpu_cell):
     source = "__constant__ int c;\n__global__ void f(int* y) { y[0] = c; }\n"
     with pytest.raises(nbbench.InputError, match="all variants share it"):
         run_cpu_cell(cell("", source, "for v in (1, 2):\n    constant('c', v)\n    variant(f'c{v}', f)"))
+
+
+@pytest.mark.parametrize("draw", ["numpy.random.rand()", "random.random()", "float(xp.random.rand(1)[0])"])
+def test_a_notebook_helper_draws_the_same_numbers_in_every_state(run_cell, shell, draw):
+    shell.run_cell(f"import numpy, random\ndef noise(xp): return {draw}")
+    df = run_cell(cell("-a n=[1,2]", SCALE, "summary('drawn', noise(xp))")).df
+    assert df.summary_drawn.notna().all()
+    assert df.summary_drawn.nunique() == 1
+
+
+@pytest.mark.gpu
+def test_pytorch_is_seeded_even_if_only_a_helper_imports_it(run_gpu_cell, shell):
+    nbbench.shutdown()
+    shell.run_cell("def noise():\n    import torch\n    return torch.rand(1, device='cuda').item()")
+    df = run_gpu_cell(cell("-a n=[1,2]", SCALE, "summary('drawn', noise())")).df
+    assert df.summary_drawn[0] == df.summary_drawn[1]

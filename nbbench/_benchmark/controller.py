@@ -1,0 +1,138 @@
+"""The owner of a benchmark's measurements, and the only place where its sweeps start."""
+
+import importlib
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from nbbench._benchmark.definition import Definition, Revision
+from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
+from nbbench._benchmark.measurements import Measurements
+from nbbench._benchmark.recorder import Recorder, benchmarks_in_hooks
+from nbbench._benchmark.sweep import Sweep
+from nbbench._engine.placement import Placement, chosen_backend, place
+from nbbench._engine.pool import pool
+from nbbench._model.errors import InputError
+from nbbench._model.job import Job, Stopped
+from nbbench._model.space import Space
+from nbbench._model.text import checked_text
+from nbbench._results.frame import to_frame
+from nbbench._results.journal import RunRecord, read_runs
+
+if TYPE_CHECKING:
+    from nbbench._benchmark.benchmark import Benchmark
+
+
+class Controller:
+    """Runs one benchmark's sweeps, one at a time. `Benchmark`, the panel and the command line use it.
+
+    Only the sweep whose turn it is replaces `measurements`, and it does so in one assignment.
+    """
+
+    def __init__(
+        self, benchmark: "Benchmark", name: str | None, definition: Definition, hooks: Sequence[Hooks]
+    ) -> None:
+        if name is not None and not (isinstance(name, str) and name):
+            raise InputError(f"A benchmark's name must be text, but got {name!r}.")
+        if not definition.space.states():
+            raise InputError("No combination of the axes passes --where.")
+        self.benchmark = benchmark
+        self.definition = definition
+        self.hooks = list(map(checked_hooks, hooks))
+        revision = definition.revision(definition.space)
+        default_name = next((kernel.name for kernel in revision.program.kernels), "benchmark")
+        self.name = checked_text(name or default_name, "A benchmark's name")
+        self.measurements = Measurements(self.name, definition, revision)
+        self._lock = threading.Lock()
+        self._sweeps: list[Sweep] = []
+
+    @property
+    def space(self) -> Space:
+        """The declared axes."""
+        return self.definition.space
+
+    def start(self, axes: Mapping[str, Any], *, again: bool = False, in_background: bool = False) -> Sweep:
+        """Start to measure the missing states, or with `again` all, and return at once.
+
+        The new sweep stops any that was started `in_background`, and waits for the others to end.
+        """
+        if self.benchmark in benchmarks_in_hooks.get():
+            raise InputError(
+                f"A hook cannot run {self.name}, whose sweep is waiting for that hook. "
+                "Call run() after the sweep has ended."
+            )
+        space = self.space.with_values(axes)
+        revision = self.definition.revision(space)
+        hooks = [*global_hooks, *self.hooks]
+        job = self.definition.job(revision, space.states(), hooks)
+        # The sweep counts again once it knows its devices.
+        missing = [state for state in job.states if again or not self.measurements.has(state, None)]
+        sweep = Sweep(len(missing), in_background)
+        with self._lock:
+            earlier = [each for each in self._sweeps if not each.finished]
+            for each in earlier:
+                if each.in_background:
+                    each.stop()
+            sweep.start(lambda: self._measure(sweep, revision, job, hooks, again), after=earlier)
+            self._sweeps = [*earlier, sweep]
+        return sweep
+
+    def rows(self, axes: Mapping[str, Any]) -> pd.DataFrame:
+        """Return the rows of the states that these axis values make."""
+        return self.measurements.frame(self.space.with_values(axes).states())
+
+    def runs(self, except_revision: str | None = None) -> Iterator[RunRecord]:
+        """Yield this benchmark's runs from the journal, newest first."""
+        return read_runs(self.definition.journal_folder, self.name, except_revision)
+
+    def previous_rows(self) -> pd.DataFrame | None:
+        """Return the rows of the latest other revision that gave a time, or `None`."""
+        if self.definition.options.no_journal:
+            return None
+        for run in self.runs(except_revision=self.measurements.revision.id):
+            if any(row["status"] == "ok" for row in run.rows):
+                columns = ["variant", *run.axes, "device_id"]
+                latest = {tuple(row.get(column) for column in columns): row for row in run.rows}
+                return to_frame(list(latest.values()), run.axes)
+        return None
+
+    def _measure(self, sweep: Sweep, revision: Revision, job: Job, hooks: list[Hooks], again: bool) -> None:
+        if revision.id != self.measurements.revision.id:
+            self.measurements = Measurements(self.name, self.definition, revision)
+        placement = self._placement(sweep)
+        if not self.measurements.were_taken_on(placement.devices):
+            self.measurements = Measurements(self.name, self.definition, revision)
+        measurements = self.measurements
+        measurements.begin_sweep(revision, placement.devices, placement.reason)
+        # What kept every state from binding, such as a missing file, may have been mended since.
+        again = again or measurements.refusal() is not None
+        pending = {
+            device: [i for i, state in enumerate(job.states) if again or not measurements.has(state, device)]
+            for device in placement.targets
+        }
+        sweep.total = sum(map(len, pending.values()))
+        recorder = Recorder(self.benchmark, sweep, job, measurements, hooks)
+        recorder.begin()
+        interrupted = False
+        try:
+            if sweep.total:
+                placement.sweep(job, pending, recorder.take, sweep.stop_flag)
+        except Stopped:
+            interrupted = True
+            raise
+        finally:
+            recorder.end(interrupted)
+        if refusal := measurements.refusal():
+            raise refusal
+        recorder.warn_of_unused_axes()
+
+    def _placement(self, sweep: Sweep) -> Placement:
+        backend = chosen_backend(self.definition.options.backend)
+        if self.definition.cluster is None:
+            return place(pool.inventory(sweep.stop_flag), backend, self.definition.devices)
+        # Imported late, since Dask is optional.
+        module = importlib.import_module("nbbench._engine.cluster")
+        cluster: Placement = module.Cluster(self.definition.cluster, backend, sweep.stop_flag)
+        return cluster

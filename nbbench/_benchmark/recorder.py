@@ -1,0 +1,97 @@
+"""From the results of one sweep to rows, and to calls of the user's hooks."""
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+from nbbench._benchmark.hooks import Hooks
+from nbbench._benchmark.measurements import Measurements
+from nbbench._benchmark.sweep import Sweep
+from nbbench._model.job import Job, StateResult
+from nbbench._model.schema import Device
+
+if TYPE_CHECKING:
+    from nbbench._benchmark.benchmark import Benchmark
+
+# The benchmarks whose hooks have led to the code that runs now. Their sweeps wait for that code.
+benchmarks_in_hooks: ContextVar[tuple["Benchmark", ...]] = ContextVar("benchmarks_in_hooks", default=())
+
+
+class Recorder:
+    """Takes results from the thread of each device, one at a time."""
+
+    def __init__(
+        self,
+        benchmark: "Benchmark",
+        sweep: Sweep,
+        job: Job,
+        measurements: Measurements,
+        hooks: Sequence[Hooks],
+    ) -> None:
+        self._benchmark = benchmark
+        self._sweep = sweep
+        self._job = job
+        self._measurements = measurements
+        self._hooks = hooks
+        self._in_hooks = (*benchmarks_in_hooks.get(), benchmark)
+        self._lock = threading.Lock()
+        # A state that ends in its set-up has no variants. It waits here until another state names them.
+        self._waiting: deque[tuple[int, Device, StateResult]] = deque()
+        self._used_names = {*job.macro_axes, *job.setup.facts.names_read}
+        self._all_states_ran = True
+
+    def begin(self) -> None:
+        """Tell the hooks that the sweep starts."""
+        self._call_hooks("sweep_started", self._sweep.total)
+
+    def take(self, index: int, device: Device, result: StateResult) -> None:
+        """Record the job's state number `index`."""
+        with self._lock:
+            self._used_names |= result.used_names
+            self._waiting.append((index, device, result))
+            if result.failure is None:
+                self._measurements.variants = list(result.variants)
+            self._sweep.done += 1
+            if self._measurements.variants:
+                self._record_waiting()
+
+    def end(self, interrupted: bool) -> None:
+        """Record what still waits, and tell the hooks that the sweep has ended."""
+        self._record_waiting()
+        journal = self._measurements.journal
+        if journal and (problem := journal.flush()):
+            self._sweep.warn(problem)
+        self._call_hooks("sweep_ended", interrupted)
+
+    def warn_of_unused_axes(self) -> None:
+        """Catch what reading the source cannot, such as a ``block`` axis beside ``kernel[grid, 256]``."""
+        if not self._all_states_ran or self._sweep.done < len(self._job.states):
+            return
+        space = self._measurements.space
+        for name in space.names:
+            if not (name.startswith("_") or self._used_names & set(space.group(name))):
+                self._sweep.warn(f"Nothing used the axis {name}, so every value timed the same code.")
+
+    def _record_waiting(self) -> None:
+        while self._waiting:
+            index, device, result = self._waiting.popleft()
+            if result.failure:
+                names = self._measurements.variants or [self._benchmark.name]
+                result.variants = dict.fromkeys(names, result.failure)
+            if any(each.status not in ("ok", "wrong") for each in result.variants.values()):
+                self._all_states_ran = False
+            for row in self._measurements.add(self._job.states[index], device, result):
+                self._call_hooks("row_finished", dict(row))
+
+    def _call_hooks(self, event: str, argument: Any) -> None:
+        token = benchmarks_in_hooks.set(self._in_hooks)
+        for hooks in self._hooks:
+            try:
+                getattr(hooks, event)(self._benchmark, argument)
+            except KeyboardInterrupt:
+                self._sweep.stop()
+            except BaseException as error:  # sys.exit() too, which would end only this thread.
+                self._sweep.warn(f"{type(hooks).__name__}.{event} failed: {type(error).__name__}: {error}")
+        benchmarks_in_hooks.reset(token)

@@ -1,0 +1,36 @@
+"""What this installation of nbbench and this machine offer."""
+
+import os
+import re
+from functools import cache
+
+
+@cache
+def version() -> str:
+    """Return nbbench's version."""
+    # Imported late, since it takes longer than all else that ``import nbbench`` does.
+    from importlib import metadata
+
+    try:
+        return metadata.version("nbbench")
+    except metadata.PackageNotFoundError:
+        return "0+not.installed"
+
+
+def install_command(extra: str) -> str:
+    """Return the command that installs one of nbbench's extras, wherever nbbench itself came from."""
+    from importlib import metadata
+
+    try:
+        declared = metadata.requires("nbbench") or []
+    except metadata.PackageNotFoundError:
+        return f'pip install "/path/to/nbbench[{extra}]"'
+    matches = (re.fullmatch(rf"""(.+?) *; extra == ["']{extra}["']""", each) for each in declared)
+    return "pip install " + " ".join(f'"{match[1]}"' for match in matches if match)
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may run on, which in a container are fewer than the machine's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kernels import only_row
+
+from nbbench._model.reading import read_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.text("µ×²ßéü“”–…± \xa0abc", max_size=12))
+def test_short_text_is_read_as_it_was_written(tmp_path_factory, encoding, word):
+    path, text = tmp_path_factory.getbasetemp() / "text", f"benchmark,variant\nb,é {word}\n"
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [("能", "cp932"), ("性能", "cp932"), ("行列の計算、性能", "cp932"), ("成功", "big5")],
+)
+def test_comment_that_ends_in_a_backslashs_byte_hides_no_code(run_cpu_cell, tmp_path, comment, encoding):
+    source = f"__global__ void f(float* y) {{\n    // {comment}\n    y[0] = 7;\n}}\n"
+    (tmp_path / "f.cu").write_bytes(source.encode(encoding))
+    bench = run_cpu_cell("%%nbbench --source f.cu\n--- python\ny, grid, block = empty(1), 1, 1\nexpect(y, 7)")
+    assert only_row(bench)["check"] == "passed"

@@ -32,3 +32,7 @@ def details(bench):
 
 def notes(bench):
     return " ".join(details(bench).notes)
+
+
+def checks(bench):
+    return by_variant(bench, "check")

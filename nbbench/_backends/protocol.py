@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
-from nbbench._model.ctype import DType
+from nbbench._model.ctype import DType, is_floating
 from nbbench._model.program import Program
 from nbbench._model.schema import Device
 
@@ -15,6 +15,8 @@ Dim3 = tuple[int, int, int]
 Action = Callable[[], Any]
 
 GUARD_BYTES = 4096
+# An array is hashed in this many parts, which shows roughly how much of it a launch has written.
+PARTS = 64
 
 
 class Geometry(NamedTuple):
@@ -76,28 +78,71 @@ class Region(NamedTuple):
 
 
 class Seeded(NamedTuple):
-    """Random contents: integers in [low, high), or floats in [0, 1) where `high` is `None`."""
+    """Random contents: integers in [low, high), or without `high` floats, normal or else in [0, 1)."""
 
     seed: int
     low: int = 0
     high: int | None = None
+    is_normal: bool = False
 
 
 class Fingerprint(NamedTuple):
-    """A hash of a region, and whether the guard zone before it and the one after it are intact."""
+    """A hash of each of a region's `PARTS`, and whether the guard zones before and after it are intact."""
 
-    checksum: int
+    checksums: tuple[int, ...]
     before_intact: bool
     after_intact: bool
 
 
-class Mismatch(NamedTuple):
-    """How many elements differ, and the first of them."""
+class Summary(NamedTuple):
+    """Figures of a region's finite elements, and the number of its NaNs and positive infinities."""
 
-    total: int
-    position: int
-    actual: Any
-    expected: Any
+    finite: int
+    total: float
+    squares: float
+    lowest: float
+    highest: float
+    overflowed: int
+
+    @property
+    def largest(self) -> float:
+        """The largest finite magnitude."""
+        return max(-self.lowest, self.highest) if self.finite else 0.0
+
+
+class Rules(NamedTuple):
+    """How to compare. An element agrees if it is within ``atol + rtol * abs(expected)``."""
+
+    rtol: float
+    atol: float
+    # Differences are divided by this before they are squared, so that they do not overflow.
+    scale: float
+    mean: float
+    # An expected value counts as small if its magnitude is from this up to `atol`.
+    least_small: float
+    # Finite expected values of this magnitude or more are left out.
+    ceiling: float = math.inf
+
+
+class Comparison(NamedTuple):
+    """What one pass over two regions finds. The sums are of squares, over the finite expected values."""
+
+    mismatches: int
+    first_mismatch: int
+    expected_sum: float
+    error_sum: float
+    # The errors of two wrong answers: the mean everywhere, and everything shifted by one element.
+    mean_error_sum: float
+    shift_error_sum: float
+    small: int
+    # Small values whose result is off by half or more, as zero would be.
+    small_lost: int
+    largest_small: float
+
+
+def is_exact(actual: Region, expected: Region, rules: Rules) -> bool:
+    """Tell whether to compare as integers, of which a double does not hold all."""
+    return not (is_floating(actual.dtype) or is_floating(expected.dtype) or rules.rtol or rules.atol)
 
 
 class Memory(Protocol):
@@ -123,10 +168,20 @@ class Memory(Protocol):
     ) -> list[Fingerprint]:
         """Check each region's guard zones against its guard word if it has one, and hash it if asked."""
 
-    def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
-        """Compare real elements with as many, or with one.
+    def element(self, region: Region, index: int) -> Any:
+        """Return one element, as a NumPy scalar."""
 
-        The default `atol` is `rtol` times the largest finite expected magnitude. NaN matches NaN.
+    def summarise(self, region: Region) -> Summary:
+        """Describe a region of real numbers."""
+
+    def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
+        """Compare real elements with as many, or with one. NaN matches NaN."""
+
+    def sketch(self, region: Region) -> Any:
+        """Return a 3 × `PARTS` array that stands for real elements. Element i counts in column i % `PARTS`.
+
+        The rows are the finite elements' sum under fixed random signs, their sum of squares, and the
+        number of other elements.
         """
 
 
@@ -191,6 +246,9 @@ class Backend(Protocol):
 
     def reversed_threads(self) -> AbstractContextManager[None] | None:
         """Return a context in which threads run in the opposite order, if the backend has an order."""
+
+    def poisoning_new_arrays(self) -> AbstractContextManager[None]:
+        """Return a context in which libraries hand out poisoned memory, not what a freed array held."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Return a context in which no other nbbench worker uses this device."""

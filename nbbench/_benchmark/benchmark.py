@@ -202,12 +202,19 @@ class Benchmark:
         )
 
     def compare(self) -> pd.DataFrame:
-        """Return each other variant's speed-up over the baseline, with an interval and a verdict."""
+        """Return each other variant's speed-up over the baseline, with an interval and a verdict.
+
+        Beside them stand the row's ``check``, and its ``message``, which says if it is much less accurate.
+        """
         df = self.df
-        return comparison.against_baseline(df).loc[~df["baseline"]].reset_index(drop=True)
+        compared = comparison.against_baseline(df).join(df[["check", "message"]])
+        return compared.loc[~df["baseline"]].reset_index(drop=True)
 
     def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
-        """Return the fastest ``ok`` row for each value of `by`: by default, each size and each type."""
+        """Return the fastest ``ok`` row for each value of `by`: by default, each size and each type.
+
+        A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left.
+        """
         measurements = self._controller.measurements
         if by is None:
             axes = {axis.name: axis.values for axis in measurements.space.axes}

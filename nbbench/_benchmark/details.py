@@ -22,7 +22,9 @@ class Details:
         self.compiler = ""
         self.log = ""
         self.output = ""
-        self._source_notes = _source_notes(revision)
+        # Along these axes, unchecked outputs differ and no majority agrees.
+        self.undecided_axes: list[str] = []
+        self._notes = _source_notes(revision)
         self._reason = ""
         self._compiler_note = ""
         self._defaults: list[str] = []
@@ -41,8 +43,13 @@ class Details:
 
     @property
     def notes(self) -> list[str]:
-        """What nbbench did unasked."""
-        notes = list(self._source_notes)
+        """What nbbench did unasked, and what it could not check."""
+        notes = list(self._notes)
+        if axes := self.undecided_axes:
+            notes.append(
+                f"The results change with {' and with '.join(axes)}, and no majority agrees. "
+                "To check them, add expect(...)."
+            )
         if self._defaults:
             notes.append(f"Defaults: {', '.join(self._defaults)}.")
         if self._compiler_note:
@@ -57,6 +64,7 @@ class Details:
         """Take in a finished state."""
         self.place([device], self._reason)
         self._defaults = list(dict.fromkeys(self._defaults + result.defaults))
+        self._notes = list(dict.fromkeys(self._notes + result.notes))
         self.compiler = result.compiler or self.compiler
         self._compiler_note = result.compiler_note or self._compiler_note
         self.log = result.log or self.log

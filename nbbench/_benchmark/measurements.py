@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
 from nbbench._model.axes import Values, stored
 from nbbench._model.errors import CompileError, NbbenchError
+from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
@@ -87,6 +89,20 @@ class Measurements:
                 self.journal.add_row(entry.row)
         return [entry.row for entry in entries]
 
+    def compare_states(self) -> None:
+        """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
+        entries = self.entries()
+        consensus = Consensus(entries, self.space, self._tuning_axes())
+        self.details.undecided_axes = consensus.undecided
+        for number, (row, _, result) in enumerate(entries):
+            columns = _check_columns(
+                result, result.finding.with_worst_of(consensus.findings.get(number, Finding()))
+            )
+            if not columns.items() <= row.items():
+                row.update(columns)
+                if self.journal:
+                    self.journal.correct_row(row)
+
     def has(self, state: Values, device: Device | None) -> bool:
         """Tell whether a state is measured on a device, or with `None` on any."""
         by_device = self._entries.get(state_key(state), {})
@@ -144,16 +160,25 @@ class Measurements:
             return type(refusals[0])(storable(str(refusals[0])))
         return None
 
+    def _tuning_axes(self) -> set[str]:
+        """Name the axes that should change how a result is computed, but not the result."""
+        names = {"block", "grid", "shared", *(axis.name for axis in self.space.axes if axis.is_macro)}
+        for kernel in self.revision.program.kernels:
+            names.update(each.name for each in kernel.template_parameters or () if not each.is_type)
+        return names
+
     def _row(
         self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool
     ) -> Row:
-        row: Row = {"benchmark": self._labels["benchmark"], "variant": variant}
-        row |= dict(zip(state, state_key(state), strict=True))
+        axes = dict(zip(state, state_key(state), strict=True))
+        row: Row = {"benchmark": self._labels["benchmark"], "variant": variant, **axes}
         row |= _EMPTY_ROW | {column: _rounded(value) for column, value in result.figures.items()}
-        row |= {"status": result.status, "check": result.check}
-        row |= {"message": storable(" ".join(result.messages))}
+        row |= {"status": result.status, **_check_columns(result, result.finding)}
+        if result.finding.error is not None:
+            row["check_error"] = _rounded(result.finding.error)
         row |= {"device": device.name, "device_id": device.id, "backend": device.backend}
-        return row | self._labels | {"baseline": is_baseline}
+        # An axis may have the name of a later column, and then takes its place.
+        return row | self._labels | {"baseline": is_baseline} | axes
 
     def _sweep_order(self) -> Callable[[StateKey], Any]:
         """Order states by the declared values. Later values slot in where those ascend, and else follow."""
@@ -185,6 +210,11 @@ def _journal(benchmark: str, definition: Definition, revision: Revision) -> Jour
         flags=list(revision.program.flags),
     )
     return Journal(definition.journal_folder, record)
+
+
+def _check_columns(result: VariantResult, finding: Finding) -> Row:
+    message = " ".join(filter(None, [finding.message, *result.messages]))
+    return {"message": storable(message), "check": finding.check}
 
 
 def _rounded(value: Any) -> Any:

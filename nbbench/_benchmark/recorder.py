@@ -60,6 +60,8 @@ class Recorder:
     def end(self, interrupted: bool) -> None:
         """Record what still waits, and tell the hooks that the sweep has ended."""
         self._record_waiting()
+        if self._sweep.done:
+            self._measurements.compare_states()
         journal = self._measurements.journal
         if journal and (problem := journal.flush()):
             self._sweep.warn(problem)

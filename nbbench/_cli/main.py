@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
 from nbbench._benchmark.exports import Exports
 from nbbench._benchmark.interrupts import deferred_interrupts
@@ -17,7 +19,8 @@ from nbbench._cli import doctor
 from nbbench._cli.collect import collect
 from nbbench._model.errors import InputError, NbbenchError, suggestion
 from nbbench._model.installation import version
-from nbbench._model.schema import FAILED_STATUSES
+from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
+from nbbench._model.text import counted
 from nbbench._report.tables.table import text_table
 from nbbench._results.comparison import compare
 from nbbench._results.formats.files import load
@@ -59,6 +62,7 @@ def _parser() -> Parser:
     )
     run.add_argument("-a", "--axis", action="append", metavar="SPEC", help="give an axis other values")
     add_shared_arguments(run)
+    run.add_argument("--strict", action="store_true", help="also fail on a weak or differs row")
     run.set_defaults(command=_run)
 
     judge = commands.add_parser("compare", help="compare two result files, and fail on a regression")
@@ -66,6 +70,9 @@ def _parser() -> Parser:
     judge.add_argument("new", type=Path)
     judge.add_argument(
         "--threshold", type=float, default=0, metavar="PERCENT", help="tolerate this slow-down"
+    )
+    judge.add_argument(
+        "--strict", action="store_true", help="also fail on a weak or differs row, or on a missing one"
     )
     judge.set_defaults(command=_compare)
 
@@ -86,7 +93,7 @@ def _run(arguments: argparse.Namespace) -> int:
         return 0
     try:
         with contextlib.chdir(path.parent):
-            went_well = [_measure(benchmark, arguments.quiet) for benchmark in benchmarks]
+            went_well = [_measure(benchmark, arguments.quiet, arguments.strict) for benchmark in benchmarks]
     finally:
         with deferred_interrupts():
             exports.write(benchmarks)
@@ -134,7 +141,7 @@ def _overridden(benchmarks: dict[str, Benchmark], arguments: argparse.Namespace)
     return list(itertools.starmap(overridden, benchmarks.items()))
 
 
-def _measure(benchmark: Benchmark, is_quiet: bool) -> bool:
+def _measure(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
     """Run and print one benchmark, and tell whether all went well. Its failure does not stop the next."""
     try:
         df = benchmark.run()
@@ -151,20 +158,40 @@ def _measure(benchmark: Benchmark, is_quiet: bool) -> bool:
             text_table(df),
         ]
         print("\n".join(filter(None, parts)), end="\n\n", flush=True)
+    if is_strict and _report_doubts(df):
+        return False
     return not df["status"].isin(FAILED_STATUSES).any()
+
+
+def _report_doubts(df: pd.DataFrame) -> bool:
+    """Tell whether any row is doubtful, and print why."""
+    doubtful = df[df["check"].isin(DOUBTFUL_CHECKS)]
+    for row in doubtful.drop_duplicates(["benchmark", "variant", "check"]).to_dict("records"):
+        subject = f"{row['benchmark']}, {row['variant']}"
+        print(
+            f"nbbench: --strict: the check of {subject} is {row['check']}. {row['message']}", file=sys.stderr
+        )
+    return not doubtful.empty
 
 
 def _compare(arguments: argparse.Namespace) -> int:
     if not arguments.threshold >= 0:
         raise InputError(f"--threshold needs a percentage of 0 or more, but got {arguments.threshold}.")
-    compared = compare(load(arguments.reference), load(arguments.new))
+    reference, new = load(arguments.reference), load(arguments.new)
+    compared = compare(reference, new)
     verdicts = compared["verdict"]
     if (verdicts == "unmatched").all():
         raise InputError("The two files have no benchmark, variant and state in common.")
     print(compared.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
     print("\n" + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items()))
     is_regression = (verdicts == "slower") & (compared["speedup"] * (1 + arguments.threshold / 100) < 1)
-    return _FAILED if is_regression.any() or (verdicts == "failed").any() else 0
+    has_failed = is_regression.any() or (verdicts == "failed").any()
+    if arguments.strict:
+        # The new file's rows come first, and then those that only the reference has.
+        if missing := len(compared) - len(new):
+            print(f"nbbench: --strict: {arguments.new} lacks {counted(missing, 'row')}.", file=sys.stderr)
+        has_failed = _report_doubts(new) or missing or has_failed
+    return _FAILED if has_failed else 0
 
 
 def _examine(arguments: argparse.Namespace) -> int:

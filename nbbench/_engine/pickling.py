@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import io
 import linecache
+import marshal
 import pickle
 import site
 import sys
@@ -20,7 +21,7 @@ from nbbench._model.errors import InputError
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
 from nbbench._model.pickled import load_with_sources
 from nbbench._model.program import SourceFile
-from nbbench._source.python_facts import facts_of_function, facts_of_part
+from nbbench._source.python_facts import facts_of_function, facts_of_part, strings_in
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
@@ -88,7 +89,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)
-        elif type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton"):
+            # cloudpickle would drop the file's name, by which messages and Triton find the source.
+            return marshal.loads, (marshal.dumps(value),)
+        if type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton"):
             return sys.modules["triton"].jit, (value.fn,)
         return super().reducer_override(value)
 
@@ -103,6 +106,8 @@ class _StringNotingPickler(_Pickler):
     def persistent_id(self, value: Any) -> None:
         if isinstance(value, str) and value.isidentifier():
             self._strings.add(value)
+        elif isinstance(value, types.CodeType):
+            self._strings |= strings_in(value)
 
 
 class _WithSources:

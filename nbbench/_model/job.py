@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
 from nbbench._model.errors import NbbenchError
+from nbbench._model.findings import Finding
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 
@@ -83,13 +85,21 @@ class VariantResult:
 
     status: str = "ok"
     messages: list[str] = field(default_factory=list)
-    check: str = "none"
+    finding: Finding = field(default_factory=Finding)
+    # Set if it has no expectation, for comparing it with other states.
+    digest: StateDigest | None = None
     figures: dict[str, Any] = field(default_factory=dict)
     samples: Any = ()
     # The C++ name of each kernel that it launched, by plain name.
     kernels: dict[str, str] = field(default_factory=dict)
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
+
+    def record(self, finding: Finding) -> None:
+        """Take in what one more check found."""
+        self.finding = self.finding.with_worst_of(finding)
+        if self.finding.check == "failed" and self.status == "ok":
+            self.status = "wrong"
 
 
 @dataclass
@@ -101,6 +111,7 @@ class StateResult:
     # Set instead of `variants` if the set-up did not finish.
     failure: VariantResult | None = None
     defaults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     used_names: set[str] = field(default_factory=set)
     input_length: int = 0
     compiler: str = ""

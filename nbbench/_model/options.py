@@ -65,6 +65,9 @@ class Options:
     hang_timeout: float | None = _option(
         None, float, "the most seconds for one launch (GPU: 10, CPU: 60)", above_zero=True
     )
+    trials: int = _option(
+        1, int, "check on this many sets of inputs, each with another seed (1)", above_zero=True
+    )
     no_journal: bool = _option(False, bool, "write nothing under .nbbench/", per_state=False)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:

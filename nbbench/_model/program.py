@@ -52,6 +52,11 @@ class Parameter:
     default: str | None = None
     is_type: bool = False
 
+    @property
+    def points_to_const(self) -> bool:
+        """Whether ``const`` stands before the first ``*`` or ``[``."""
+        return bool(re.match(r"[^*\[<]*\bconst\b[^*\[]*[*\[]", self.text))
+
 
 @dataclass(frozen=True)
 class KernelSource:

@@ -13,6 +13,7 @@ COLUMN_TYPES: dict[str, type] = {
     "status": str,
     "message": str,
     "check": str,
+    "check_error": float,
     "time_s": float,
     "time_low_s": float,
     "time_high_s": float,
@@ -41,10 +42,17 @@ COLUMN_TYPES: dict[str, type] = {
 MISSING_VALUES: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
 SUMMARY_PREFIX = "summary_"
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
-RESERVED_NAMES = frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
+# An axis could have one of these names before the column came. It still can, and then takes its place.
+YIELDING_COLUMNS = frozenset({"check_error"})
+RESERVED_NAMES = (
+    frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
+    - YIELDING_COLUMNS
+)
 
 FAILED_STATUSES = ("wrong", "error", "timeout")
 STATUSES = ("ok", "skipped", *FAILED_STATUSES)
+# A row with one of these checks is ok, but it never wins.
+DOUBTFUL_CHECKS = ("weak", "differs")
 EMULATION_WARNING = "CPU emulation: these times say nothing about a GPU"
 
 

@@ -23,7 +23,7 @@ _HELP = """Benchmark the CUDA kernels of this cell.
         if (i < n) y[i] = a * x[i] + y[i];
     }
     --- python
-    a, x, y = 2.0, rand(n), rand(n)
+    a, x, y = 2.0, randn(n), randn(n)
     expect(y, a * x + y)
     throughput(bytes=3 * x.nbytes)
 

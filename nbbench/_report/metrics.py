@@ -43,6 +43,7 @@ METRICS = {
         Metric("bandwidth_util", "Share of peak bandwidth", "%", higher_is_better=True, is_rate=True),
         Metric("flops_per_s", "Arithmetic rate", "FLOP/s", higher_is_better=True, is_rate=True),
         Metric("items_per_s", "Item rate", "items/s", higher_is_better=True, is_rate=True),
+        Metric("check_error", "Error against the reference"),
         Metric("noise", "Noise", "%"),
         Metric("occupancy", "Occupancy", "%", higher_is_better=True),
         Metric("registers", "Registers"),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nbbench._model.axes import are_numbers
 from nbbench._model.errors import InputError
-from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, axis_names
+from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, MISSING_VALUES, axis_names
 from nbbench._report.units import value_label
 
 
@@ -30,6 +30,16 @@ def axis_values(rows: pd.DataFrame) -> dict[str, list[Any]]:
     """Return each axis's distinct values: numbers in order, the rest as they come."""
     found = {name: rows[name].dropna().unique().tolist() for name in axis_names(rows.columns)}
     return {name: sorted(values) if are_numbers(values) else values for name, values in found.items()}
+
+
+def is_doubtful(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell for each row whether it is ok, but its check is too doubtful to let it win."""
+    return rows["check"].isin(DOUBTFUL_CHECKS) & (rows["status"] == "ok")
+
+
+def is_trusted(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Tell for each row whether it may win."""
+    return (rows["status"] == "ok") & ~is_doubtful(rows)
 
 
 def is_emulated(rows: pd.DataFrame) -> bool:

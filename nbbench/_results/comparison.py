@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.schema import FAILED_STATUSES, LEADING_COLUMNS, axis_names
+from nbbench._model.findings import error_factor, is_much_less_accurate
+from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES, LEADING_COLUMNS, axis_names
 from nbbench._model.sizes import size_axes
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Estimate, Speedup, speedup
 from nbbench._model.text import counted
-from nbbench._results.frame import NVBENCH_REVISION, check_results, to_column, union, values_of
+from nbbench._results.frame import NVBENCH_REVISION, check_errors, check_results, to_column, union, values_of
 
 _Key = tuple[Any, ...]
 
@@ -28,6 +29,8 @@ class _Outcome(NamedTuple):
     status: str
     estimate: Estimate
     is_emulated: bool
+    is_doubtful: bool
+    error: float
 
 
 def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +55,8 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
         - ``faster``, ``slower``: the change is certain, and above both 1% and 0.2 µs.
         - ``same``: the change is certainly below those bounds.
         - ``unclear``: the data do not decide, a side was skipped, the reference
-          failed, or the times come from CPU emulation.
+          failed, the quicker side's check is ``weak`` or ``differs``, or the times
+          come from CPU emulation.
         - ``failed``: the row of `other` is ``wrong``, ``error`` or ``timeout``.
         - ``unmatched``: only one side has the row.
 
@@ -79,38 +83,54 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     after = _outcomes_by_key(other, names, raw, "The other run")
     judged = {key: _judge(before.get(key), outcome, DRIFT_BETWEEN_RUNS) for key, outcome in after.items()}
     judged |= {key: _UNMATCHED for key in before if key not in after}
-    columns = {name: to_column(name, [key[place] for key in judged]) for place, name in enumerate(names)}
+    columns = {
+        name: to_column(name, [key[place] for key in judged], names) for place, name in enumerate(names)
+    }
     return pd.DataFrame(columns | _speedup_columns(list(judged.values())))
 
 
 def against_baseline(df: pd.DataFrame) -> pd.DataFrame:
     """Judge each row against the baseline of its state and device, keeping the index and order of `df`."""
+    outcomes = _outcomes(df, raw=NVBENCH_REVISION in _distinct(df, "revision"))
+    judged = [
+        _judge_itself(outcome) if baseline == place else _judge(outcomes[baseline], outcome)
+        for place, (baseline, outcome) in enumerate(zip(_baseline_places(df), outcomes, strict=True))
+    ]
+    return df[_matching_columns(df)].assign(**_speedup_columns(judged))
+
+
+def baseline_errors(df: pd.DataFrame) -> list[float]:
+    """Return for each row the ``check_error`` of its state's baseline."""
+    errors = check_errors(df)
+    return [errors[place] for place in _baseline_places(df)]
+
+
+def _baseline_places(df: pd.DataFrame) -> list[int]:
     states = _keys(df, ["benchmark", *axis_names(df.columns), "device", "device_id", "run_started"])
     declared = values_of(df, "baseline")
     baselines: dict[_Key, int] = {}
     for place, state in enumerate(states):
         if state not in baselines or (declared[place] and not declared[baselines[state]]):
             baselines[state] = place
-    outcomes = _outcomes(df, raw=NVBENCH_REVISION in _distinct(df, "revision"))
-    judged = [
-        _judge_itself(outcome) if baselines[state] == place else _judge(outcomes[baselines[state]], outcome)
-        for place, (state, outcome) in enumerate(zip(states, outcomes, strict=True))
-    ]
-    return df[_matching_columns(df)].assign(**_speedup_columns(judged))
+    return [baselines[state] for state in states]
 
 
 def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """Return the fastest ``ok`` row for each value of `by`, each benchmark and each card model."""
+    """Return the fastest ``ok`` row for each value of `by`, each benchmark and each card model.
+
+    A row whose check is doubtful is taken only where no other is left.
+    """
     names = [by] if isinstance(by, str) else list(by)
     for name in names:
         if name not in df.columns:
             raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
     groups = _keys(df, ["benchmark", "device", *names])
-    times = values_of(df, "time_s")
+    outcomes = _outcomes(df)
+    ranks = [(outcome.is_doubtful, outcome.estimate.time) for outcome in outcomes]
     fastest: dict[_Key, int] = {}
-    for place, (group, status) in enumerate(zip(groups, values_of(df, "status"), strict=True)):
-        is_candidate = status == "ok" and times[place] is not None
-        if is_candidate and (group not in fastest or times[place] < times[fastest[group]]):
+    for place, (group, outcome) in enumerate(zip(groups, outcomes, strict=True)):
+        is_candidate = outcome.status == "ok" and not math.isnan(outcome.estimate.time)
+        if is_candidate and (group not in fastest or ranks[place] < ranks[fastest[group]]):
             fastest[group] = place
     return df.iloc[list(fastest.values())]
 
@@ -135,7 +155,21 @@ def describe_change(previous: pd.DataFrame, current: pd.DataFrame) -> str:
     varying = {name: values for name, values in axes.items() if len(values) > 1}
     is_one_size = len(varying) == len(size_axes(varying, {})) == 1
     noun = "size" if is_one_size and len(_distinct(current, "device_id")) <= 1 else "state"
-    return _sentence(changes, noun, f"the previous {earlier}")
+    sentence = _sentence(changes, noun, f"the previous {earlier}")
+    pairs = {key: (before[key], after[key]) for key in common if after[key].status == "ok"}
+    return "; ".join([sentence, *_lost_accuracy(pairs, names.index("variant"))])
+
+
+def _lost_accuracy(pairs: dict[_Key, tuple[_Outcome, _Outcome]], variant_place: int) -> list[str]:
+    """Return a clause for each variant whose error has grown a lot, for the first state where it has."""
+    clauses: dict[str, str] = {}
+    for key, (before, after) in pairs.items():
+        if before.error and is_much_less_accurate(after.error, before.error):
+            variant = key[variant_place]
+            clauses.setdefault(
+                variant, f"{variant} now has {error_factor(after.error, before.error)}x the error"
+            )
+    return list(clauses.values())
 
 
 def _sentence(changes: dict[str, list[Speedup]], noun: str, earlier: str) -> str:
@@ -176,7 +210,14 @@ def _judge(reference: _Outcome | None, other: _Outcome, drift: float = 0.0) -> S
     if reference.status != "ok" or other.status != "ok":
         return _UNCLEAR
     result = speedup(reference.estimate, other.estimate, drift)
-    return result._replace(verdict="unclear") if other.is_emulated else result
+    # A doubtful row wins on neither side. Between two of them, a slow-down is still worth knowing.
+    if other.is_doubtful:
+        has_doubtful_winner = result.verdict == "faster"
+    else:
+        has_doubtful_winner = result.verdict == "slower" and reference.is_doubtful
+    if other.is_emulated or has_doubtful_winner:
+        return result._replace(verdict="unclear")
+    return result
 
 
 def _judge_itself(baseline: _Outcome) -> Speedup:
@@ -227,7 +268,8 @@ def _outcomes(df: pd.DataFrame, raw: bool = False) -> list[_Outcome]:
     counts = [int(count or 0) for count in values_of(df, "samples")]
     estimates = map(Estimate, figures("event_time_s") if raw else times, margins, counts)
     emulated = [backend == "cpu" for backend in values_of(df, "backend")]
-    return list(map(_Outcome, values_of(df, "status"), estimates, emulated))
+    doubtful = [check in DOUBTFUL_CHECKS for check in values_of(df, "check")]
+    return list(map(_Outcome, values_of(df, "status"), estimates, emulated, doubtful, check_errors(df)))
 
 
 def _keys(df: pd.DataFrame, names: Sequence[str]) -> list[_Key]:

@@ -1,7 +1,7 @@
 """From rows to the DataFrame that users see, and back."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from nbbench._model.errors import InputError
-from nbbench._model.schema import COLUMN_TYPES, LEADING_COLUMNS, MISSING_VALUES, SUMMARY_PREFIX, Row
+from nbbench._model.schema import (
+    COLUMN_TYPES,
+    LEADING_COLUMNS,
+    MISSING_VALUES,
+    SUMMARY_PREFIX,
+    YIELDING_COLUMNS,
+    Row,
+    axis_names,
+)
 
 # The `revision` of rows that NVBench measured. Their times include the events' own cost.
 NVBENCH_REVISION = "nvbench"
@@ -23,13 +31,19 @@ def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
     extras = [name for name in dict.fromkeys(chain.from_iterable(rows)) if name not in names]
     extras.sort(key=lambda name: not name.startswith(SUMMARY_PREFIX))
     return pd.DataFrame(
-        {name: to_column(name, [row.get(name) for row in rows]) for name in [*names, *extras]}, copy=False
+        {name: to_column(name, [row.get(name) for row in rows], axes) for name in [*names, *extras]},
+        copy=False,
     )
 
 
-def to_column(name: str, values: Sequence[Any]) -> Any:
+def column_type(name: str, axes: Collection[str]) -> type | None:
+    """Return the type of one of our own columns, or `None` for an axis, a summary or a user's column."""
+    return None if name in YIELDING_COLUMNS and name in axes else FIXED_TYPES.get(name)
+
+
+def to_column(name: str, values: Sequence[Any], axes: Collection[str]) -> Any:
     """Give `values`, in which None is a gap, the dtype of the column `name`."""
-    kind = FIXED_TYPES.get(name)
+    kind = column_type(name, axes)
     if kind is None:
         filled = [math.nan if value is None else value for value in values]
         return pd.Series(filled, dtype=None if filled else "int64").array
@@ -46,6 +60,13 @@ def values_of(df: pd.DataFrame, name: str) -> list[Any]:
     return [
         None if gap else value for value, gap in zip(column.tolist(), column.isna().tolist(), strict=True)
     ]
+
+
+def check_errors(df: pd.DataFrame) -> list[float]:
+    """Return ``check_error``, with NaN for a gap, and for all rows if an axis has taken that name."""
+    if "check_error" in axis_names(df.columns):
+        return [math.nan] * len(df)
+    return [math.nan if value is None else value for value in values_of(df, "check_error")]
 
 
 def to_rows(df: pd.DataFrame) -> list[Row]:

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from nbbench._model.schema import STATUSES, SUMMARY_PREFIX, Row
+from nbbench._model.schema import STATUSES, SUMMARY_PREFIX, YIELDING_COLUMNS, Row
 from nbbench._results.formats import strict_json
 from nbbench._results.frame import FIXED_TYPES, to_frame, union
 
@@ -79,6 +79,10 @@ class Journal:
         """Record a finished row."""
         self.record.rows.append(row)
         self._append({"row": row})
+
+    def correct_row(self, row: Row) -> None:
+        """Record that a row of `record` has been given another check and message."""
+        self._append({"corrected_row": row})
 
     def flush(self) -> str:
         """Try again to write what could not be written. If that fails, say why, but only the first time."""
@@ -164,16 +168,26 @@ def _read_run(path: Path, benchmark: str, except_revision: str | None) -> RunRec
         return None
     entries = list(map(_parse, lines))
     environments = [each["environment"] for each in entries if isinstance(each.get("environment"), dict)]
-    rows = [
-        {name: math.nan if value is None else value for name, value in each["row"].items()}
-        for each in entries
-        if _is_row(each.get("row"))
-    ]
+    rows = _corrected([each["row"] for each in entries if _is_row(each.get("row"))], entries)
+    rows = [{name: math.nan if value is None else value for name, value in row.items()} for row in rows]
     if all(isinstance(header.get(name), kind) for name, kind in _HEADER_TYPES.items()):
         return RunRecord(
             **{name: header[name] for name in _HEADER_TYPES}, environments=environments, rows=rows
         )
     return _without_header(path, benchmark, environments, rows)
+
+
+def _corrected(rows: list[Row], entries: list[dict[str, Any]]) -> list[Row]:
+    """Put each corrected row in the place of the row that it equals in all but its check and message."""
+
+    def identity(row: Row) -> str:
+        return json.dumps(row | {"check": "", "message": ""})
+
+    corrections = [each["corrected_row"] for each in entries if _is_row(each.get("corrected_row"))]
+    if not corrections:
+        return rows
+    by_identity = {identity(row): row for row in corrections}
+    return [by_identity.get(identity(row), row) for row in rows]
 
 
 def _without_header(
@@ -205,5 +219,5 @@ def _is_row(row: Any) -> bool:
     return all(
         value is None or isinstance(value, str if FIXED_TYPES[name] is str else (int, float))
         for name, value in row.items()
-        if name in FIXED_TYPES
+        if name in FIXED_TYPES and name not in YIELDING_COLUMNS
     )

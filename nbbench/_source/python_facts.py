@@ -24,7 +24,7 @@ def facts_of_function(code: types.CodeType) -> PythonFacts:
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
     except (OSError, SyntaxError):  # The lines of a lambda may start in the middle of a statement.
-        return PythonFacts(strings=frozenset(_strings_in(code)), variants=None)
+        return PythonFacts(strings=frozenset(strings_in(code)), variants=None)
     function = tree.body[0]
     if isinstance(function, ast.FunctionDef) and not _hands_on_its_state(function):
         return _facts(tree, function.body)
@@ -80,14 +80,15 @@ def _hands_on_its_state(function: ast.FunctionDef) -> bool:
     return any(use not in used_in_place for use in uses)
 
 
-def _strings_in(code: types.CodeType) -> set[str]:
-    strings = set()
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            strings |= _strings_in(constant)
-        elif isinstance(constant, str):
-            strings.add(constant)
-    return strings
+def strings_in(constant: object) -> set[str]:
+    """Return the strings in compiled code, or in one of its constants."""
+    if isinstance(constant, str):
+        return {constant}
+    if isinstance(constant, types.CodeType):
+        return strings_in(constant.co_consts)
+    if isinstance(constant, tuple | frozenset):
+        return {text for item in constant for text in strings_in(item)}
+    return set()
 
 
 def _names_read(tree: ast.Module) -> set[str]:

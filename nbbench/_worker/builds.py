@@ -27,6 +27,7 @@ class LoadedKernel(NamedTuple):
     expression: str
     compiled: CompiledKernel
     module: Module
+    ptx: str
 
 
 @dataclass(eq=False)
@@ -74,7 +75,9 @@ class Builds:
         """Return the specialisation of `source` for these template arguments."""
         expression = source.expression(arguments)
         build = self._use(Unit(self._used.macros, (expression,)), {source: arguments})
-        return LoadedKernel(expression, build.binary.kernels[expression], self._module(build))
+        return LoadedKernel(
+            expression, build.binary.kernels[expression], self._module(build), build.binary.ptx
+        )
 
     def variable(self, name: str) -> tuple[int, ParameterType]:
         """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""

@@ -11,7 +11,7 @@ import numpy as np
 from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
-from nbbench._model.errors import CompileError, InputError, LaunchError
+from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
 from nbbench._model.job import Job, Supervisor, VariantResult
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array
@@ -40,7 +40,8 @@ class Variant:
     reset: Action | bool | None = None
     result: VariantResult = field(default_factory=VariantResult)
     launches: dict[str, BoundLaunch] = field(default_factory=dict)
-    changes: list[Buffer] = field(default_factory=list)
+    # The buffers that its checked run changed, and how many parts of each.
+    changes: dict[Buffer, int] = field(default_factory=dict)
     duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
@@ -63,7 +64,7 @@ class Plan:
     """Collects a state's variants, expectations and figures while its set-up runs."""
 
     def __init__(
-        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor
+        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor, trial: int
     ) -> None:
         self.job = job
         self.backend = backend
@@ -71,14 +72,17 @@ class Plan:
         self.supervisor = supervisor
         self.options = job.options
         self.buffers = Buffers(backend)
-        self.scope = Scope(axes, job.program.kernels, self.buffers)
+        self.scope = Scope(axes, job.program.kernels, self.buffers, trial)
+        self.trial = trial
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None
         self.expectations: list[Expectation] = []
         self.work: dict[str, float] = {}
+        self.work_by_variant: dict[str, dict[str, float]] = {}
+        self.notes: list[str] = []
         self.summaries: dict[str, Any] = {}
-        # The variant in its first run, which is told of the kernels that it launches.
-        self.observed: Variant | None = None
+        # In a checked run, this is given each launch that a function makes, and must run it.
+        self.launch_watcher: Callable[[BoundLaunch], None] | None = None
         self._filled_variables: set[str] = set()
         self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
@@ -114,6 +118,7 @@ class Plan:
         """Unless the set-up declared variants, make each kernel one. Then apply ``-k``."""
         only = self.job.only_kernels
         declared = self.variants
+        self._check_variant_names()
         if declared.keys() <= {self.baseline}:
             sources = {
                 name: request_of(self.kernels[name]).source
@@ -141,6 +146,23 @@ class Plan:
         only = {name.rpartition("::")[2] for name in self.job.only_kernels}
         names = {variant.name, *(launch.name for launch in variant.launches.values())}
         return not only or variant.name == self.baseline or bool(names & only)
+
+    def expectations_for(self, variant: Variant) -> list[Expectation]:
+        """List the expectations that hold for a variant."""
+        return [each for each in self.expectations if not each.variants or variant.name in each.variants]
+
+    def prepare(self, variant: Variant) -> None:
+        """Give a variant its arrays back, as before each cold sample."""
+        if variant.reset is None:
+            self.buffers.restore()
+        elif variant.reset is False:
+            self.buffers.restore(keep=variant.changes, if_written_by=variant)
+        else:
+            # An output that is already filled could let a kernel skip its work.
+            inputs = [buffer for buffer in variant.changes if not buffer.is_poisoned]
+            self.buffers.restore(keep=inputs, if_written_by=variant)
+        self.reset(variant)
+        self.buffers.note_writes(variant.changes, variant)
 
     def reset(self, variant: Variant) -> None:
         """Run a variant's own reset function, if it has one."""
@@ -181,6 +203,18 @@ class Plan:
             vars(variant).clear()
         self.expectations.clear()
 
+    def _check_variant_names(self) -> None:
+        known = list(self.variants)
+        if self.variants.keys() <= {self.baseline}:
+            known = [*self.kernels, *known]
+        named = [name for each in self.expectations for name in each.variants]
+        for name in (*named, *self.work_by_variant):
+            if name not in known:
+                raise InputError(
+                    f"variant={name!r}: there is no such variant (variants: {', '.join(known)})."
+                    + suggestion(name, known)
+                )
+
     def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         bound = self._memo.bind(request, positional, keywords)
         if not self.buffers.is_sealed:
@@ -191,7 +225,7 @@ class Plan:
             self.buffers.uploads.pull()
             self.supervisor.running(None, None)
             return
-        if self.observed and bound.kernel.expression not in self.observed.launches:
-            self.observed.launches[bound.kernel.expression] = bound
-            self.supervisor.running(self.observed.name, self.hang_timeout)
-        bound.run()
+        if self.launch_watcher:
+            self.launch_watcher(bound)
+        else:
+            bound.run()

@@ -3,13 +3,16 @@
 import pytest
 
 # A failed CHECK makes the row `wrong`, with the cell's line as the actual value.
-CHECK = "#define CHECK(...) do { if (!(__VA_ARGS__)) atomicMax(bad_line, __LINE__); } while (0)"
+# A check that holds raises bad_line to 1, which shows that the kernel ran.
+CHECK = "#define CHECK(...) atomicMax(bad_line, (__VA_ARGS__) ? 1 : __LINE__)"
 
 
 @pytest.fixture
 def assert_passes(run_cell):
     def check(code, python, options=""):
-        setup = 'bad_line = zeros(1, dtype="int")\nexpect(bad_line, np.int32([0]))'
+        setup = ""
+        if "bad_line" in code:
+            setup = 'bad_line = zeros(1, dtype="int")\nexpect(bad_line, np.int32([1]))'
         df = run_cell(f"%%nbbench {options}\n{CHECK}\n{code}\n--- python\n{setup}\n{python}").df
         assert set(zip(df.status, df.check, strict=True)) == {("ok", "passed")}, df.message.tolist()
 
@@ -425,6 +428,6 @@ __global__ void dropped(int* bad_line) { CHECK(false); }
 
 def test_macros_with_common_names_do_not_reach_the_emulator(run_cpu_cell):
     options = "-D N=3 -D T=float -D size=4 -X -Dlane=9 -X --use_fast_math -X -std=c++14"
-    python = 'grid, block, bad_line = 1, 1, zeros(1, dtype="int")\nexpect(bad_line, np.int32([0]))'
+    python = 'grid, block, bad_line = 1, 1, zeros(1, dtype="int")\nexpect(bad_line, np.int32([1]))'
     df = run_cpu_cell(f"%%nbbench {options}\n{CHECK}\n{MACROS}\n--- python\n{python}").df
     assert list(zip(df.variant, df.check, strict=True)) == [("kept", "passed")], df.message.tolist()

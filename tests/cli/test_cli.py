@@ -157,3 +157,39 @@ def test_every_magic_of_a_notebook_is_found_and_sees_the_latest_variables():
         ["scale_2", 9],
     ]
     assert not Path("kept.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("new", "words"),
+    [
+        ({"v": "passed", "w": "weak"}, "is weak"),
+        ({"v": "differs", "w": "none"}, "is differs"),
+        ({"v": "passed"}, "lacks 1 row"),
+    ],
+)
+def test_strict_compare_also_fails_on_a_doubtful_or_a_missing_row(new, words, capsys):
+    for name, checks in (("old.csv", {"v": "passed", "w": "passed"}), ("new.csv", new)):
+        rows = [
+            {"benchmark": "b", "variant": v, "status": "ok", "check": c, "time_s": 1}
+            for v, c in checks.items()
+        ]
+        write_csv(to_frame(rows, []), name)
+    assert main(["compare", "old.csv", "new.csv"]) == 0
+    assert main(["compare", "old.csv", "old.csv", "--strict"]) == 0
+    assert main(["compare", "old.csv", "new.csv", "--strict"]) == 1
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("y", "code"), [("state.empty(9)", 0), ("2 * x", 1)])
+def test_strict_run_also_fails_on_a_weak_row(y, code):
+    Path("suite.py").write_text(f"""
+import nbbench
+def setup(state):
+    x = state.randn(9)
+    y = {y}
+    state.expect(y, 2 * x)
+    state.variant("v", lambda: state.xp.multiply(x, 2, out=y))
+bench = nbbench.Benchmark(setup=setup)
+""")
+    assert main(["run", "suite.py", "--trials", "2"]) == 0
+    assert main(["run", "suite.py", "--strict"]) == code

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import nbbench
 from nbbench import InputError, compare
 from nbbench._results.comparison import against_baseline, best, describe_change
 from nbbench._results.frame import to_frame
@@ -156,3 +157,35 @@ def test_the_sentence_tells_what_broke_what_was_mended_and_what_stayed(row):
 @pytest.mark.parametrize("difference", [{"variant": "new"}, {"device": "A100"}, {"backend": "cpu"}])
 def test_nothing_is_said_of_runs_that_share_no_row(row, difference):
     assert describe_change(frame(row()), frame(row(**difference))) == ""
+
+
+@pytest.mark.parametrize("doubt", ["weak", "differs"])
+def test_doubtful_row_keeps_its_figure_but_wins_on_neither_side(row, doubt):
+    def judged(reference, other):
+        [result] = nbbench.compare(to_frame([reference], []), to_frame([other], [])).to_dict("records")
+        return round(result["speedup"], 1), result["verdict"]
+
+    slow, quick = row(time=2e-4), row(time=1e-4)
+    doubtful = {"check": doubt}
+    assert judged(slow, quick | doubtful) == (2, "unclear")
+    assert judged(quick | doubtful, slow) == (0.5, "unclear")
+    assert judged(slow | doubtful, quick) == (2, "faster")
+    assert judged(quick | doubtful, slow | doubtful) == (0.5, "slower")
+
+
+@pytest.mark.parametrize("doubt", ["weak", "differs"])
+def test_best_takes_a_doubtful_row_only_where_no_other_is_left(row, doubt):
+    rows = [row("quick", 1e-6, n=n, check=doubt) for n in (1, 2)] + [row("slow", 1e-3, n=1, check="passed")]
+    assert best(to_frame(rows, ["n"]), ["n"])[["n", "variant"]].to_numpy().tolist() == [
+        [1, "slow"],
+        [2, "quick"],
+    ]
+
+
+def test_edit_that_loses_accuracy_says_so_beside_its_speed_up(row):
+    before = to_frame([row(time=2e-4, check_error=1e-7)], [])
+    after = to_frame([row(time=1e-4, check_error=6e-6, revision="r2")], [])
+    assert (
+        describe_change(before, after)
+        == "k: 2.00x faster than the previous revision; k now has 60x the error"
+    )

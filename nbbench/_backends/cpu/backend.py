@@ -10,7 +10,7 @@ import numpy as np
 from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.cpu.compiler import HostCompiler
-from nbbench._backends.cpu.memory import HostMemory
+from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
 from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
 from nbbench._backends.protocol import Compiler, Memory, Module, Timer
@@ -81,6 +81,10 @@ class CpuBackend:
     def reversed_threads(self) -> AbstractContextManager[None]:
         """Run the last thread first."""
         return reversed_threads()
+
+    def poisoning_new_arrays(self) -> AbstractContextManager[None]:
+        """Poison what ``malloc`` hands out, which serves NumPy and PyTorch."""
+        return poisoning_malloc()
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Lock nothing, since the CPU is shared with every other program anyway."""

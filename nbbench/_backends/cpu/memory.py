@@ -1,21 +1,33 @@
 """The host's memory: all arrays of the CPU backend, and the NumPy arrays of host code on any."""
 
+import contextlib
 import ctypes
 import mmap
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import psutil
 
-from nbbench._backends.protocol import GUARD_BYTES, Fingerprint, Mismatch, Region, Seeded
-from nbbench._model.ctype import DType, epsilon, is_floating
+from nbbench._backends.cpu import reductions
+from nbbench._backends.protocol import (
+    GUARD_BYTES,
+    PARTS,
+    Comparison,
+    Fingerprint,
+    Region,
+    Rules,
+    Seeded,
+    Summary,
+    is_exact,
+)
+from nbbench._model.ctype import DType, epsilon
 
 # Unreadable pages around an array turn a wild index into a crash instead of silent damage.
 _FENCE_BYTES = 1 << 20
 _CHECKED_ALLOCATION_BYTES = 64 << 20
-_COMPARED_AT_ONCE = 1 << 20
+_M_PERTURB = -6
 _libc = ctypes.CDLL(None)
 
 
@@ -68,6 +80,8 @@ class HostMemory:
         if contents.high is not None:
             wide = np.uint64 if contents.high > 2**63 else np.int64
             elements[:] = generator.integers(contents.low, contents.high, region.length, wide)
+        elif contents.is_normal:
+            elements[:] = generator.standard_normal(region.length)
         elif region.dtype.itemsize > 2:
             generator.random(dtype=region.dtype, out=elements)
         else:  # Rounding to a short type could give 1.
@@ -84,29 +98,47 @@ class HostMemory:
         """Hash regions and check their guard zones."""
         found = []
         for region, word in regions:
-            checksum = zlib.crc32(_bytes_at(region.address, region.nbytes)) if hashing else 0
-            intact = [True] * 2 if word is None else [(zone == word).all() for zone in _guard_zones(region)]
-            found.append(Fingerprint(checksum, *intact))
+            checksums = _checksums(region) if hashing else ()
+            if word is None:
+                found.append(Fingerprint(checksums, True, True))
+            else:
+                before, after = ((zone == word).all() for zone in _guard_zones(region))
+                found.append(Fingerprint(checksums, before, after))
         return found
 
-    def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
-        """Compare in pieces, which keeps the float64 copies small."""
-        got, wanted = _elements(actual), np.broadcast_to(_elements(expected), actual.length)
-        pieces = [slice(start, start + _COMPARED_AT_ONCE) for start in range(0, len(got), _COMPARED_AT_ONCE)]
-        is_exact = not (is_floating(actual.dtype) or is_floating(expected.dtype) or rtol or atol)
-        total, first = 0, None
-        with np.errstate(all="ignore"):
-            if atol is None:
-                magnitudes = (np.abs(wanted[piece].astype(float)) for piece in pieces)
-                atol = rtol * max((m.max(initial=0, where=np.isfinite(m)) for m in magnitudes), default=0)
-            for piece in pieces:
-                if is_exact:
-                    wrong = got[piece] != wanted[piece]
-                else:
-                    wrong = ~np.isclose(
-                        got[piece].astype(float), wanted[piece].astype(float), rtol, atol, True
-                    )
-                total += int(np.count_nonzero(wrong))
-                if total and first is None:
-                    first = piece.start + int(wrong.argmax())
-        return None if first is None else Mismatch(total, first, got[first], wanted[first])
+    def element(self, region: Region, index: int) -> Any:
+        """Return one element."""
+        return _elements(region)[index]
+
+    def summarise(self, region: Region) -> Summary:
+        """Describe real elements."""
+        return reductions.summarise(_elements(region))
+
+    def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
+        """Compare real elements."""
+        wanted = np.broadcast_to(_elements(expected), actual.length)
+        return reductions.compare(_elements(actual), wanted, rules, is_exact(actual, expected, rules))
+
+    def sketch(self, region: Region) -> Any:
+        """Sketch real elements."""
+        return reductions.sketch(_elements(region))
+
+
+def _checksums(region: Region) -> tuple[int, ...]:
+    data = memoryview(_bytes_at(region.address, region.nbytes))
+    size = -(-region.nbytes // PARTS)
+    return tuple(zlib.crc32(data[part * size : (part + 1) * size]) for part in range(PARTS))
+
+
+@contextlib.contextmanager
+def poisoning_malloc() -> Iterator[None]:
+    """Have glibc fill what it hands out with all ones. Other C libraries cannot."""
+    if not hasattr(_libc, "mallopt"):
+        yield
+        return
+    # The fill is the complement of the low byte, and zero would turn it off.
+    _libc.mallopt(_M_PERTURB, 0x100)
+    try:
+        yield
+    finally:
+        _libc.mallopt(_M_PERTURB, 0)

@@ -15,6 +15,7 @@ from nbbench._backends.compiling.binary import Binary
 from nbbench._backends.cuda.memory import DeviceMemory
 from nbbench._backends.cuda.module import CudaModule
 from nbbench._backends.cuda.nvrtc import Nvrtc
+from nbbench._backends.cuda.poison import poisoning_new_arrays
 from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import Compiler, Memory, Module, Timer
@@ -72,6 +73,10 @@ class CudaBackend:
 
     def reversed_threads(self) -> None:
         """Return nothing, since a GPU's threads have no order."""
+
+    def poisoning_new_arrays(self) -> contextlib.AbstractContextManager[None]:
+        """Poison CuPy's new arrays, and PyTorch's free blocks."""
+        return poisoning_new_arrays(self.device.id)
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

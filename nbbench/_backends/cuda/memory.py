@@ -1,5 +1,7 @@
 """A GPU's memory. Filling and checking use nbbench's own kernels, since CuPy's compile for seconds."""
 
+import math
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,14 +10,37 @@ import numpy as np
 from cupy.cuda import runtime
 
 from nbbench._backends.cuda.support import Support
-from nbbench._backends.protocol import GUARD_BYTES, Fingerprint, Mismatch, Region, Seeded
-from nbbench._model.ctype import BFLOAT16, DType, is_floating
+from nbbench._backends.protocol import (
+    GUARD_BYTES,
+    PARTS,
+    Comparison,
+    Fingerprint,
+    Region,
+    Rules,
+    Seeded,
+    Summary,
+    is_exact,
+)
+from nbbench._model.ctype import BFLOAT16, DType
 
+_ALL_ONES = 2**64 - 1
 _UINT64: DType = np.dtype(np.uint64)
 
 
 def _type_code(dtype: DType) -> int:
     return ord("B" if dtype == BFLOAT16 else dtype.kind) * 256 + dtype.itemsize
+
+
+def _typed(region: Region) -> tuple[int, int]:
+    return region.address, _type_code(region.dtype)
+
+
+def _from_ordered(bits: int) -> float:
+    """Undo ``ordered`` of checking.cu. Zero is the maximum of nothing."""
+    if not bits:
+        return -math.inf
+    bits ^= 1 << 63 if bits >> 63 else _ALL_ONES
+    return float(np.uint64(bits).view(float))
 
 
 class DeviceMemory:
@@ -47,10 +72,14 @@ class DeviceMemory:
         if not isinstance(contents, Seeded):
             runtime.memsetAsync(region.address, contents, region.nbytes, self._stream)
             return
-        seed, low, high = contents
-        draw = (True, 0, 0) if high is None else (False, low, high - 1 - low)
-        code = _type_code(region.dtype)
-        self._support.launch("fill_random", region.length, region.address, region.length, code, seed, *draw)
+        seed, low, high, is_normal = contents
+        arguments = region.address, region.length, _type_code(region.dtype), seed
+        if is_normal:
+            self._support.launch("fill_normal", region.length, *arguments)
+        elif high is None:
+            self._support.launch("fill_random", region.length, *arguments, True, 0, 0)
+        else:
+            self._support.launch("fill_random", region.length, *arguments, False, low, high - 1 - low)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
         """Copy in stream order. With ordinary host memory on one side, it returns when that side is free."""
@@ -60,34 +89,47 @@ class DeviceMemory:
         self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True
     ) -> list[Fingerprint]:
         """Hash regions and check their guard zones, with one wait for all."""
-        results = self._zeros(3 * len(regions))
+        width = PARTS + 2
+        results = self._zeros(width * len(regions))
         for index, (region, word) in enumerate(regions):
             zone = 0 if word is None else GUARD_BYTES
             threads = max(zone, region.nbytes // 16) if hashing else zone
-            arguments = region.address, region.nbytes, hashing, zone, word or 0, results.address + 24 * index
-            self._support.launch("fingerprint", threads, *arguments)
-        rows = self._read(results).reshape(-1, 3).tolist()
-        return [Fingerprint(checksum, not before, not after) for checksum, before, after in rows]
+            result = results.address + 8 * width * index
+            arguments = region.address, region.nbytes, hashing, zone, word or 0, result
+            self._support.launch("fingerprint", threads, *arguments, grid_multiple=PARTS)
+        rows = self._read(results).reshape(-1, width).tolist()
+        return [Fingerprint(tuple(checksums), not before, not after) for *checksums, before, after in rows]
 
-    def compare(self, actual: Region, expected: Region, rtol: float, atol: float | None) -> Mismatch | None:
-        """Compare on the device, and fetch only the first mismatch."""
-        result = self._zeros(3)
-        got, wanted = ((region.address, _type_code(region.dtype)) for region in (actual, expected))
-        if atol is None and rtol:
-            self._support.launch("find_largest", expected.length, *wanted, expected.length, result.address)
+    def element(self, region: Region, index: int) -> Any:
+        """Fetch one element."""
+        address = region.address + index * region.dtype.itemsize
+        return self._read(region._replace(address=address, length=1))[0]
+
+    def summarise(self, region: Region) -> Summary:
+        """Describe real elements."""
+        result = self._zeros(len(Summary._fields))
+        self._support.launch("summarise", region.length, *_typed(region), region.length, result.address)
+        finite, total, squares, negated_lowest, highest, overflowed = struct.unpack(
+            "Q2d3Q", self._read(result)
+        )
+        return Summary(
+            finite, total, squares, -_from_ordered(negated_lowest), _from_ordered(highest), overflowed
+        )
+
+    def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
+        """Compare on the device, in one pass."""
+        result = self._zeros(len(Comparison._fields))
         step = int(expected.length > 1)
-        is_exact = not (is_floating(actual.dtype) or is_floating(expected.dtype) or rtol or atol)
-        tolerances = is_exact, float(rtol), float(atol or 0)
-        self._support.launch(
-            "compare", actual.length, *got, *wanted, actual.length, step, *tolerances, result.address
-        )
-        total, first_inverted, _ = self._read(result)
-        if not total:
-            return None
-        first = int(~first_inverted)
-        return Mismatch(
-            int(total), first, self._element(actual, first), self._element(expected, first * step)
-        )
+        arguments = *_typed(actual), *_typed(expected), actual.length, step, is_exact(actual, expected, rules)
+        self._support.launch("compare", actual.length, *arguments, *map(float, rules), result.address)
+        mismatches, first_inverted, *sums = struct.unpack("2Q4d2Qd", self._read(result))
+        return Comparison(mismatches, first_inverted ^ _ALL_ONES, *sums)
+
+    def sketch(self, region: Region) -> Any:
+        """Sketch real elements."""
+        result = self._zeros(3 * PARTS)
+        self._support.launch("sketch", region.length, *_typed(region), region.length, result.address)
+        return self._read(result).view(float).reshape(3, PARTS)
 
     def _zeros(self, count: int) -> Region:
         region = self.allocate(count, _UINT64)
@@ -99,8 +141,3 @@ class DeviceMemory:
         self.copy(values.ctypes.data, region.address, region.nbytes)
         runtime.streamSynchronize(self._stream)
         return values
-
-    def _element(self, region: Region, index: int) -> Any:
-        return self._read(region._replace(address=region.address + index * region.dtype.itemsize, length=1))[
-            0
-        ]

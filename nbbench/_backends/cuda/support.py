@@ -1,4 +1,4 @@
-"""Launches the kernels of ``support.cu``."""
+"""Launches the kernels of ``support.cu`` and ``checking.cu``."""
 
 import ctypes
 import re
@@ -13,15 +13,15 @@ from nbbench._backends.protocol import Action
 from nbbench._model.program import Program
 from nbbench._model.schema import Device
 
-_TEXT = Path(__file__).with_name("support.cu").read_text()
+_TEXT = "".join(Path(__file__).with_name(name).read_text() for name in ("support.cu", "checking.cu"))
 _KERNELS = re.findall(r"__global__ void (\w+)", _TEXT)
-_MOST_ARGUMENTS = 10
+_MOST_ARGUMENTS = 16
 _BLOCK = 256
 _BLOCKS_PER_MULTIPROCESSOR = 8
 
 
 def compile_support(arch: str) -> Binary:
-    """Compile ``support.cu``."""
+    """Compile nbbench's own kernels."""
     return Nvrtc(arch).compile(Program(device_code={"main.cu": _TEXT}), Unit())
 
 
@@ -36,9 +36,10 @@ class Support:
         self._most_blocks = device.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
         self._arguments = _Arguments()
 
-    def launch(self, name: str, threads: int, *arguments: int | float) -> None:
+    def launch(self, name: str, threads: int, *arguments: int | float, grid_multiple: int = 1) -> None:
         """Launch up to about `threads` threads of a kernel that strides over its work."""
         blocks = min(max(-(-threads // _BLOCK), 1), self._most_blocks)
+        blocks = max(blocks - blocks % grid_multiple, grid_multiple)
         pointers = self._arguments.packed(arguments)
         driver.launchKernel(self._functions[name], blocks, 1, 1, _BLOCK, 1, 1, 0, self._stream, pointers, 0)
 

@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from nbbench._model.schema import DOUBTFUL_CHECKS
 from nbbench._model.text import shorten
-from nbbench._report.palette import ALARM, INK, PAPER
+from nbbench._report.palette import ALARM, CAUTION, INK, PAPER
 from nbbench._report.plots.card import (
     CHARACTER_WIDTH,
+    DOUBT_LABEL,
     LITERAL,
     MAX_LABEL,
     REFERENCE_LINE,
+    WRONG_LABEL,
     Card,
     legend_for,
     new_card,
@@ -22,7 +25,7 @@ from nbbench._report.plots.card import (
 )
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.scales import Scale, value_scale
-from nbbench._report.rows import axis_values
+from nbbench._report.rows import axis_values, is_trusted
 from nbbench._report.units import quantity, value_labels
 
 _MOST_BARS = 48
@@ -44,7 +47,11 @@ def draw_bars(chart: Chart) -> Card:
     if metric.column == "bytes_per_s" and np.isfinite(references).any():
         peaks = dict.fromkeys(quantity(peak, metric.unit) for peak in references if math.isfinite(peak))
         chart.notes.append(f"The dashed line is the device's peak, {' or '.join(peaks)}.")
-    legend = [entry for entry in legend_for(chart, marker="s", ms=8, lw=0) if entry[0] != "wrong result"]
+    legend = [
+        entry
+        for entry in legend_for(chart, marker="s", ms=8, lw=0)
+        if entry[0] not in (WRONG_LABEL, DOUBT_LABEL)
+    ]
     if by == "variant":  # The bars' labels name the variants already.
         legend = legend[len(chart.looks) :]
     card, panels = new_card(
@@ -80,7 +87,10 @@ def _groups(chart: Chart, by: str, most: int) -> list[Any]:
     if len(groups) <= most:
         return groups
     chart.notes.append(f"The fastest {most} of {len(groups)} values of {by} are shown.")
-    fastest = set(chart.rows.groupby(by)["time_s"].min().nsmallest(most).index)
+    ranked = chart.rows.assign(**{"is suspect": ~is_trusted(chart.rows)}).sort_values(
+        ["is suspect", "time_s"]
+    )
+    fastest = set(ranked[by].drop_duplicates().head(most))
     return [group for group in groups if group in fastest]
 
 
@@ -101,24 +111,28 @@ def _draw_panel(
         before = (
             dict(zip(earlier[name][by], earlier[name][metric.column], strict=True)) if name in earlier else {}
         )
-        for group, value, low, high, status in zip(
-            bars[by], bars[metric.column], *metric.interval(bars), bars["status"], strict=True
+        for group, value, low, high, status, check in zip(
+            bars[by], bars[metric.column], *metric.interval(bars), bars["status"], bars["check"], strict=True
         ):
-            y, wrong = places[group] + offset, status == "wrong"
-            style: dict[str, Any] = (
-                {"fc": PAPER, "ec": colour, "hatch": "////"} if wrong else {"fc": colour, "lw": 0}
-            )
+            y, text, text_colour = places[group] + offset, quantity(value, metric.unit), INK
+            style: dict[str, Any] = {"fc": colour, "lw": 0}
+            if status == "wrong":
+                text, text_colour = f"{text}  ✗ wrong", ALARM
+                style = {"fc": PAPER, "ec": colour, "hatch": "////"}
+            elif check in DOUBTFUL_CHECKS:
+                text, text_colour = f"{text}  ? {check}", CAUTION
+                style = {"fc": PAPER, "ec": colour, "hatch": "...."}
             panel.barh(y, value, 0.9 * height, label=name, **style)
             if group in before:
                 panel.barh(y, before[group], 0.9 * height, fill=False, ec=INK, alpha=0.45, ls="--", lw=0.9)
             panel.plot([low, high], [y, y], color=INK, lw=1)
             panel.annotate(
-                quantity(value, metric.unit) + ("  ✗ wrong" if wrong else ""),
+                text,
                 (min(np.nanmax([value, high, 0]), 1.1 * max(value, 0)), y),
                 xytext=(5, 0),
                 textcoords="offset points",
                 va="center",
                 size=8,
-                color=ALARM if wrong else INK,
+                color=text_colour,
                 **LITERAL,
             )

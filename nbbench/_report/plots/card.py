@@ -21,7 +21,7 @@ from PIL import Image
 from nbbench._model.text import shorten
 from nbbench._report.palette import ALARM, CAUTION, GRID, INK, MUTED, PAPER, RULE
 from nbbench._report.plots.chart import Chart
-from nbbench._report.rows import is_emulated
+from nbbench._report.rows import is_doubtful, is_emulated
 
 WIDTH = 9.0
 DPI = 144
@@ -29,6 +29,16 @@ CSS_PIXELS_PER_INCH = 100
 # Users' names are never mathtext or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 WRONG_MARK: dict[str, Any] = {"marker": "x", "color": ALARM, "ms": 8, "mew": 1.8, "ls": "none", "zorder": 5}
+DOUBT_MARK: dict[str, Any] = {
+    "marker": "o",
+    "mec": CAUTION,
+    "mfc": "none",
+    "ms": 11,
+    "mew": 1.5,
+    "ls": "none",
+    "zorder": 5,
+}
+WRONG_LABEL, DOUBT_LABEL = "wrong result", "weak or differs"
 PREVIOUS_LINE: dict[str, Any] = {"lw": 1.4, "alpha": 0.4, "ls": (0, (3, 1.5)), "zorder": 1.8}
 REFERENCE_LINE: dict[str, Any] = {"color": MUTED, "lw": 1, "ls": (0, (5, 3)), "zorder": 1.7}
 CHARACTER_WIDTH = 0.072
@@ -70,7 +80,7 @@ def message_card(text: str) -> Card:
 
 
 def legend_for(chart: Chart, **style: Any) -> list[tuple[str, Artist]]:
-    """List the series, and the marks for wrong results and the earlier revision where they occur."""
+    """List the series, and those marks for suspect results and the earlier revision that occur."""
     entries: list[tuple[str, Artist]] = [
         (name, Line2D([], [], **{"color": look.colour, "marker": look.marker, "ms": 5, "lw": 1.8, **style}))
         for name, look in chart.looks.items()
@@ -80,7 +90,9 @@ def legend_for(chart: Chart, **style: Any) -> list[tuple[str, Artist]]:
             (f"and {len(entries) - _MAX_LEGEND_ENTRIES} more", Line2D([], [], lw=0))
         ]
     if (chart.rows["status"] == "wrong").any():
-        entries.append(("wrong result", Line2D([], [], **WRONG_MARK)))
+        entries.append((WRONG_LABEL, Line2D([], [], **WRONG_MARK)))
+    if is_doubtful(chart.rows).any():
+        entries.append((DOUBT_LABEL, Line2D([], [], **DOUBT_MARK)))
     if chart.previous is not None:
         entries.append(("previous revision", Line2D([], [], color=INK, **PREVIOUS_LINE)))
     return entries

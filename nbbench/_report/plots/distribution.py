@@ -11,6 +11,7 @@ from nbbench._report.plots.card import CHARACTER_WIDTH, MAX_LABEL, Card, new_car
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.facets import MAX_PANELS
 from nbbench._report.plots.scales import Scale, value_scale
+from nbbench._report.rows import is_doubtful
 
 _MOST_DOTS = 1000
 
@@ -25,7 +26,11 @@ def draw_distribution(chart: Chart, samples: pd.DataFrame) -> Card:
     wrong = set(chart.rows["variant"][chart.rows["status"] == "wrong"])
     if wrong:
         chart.notes.append("✗ marks a variant with wrong results.")
-    labels = [shorten(f"✗ {name}" if name in wrong else name, MAX_LABEL) for name in chart.looks]
+    doubtful = set(chart.rows["variant"][is_doubtful(chart.rows)]) - wrong
+    if doubtful:
+        chart.notes.append("? marks a variant whose check is weak or differs.")
+    marks = dict.fromkeys(wrong, "✗ ") | dict.fromkeys(doubtful, "? ")
+    labels = [marks.get(name, "") + shorten(name, MAX_LABEL) for name in chart.looks]
     card, panels = new_card(
         chart,
         [title for title, _ in states],

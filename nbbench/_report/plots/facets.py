@@ -8,7 +8,7 @@ import pandas as pd
 
 from nbbench._model.axes import are_numbers
 from nbbench._model.ctype import find_ctype
-from nbbench._report.rows import axis_values, state_label
+from nbbench._report.rows import axis_values, is_doubtful, state_label
 from nbbench._report.units import value_label
 
 MAX_PANELS = 6
@@ -35,10 +35,9 @@ class Facets:
             rows = rows[(rows[name] == value) | rows[name].isna()]
         if not self.best_of:
             return rows
-        # A wrong result stands for a point only where no right one exists.
-        fastest_first = rows.assign(**{"is wrong": rows["status"] != "ok"}).sort_values(
-            ["is wrong", "time_s"]
-        )
+        # A doubtful or a wrong result stands for a point only where no better one exists.
+        ranks = {"is wrong": rows["status"] != "ok", "is doubtful": is_doubtful(rows)}
+        fastest_first = rows.assign(**ranks).sort_values([*ranks, "time_s"])
         keys = list(dict.fromkeys(["variant", self.series, *self.shown, *self.panels]))
         return fastest_first.drop_duplicates(keys).sort_index()
 

@@ -12,9 +12,10 @@ from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.patches import Rectangle
 
 from nbbench._model.text import shorten
-from nbbench._report.palette import ALARM, GRID, INK, MUTED, PAPER
+from nbbench._report.palette import ALARM, CAUTION, GRID, INK, MUTED, PAPER
 from nbbench._report.plots.card import (
     CHARACTER_WIDTH,
+    DOUBT_MARK,
     LITERAL,
     MAX_LABEL,
     WIDTH,
@@ -25,7 +26,7 @@ from nbbench._report.plots.card import (
 )
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.scales import Scale
-from nbbench._report.rows import axis_values, is_emulated
+from nbbench._report.rows import axis_values, is_doubtful, is_emulated, is_trusted
 from nbbench._report.units import quantity, value_labels
 
 _MOST_LABELLED_CELLS = 150
@@ -48,6 +49,8 @@ def draw_heatmap(chart: Chart) -> Card:
         chart.notes.append("The fastest cell of each map is outlined.")
     if (chart.rows["status"] == "wrong").any():
         chart.notes.append("A cross marks a wrong result.")
+    if is_doubtful(chart.rows).any():
+        chart.notes.append("A question mark or a ring marks a check that is weak or differs.")
     card, panels = new_card(
         chart,
         list(chart.panels),
@@ -109,22 +112,25 @@ def _colour_scale(chart: Chart) -> _Colours:
 def _mark_cells(
     panel: Axes, chart: Chart, cells: pd.DataFrame, colours: _Colours | None, has_winner: bool
 ) -> None:
-    """Mark the wrong cells and the fastest one. With `colours`, also write each cell's figure."""
+    """Mark the suspect cells and the fastest one. With `colours`, also write each cell's figure."""
     (x, y), metric = chart.facets.shown, chart.metric
-    wrong = cells["status"] == "wrong"
+    wrong, doubtful = cells["status"] == "wrong", is_doubtful(cells)
     if colours is None:
         panel.plot(cells[x][wrong], cells[y][wrong], **WRONG_MARK)
+        panel.plot(cells[x][doubtful], cells[y][doubtful], **DOUBT_MARK)
     else:
-        for column, line, value, is_wrong in zip(
-            cells[x], cells[y], cells[metric.column], wrong, strict=True
+        for column, line, value, is_wrong, has_doubt in zip(
+            cells[x], cells[y], cells[metric.column], wrong, doubtful, strict=True
         ):
             red, green, blue, _ = colours.cmap(float(colours.norm(value)))
             style: dict[str, Any] = {"color": INK if 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else PAPER}
             text = quantity(value, metric.unit)
             if is_wrong:
                 text, style = f"✗ {text}", {"color": ALARM, "bbox": {"fc": PAPER, "lw": 0, "pad": 1}}
+            elif has_doubt:
+                text, style = f"? {text}", {"color": CAUTION, "bbox": {"fc": PAPER, "lw": 0, "pad": 1}}
             panel.text(column, line, text, ha="center", va="center", size=7.5, **style, **LITERAL)
-    fastest = cells[~wrong].nsmallest(1, "time_s")
+    fastest = cells[is_trusted(cells)].nsmallest(1, "time_s")
     if has_winner and len(fastest):
         corner = fastest[x].iloc[0] - 0.5, fastest[y].iloc[0] - 0.5
         panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec=INK, lw=2, clip_on=False, zorder=4))

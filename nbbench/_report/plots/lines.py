@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from nbbench._report.palette import MUTED, PAPER
 from nbbench._report.plots.card import (
+    DOUBT_MARK,
     LITERAL,
     PREVIOUS_LINE,
     REFERENCE_LINE,
@@ -19,7 +20,7 @@ from nbbench._report.plots.card import (
 )
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.scales import sweep_scale, value_scale
-from nbbench._report.rows import axis_values
+from nbbench._report.rows import axis_values, is_doubtful, is_trusted
 from nbbench._report.units import quantity
 
 _MOST_MARKERS = 40
@@ -66,7 +67,7 @@ def _draw_series(panel: Axes, chart: Chart, name: str, points: pd.DataFrame) -> 
         label=name,
         color=look.colour,
         lw=1.8 * weight,
-        ls=":" if wrong.all() else "-",
+        ls="-" if is_trusted(points).any() else ":",
         marker=look.marker if len(x) <= _MOST_MARKERS else "",
         ms=5.5 * weight,
         mec=PAPER,
@@ -75,6 +76,8 @@ def _draw_series(panel: Axes, chart: Chart, name: str, points: pd.DataFrame) -> 
     if wrong.any():
         (marks,) = panel.plot(x[wrong], y[wrong], **WRONG_MARK)
         marks.set(ms=8 * weight**2, mew=1.8 * weight)
+    if (doubtful := is_doubtful(points).to_numpy()).any():
+        panel.plot(x[doubtful], y[doubtful], **DOUBT_MARK)
 
 
 def _draw_reference(panel: Axes, chart: Chart, level: float) -> None:

@@ -25,6 +25,7 @@ from nbbench._report.rows import (
     axis_values,
     completed,
     device_labels,
+    is_doubtful,
     is_emulated,
     state_label,
 )
@@ -104,8 +105,10 @@ def draw(
     kind = kind or default_kind(axes, sizes, x)
     facets = _facets(rows, axes, sizes, x, second, kind)
     notes = facets.notes() + _omissions(everything, metric, repeats)
+    candidates = rows[~rows["variant"].isin(hidden)]
     rows = _reduced(rows, metric, facets)
     rows = rows[~rows["variant"].isin(hidden)]
+    notes += _suspects_left_out(candidates.drop(rows.index))
     if rows.empty:
         return message_card("No state has a figure to plot.")
     if kind in ("heatmap", "roofline", "samples"):
@@ -238,6 +241,16 @@ def _omissions(rows: pd.DataFrame, metric: Metric, repeats: int) -> list[str]:
     )
     notes = [f"Not shown: {counted(failed, 'row')} that failed."] if failed else []
     return notes + (["Where a state was measured more than once, the last row is shown."] if repeats else [])
+
+
+def _suspects_left_out(rows: pd.DataFrame) -> list[str]:
+    """A line of the fastest right points must not hide that others are not right."""
+    notes = []
+    if wrong := int((rows["status"] == "wrong").sum()):
+        notes.append(f"Not shown: {counted(wrong, 'row')} with a wrong result.")
+    if doubtful := int(is_doubtful(rows).sum()):
+        notes.append(f"Not shown: {counted(doubtful, 'row')} whose check is weak or differs.")
+    return notes
 
 
 def _title(rows: pd.DataFrame, metric: Metric, kind: str) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from nbbench._report.palette import MUTED, PAPER
-from nbbench._report.plots.card import LITERAL, WRONG_MARK, Card, legend_for, new_card, width_of
+from nbbench._report.plots.card import DOUBT_MARK, LITERAL, WRONG_MARK, Card, legend_for, new_card, width_of
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.scales import value_scale
+from nbbench._report.rows import is_doubtful
 from nbbench._report.units import quantity
 
 
@@ -49,6 +50,8 @@ def draw_roofline(chart: Chart) -> Card:
             style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "mec": PAPER, "mew": 0.6}
             panel.plot(_intensity(points), points["flops_per_s"], label=name, ls="none", **style)
             panel.plot(_intensity(wrong), wrong["flops_per_s"], **WRONG_MARK)
+            doubtful = points[is_doubtful(points)]
+            panel.plot(_intensity(doubtful), doubtful["flops_per_s"], **DOUBT_MARK)
     return card
 
 

@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX, axis_names
 from nbbench._model.text import shorten
 from nbbench._report.rows import device_labels, is_emulated
 from nbbench._report.units import quantity, significant, value_labels
-from nbbench._results.comparison import against_baseline
+from nbbench._results.comparison import against_baseline, baseline_errors
+from nbbench._results.frame import check_errors
 
 Record = Mapping[Hashable, Any]
 
 _NOISY = 0.05
-_CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn"}
+_LONGEST_WARNING = 400
+_CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn", "weak": "warn"}
 _VERDICT_TONES = {"faster": "good", "slower": "bad"}
 
 
@@ -57,6 +60,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
             if name.startswith(SUMMARY_PREFIX)
         ),
         Column("Check", "word", [_check(row) for row in records]),
+        Column("Error", "figure", [Cell(_error(each), "muted") for each in check_errors(shown)]),
         Column("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
     ]
     return [column for column in columns if any(cell.text for cell in column.cells)]
@@ -88,7 +92,9 @@ def _speedups(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Cell]:
         return []
     keys = ["benchmark", *axis_names(rows.columns), "device_id"]
     states = rows.groupby(keys, sort=False, dropna=False).ngroup()
-    compared = against_baseline(rows[states.isin(states[shown.index])]).loc[shown.index]
+    whole_states = rows[states.isin(states[shown.index])]
+    compared = against_baseline(whole_states).loc[shown.index]
+    references = pd.Series(baseline_errors(whole_states), whole_states.index)[shown.index]
     baselines = set(rows["variant"][rows["baseline"].eq(True)]) or {rows["variant"].iloc[0]}
     cells = []
     for variant, ratio, verdict in zip(
@@ -103,7 +109,19 @@ def _speedups(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Cell]:
             cells.append(Cell(quantity(ratio, "×") + mark, "muted"))
         else:
             cells.append(Cell(""))
-    return cells
+    return list(map(_with_lost_accuracy, cells, check_errors(shown), references))
+
+
+def _with_lost_accuracy(speedup: Cell, error: float, baseline_error: float) -> Cell:
+    if speedup.text and baseline_error and is_much_less_accurate(error, baseline_error):
+        return Cell(f"{speedup.text}, with {error_factor(error, baseline_error)}× the error", "warn")
+    return speedup
+
+
+def _error(error: float) -> str:
+    if math.isnan(error):
+        return ""
+    return f"{error:.1e}" if error else "0"
 
 
 def _summary(value: Any) -> Cell:
@@ -132,5 +150,5 @@ def _warnings(row: Record) -> list[str]:
         else:
             warnings.append("did not settle")
     if row["status"] == "ok" and row["message"]:
-        warnings.append(shorten(str(row["message"]), 160))
+        warnings.append(shorten(str(row["message"]), _LONGEST_WARNING))
     return warnings

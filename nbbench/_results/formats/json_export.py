@@ -13,7 +13,7 @@ from nbbench._model.ctype import ctype, find_ctype
 from nbbench._model.errors import InputError
 from nbbench._model.schema import SUMMARY_PREFIX, Device, Row, axis_names
 from nbbench._results.formats import nvbench_rows as nv
-from nbbench._results.frame import to_column, to_rows
+from nbbench._results.frame import to_frame, to_rows
 
 SECTION = "nbbench"
 VERSION = 1
@@ -75,12 +75,10 @@ def from_document(document: _Node) -> pd.DataFrame:
     section = document[SECTION]
     if section["version"] > VERSION:
         raise InputError(f"its format, version {section['version']}, needs a newer nbbench.")
-    return pd.DataFrame(
-        {
-            name: to_column(name, [row[place] for row in section["rows"]])
-            for place, name in enumerate(section["columns"])
-        }
-    )
+    names = section["columns"]
+    rows = [dict(zip(names, values, strict=True)) for values in section["rows"]]
+    # This adds the columns that an older file lacks.
+    return to_frame(rows, axis_names(names))
 
 
 def _device(device: Device) -> _Node:

@@ -14,7 +14,7 @@ from nbbench._model.errors import InputError
 from nbbench._model.schema import STATUSES, axis_names
 from nbbench._results.formats.cells import BOOLEANS, GAPS, CellReader
 from nbbench._results.formats.sheet import Sheet
-from nbbench._results.frame import FIXED_TYPES, to_column, to_frame, values_of
+from nbbench._results.frame import FIXED_TYPES, column_type, to_column, to_frame, values_of
 
 TELLING_COLUMNS = ("benchmark", "variant", "status", "time_s")
 
@@ -39,12 +39,14 @@ def to_text(df: pd.DataFrame) -> str:
 def from_sheet(sheet: Sheet) -> pd.DataFrame:
     """Return the results that `sheet` holds."""
     names = _column_names(sheet.header)
-    axes = [name for name in axis_names(names) if name not in FIXED_TYPES]
-    reader = CellReader(sheet, (place for place, name in enumerate(names) if FIXED_TYPES.get(name) is float))
+    axes = [name for name in axis_names(names) if column_type(name, [name]) is None]
+    reader = CellReader(
+        sheet, (place for place, name in enumerate(names) if column_type(name, axes) is float)
+    )
     benchmarks = sheet.columns[names.index("benchmark")]
     columns = {}
     for place, name in enumerate(names):
-        kind = FIXED_TYPES.get(name)
+        kind = column_type(name, axes)
         values: list[Any]
         if name == "status":
             values = _statuses(sheet, place)
@@ -61,7 +63,7 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         columns[name] = values
     gaps = [None] * len(sheet.lines)
     order = dict.fromkeys([*to_frame([], axes).columns, *names])
-    return pd.DataFrame({name: to_column(name, columns.get(name, gaps)) for name in order})
+    return pd.DataFrame({name: to_column(name, columns.get(name, gaps), axes) for name in order})
 
 
 def _cells(df: pd.DataFrame, name: str) -> list[Any]:

@@ -1,9 +1,10 @@
 """A state's arrays: their guard zones, their first contents, and the way back to those."""
 
 import math
-from collections.abc import Collection, Iterable
+import operator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, See
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.errors import InputError
 from nbbench._model.job import VariantFault
-from nbbench._worker.arrays.reachable import reachable_arrays
+from nbbench._worker.arrays.reachable import ArraySearch
 from nbbench._worker.arrays.uploads import Uploads
 from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_writable, view_of
 
 # Below this, a copy costs less than finding out whether the contents can be made again.
 _REGENERATED_BYTES = 16 << 20
 _BYTE: DType = np.dtype(np.uint8)
+# Where a buffer comes from: one of the built-ins, a device variable, or another library.
+Origin = Literal["uniform", "normal", "copy", "zeros", "empty", "variable", "other"]
 
 
 @dataclass(eq=False)
@@ -32,17 +35,30 @@ class Buffer:
     guard_word: int | None = None
     # What it was filled with, as long as that describes its first contents.
     recipe: int | Seeded | None = None
+    origin: Origin = "other"
+    # Whether its first contents are still the poison that ``empty`` gave it.
     is_poisoned: bool = False
-    # Whether a built-in filled it with data, as opposed to zeros or poison.
-    has_data: bool = False
     is_argument: bool = False
-    checksum: int | None = None
+    checksums: tuple[int, ...] = ()
     snapshot: Region | None = None
 
-    def holds(self, view: ArrayView) -> bool:
-        """Tell whether all of `view` lies in this buffer."""
-        low, high = view.bounds
+    @property
+    def has_data(self) -> bool:
+        """Whether a built-in filled it with data, as opposed to zeros or poison."""
+        return self.origin in ("uniform", "normal", "copy")
+
+    @property
+    def label(self) -> str:
+        """What messages call it."""
+        return self.name or "an array"
+
+    def holds(self, low: int, high: int) -> bool:
+        """Tell whether the addresses from `low` up to `high` lie in this buffer."""
         return self.region.address <= low and high <= self.region.address + self.region.nbytes
+
+    def present_checksums(self) -> tuple[int, ...]:
+        """Hash the present contents."""
+        return self.memory.fingerprints([(self.region, None)])[0].checksums
 
     def copy(self) -> Region:
         """Return a copy of the present contents."""
@@ -72,6 +88,11 @@ class Buffers:
         # Who last changed each buffer that does not have its first contents.
         self._writers: dict[Buffer, object] = {}
         self.is_sealed = False
+        # The variable, if any, that holds too much to look through for arrays.
+        self.unsearched = ""
+
+    def __iter__(self) -> Iterator[Buffer]:
+        return iter(self._all)
 
     def create(
         self,
@@ -86,7 +107,7 @@ class Buffers:
         guard_word = None if is_temporary else 0x3FE03F00 + len(self._all) % 255 + 1
         region = self.memory.allocate(math.prod(shape), dtype, guard_word)
         buffer = Buffer(self.memory, region, shape, name, guard_word, is_poisoned=contents is None)
-        buffer.has_data = isinstance(contents, Seeded | ArrayView)
+        buffer.origin = _origin(contents)
         if isinstance(contents, ArrayView):
             self._check_reachable(contents)
             self.memory.copy(region.address, contents.address, region.nbytes)
@@ -98,7 +119,7 @@ class Buffers:
             )
             is_large = self.memory.regenerates and region.nbytes >= _REGENERATED_BYTES and dtype.kind != "c"
             if (buffer.is_poisoned or is_large) and not is_temporary:
-                buffer.recipe, buffer.checksum = recipe, _fingerprints([buffer])[buffer].checksum
+                buffer.recipe, buffer.checksums = recipe, _fingerprints([buffer])[buffer].checksums
         if not is_temporary:
             self._track(buffer)
         return self.memory.array(region, shape)
@@ -128,33 +149,52 @@ class Buffers:
     def add_variable(self, region: Region, name: str) -> None:
         """Treat a device variable as one of the state's arrays."""
         if not self.is_sealed and all(buffer.region.address != region.address for buffer in self._all):
-            self._track(Buffer(self.memory, region, (region.length,), name))
+            self._track(Buffer(self.memory, region, (region.length,), name, origin="variable"))
 
     def name_of(self, array: Any) -> str:
         """Return the variable or parameter that an array is known by, if any."""
-        buffer = self._holder(view_of(array)) if is_array(array) else None
+        buffer = self.holder_of(array)
         return buffer.name if buffer else ""
+
+    def holder_of(self, array: Any) -> Buffer | None:
+        """Return the buffer that an array lies in, if it is one of the state's."""
+        return self._holder(view_of(array)) if is_array(array) else None
+
+    def at(self, address: int) -> Buffer | None:
+        """Return the buffer that a pointer points into."""
+        return next((buffer for buffer in self._all if buffer.holds(address, address + 1)), None)
+
+    def poison(self, array: Any) -> None:
+        """Overwrite a result that is none of the state's arrays, so that no later run can inherit it."""
+        view = view_of(array)
+        low, high = view.bounds
+        is_dense = high - low == view.length * view.dtype.itemsize
+        overlaps = any(
+            low < each.region.address + each.region.nbytes and each.region.address < high
+            for each in self._all
+        )
+        if view.length and is_dense and is_writable(view) and not overlaps and not view.dtype.hasobject:
+            memory = self.memory if view.on_gpu else self._host
+            memory.fill(Region(low, high - low, _BYTE, array), _poison_byte(view.dtype))
 
     def seal(self, variables: Iterable[tuple[str, Any]], with_host_arrays: bool) -> None:
         """End the set-up: add the arrays that `variables` hold, and record all first contents."""
-        for name, view in reachable_arrays(variables):
+        search = ArraySearch()
+        for name, view in search.arrays_in(variables):
             if view.on_gpu == self._on_gpu or (with_host_arrays and not view.on_gpu):
                 self._adopt(view, name)
+        self.unsearched = search.unsearched
         self.uploads.push()
         self.is_sealed = True
         self._record(self._all)
 
-    def changed_by(self, writer: object) -> list[Buffer]:
-        """List the buffers that no longer have their first contents, and check the guard zones."""
-        found = _checked(_fingerprints(self._all))
-        changed = [buffer for buffer in self._all if found[buffer].checksum != buffer.checksum]
+    def changed_by(self, writer: object) -> dict[Buffer, int]:
+        """Check the guard zones, and return how many parts of each buffer have changed, where any have."""
+        changed = _changed_parts(self._all)
         self.note_writes(changed, writer)
         # Checks read the host's arrays.
         if self.uploads.pull({buffer.region.address for buffer in changed}):
-            on_host = _fingerprints([buffer for buffer in self._all if buffer.memory is self._host])
-            self.note_writes(
-                [each for each, found in on_host.items() if found.checksum != each.checksum], None
-            )
+            self.note_writes(_changed_parts([each for each in self._all if each.memory is self._host]), None)
         return changed
 
     def input_length(self, written: Collection[Buffer]) -> int:
@@ -168,14 +208,18 @@ class Buffers:
         """Raise `VariantFault` if anything wrote next to an array."""
         _checked(_fingerprints([each for each in self._all if each.guard_word is not None], hashing=False))
 
+    def was_written(self, buffer: Buffer) -> bool:
+        """Tell whether a write to `buffer` has been noted since it was last restored."""
+        return buffer in self._writers
+
     def note_writes(self, buffers: Iterable[Buffer], writer: object) -> None:
         """Remember that `writer` is about to change these buffers, or has."""
         self._writers.update(dict.fromkeys(buffers, writer))
 
-    def restore(self, poison: bool = True, except_by: object = None) -> None:
-        """Undo the noted writes. Without `poison`, arrays from ``empty`` stay as they are."""
+    def restore(self, keep: Collection[Buffer] = (), if_written_by: object = None) -> None:
+        """Undo the noted writes, except to the buffers in `keep` that `if_written_by` wrote last."""
         for buffer, writer in list(self._writers.items()):
-            if (except_by is None or writer is not except_by) and (poison or not buffer.is_poisoned):
+            if not (writer is if_written_by and buffer in keep):
                 buffer.restore()
                 del self._writers[buffer]
 
@@ -203,7 +247,8 @@ class Buffers:
             raise InputError("This array is on a GPU, but the backend is cpu. Use xp or the built-ins.")
 
     def _holder(self, view: ArrayView) -> Buffer | None:
-        return next((buffer for buffer in self._all if buffer.holds(view)), None)
+        low, high = view.bounds
+        return next((buffer for buffer in self._all if buffer.holds(low, high)), None)
 
     def _adopt(self, view: ArrayView, name: str) -> None:
         if holder := self._holder(view):
@@ -221,8 +266,26 @@ class Buffers:
 
     def _record(self, buffers: list[Buffer]) -> None:
         for buffer, found in _checked(_fingerprints(buffers)).items():
-            if found.checksum != buffer.checksum:
-                buffer.checksum, buffer.snapshot, buffer.is_poisoned = found.checksum, buffer.copy(), False
+            if found.checksums != buffer.checksums:
+                buffer.checksums, buffer.snapshot, buffer.is_poisoned = found.checksums, buffer.copy(), False
+
+
+def _origin(contents: int | Seeded | ArrayView | None) -> Origin:
+    if contents is None:
+        return "empty"
+    if isinstance(contents, Seeded):
+        return "normal" if contents.is_normal else "uniform"
+    return "copy" if isinstance(contents, ArrayView) else "zeros"
+
+
+def _changed_parts(buffers: list[Buffer]) -> dict[Buffer, int]:
+    """Return the buffers that no longer have their first contents, with the number of parts that differ."""
+    found = _checked(_fingerprints(buffers))
+    return {
+        buffer: sum(map(operator.ne, found[buffer].checksums, buffer.checksums))
+        for buffer in buffers
+        if found[buffer].checksums != buffer.checksums
+    }
 
 
 def _poison_byte(dtype: DType) -> int:
@@ -243,6 +306,7 @@ def _checked(fingerprints: dict[Buffer, Fingerprint]) -> dict[Buffer, Fingerprin
     for buffer, found in fingerprints.items():
         if not (found.before_intact and found.after_intact):
             side = "before the start" if found.after_intact else "past the end"
-            name = buffer.name or "an array"
-            raise VariantFault(f"A write {side} of {name}, which has {buffer.region.length:,} elements.")
+            raise VariantFault(
+                f"A write {side} of {buffer.label}, which has {buffer.region.length:,} elements."
+            )
     return fingerprints

@@ -1,8 +1,10 @@
 """Find the arrays that the set-up's variables and functions hold, however indirectly."""
 
 import contextlib
-import functools
-import itertools
+import gc
+import site
+import sys
+import sysconfig
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -11,52 +13,94 @@ from typing import Any
 from nbbench._model.errors import InputError
 from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
-_MOST_DEPTH = 6
-_MOST_ITEMS = 1000
-_MOST_OBJECTS = 5000
-_LEAVES = (int, float, str, bytes, type(None), type, types.ModuleType)
-# Their objects lead on to everything, and hold none of the user's arrays.
+# The user's own containers and objects are searched to any depth. A library's lead on to everything,
+# so the search ends after this many of them, or this many objects behind them.
+_MOST_LIBRARY_DEPTH = 6
+_MOST_LIBRARY_OBJECTS = 5000
+_MOST_OWN_OBJECTS = 100_000
+_LEAVES = (
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    type(None),
+    type,
+    types.ModuleType,
+    types.CodeType,
+    types.FrameType,
+)
+# Their objects hold none of the user's arrays.
 _OPAQUE_PACKAGES = ("nbbench", "triton", "logging")
+_SITE_FOLDERS = (*site.getsitepackages(), site.getusersitepackages())
+_LIBRARY_FOLDERS = (*_SITE_FOLDERS, sysconfig.get_path("stdlib"))
 
 
-def reachable_arrays(variables: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, ArrayView]]:
-    """Yield each array with the name that it was reached by, the nearest first."""
-    pending = deque((name, value, 0) for name, value in variables)
-    seen: set[int] = set()
-    while pending and len(seen) < _MOST_OBJECTS:
-        name, value, depth = pending.popleft()
-        if isinstance(value, _LEAVES) or id(value) in seen:
-            continue
-        seen.add(id(value))
-        if is_array(value):
-            # Such as a sparse tensor, which has no single block of memory to restore.
-            with contextlib.suppress(InputError, RuntimeError, BufferError):
-                yield name, view_of(value)
-        elif depth < _MOST_DEPTH:
-            pending += (
-                (own or name, part, depth + 1) for own, part in itertools.islice(_parts(value), _MOST_ITEMS)
-            )
+class ArraySearch:
+    """One search. Afterwards `unsearched` names the variable where it gave up, if it did."""
+
+    def __init__(self) -> None:
+        self.unsearched = ""
+        self._seen: set[int] = set()
+        self._own_objects = self._library_objects = 0
+
+    def arrays_in(self, variables: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, ArrayView]]:
+        """Yield each array with the name that it was reached by, the nearest first."""
+        pending = deque((name, value, 0) for name, value in variables)
+        while pending:
+            name, value, library_depth = pending.popleft()
+            if isinstance(value, _LEAVES) or id(value) in self._seen:
+                continue
+            self._seen.add(id(value))
+            if is_array(value):
+                # Such as a sparse tensor, which has no single block of memory to restore.
+                with contextlib.suppress(InputError, RuntimeError, BufferError):
+                    yield name, view_of(value)
+                continue
+            if library_depth or _is_from_library(value):
+                library_depth += 1
+            if self._may_look_into(name, library_depth):
+                pending += ((own or name, part, library_depth) for own, part in _parts(value))
+
+    def _may_look_into(self, name: str, library_depth: int) -> bool:
+        if library_depth:
+            self._library_objects += 1
+            return library_depth <= _MOST_LIBRARY_DEPTH and self._library_objects <= _MOST_LIBRARY_OBJECTS
+        self._own_objects += 1
+        if self._own_objects > _MOST_OWN_OBJECTS:
+            self.unsearched = self.unsearched or name or "a variant"
+        return not self.unsearched
+
+
+def _is_from_library(value: Any) -> bool:
+    if isinstance(value, types.FunctionType):
+        return value.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
+    module = sys.modules.get(type(value).__module__)
+    return (getattr(module, "__file__", None) or "").startswith(_SITE_FOLDERS)
 
 
 def _parts(value: Any) -> Iterable[tuple[str, Any]]:
     """List what `value` holds, with a name where the part has one of its own."""
-    if isinstance(value, dict):
-        return (("", item) for item in value.values())
-    if isinstance(value, list | tuple):
-        return (("", item) for item in value)
-    if isinstance(value, functools.partial):
-        return [("", value.func), ("", value.args), ("", value.keywords)]
     if isinstance(value, types.MethodType | types.BuiltinMethodType):
         return [("", value.__self__)]
     if str(getattr(value, "__module__", "")).startswith(_OPAQUE_PACKAGES):
         return []
     if isinstance(value, types.FunctionType):
-        code = value.__code__
-        cells = zip(code.co_freevars, value.__closure__ or (), strict=True)
-        captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]
-        read = [(name, value.__globals__[name]) for name in _names_in(code) if name in value.__globals__]
-        return [*captured, *read, ("", value.__defaults__), ("", value.__kwdefaults__)]
-    return dict(getattr(value, "__dict__", {})).items()
+        return _used_by(value)
+    attributes = dict(getattr(value, "__dict__", {}))
+    # The collector knows the items of every container, and the slots of every class.
+    held = gc.get_referents(value)
+    if all(issubclass(kind, _LEAVES) for kind in set(map(type, held))):
+        return attributes.items()
+    return [*attributes.items(), *(("", item) for item in held)]
+
+
+def _used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
+    code, variables = function.__code__, function.__globals__
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]
+    read = [(name, variables[name]) for name in _names_in(code) if name in variables]
+    return [*captured, *read, ("", function.__defaults__), ("", function.__kwdefaults__)]
 
 
 def _names_in(code: types.CodeType) -> list[str]:

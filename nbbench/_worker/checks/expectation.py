@@ -1,62 +1,175 @@
-"""Compare an output with what it should be."""
+"""Hold a variant's results against the set-up's ``expect`` calls."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbbench._backends.protocol import Memory, Region
-from nbbench._model.ctype import DType, component, epsilon, is_floating
+from nbbench._backends.protocol import Summary
+from nbbench._model.ctype import is_floating
+from nbbench._model.findings import Finding
+from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.arrays.views import is_array, view_of
+from nbbench._worker.checks import sums
+from nbbench._worker.checks.reference import BOTH_SIGNS, CLEARLY_CLOSER, Reference
 
-Shape = tuple[int, ...]
-
-
-def default_rtol(*dtypes: DType) -> float:
-    """Return the tolerance of the coarsest type, or 0 if the first is an integer type."""
-    if not is_floating(dtypes[0]):
-        return 0.0
-    # Short types are summed in wider ones and rounded once. Wide ones gather error over long sums.
-    floats = filter(is_floating, dtypes)
-    return max(4 * epsilon(each) if each.itemsize <= 2 else math.sqrt(epsilon(each)) / 4 for each in floats)
+# A shorter result may equal an input by its nature, as the sum of one element does.
+_SHORTEST_COPY = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expectation:
-    """A copy of the right answer for `target`, an array or a function that returns one."""
+    """One call of ``expect``. Its `target` is an array, or a function that returns one."""
 
     target: Any
-    value: Region
-    shape: Shape
-    rtol: float | None = None
-    atol: float | None = None
+    reference: Reference
+    line: str
+    # No names stand for all variants.
+    variants: tuple[str, ...]
+    # Whether the reference was worked out, as opposed to being one of the state's arrays.
+    is_computed: bool
 
-    def fits(self, shape: Shape) -> bool:
-        """Tell whether an array of `shape` can be compared. A flat array fits any shape of its size."""
-        own, other = ([extent for extent in each if extent != 1] for each in (self.shape, shape))
-        is_flat = min(len(own), len(other)) <= 1 and self.value.length == math.prod(shape)
-        return self.shape == () or own == other or is_flat
-
-    def difference(self, memory: Memory, actual: Region, shape: Shape, name: str) -> str:
-        """Describe how `actual` differs, or return nothing."""
-        if not self.fits(shape):
-            return f"{name} has the shape {shape}, but {self.shape} is expected."
-        got, wanted = _as_real(actual), _as_real(self.value)
-        parts = got.length // max(actual.length, 1)
-        if wanted.length not in (1, got.length):
-            return f"{name} has {actual.dtype} elements, but {self.value.dtype} is expected."
-        rtol = default_rtol(got.dtype, wanted.dtype) if self.rtol is None else self.rtol
-        mismatch = memory.compare(got, wanted, rtol, self.atol)
-        if mismatch is None:
-            return ""
-        index = ", ".join(map(str, np.unravel_index(mismatch.position // parts, shape or (1,))))
-        return (
-            f"{mismatch.total:,} of {got.length:,} values in {name} differ. "
-            f"The first is [{index}]: got {mismatch.actual!s}, expected {mismatch.expected!s}."
-        )
+    @property
+    def length(self) -> int:
+        """The number of results, as far as that is known before a run."""
+        return view_of(self.target).length if is_array(self.target) else self.reference.values.length
 
 
-def _as_real(region: Region) -> Region:
-    """See complex numbers as pairs, and structs as bytes."""
-    dtype = np.dtype(np.uint8) if region.dtype.names else component(region.dtype)
-    return region._replace(length=region.nbytes // dtype.itemsize, dtype=dtype)
+class _Result(NamedTuple):
+    value: Any
+    name: str
+    holder: Buffer | None
+
+
+class Judge:
+    """Judges one run. It is made just before that, since it also looks at what the arrays hold then."""
+
+    def __init__(self, buffers: Buffers, expectations: Sequence[Expectation]) -> None:
+        self._buffers = buffers
+        self._expectations = expectations
+        self._inputs: list[Summary] = []
+        if any(sums.is_few(each.reference, each.length) for each in expectations):
+            inputs = [each for each in buffers if each.origin != "zeros" and not each.is_poisoned]
+            floats = [each for each in inputs if is_floating(each.region.dtype)]
+            self._inputs = [each.memory.summarise(each.region) for each in floats if each.region.length > 1]
+        self._before = {each: self._error_before(each) for each in expectations}
+        # The results that are none of the state's arrays.
+        self.new_arrays: list[Any] = []
+
+    def judge(self, returned: Any, changes: Collection[Buffer], is_kernel: bool) -> Finding:
+        """Judge the run, given what the variant `returned` and which buffers it changed."""
+        finding, already_there = Finding(), {}
+        stand_ins = self._stand_ins(returned)
+        for expectation in self._expectations:
+            result = self._result(expectation, stand_ins)
+            own = self._compared(expectation, result.value, result.name)
+            if own.check == "passed":
+                own = own.with_worst_of(self._copy_would_pass(expectation, result, changes))
+            finding = finding.with_worst_of(own.with_prefix(f"{expectation.line}: "))
+            if own.check != "failed" and self._was_there(expectation, result, own, changes, is_kernel):
+                already_there[expectation] = result
+            if is_array(result.value) and result.holder is None and result.value is not expectation.target:
+                self.new_arrays.append(result.value)
+        if finding.check == "failed" and isinstance(returned, tuple | list) and not stand_ins:
+            count = len(self._expectations)
+            hint = f"The returned values stand in only if they are new arrays, one for each expect ({count})."
+            return finding._replace(message=f"{finding.message} {hint}")
+        return finding.with_worst_of(self._idle_would_pass(already_there))
+
+    def _error_before(self, expectation: Expectation) -> float | None:
+        """Return the error of the target as it is now, or `None` if that is outside the tolerance."""
+        # A function is not called yet: it might index with what is still poison.
+        if not is_array(expectation.target):
+            return None
+        holder = self._buffers.holder_of(expectation.target)
+        if holder and holder.is_poisoned:
+            return None
+        finding = expectation.reference.judge(*self._buffers.region(expectation.target), "")
+        return None if finding.check == "failed" else finding.error
+
+    def _stand_ins(self, returned: Any) -> dict[Expectation, Any]:
+        expectations = self._expectations
+        if isinstance(returned, tuple | list):
+            if len(returned) != len(expectations) or any(map(self._buffers.holder_of, returned)):
+                return {}
+            pairs = dict(zip(expectations, returned, strict=True))
+            return pairs if all(_can_stand_in(value, each) for each, value in pairs.items()) else {}
+        # A library function with out= returns that array, which may be a later expectation's.
+        is_later_target = any(returned is each.target for each in expectations[1:])
+        if _can_stand_in(returned, expectations[0]) and not is_later_target:
+            return {expectations[0]: returned}
+        return {}
+
+    def _result(self, expectation: Expectation, stand_ins: dict[Expectation, Any]) -> _Result:
+        if expectation in stand_ins:
+            value, fallback = stand_ins[expectation], "the returned value"
+        elif is_array(expectation.target):
+            value, fallback = expectation.target, "the result"
+        else:
+            value, fallback = expectation.target(), "the result"
+        holder = self._buffers.holder_of(value)
+        return _Result(value, (holder and holder.name) or fallback, holder)
+
+    def _compared(self, expectation: Expectation, value: Any, name: str) -> Finding:
+        region, shape = self._buffers.region(value)
+        if sums.is_few(expectation.reference, region.length):
+            return sums.judge_few(expectation.reference, region, shape, name, self._inputs)
+        return expectation.reference.judge(region, shape, name)
+
+    def _was_there(
+        self,
+        expectation: Expectation,
+        result: _Result,
+        finding: Finding,
+        changes: Collection[Buffer],
+        is_kernel: bool,
+    ) -> bool:
+        """Tell whether the result was about as right before the run as after it."""
+        if result.value is expectation.target:
+            before, after = self._before[expectation], finding.error
+            return before is not None and not (after is not None and after < CLEARLY_CLOSER * before)
+        if result.holder:
+            return not self._buffers.was_written(result.holder)
+        # A function may have left its result anywhere, but a kernel only in the state's arrays.
+        return is_kernel and not changes
+
+    def _idle_would_pass(self, already_there: dict[Expectation, _Result]) -> Finding:
+        """One expectation among several may rightly say that an array stays as it is, but not an output."""
+        for expectation, result in already_there.items():
+            is_output = result.holder is not None and result.holder.origin == "empty"
+            if expectation.length and (is_output or len(already_there) == len(self._expectations)):
+                return Finding(
+                    "weak",
+                    f"{expectation.line}: The answer was in {result.name} before the run, so a variant that "
+                    "does nothing would pass. Compute the reference into another array, and use inputs "
+                    "that make the result change.",
+                )
+        return Finding()
+
+    def _copy_would_pass(
+        self, expectation: Expectation, result: _Result, changes: Collection[Buffer]
+    ) -> Finding:
+        """Catch relu, abs and their kin on positive inputs, where they do nothing."""
+        reference = expectation.reference
+        values = reference.values
+        is_positive = is_floating(values.dtype) and 0 <= reference.summary.lowest < reference.summary.highest
+        if not (expectation.is_computed and is_positive and values.length >= _SHORTEST_COPY):
+            return Finding()
+        for buffer in self._buffers:
+            is_input = (buffer.origin == "uniform" or buffer.is_argument) and buffer not in changes
+            if is_input and buffer is not result.holder and buffer.checksums == reference.checksums:
+                return Finding(
+                    "weak",
+                    f"The reference equals the input {buffer.label}, which has no negative values, so a "
+                    f"plain copy would pass. {BOTH_SIGNS}. If a copy is right, expect that array itself.",
+                )
+        return Finding()
+
+
+def _can_stand_in(value: Any, expectation: Expectation) -> bool:
+    """A number can stand in for one element, but not for all of them, as in ``expect(big, 0)``."""
+    if isinstance(value, np.generic | float | int):
+        return expectation.length == 1 and math.prod(expectation.reference.shape) == 1
+    return is_array(value)

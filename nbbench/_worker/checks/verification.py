@@ -1,141 +1,171 @@
-"""A variant's first run: on fresh inputs, ungated, and checked."""
+"""A variant's checked runs: on fresh inputs, ungated, and untimed."""
 
 import contextlib
-from collections.abc import Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator
 from time import perf_counter
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from nbbench._model.errors import InputError
+from nbbench._model.findings import Finding
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
-from nbbench._worker.arrays.views import is_array
-from nbbench._worker.checks.expectation import Expectation
+from nbbench._worker.checks import pointers
+from nbbench._worker.checks.expectation import Judge
+from nbbench._worker.checks.peers import Peers, Snapshot
+from nbbench._worker.checks.repeats import left_unwritten, outputs_of
+from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
 from nbbench._worker.plan import Plan, Variant
 
 # A function's first call may compile or autotune before it launches anything.
 _FIRST_CALL_ALLOWANCE = 6
 _CHECKING_S = 60
+_RACE = "Likely a race: the output changes with the order of the threads."
+_LEFT_OVER = (
+    "Something may be left from an earlier run: a __device__ variable, which constant() would restore, "
+    "a kept result, or memory that is never written. Or threads race."
+)
 
-Outputs = dict[Buffer, Expectation]
+
+class _Run(NamedTuple):
+    finding: Finding
+    changes: dict[Buffer, int]
+    has_new_arrays: bool
 
 
 class Verifier:
-    """Checks a state's variants against its expectations, or else its kernels against the first."""
+    """Checks a state's variants against its expectations, or else its kernels against each other."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._compares_kernels = sum(variant.timed.is_kernel for variant in plan.variants.values()) > 1
-        self._reference: tuple[Variant, Outputs] | None = None
+        self._peers = Peers(plan)
 
     def verify(self, variant: Variant) -> None:
-        """Run `variant` once, and record the check and what it changes."""
-        plan, result = self._plan, variant.result
-        returned = self._run(variant)
+        """Run `variant`, and record the check and what it changes."""
+        plan = self._plan
+        first = self._run(variant)
+        variant.changes = first.changes
+        variant.result.record(first.finding)
+        if not plan.expectations_for(variant):
+            self._peers.add(variant)
+        pointers.note_unguarded(plan, variant)
+        if plan.options.profile:
+            return
+        with output.muted():
+            if variant.launches and plan.backend.reversed_threads():
+                self._run_with_threads_reversed(variant, first)
+            elif first.has_new_arrays:
+                # The first results are poisoned by now, so a kept or a recycled one shows.
+                self._record_later_run(variant, self._run(variant))
+            if pointers.may_write_to_const(plan, variant):
+                watcher = pointers.ConstWatcher(plan)
+                self._run(variant, watcher.launch)
+                variant.result.record(watcher.finding)
+
+    def compare_kernels(self) -> None:
+        """Once all variants have run, judge those without an expectation by each other."""
+        self._peers.conclude()
+
+    def verify_again(self, variant: Variant) -> None:
+        """After the samples, make sure that the variant still does what was checked."""
+        plan = self._plan
+        if variant.reset is None and plan.expectations_for(variant):
+            self._record_later_run(variant, self._run(variant))
+        elif variant.changes:
+            plan.supervisor.running(variant.name, plan.hang_timeout)
+            # The results may rightly change from run to run now, but no less may be written.
+            for buffer in outputs_of(plan, variant):
+                buffer.restore()
+            plan.prepare(variant)
+            if problem := left_unwritten(plan, variant):
+                check = "weak" if plan.expectations_for(variant) else "differs"
+                remedy = _LEFT_OVER if variant.reset is None else "Its reset may leave a counter as it is."
+                variant.result.record(Finding(check, f"{problem} So less work was timed. {remedy}"))
+
+    def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
+        """Expose races, on a backend whose threads have an order."""
+        result, snapshot = variant.result, Snapshot(first.changes)
+        with self._plan.backend.reversed_threads() or contextlib.nullcontext():
+            second = self._run(variant)
+        variant.changes = second.changes | first.changes
+        difference = snapshot.difference()
+        if not difference and second.finding.check == first.finding.check:
+            return
+        # Only if the first order gives the first output again is the order to blame.
+        third = self._run(variant)
+        if snapshot.difference() or third.finding.check != first.finding.check:
+            self._record_later_run(variant, third)
+            self._record_later_run(variant, second)
+        elif self._plan.expectations_for(variant):
+            result.record(second.finding)
+            if result.status == "wrong":
+                result.messages.append(_RACE)
+        else:
+            result.messages.append(f"{_RACE} {difference}")
+
+    def _record_later_run(self, variant: Variant, run: _Run) -> None:
+        finding = run.finding
+        if finding.check == "failed":
+            message = f"Right on its first run, but not on a later one. {finding.message} {_LEFT_OVER}"
+            finding = finding._replace(message=message)
+        variant.result.record(finding)
+
+    def _run(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None = None) -> _Run:
+        """Restore all arrays, run `variant` and judge it. `launch` runs each of its kernels, if given."""
+        plan, expectations = self._plan, self._plan.expectations_for(variant)
+        self._announce_checking(variant)
+        plan.buffers.restore()
+        plan.reset(variant)
+        judge = Judge(plan.buffers, expectations)
+        plan.backend.synchronize()
+        with contextlib.ExitStack() as contexts:
+            if expectations and not variant.timed.is_kernel:
+                contexts.enter_context(plan.backend.poisoning_new_arrays())
+            if plan.options.profile:
+                contexts.enter_context(plan.backend.profiled(variant.name))
+            returned = self._call(variant, launch)
+        self._announce_checking(variant)
         if isinstance(returned, Kernel | Generator | Coroutine):
             raise InputError(
                 f"The function only returned {returned!r}, and ran nothing. Call it: kernel[grid, block]()."
             )
-        variant.changes = plan.buffers.changed_by(variant)
-        problem = self._unmet_expectation(returned)
-        if not plan.expectations and variant.timed.is_kernel and self._compares_kernels:
-            self._compare_with_first(variant)
-        if variant.launches and not plan.options.profile:
-            problem = self._with_threads_reversed(variant, problem)
-        if plan.expectations:
-            result.check = "failed" if problem else "passed"
-        if problem:
-            result.status = "wrong"
-            result.messages.insert(0, problem)
+        changes = plan.buffers.changed_by(variant)
+        finding = judge.judge(returned, changes, variant.timed.is_kernel) if expectations else Finding()
+        for array in judge.new_arrays:
+            plan.buffers.poison(array)
+        return _Run(finding, changes, bool(judge.new_arrays))
 
-    def _run(self, variant: Variant) -> Any:
+    def _call(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None) -> Any:
         plan = self._plan
-        plan.supervisor.running(
-            variant.name, plan.hang_timeout * (1 if variant.timed.is_kernel else _FIRST_CALL_ALLOWANCE)
-        )
-        plan.buffers.restore()
-        plan.reset(variant)
-        plan.backend.synchronize()
-        plan.observed, start = variant, perf_counter()
-        try:
-            with plan.backend.profiled(variant.name) if plan.options.profile else contextlib.nullcontext():
+
+        def watch(bound: BoundLaunch) -> None:
+            if bound.kernel.expression not in variant.launches:
+                variant.launches[bound.kernel.expression] = bound
+                plan.supervisor.running(variant.name, plan.hang_timeout)
+            if launch:
+                launch(bound)
+            else:
+                bound.run()
+
+        start = perf_counter()
+        if variant.timed.is_kernel:
+            plan.supervisor.running(variant.name, plan.hang_timeout)
+            [bound] = variant.launches.values()
+            watch(bound)
+            returned = None
+        else:
+            plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE)
+            plan.launch_watcher = watch
+            try:
                 returned = variant.timed.run()
-        finally:
-            plan.observed = None
-        if not variant.timed.is_kernel:
+            finally:
+                plan.launch_watcher = None
             plan.supervisor.running(variant.name, plan.hang_timeout)
         plan.backend.synchronize()
         variant.duration = perf_counter() - start
-        # Checking is our work, and may compile or go through much data.
-        plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
         return returned
 
-    def _unmet_expectation(self, returned: Any) -> str:
-        buffers = self._plan.buffers
-        for index, expectation in enumerate(self._plan.expectations):
-            is_number = isinstance(returned, np.generic | float | int) and expectation.value.length == 1
-            if index == 0 and (
-                is_array(returned) or (is_number and expectation.fits(()) and _is_single(expectation))
-            ):
-                actual, name = returned, buffers.name_of(returned) or "the returned value"
-            else:
-                target = expectation.target
-                actual = target if is_array(target) else target()
-                name = buffers.name_of(actual) or "the result"
-            if problem := expectation.difference(buffers.memory, *buffers.region(actual), name):
-                return problem
-        return ""
-
-    def _compare_with_first(self, variant: Variant) -> None:
-        if self._reference is None:
-            self._reference = variant, _outputs(variant.changes)
-            return
-        first, outputs = self._reference
-        shared = [buffer for buffer in outputs if buffer in variant.changes]
-        if variant.changes and not outputs:
-            variant.result.check = "differs"
-            variant.result.messages.append(f"Differs from {first.name}, which changes no array.")
-            first.result.messages[:] = [f"It changes no array, unlike {variant.name}."]
-        # Kernels that each write arrays of their own have nothing to compare.
-        elif outputs and (shared or not variant.changes):
-            problem = _difference({buffer: outputs[buffer] for buffer in shared or outputs})
-            variant.result.check = "differs" if problem else "matches"
-            if problem:
-                variant.result.messages.append(f"Differs from {first.name}: {problem}")
-            elif first.result.check == "none":
-                first.result.check = "matches"
-
-    def _with_threads_reversed(self, variant: Variant, problem: str) -> str:
-        """Run again in the opposite thread order, where the backend has one, to expose races."""
-        if (reversal := self._plan.backend.reversed_threads()) is None:
-            return problem
-        outputs = _outputs(variant.changes)
-        with reversal, output.muted():
-            returned = self._run(variant)
-        variant.changes = list(dict.fromkeys(variant.changes + self._plan.buffers.changed_by(variant)))
-        race = "Likely a race: the output changes with the order of the threads."
-        if self._plan.expectations:
-            problem = problem or self._unmet_expectation(returned)
-            return f"{problem} {race}" if problem and _difference(outputs) else problem
-        if difference := _difference(outputs):
-            variant.result.messages.append(f"{race} {difference}")
-        return problem
-
-
-def _is_single(expectation: Expectation) -> bool:
-    """Tell whether a number can stand in for the target, which ``expect(big, 0)`` rules out."""
-    return not is_array(expectation.target) or np.prod(tuple(expectation.target.shape)) == 1
-
-
-def _outputs(buffers: list[Buffer]) -> Outputs:
-    return {buffer: Expectation(None, buffer.copy(), buffer.shape) for buffer in buffers}
-
-
-def _difference(outputs: Outputs) -> str:
-    problems = (
-        earlier.difference(buffer.memory, buffer.region, buffer.shape, buffer.name or "an array")
-        for buffer, earlier in outputs.items()
-    )
-    return next(filter(None, problems), "")
+    def _announce_checking(self, variant: Variant) -> None:
+        """Checking is our work, and may compile or go through much data, so it is no hang."""
+        plan = self._plan
+        plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)

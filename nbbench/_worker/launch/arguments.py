@@ -67,7 +67,7 @@ def _scalar(value: Any, dtype: DType) -> bytes:
 def _address(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> int:
     if not is_array(value):
         raise InputError(
-            f"needs an array, but got {_described(value)}. Make one with rand, zeros or asarray."
+            f"needs an array, but got {_described(value)}. Make one with randn, zeros or asarray."
         )
     view = view_of(value)
     _check_elements(view, kind, name)

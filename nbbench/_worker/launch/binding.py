@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import MappingProxyType
@@ -39,6 +40,14 @@ class Request(NamedTuple):
     cluster: Any = None
 
 
+class Pointer(NamedTuple):
+    """An array that a launch takes."""
+
+    parameter: str
+    address: int
+    is_const: bool
+
+
 class BoundLaunch(NamedTuple):
     """A launch with its arguments checked and packed. Calling `run` does nothing else."""
 
@@ -47,6 +56,9 @@ class BoundLaunch(NamedTuple):
     kernel: LoadedKernel
     geometry: Geometry
     arguments: PackedArguments
+    pointers: list[Pointer]
+    # The bytes of the arguments that go by value.
+    scalars: bytes
     # Whether it copied a struct, an array or a list by value, which may since have changed in place.
     reads_changeable_value: bool
 
@@ -84,7 +96,13 @@ class Binder:
         run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
         by_value = [value for each, value in zip(parameters, values, strict=True) if not each.kind.is_pointer]
         is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
-        return BoundLaunch(run, source.name, kernel, geometry, arguments, is_changeable)
+        pointers, scalars = [], b""
+        for each, data in zip(parameters, packed, strict=True):
+            if not each.kind.is_pointer:
+                scalars += data
+            elif address := int.from_bytes(data, sys.byteorder):
+                pointers.append(Pointer(each.name, address, each.declared.points_to_const))
+        return BoundLaunch(run, source.name, kernel, geometry, arguments, pointers, scalars, is_changeable)
 
     def _template_arguments(
         self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]

@@ -1,5 +1,6 @@
 """The names that parameters bind to in one state, and the defaults for those that nothing binds."""
 
+import itertools
 import types
 import zlib
 from collections.abc import Sequence
@@ -18,13 +19,16 @@ MISSING: Any = object()
 DEFAULT_SIZE = 1 << 20
 # Well away from the seeds of the built-ins, which count from 0.
 _FIRST_DEFAULT_SEED = 1 << 32
+_SEEDS_PER_TRIAL = 1 << 33
 
 
 class Scope:
     """A state's axes and the set-up's variables."""
 
-    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers) -> None:
+    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, trial: int) -> None:
         self.axes = axes
+        self._trial = trial
+        self._seeds = itertools.count(trial * _SEEDS_PER_TRIAL)
         self.variables: dict[str, Any] = {}
         self.used_names: set[str] = set()
         # Each default that was used, in words.
@@ -51,6 +55,10 @@ class Scope:
             raise InputError(f"the size could be {' or '.join(taken)}. Assign n in the Python part")
         return self.lookup(taken[0]) if taken else MISSING
 
+    def next_seed(self) -> int:
+        """Return the seed for the next array that a built-in draws."""
+        return next(self._seeds)
+
     def default_array(self, name: str, kind: ParameterType, size: int) -> Any:
         """Return seeded random elements, the same for every variant."""
         assert kind.dtype is not None
@@ -58,7 +66,9 @@ class Scope:
         if key not in self._default_arrays:
             # Integers below the size are safe to use as indices.
             high = None if is_floating(kind.dtype) else max(min(size, int(limits(kind.dtype)[1]) + 1), 1)
-            contents = Seeded(_FIRST_DEFAULT_SEED + zlib.crc32(name.encode()), 0, high)
+            seed = self._trial * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
+            # Values in [0, 1) suit every kernel, so they are timed. Later trials try both signs.
+            contents = Seeded(seed, 0, high, is_normal=high is None and self._trial > 0)
             self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
         return self._default_arrays[key]
 

@@ -15,10 +15,9 @@ from nbbench._model.job import Setup
 from nbbench._model.program import place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
-from nbbench._worker.setup.state import State
+from nbbench._worker.setup.state import PART_FILE, State
 
 BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
-_PART_FILE = "<Python part>"
 
 
 class SetupCode:
@@ -49,10 +48,9 @@ class SetupCode:
         if self._function:
             self._function(state)
         elif self._setup.python_part:
-            given = {name: getattr(state, name) for name in BUILT_INS if name != "kernels"}
-            given = (
-                {"kernels": plan.kernels} | notebook | given | _kernels_by_name(plan) | dict(plan.scope.axes)
-            )
+            # `notebook` lacks the variables that a built-in hides, and its others hide built-ins.
+            built_ins = {name: getattr(state, name) for name in BUILT_INS}
+            given = built_ins | notebook | _kernels_by_name(plan) | dict(plan.scope.axes)
             # What the part only reads lies among the built-ins, so that its globals are what it assigns.
             # Triton looks for modules and functions in the globals alone, and those never bind.
             for name, value in notebook.items():
@@ -61,7 +59,11 @@ class SetupCode:
             plan.scope.variables.update(__builtins__=vars(builtins) | given, __name__="__main__")
             exec(self._code, plan.scope.variables)
         named = [(name, value) for name, value in plan.scope.variables.items() if name != "__builtins__"]
-        return [*named, *notebook.items(), *(("", variant.given) for variant in plan.variants.values())]
+        unnamed = [
+            *(each.given for each in plan.variants.values()),
+            *(each.target for each in plan.expectations),
+        ]
+        return [*named, *notebook.items(), *(("", value) for value in unnamed)]
 
     def describe(self, error: BaseException) -> str:
         """Return an exception's message, with the line of the user's code that it came through."""
@@ -75,7 +77,7 @@ class SetupCode:
         else:
             text = f"{type(error).__name__}: {error}"
         own_file = getattr(
-            getattr(self.__dict__.get("_function"), "__code__", None), "co_filename", _PART_FILE
+            getattr(self.__dict__.get("_function"), "__code__", None), "co_filename", PART_FILE
         )
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file]
         if not frames:
@@ -101,7 +103,7 @@ class SetupCode:
     @property
     def _code(self) -> types.CodeType:
         # Triton reads a kernel's source. Another job may have used the same file name since.
-        linecache.cache[_PART_FILE] = (0, None, self._text.splitlines(keepends=True), _PART_FILE)
+        linecache.cache[PART_FILE] = (0, None, self._text.splitlines(keepends=True), PART_FILE)
         return self._compiled
 
     @cached_property
@@ -111,7 +113,7 @@ class SetupCode:
 
     @cached_property
     def _compiled(self) -> types.CodeType:
-        return compile(ast.parse(self._text), _PART_FILE, "exec", dont_inherit=True)
+        return compile(ast.parse(self._text), PART_FILE, "exec", dont_inherit=True)
 
 
 def _kernels_by_name(plan: Plan) -> dict[str, Any]:

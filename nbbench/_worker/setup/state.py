@@ -1,9 +1,10 @@
 """`State`: what a set-up function gets, and the built-ins of a cell's Python part."""
 
-import itertools
+import inspect
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -13,13 +14,18 @@ from nbbench._model.axes import is_integer
 from nbbench._model.ctype import DType, component, is_floating, limits, to_dtype
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
+from nbbench._model.program import CELL, place
 from nbbench._model.schema import Device
 from nbbench._model.text import checked_text, shorten
 from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, view_of
 from nbbench._worker.checks.expectation import Expectation
+from nbbench._worker.checks.reference import Reference
 from nbbench._worker.launch.kernels import Kernels
 from nbbench._worker.plan import Plan, Skipped
 
+# The file name under which a cell's Python part runs.
+PART_FILE = "<Python part>"
+VariantNames = str | Sequence[str] | None
 Reset = Callable[[], Any] | Literal[False] | None
 
 
@@ -35,7 +41,6 @@ class State:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._seeds = itertools.count()
 
     def __getitem__(self, axis: str) -> Any:
         axes = self._plan.scope.axes
@@ -74,9 +79,12 @@ class State:
 
     def rand(self, *shape: Any, dtype: Any = "float") -> Any:
         """Return seeded random floats, uniform in [0, 1)."""
-        if not is_floating(component(dtype := to_dtype(dtype))):
-            raise InputError(f"rand makes floats, but got {dtype}. Use randint(low, high, n, dtype=...).")
-        return self._create(shape, dtype, Seeded(next(self._seeds)))
+        return self._create(shape, _float_type("rand", dtype), Seeded(self._plan.scope.next_seed()))
+
+    def randn(self, *shape: Any, dtype: Any = "float") -> Any:
+        """Return seeded random floats, standard normal. Both signs make a check stronger than `rand` does."""
+        contents = Seeded(self._plan.scope.next_seed(), is_normal=True)
+        return self._create(shape, _float_type("randn", dtype), contents)
 
     def randint(self, low: int, high: int, *shape: Any, dtype: Any = "int") -> Any:
         """Return seeded random integers from `low` up to, but not including, `high`."""
@@ -86,7 +94,7 @@ class State:
                 f"randint needs whole numbers with {least} <= low < high <= {most + 1} for {dtype}, "
                 f"but got {low!r} and {high!r}."
             )
-        return self._create(shape, dtype, Seeded(next(self._seeds), int(low), int(high)))
+        return self._create(shape, dtype, Seeded(self._plan.scope.next_seed(), int(low), int(high)))
 
     def zeros(self, *shape: Any, dtype: Any = "float") -> Any:
         """Return zeros."""
@@ -146,37 +154,66 @@ class State:
         self.variant(name, fn, reset, host)
         self._plan.baseline = name
 
-    def expect(self, array: Any, value: Any, rtol: float | None = None, atol: float | None = None) -> None:
+    def expect(
+        self,
+        array: Any,
+        value: Any,
+        rtol: float | None = None,
+        atol: float | None = None,
+        *,
+        variant: VariantNames = None,
+    ) -> None:
         """Require that after one run on fresh inputs, `array` equals `value` as it is now.
 
         `array` may be a function, which is called after the run. An array that a variant returns
-        stands in for the first expectation's. By default `rtol` follows the dtype, `atol` is
-        `rtol` times the largest magnitude in `value`, and integers are exact.
+        stands in for the first expectation's, and a tuple of new arrays for all of them in order.
+        By default `rtol` follows the dtype, `atol` is `rtol` times the largest magnitude in `value`,
+        and integers are exact. `variant` limits the expectation to that variant, or to those.
         """
         if not (is_array(array) or callable(array)):
             raise InputError(f"expect needs an array or a function first, but got {shorten(repr(array))}.")
         for name, tolerance in (("rtol", rtol), ("atol", atol)):
             if tolerance is not None:
                 _check_amount(f"expect's {name}", tolerance)
-        expectation = Expectation(array, *self._plan.buffers.region(value, as_copy=True), rtol, atol)
-        if is_array(array) and not expectation.fits(shape := view_of(array).shape):
-            raise InputError(
-                f"expect got an array of shape {shape}, but a value of shape {expectation.shape}."
-            )
+        buffers, frame = self._plan.buffers, inspect.currentframe()
+        reference = Reference(buffers.memory, *buffers.region(value, as_copy=True), rtol, atol)
+        if is_array(array) and not reference.fits(shape := view_of(array).shape):
+            raise InputError(f"expect got an array of shape {shape}, but a value of shape {reference.shape}.")
+        expectation = Expectation(
+            target=array,
+            reference=reference,
+            line=_line_of(frame.f_back if frame else None),
+            variants=_variant_names("expect", variant),
+            is_computed=buffers.holder_of(value) is None,
+        )
         self._plan.expectations.append(expectation)
 
     def throughput(
-        self, *, items: float | None = None, bytes: float | None = None, flops: float | None = None
+        self,
+        *,
+        items: float | None = None,
+        bytes: float | None = None,
+        flops: float | None = None,
+        variant: VariantNames = None,
     ) -> None:
-        """State the work of one run: elements, bytes read plus written, and floating-point operations."""
-        for name, amount in (("items", items), ("bytes", bytes), ("flops", flops)):
-            if amount is not None:
-                _check_amount(f"throughput's {name}", amount)
-                if self._plan.variants and self._plan.work.get(name, amount) != amount:
+        """State the work of one run: elements, bytes read plus written, and floating-point operations.
+
+        It holds for all variants, or with `variant` for that one or those.
+        """
+        names = _variant_names("throughput", variant)
+        for kind, amount in (("items", items), ("bytes", bytes), ("flops", flops)):
+            if amount is None:
+                continue
+            _check_amount(f"throughput's {kind}", amount)
+            for name in names:
+                self._plan.work_by_variant.setdefault(name, {})[kind] = float(amount)
+            if not names:
+                if self._plan.variants and self._plan.work.get(kind, amount) != amount:
                     raise InputError(
-                        f"throughput's {name} holds for all of a state's variants, and is already set."
+                        f"throughput's {kind} holds for all of a state's variants, and is already set. "
+                        'To set it for one, add variant="name".'
                     )
-                self._plan.work[name] = float(amount)
+                self._plan.work[kind] = float(amount)
 
     def summary(self, name: str, value: Any) -> None:
         """Add the column ``summary_<name>``, with a number or a text, to this state's rows."""
@@ -217,6 +254,33 @@ class State:
         return buffers.create(
             tuple(map(int, extents)), dtype, contents, is_temporary=is_temporary or buffers.is_sealed
         )
+
+
+def _float_type(built_in: str, spec: Any) -> DType:
+    dtype = to_dtype(spec)
+    if not is_floating(component(dtype)):
+        raise InputError(f"{built_in} makes floats, but got {dtype}. Use randint(low, high, n, dtype=...).")
+    return dtype
+
+
+def _variant_names(built_in: str, given: Any) -> tuple[str, ...]:
+    """Read ``variant=``. No names stand for all variants."""
+    if given is None:
+        return ()
+    names = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"{built_in}'s variant must be a name in quotes, or several, but got {shorten(repr(given))}."
+        )
+    return names
+
+
+def _line_of(frame: FrameType | None) -> str:
+    """Name the line that a frame of the user's code has reached."""
+    if frame is None:
+        return ""
+    file_name = frame.f_code.co_filename
+    return place(CELL if file_name == PART_FILE else file_name.rpartition("/")[2], frame.f_lineno)
 
 
 def _check_amount(name: str, amount: Any) -> None:

@@ -1,14 +1,21 @@
 """From a variant's samples and launches to the figures and warnings of its row."""
 
 import math
+import re
 import statistics
 
 import numpy as np
 
+from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
 from nbbench._model.statistics import relative_noise
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.sampling import Series
+
+# PTX for tensor cores, 16-bit floats and packed integers.
+_FASTER_THAN_FLOAT = re.compile(r"mma|f16|dp[24]a")
+# Over float32, for 4-bit types on the cards that gain most.
+_MOST_TENSOR_CORE_GAIN = 128
 
 
 def record_static_figures(plan: Plan, variant: Variant) -> None:
@@ -47,9 +54,7 @@ def record_times(plan: Plan, series: Series) -> None:
         "stop_reason": series.stop_reason,
         "clock_hz": clock_hz,
     }
-    result.figures |= {f"{name}_per_s": amount / time for name, amount in plan.work.items()}
-    if "bytes" in plan.work and device.peak_bytes_per_s and not timed.on_host_clock:
-        result.figures["bandwidth_util"] = plan.work["bytes"] / time / device.peak_bytes_per_s
+    _record_rates(plan, series.variant, time)
     if clock_hz < device.clock_hz * plan.options.throttle_threshold / 100:
         result.messages.append(f"Throttled: the clock was at {clock_hz / device.clock_hz:.0%} of its peak.")
     if timed.uses_other_stream:
@@ -61,3 +66,57 @@ def record_times(plan: Plan, series: Series) -> None:
         result.messages.append(
             "It synchronises or blocks the host, so it was timed ungated. The time includes the host's share."
         )
+
+
+def note_lost_accuracy(variants: list[Variant], baseline: Variant) -> None:
+    """Say so on each right variant whose error is much larger than the baseline's."""
+    reference = baseline.result.finding.error
+    if reference is None or baseline.result.status != "ok":
+        return
+    for variant in variants:
+        error = variant.result.finding.error
+        if variant.result.status != "ok" or not error:
+            continue
+        if reference and is_much_less_accurate(error, reference):
+            variant.result.messages.append(
+                f"Its error is {error_factor(error, reference)} times the baseline's."
+            )
+        elif not reference and is_much_less_accurate(error, variant.result.finding.precision):
+            # The baseline computed the reference, so rounding is the only measure.
+            variant.result.messages.append(
+                f"Its error is {error_factor(error, variant.result.finding.precision)} times its type's "
+                "precision, where the baseline has none."
+            )
+
+
+def _record_rates(plan: Plan, variant: Variant, time: float) -> None:
+    result, device = variant.result, plan.backend.device
+    work = plan.work | plan.work_by_variant.get(variant.name, {})
+    rates = {kind: amount / time for kind, amount in work.items()}
+    result.figures |= {f"{kind}_per_s": rate for kind, rate in rates.items()}
+    if variant.timed.on_host_clock:
+        return
+    if "bytes" in rates and device.peak_bytes_per_s:
+        share = result.figures["bandwidth_util"] = rates["bytes"] / device.peak_bytes_per_s
+        if share > 1:
+            result.messages.append(
+                f"Above the device's peak bandwidth ({share:.0%}): data stays in the cache, work is skipped, "
+                "or throughput counts too many bytes."
+            )
+    if "flops" in rates and device.peak_flops_per_s:
+        peak = device.peak_flops_per_s
+        if not _has_plain_arithmetic(variant):
+            peak *= _MOST_TENSOR_CORE_GAIN
+        if rates["flops"] > peak:
+            result.messages.append(
+                f"Above the device's peak arithmetic rate ({rates['flops'] / peak:.0%}): work is skipped, "
+                "or throughput counts too many flops."
+            )
+
+
+def _has_plain_arithmetic(variant: Variant) -> bool:
+    """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
+    launches = variant.launches.values()
+    return variant.timed.is_kernel and not any(
+        _FASTER_THAN_FLOAT.search(each.kernel.ptx) for each in launches
+    )

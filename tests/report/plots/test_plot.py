@@ -194,3 +194,42 @@ def test_drawing_leaves_matplotlib_and_the_frame_alone():
     assert dict.items(matplotlib.rcParams) == dict.items(settings)
     assert ("matplotlib.pyplot" in sys.modules) == had_pyplot
     pd.testing.assert_frame_equal(df, frame(n=SIZES))
+
+
+def test_doubtful_cell_is_marked_and_never_outlined():
+    df = frame(
+        ["k"], lambda row: row["BM"] == row["BN"] == 16 and {"check": "weak"}, BM=[8, 16, 64], BN=[4, 16]
+    )
+    figure = draw(df)
+    assert figure.axes[0].patches[0].get_xy() == (-0.5, 0.5)
+    assert sum(text.startswith("? ") for text in texts(figure)) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [
+        ("line", "weak or differs"),
+        ("bar", "? differs"),
+        ("roofline", "weak or differs"),
+        ("samples", "? tiled"),
+    ],
+)
+def test_doubtful_rows_are_marked_in_every_kind(kind, mark):
+    df = frame(change=lambda row: row["variant"] == "tiled" and {"check": "differs"}, n=SIZES[:2])
+    assert any(mark in text for text in texts(draw(df, kind=kind, samples=samples_of(df))))
+
+
+@pytest.mark.parametrize(
+    ("columns", "note"),
+    [
+        ({"status": "wrong"}, "30 rows with a wrong result"),
+        ({"check": "weak"}, "30 rows whose check is weak"),
+    ],
+)
+def test_line_of_the_fastest_right_blocks_says_that_others_are_not_right(columns, note):
+    df = frame(["k"], lambda row: row["block"] > 192 and columns, n=SIZES[:2], block=list(range(32, 673, 32)))
+    figure = draw(df)
+    assert list(line(figure.axes[0], "k").get_ydata()) == [
+        invented_time(0, {"n": n, "block": 192}) for n in SIZES[:2]
+    ]
+    assert note in " ".join(texts(figure))

@@ -96,3 +96,18 @@ def test_several_devices_get_a_column():
 
 def test_an_empty_frame_says_so():
     assert text_table(frame(n=SIZES).iloc[:0]) == "No rows yet."
+
+
+def test_doubtful_row_has_no_arrow_and_shows_its_reason():
+    doubt = {"check": "weak", "message": "A constant would be as close."}
+    table = text_table(frame(change=lambda row: row["variant"] == "tiled" and doubt, n=[2**24]))
+    assert "▲" not in table
+    assert all(words in table for words in ("1.25× ?", "weak", doubt["message"]))
+
+
+def test_speed_up_says_how_much_larger_the_error_is():
+    errors = {"naive": 1e-7, "tiled": 6e-6, "twin": 9e-7}
+    table = text_table(frame(errors, lambda row: {"check_error": errors[row["variant"]]}, n=[2**24]))
+    assert "1.25× ▲, with 60× the error" in table
+    assert table.count("the error") == 1
+    assert "6.0e-06" in table

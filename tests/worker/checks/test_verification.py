@@ -103,8 +103,12 @@ def test_wrong_kernels_are_described_and_timed_but_never_win(run_cell):
         cell("-a n=500", source, "x, y, a = asarray([1.5] * n, 'float'), zeros(n), 2\nexpect(y, 3)")
     )
     messages = by_variant(bench, "message")
-    assert messages["misses"] == "1 of 500 values in y differ. The first is [499]: got 0.0, expected 3."
-    assert messages["poisons"] == "5 of 500 values in y differ. The first is [7]: got nan, expected 3."
+    assert (
+        messages["misses"] == "line 7: 1 of 500 values in y differ. The first is [499]: got 0.0, expected 3."
+    )
+    assert (
+        messages["poisons"] == "line 7: 5 of 500 values in y differ. The first is [7]: got nan, expected 3."
+    )
     assert bench.df.time_s.notna().all()
     assert list(bench.best().variant) == ["slow"]
     assert list(bench.compare().verdict) == ["failed", "failed"]
@@ -127,14 +131,18 @@ def test_wrong_kernels_are_described_and_timed_but_never_win(run_cell):
         ("double", "[1.000001]", "[1]", "", "failed"),
         ("half", "[1.002]", "[1]", "", "passed"),
         ("bfloat16", "[1.01]", "[1]", "", "passed"),
+        ("bfloat16", "[1.025]", "[1]", "", "weak"),
+        ("bfloat16", "[1.025]", "[1]", "rtol=0.03", "passed"),
+        ("double", "[1e300, -1e300]", "[1e300, -1e300]", "", "passed"),
+        ("float", "[]", "[]", "", "passed"),
         ("bfloat16", "[1.25]", "[1]", "", "failed"),
         ("complex64", "[1 + 2j]", "[1 + 2j]", "", "passed"),
         ("complex64", "[1 + 2j]", "[1 + 3j]", "", "failed"),
     ],
 )
 def test_tolerance_follows_the_dtype(run_cell, dtype, actual, expected, tolerances, check):
-    python = f"y = asarray({actual}, dtype='{dtype}')\nexpect(y, {expected}, {tolerances})\n"
-    python += "variant('v', lambda: None)"
+    python = f"x = asarray({actual}, dtype='{dtype}')\nexpect(lambda: x, {expected}, {tolerances})\n"
+    python += "variant('v', lambda: x.copy())"
     assert only_row(run_cell(cell("--profile", "", python)))["check"] == check
 
 
@@ -244,5 +252,5 @@ def test_numpy_array_and_what_kernels_see_of_it_stay_alike(run_cell, python):
 
 def test_idle_kernel_is_pointed_out_when_it_comes_first(run_cell):
     bench = run_cell(cell("-a n=500", IDLE + SCALE))
-    assert by_variant(bench, "check")["scale"] == "differs"
+    assert by_variant(bench, "check") == {"idle": "differs", "scale": "differs"}
     assert by_variant(bench, "message")["idle"] == "It changes no array, unlike scale."

@@ -1,0 +1,48 @@
+"""Poison the memory that CuPy and PyTorch hand out. A recycled block may hold the right answer."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import cupy
+from cupy.cuda import runtime
+
+from nbbench._backends.seeding import loaded_torch
+
+_ALL_ONES = 0xFF
+_DEFAULT_POOL = (0, 0)
+
+
+@contextlib.contextmanager
+def poisoning_new_arrays(device_id: int) -> Iterator[None]:
+    """Implement `Backend.poisoning_new_arrays`."""
+    _poison_free_torch_blocks(device_id)
+    allocate = cupy.cuda.get_allocator()
+
+    def allocate_poisoned(size: int) -> Any:
+        pointer, stream = allocate(size), cupy.cuda.get_current_stream()
+        # In a user's graph, the fill would be replayed and timed.
+        if size and not (stream.ptr and stream.is_capturing()):
+            runtime.memsetAsync(pointer.ptr, _ALL_ONES, size, stream.ptr)
+            # The array may be used on another stream next.
+            stream.synchronize()
+        return pointer
+
+    with cupy.cuda.using_allocator(allocate_poisoned):
+        yield
+
+
+def _poison_free_torch_blocks(device_id: int) -> None:
+    """PyTorch's allocator cannot be wrapped, but it lists its blocks."""
+    torch = loaded_torch()
+    if not (torch and torch.cuda.is_initialized() and torch.cuda.get_allocator_backend() == "native"):
+        return
+    for segment in torch.cuda.memory_snapshot():
+        # The other pools belong to graphs.
+        if segment["device"] == device_id and tuple(segment["segment_pool_id"]) == _DEFAULT_POOL:
+            address = segment["address"]
+            for block in segment["blocks"]:
+                if block["state"] == "inactive":
+                    runtime.memset(address, _ALL_ONES, block["size"])
+                address += block["size"]
+    runtime.deviceSynchronize()

@@ -1,0 +1,84 @@
+"""Without an ``expect``, judge the values of a tuning axis by each other, where their inputs are the same."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
+from nbbench._model.findings import Finding
+from nbbench._model.space import Space
+
+if TYPE_CHECKING:
+    from nbbench._benchmark.measurements import Entry
+
+# With this many different outputs there is hardly a majority, and comparing all pairs would take long.
+_MOST_GROUPS = 64
+_MOST_VALUES_NAMED = 3
+# The number of an entry, and its digest.
+_Member = tuple[int, StateDigest]
+
+
+class Consensus:
+    """Looks along each axis, with the others held still. `findings` are by the entries' numbers."""
+
+    def __init__(self, entries: Sequence["Entry"], space: Space, tuning_axes: Collection[str]) -> None:
+        self.findings: dict[int, Finding] = {}
+        # The axes along which outputs differ without a majority.
+        self.undecided: list[str] = []
+        self._entries = entries
+        for axes in space.groups:
+            for line in self._lines(axes):
+                changes_launch = len({digest.launch_shapes for _, digest in line}) > 1
+                if changes_launch or any(name in tuning_axes for name in axes):
+                    for array in dict.fromkeys(name for _, digest in line for name in digest.outputs):
+                        self._judge(line, axes, array)
+
+    def _lines(self, axes: Sequence[str]) -> Iterator[list[_Member]]:
+        lines: dict[tuple[Any, ...], list[_Member]] = defaultdict(list)
+        for number, (row, state, result) in enumerate(self._entries):
+            if result.digest and result.status == "ok":
+                others = tuple(value for name, value in state.items() if name not in axes)
+                lines[row["variant"], row["device"], result.digest.inputs, others].append(
+                    (number, result.digest)
+                )
+        return (line for line in lines.values() if len(line) > 1)
+
+    def _judge(self, line: list[_Member], axes: Sequence[str], array: str) -> None:
+        outputs = {number: digest.outputs.get(array) for number, digest in line}
+        written = {number: output for number, output in outputs.items() if output}
+        # An array whose length follows the axis, such as one of partial sums, says nothing.
+        if len({output.length for output in written.values()}) > 1:
+            return
+        groups = _groups(written) + [[number] for number in outputs if number not in written]
+        if len(groups) == 1:
+            return
+        winners = majority(groups)
+        most_written = max(output.parts_written for output in written.values())
+        if winners is None or writes_less(written[winners[0]].parts_written, most_written):
+            if (name := ", ".join(axes)) not in self.undecided:
+                self.undecided.append(name)
+            return
+        message = (
+            f"{array} differs from what most values give on the same inputs: {self._label(winners, axes)}."
+        )
+        for number in outputs.keys() - set(winners):
+            self.findings.setdefault(number, Finding("differs", message))
+
+    def _label(self, numbers: Sequence[int], axes: Sequence[str]) -> str:
+        states = [self._entries[number].state for number in numbers]
+        values = list(dict.fromkeys("/".join(str(state[name]) for name in axes) for state in states))
+        if len(values) > _MOST_VALUES_NAMED:
+            values[_MOST_VALUES_NAMED:] = ["…"]
+        return f"{'/'.join(axes)} = {', '.join(values)}"
+
+
+def _groups(outputs: dict[int, OutputDigest]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    for number, output in outputs.items():
+        for group in groups[:_MOST_GROUPS]:
+            if outputs[group[0]].agrees_with(output):
+                group.append(number)
+                break
+        else:
+            groups.append([number])
+    return groups

@@ -1,0 +1,62 @@
+"""Without an ``expect``, outputs are judged by each other. This is the rule, and what travels for it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+# One output covers less than another if it changes under this share of what the other changes.
+_CLEARLY_LESS = 0.75
+
+
+def writes_less(parts: int, other_parts: int) -> bool:
+    """Tell whether a launch that changed `parts` of an array left out work that the other one did."""
+    return parts < _CLEARLY_LESS * other_parts
+
+
+def majority(groups: Sequence[Sequence[T]]) -> Sequence[T] | None:
+    """Among groups of outputs that agree, return the one that holds at least half and has no equal."""
+    largest, *others = sorted(groups, key=len, reverse=True)
+    rest = sum(map(len, others))
+    if len(largest) >= max(rest, 2) and all(len(other) < len(largest) for other in others):
+        return largest
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class OutputDigest:
+    """A few figures that stand for an array, so that states compare even if different workers ran them."""
+
+    length: int
+    checksum: int
+    parts_written: int
+    # For floats, from `Memory.sketch`. Integers must be equal.
+    sketch: Any = None
+    rtol: float = 0.0
+
+    def agrees_with(self, other: "OutputDigest") -> bool:
+        """Tell whether the two arrays are equal, or about as close as the default tolerance asks."""
+        if self.length != other.length:
+            return False
+        if self.checksum == other.checksum:
+            return True
+        if self.sketch is None or other.sketch is None:
+            return False
+        (sums, squares, not_finite), (other_sums, other_squares, other_not_finite) = self.sketch, other.sketch
+        # Under random signs, the difference of two sums is about the norm of the elements' differences.
+        norms = np.sqrt(np.minimum(squares, other_squares))
+        with np.errstate(invalid="ignore"):
+            are_close = np.abs(sums - other_sums) <= self.rtol * (norms + norms.max())
+        return bool(are_close.all() and (not_finite == other_not_finite).all())
+
+
+@dataclass(frozen=True)
+class StateDigest:
+    """What one variant took and gave in one state."""
+
+    # Equal for two states only if their kernels, input arrays and scalar arguments are.
+    inputs: int
+    launch_shapes: tuple[Any, ...]
+    outputs: dict[str, OutputDigest]

@@ -1,0 +1,190 @@
+"""Without an ``expect``, judge a state's kernels by each other, and sum their outputs up for other states."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
+from nbbench._model.ctype import CType, is_floating
+from nbbench._model.findings import Finding
+from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.checks.reference import Reference, as_real, default_rtol
+from nbbench._worker.plan import Plan, Variant
+
+_NO_MAJORITY = "Kernels give different results, and no majority agrees. To check them, add expect(...)."
+
+
+class Snapshot:
+    """Copies of some buffers, to compare their later contents with."""
+
+    def __init__(self, buffers: Iterable[Buffer]) -> None:
+        self._copies = {buffer: _copy_of(buffer) for buffer in buffers}
+
+    def difference(self) -> str:
+        """Describe how a buffer now differs from its copy, if one does."""
+        findings = (_compared(copy, buffer) for buffer, copy in self._copies.items())
+        return next((finding.message for finding in findings if finding.check == "failed"), "")
+
+
+@dataclass(eq=False)
+class _Group:
+    """Kernels that leave the same values in one buffer: those of its first member."""
+
+    values: Reference
+    members: list[Variant]
+    # For members that are within the tolerance, but no closer than a wrong answer would be.
+    doubts: dict[Variant, str] = field(default_factory=dict)
+
+
+class Peers:
+    """Takes each variant that has no expectation, just after its first run."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        unchecked = [each for each in plan.variants.values() if not plan.expectations_for(each)]
+        # A function may use arrays as scratch space, so only kernels are compared.
+        self._has_peers = sum(each.timed.is_kernel for each in unchecked) > 1
+        self._kernels: list[Variant] = []
+        self._groups: dict[Buffer, list[_Group]] = {}
+
+    def add(self, variant: Variant) -> None:
+        """Sort the variant's outputs into groups, while the buffers hold them."""
+        if variant.launches and not self._plan.trial and _may_repeat_inputs(self._plan):
+            variant.result.digest = _digest(self._plan, variant)
+        if self._has_peers and variant.timed.is_kernel:
+            self._kernels.append(variant)
+            for buffer in variant.changes:
+                self._sort(variant, buffer)
+
+    def conclude(self) -> None:
+        """Record which kernels match and which differ."""
+        writers = [each for each in self._kernels if each.changes]
+        idle = [each for each in self._kernels if not each.changes]
+        if writers and idle:
+            for variant in idle:
+                variant.result.record(Finding("differs", f"It changes no array, unlike {writers[0].name}."))
+            first, second, *others = self._baseline_first(self._kernels)
+            if first in idle and not others:
+                second.result.record(
+                    Finding("differs", f"Differs from {first.name}, which changes no array.")
+                )
+        undecided: set[Variant] = set()
+        for buffer, groups in self._groups.items():
+            undecided.update(self._judge(buffer, groups))
+        for variant in undecided:
+            if variant.result.finding.check == "matches":
+                variant.result.finding = Finding()
+        if any(each.result.finding.check == "matches" for each in self._kernels):
+            self._note_positive_inputs()
+
+    def _sort(self, variant: Variant, buffer: Buffer) -> None:
+        groups = self._groups.setdefault(buffer, [])
+        for group in groups:
+            finding = _compared(group.values, buffer)
+            if finding.check != "failed":
+                group.members.append(variant)
+                if finding.check == "passed" and finding.error:
+                    # The first member may be the one that is plainly wrong.
+                    copy = group.values.values
+                    finding = _copy_of(buffer).judge(copy, buffer.shape, buffer.label)
+                if finding.check == "weak":
+                    group.doubts[variant] = finding.message
+                return
+        groups.append(_Group(_copy_of(buffer), [variant]))
+
+    def _judge(self, buffer: Buffer, groups: list[_Group]) -> list[Variant]:
+        """Judge the kernels that write `buffer`, and return those about which nothing can be said."""
+        variants = [variant for group in groups for variant in group.members]
+        if len(variants) == 1:
+            return []
+        if len(variants) == len(groups) == 2:
+            first, second = self._baseline_first(variants)
+            own, other = (
+                next(group for group in groups if each in group.members) for each in (second, first)
+            )
+            _record_difference(buffer, own, other)
+            if writes_less(first.changes[buffer], second.changes[buffer]):
+                first.result.record(
+                    Finding("differs", f"It writes less of {buffer.label} than {second.name}.")
+                )
+            return []
+        winners = majority([group.members for group in groups])
+        most_written = max(variant.changes[buffer] for variant in variants)
+        if winners is None or writes_less(winners[0].changes[buffer], most_written):
+            self._plan.notes.append(_NO_MAJORITY)
+            return variants
+        agreeing = next(group for group in groups if group.members is winners)
+        _record_agreement(agreeing)
+        for group in groups:
+            if group is not agreeing:
+                _record_difference(buffer, group, agreeing)
+        return []
+
+    def _baseline_first(self, variants: list[Variant]) -> list[Variant]:
+        return sorted(variants, key=lambda each: each.name != self._plan.baseline)
+
+    def _note_positive_inputs(self) -> None:
+        plan = self._plan
+        origins = {each.origin for each in plan.buffers if is_floating(each.region.dtype)}
+        if "uniform" in origins and "normal" not in origins and plan.options.trials == 1:
+            plan.notes.append(
+                "The kernels match on inputs in [0, 1). To try both signs, use randn, "
+                "or --trials 2 where nbbench chose the inputs."
+            )
+
+
+def _copy_of(buffer: Buffer) -> Reference:
+    return Reference(buffer.memory, buffer.copy(), buffer.shape)
+
+
+def _compared(reference: Reference, buffer: Buffer) -> Finding:
+    return reference.judge(buffer.region, buffer.shape, buffer.label)
+
+
+def _record_agreement(group: _Group) -> None:
+    first, *others = group.members
+    for variant in group.members:
+        variant.result.record(Finding("matches"))
+    for variant, doubt in group.doubts.items():
+        variant.result.record(Finding("weak", f"Against {first.name}: {doubt}"))
+        if len(group.doubts) == len(others):
+            first.result.record(Finding("weak", f"Against {variant.name}: {doubt}"))
+
+
+def _record_difference(buffer: Buffer, group: _Group, reference: _Group) -> None:
+    finding = reference.values.judge(group.values.values, buffer.shape, buffer.label)
+    for variant in group.members:
+        variant.result.record(
+            Finding("differs", f"Differs from {reference.members[0].name}: {finding.message}")
+        )
+
+
+def _may_repeat_inputs(plan: Plan) -> bool:
+    """Tell whether another state could have this one's inputs. Other sizes and types cannot."""
+    return any(name != "n" and not isinstance(value, CType) for name, value in plan.scope.axes.items())
+
+
+def _digest(plan: Plan, variant: Variant) -> StateDigest:
+    launches = list(variant.launches.values())
+    constant = {
+        plan.buffers.at(each.address) for launch in launches for each in launch.pointers if each.is_const
+    }
+    inputs = [each for each in plan.buffers if each.has_data or each.origin == "variable" or each in constant]
+    # Python salts the hash of text and bytes in each process, but not that of numbers.
+    taken = [tuple(launch.name.encode() + launch.scalars) for launch in launches]
+    return StateDigest(
+        inputs=hash((*taken, *(each.checksums for each in inputs))),
+        launch_shapes=tuple(launch.geometry[:3] for launch in launches),
+        outputs={
+            buffer.name or f"array {number}": _output_digest(buffer, parts)
+            for number, (buffer, parts) in enumerate(variant.changes.items(), 1)
+        },
+    )
+
+
+def _output_digest(buffer: Buffer, parts_written: int) -> OutputDigest:
+    region, checksum = as_real(buffer.region), hash(buffer.present_checksums())
+    if not is_floating(region.dtype):
+        return OutputDigest(region.length, checksum, parts_written)
+    return OutputDigest(
+        region.length, checksum, parts_written, buffer.memory.sketch(region), default_rtol(region.dtype)
+    )

@@ -1,0 +1,52 @@
+"""What a variant's kernels do with the arrays that they take."""
+
+from nbbench._model.findings import Finding
+from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.launch.binding import BoundLaunch
+from nbbench._worker.plan import Plan, Variant
+
+
+def note_unguarded(plan: Plan, variant: Variant) -> None:
+    """Say which arrays the variant's kernels could overrun unnoticed."""
+    for launch in variant.launches.values():
+        for pointer in launch.pointers:
+            buffer = plan.buffers.at(pointer.address)
+            if not pointer.is_const and (
+                buffer is None or (buffer.guard_word is None and buffer in variant.changes)
+            ):
+                name = buffer.name if buffer and buffer.name else pointer.parameter
+                plan.notes.append(
+                    f"{name} has no guard zones, so a write outside it may go unnoticed. "
+                    "Arrays from empty, zeros, randn and asarray have them."
+                )
+
+
+def may_write_to_const(plan: Plan, variant: Variant) -> bool:
+    """Tell whether an array that a kernel takes as const has changed. Other code may have done that."""
+    read_only = (_read_only(plan, launch) for launch in variant.launches.values())
+    return any(buffer in variant.changes for buffers in read_only for buffer in buffers)
+
+
+class ConstWatcher:
+    """Runs launches one by one, to see whether one of them writes through a const pointer."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.finding = Finding()
+        self._plan = plan
+
+    def launch(self, launch: BoundLaunch) -> None:
+        """Run `launch`, and compare its const arrays before and after."""
+        buffers = _read_only(self._plan, launch)
+        before = [buffer.present_checksums() for buffer in buffers]
+        launch.run()
+        for (buffer, parameter), checksums in zip(buffers.items(), before, strict=True):
+            if buffer.present_checksums() != checksums:
+                message = f"{launch.name} writes to {parameter}, which it takes as const."
+                self.finding = self.finding.with_worst_of(Finding("failed", message))
+
+
+def _read_only(plan: Plan, launch: BoundLaunch) -> dict[Buffer, str]:
+    """Return the buffers that a launch reaches through const pointers alone, with their parameters."""
+    writable = {plan.buffers.at(pointer.address) for pointer in launch.pointers if not pointer.is_const}
+    found = {plan.buffers.at(pointer.address): pointer.parameter for pointer in launch.pointers}
+    return {buffer: name for buffer, name in found.items() if buffer and buffer not in writable}

@@ -1,0 +1,200 @@
+"""Compare an output with a reference, and test whether that comparison could have failed.
+
+A result within the tolerance passes only if it is clearly closer to the reference than some plainly
+wrong answers are. docs/checks.md lists them.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import ml_dtypes
+import numpy as np
+
+from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
+from nbbench._model.ctype import DType, component, epsilon, is_floating
+from nbbench._model.findings import Finding
+
+Shape = tuple[int, ...]
+# A result's error must be under this share of a wrong answer's.
+CLEARLY_CLOSER = 0.5
+# Small values get a closer look if this share of all are small, and are lost if this share of them are.
+_MANY = 0.25
+# If all small values lie this far below atol, then a few huge ones, such as a mask's, have set it.
+_GAP = 16
+_FEWEST_BELOW_GAP = 8
+_MOSTLY = 0.75
+# In units of eps. Rounding once gives an error of 0.15 to 0.3, and a few rounded steps under 1.
+_BEYOND_ROUNDING = 1.5
+# A result of this many values or fewer is no average, so it may be unlucky in each step.
+FEW = 8
+_BEYOND_ROUNDING_OF_FEW = 2.5
+BOTH_SIGNS = "Use inputs of both signs (randn)"
+
+
+def default_rtol(*dtypes: DType) -> float:
+    """Return the tolerance of the coarsest type, or 0 if the first is an integer type."""
+    if not is_floating(dtypes[0]):
+        return 0.0
+    # Short types are summed in wider ones and rounded once. Wide ones gather error over long sums.
+    floats = filter(is_floating, dtypes)
+    return max(4 * epsilon(each) if each.itemsize <= 2 else math.sqrt(epsilon(each)) / 4 for each in floats)
+
+
+def as_real(region: Region) -> Region:
+    """See complex numbers as pairs, and structs as bytes."""
+    dtype = np.dtype(np.uint8) if region.dtype.names else component(region.dtype)
+    return region._replace(length=region.nbytes // dtype.itemsize, dtype=dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A copy of the right values, and the user's tolerances if there are any."""
+
+    memory: Memory
+    values: Region
+    shape: Shape
+    rtol: float | None = None
+    atol: float | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Figures of the values."""
+        return self.memory.summarise(as_real(self.values))
+
+    @cached_property
+    def checksums(self) -> tuple[int, ...]:
+        """A hash of the values, as a `Buffer` has it."""
+        return self.memory.fingerprints([(self.values, None)])[0].checksums
+
+    def fits(self, shape: Shape) -> bool:
+        """Tell whether an array of `shape` can be compared. A flat array fits any shape of its size."""
+        own, other = ([extent for extent in each if extent != 1] for each in (self.shape, shape))
+        is_flat = min(len(own), len(other)) <= 1 and self.values.length == math.prod(shape)
+        return self.shape == () or own == other or is_flat
+
+    def judge(self, actual: Region, shape: Shape, name: str) -> Finding:
+        """Find `actual` passed, weak or failed. Messages call it `name`."""
+        if not self.fits(shape):
+            return Finding("failed", f"{name} has the shape {shape}, but {self.shape} is expected.")
+        got, wanted = as_real(actual), as_real(self.values)
+        if wanted.length not in (1, got.length):
+            return Finding(
+                "failed", f"{name} has {actual.dtype} elements, but {self.values.dtype} is expected."
+            )
+        rules = self._rules(got.dtype)
+        found = self.memory.compare(got, wanted, rules)
+        error = _relative(found.error_sum, found.expected_sum)
+        if found.mismatches:
+            # With no error among the finite values, the mismatch is one that no figure measures.
+            return Finding("failed", self._mismatch(actual, shape, name, found), error or math.nan)
+        weakness = (
+            self._unusable(got, name)
+            or self._as_close_as_a_wrong_answer(found, name)
+            or self._small_values_unchecked(got, rules, found, name)
+            or self._beyond_rounding(got, error, name)
+        )
+        floats = filter(is_floating, (got.dtype, wanted.dtype))
+        return Finding(
+            "weak" if weakness else "passed", weakness, error, max(map(epsilon, floats), default=1.0)
+        )
+
+    def _rules(self, dtype: DType) -> Rules:
+        own, summary = as_real(self.values).dtype, self.summary
+        rtol = default_rtol(dtype, own) if self.rtol is None else self.rtol
+        atol = rtol * summary.largest if self.atol is None else self.atol
+        # A scale that is a normal number has an inverse.
+        scale = max(summary.largest, 1e-300) if summary.largest else 1.0
+        mean = summary.lowest if summary.lowest == summary.highest else summary.total / max(summary.finite, 1)
+        return Rules(rtol, atol, scale, mean, max(_least_reliable(dtype), _least_reliable(own)))
+
+    def _mismatch(self, actual: Region, shape: Shape, name: str, found: Comparison) -> str:
+        got, wanted = as_real(actual), as_real(self.values)
+        position, parts = found.first_mismatch, got.length // actual.length
+        index = ", ".join(map(str, np.unravel_index(position // parts, shape or (1,))))
+        result = self.memory.element(got, position)
+        expected = self.memory.element(wanted, position if wanted.length > 1 else 0)
+        message = (
+            f"{found.mismatches:,} of {got.length:,} values in {name} differ. "
+            f"The first is [{index}]: got {result!s}, expected {expected!s}."
+        )
+        if math.isfinite(result) and not math.isfinite(expected):
+            message += (
+                " The reference is NaN or infinite there. If it overflowed, compute it in a wider type."
+            )
+        return message
+
+    def _unusable(self, got: Region, name: str) -> str:
+        summary, length = self.summary, as_real(self.values).length
+        # To fill an array with one infinity is a task of its own.
+        is_fill = length == 1 < got.length and not np.isnan(
+            float(self.memory.element(as_real(self.values), 0))
+        )
+        if length and not is_fill and (not summary.finite or summary.overflowed > _MOSTLY * length):
+            return (
+                f"The reference for {name} is NaN or infinite in {length - summary.finite:,} of {length:,} "
+                "values, so it checks little. It may have read an array from empty(), or overflowed its type."
+            )
+        return ""
+
+    def _as_close_as_a_wrong_answer(self, found: Comparison, name: str) -> str:
+        if _is_as_close(found.error_sum, found.mean_error_sum):
+            return (
+                f"A constant would be about as close to the reference as {name} is. "
+                f"{BOTH_SIGNS}, so that the right values vary more."
+            )
+        if _is_as_close(found.error_sum, found.shift_error_sum):
+            return (
+                f"The reference shifted by one element would be about as close to it as {name} is. "
+                f"{BOTH_SIGNS}, a smaller size, or a reference in a wider type."
+            )
+        return ""
+
+    def _small_values_unchecked(self, got: Region, rules: Rules, found: Comparison, name: str) -> str:
+        if self.atol is not None or not found.small:
+            return ""
+        are_lost = found.small >= _MANY * got.length and found.small_lost >= _MANY * found.small
+        # A few values may lie far below atol by chance.
+        are_many = found.small >= max(_MANY * got.length / _GAP, _FEWEST_BELOW_GAP)
+        if not are_lost and are_many and found.largest_small < rules.atol / _GAP:
+            closer = rules._replace(atol=rules.rtol * found.largest_small, ceiling=rules.atol)
+            are_lost = self.memory.compare(got, as_real(self.values), closer).mismatches > 0
+        if not are_lost:
+            return ""
+        return (
+            f"{found.small:,} of {got.length:,} expected values are under the default atol of "
+            f"{rules.atol:.2g}, so zeros would pass there, and {name} does not match them. "
+            "Give expect an atol that suits those values."
+        )
+
+    def _beyond_rounding(self, got: Region, error: float, name: str) -> str:
+        """The default tolerance of a 16-bit type is so wide that a missing term can hide in it."""
+        short = [each for each in (got.dtype, self.values.dtype) if is_floating(each) and each.itemsize <= 2]
+        has_defaults = self.rtol is None and self.atol is None
+        limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
+        if short and has_defaults and error > limit * max(map(epsilon, short)):
+            return (
+                f"{name} is off by {error:.2%} on average, which is more than rounding explains. A kernel "
+                "that leaves out a term would be as close. If this error is expected, give expect an rtol."
+            )
+        return ""
+
+
+def _relative(error_sum: float, expected_sum: float) -> float:
+    if error_sum == 0:
+        return 0.0
+    ratio = math.sqrt(error_sum / expected_sum) if expected_sum else math.nan
+    return ratio if math.isfinite(ratio) else math.nan
+
+
+def _is_as_close(error_sum: float, wrong_answers_sum: float) -> bool:
+    """An answer that equals the reference is not a wrong one."""
+    return wrong_answers_sum > 0 and error_sum >= CLEARLY_CLOSER**2 * wrong_answers_sum
+
+
+def _least_reliable(dtype: DType) -> float:
+    """Return the magnitude under which a right kernel may give zero. Only half's subnormals are ever kept."""
+    if not is_floating(dtype):
+        return 1.0
+    facts = ml_dtypes.finfo(dtype)
+    return 4 * float(facts.smallest_subnormal if dtype == np.float16 else facts.smallest_normal)

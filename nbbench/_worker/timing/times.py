@@ -1,0 +1,63 @@
+"""Take the cold and the hot times of a state's variants, once they are checked."""
+
+import functools
+
+from nbbench._worker.checks.repeats import reason_against_hot_time
+from nbbench._worker.plan import Plan, Variant
+from nbbench._worker.timing.figures import record_times
+from nbbench._worker.timing.sampling import Sampler
+
+_HOT_BATCH_S = 0.001
+_MOST_HOT_LAUNCHES = 100
+_SLOWEST_WITH_HOT_TIME_S = 0.01
+
+
+def take_cold_times(plan: Plan, variants: list[Variant]) -> None:
+    """Sample the right variants together. A wrong one may well do damage, so it shares no round."""
+    for variant in variants:
+        _warm_up(plan, variant)
+    right = [variant for variant in variants if variant.result.status == "ok"]
+    wrong = [[variant] for variant in variants if variant.result.status == "wrong"]
+    for group in filter(None, [right, *wrong]):
+        all_series = Sampler(plan, group).run()
+        if len(group) > 1:  # The last round may have held only some of them.
+            plan.supervisor.running(None, plan.hang_timeout)
+        plan.buffers.check_guards()
+        for series in all_series:
+            record_times(plan, series)
+
+
+def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
+    """Time launches back to back, for each variant that needs nothing done between them."""
+    if plan.options.no_batch:
+        return
+    for variant in variants:
+        cold = variant.result.figures.get("time_s")
+        if cold and cold <= _SLOWEST_WITH_HOT_TIME_S and not callable(variant.reset):
+            _take_hot_time(plan, variant, cold)
+
+
+def _warm_up(plan: Plan, variant: Variant) -> None:
+    timer = plan.backend.timer
+    variant.timed.prepare = functools.partial(plan.prepare, variant)
+    if not variant.timed.is_kernel:
+        plan.supervisor.running(variant.name, plan.hang_timeout + 6 * variant.duration)
+        timer.probe(variant.timed)
+    for _ in range(plan.options.cold_warmup_runs - 1):
+        plan.supervisor.running(variant.name, plan.hang_timeout)
+        timer.cold([variant.timed], "none")
+
+
+def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:
+    result = variant.result
+    plan.supervisor.running(variant.name, plan.hang_timeout + 1, is_hot=True)
+    plan.prepare(variant)
+    count = min(max(int(_HOT_BATCH_S / cold), 2), _MOST_HOT_LAUNCHES)
+    hot = plan.backend.timer.hot(variant.timed, count)
+    # With reset=False, the user has asked for launches on what the last one left.
+    is_checked = result.status == "ok" and variant.reset is None and hot > 0
+    if is_checked and (reason := reason_against_hot_time(plan, variant, cold, hot)):
+        result.messages.append(f"No hot time. {reason}")
+    else:
+        result.figures["hot_time_s"] = hot
+    plan.buffers.check_guards()

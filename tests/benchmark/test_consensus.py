@@ -1,0 +1,115 @@
+"""Without an ``expect``, kernels and the values of tuning axes are judged by each other."""
+
+import pytest
+from kernels import SCALE, by_variant, cell, checks, elementwise, notes
+
+import nbbench
+
+TWIN = elementwise("twin", "y[i] = x[i] * a")
+LAZY = elementwise("lazy", "y[i] = a * x[i]", condition="i < n / 100")
+NEGATE = elementwise("negate", "y[i] = -x[i]")
+# It is right only where WIDTH is at most 64.
+TILED = elementwise("tiled", "y[i] = 2 * x[i - i % WIDTH + i % WIDTH % 64]")
+PARTIAL_SUMS = elementwise("sums", "atomicAdd(&y[blockIdx.x], x[i])")
+QUICK = "--timeout 0.01 -a n=4096"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        (SCALE + LAZY, {"scale": "none", "lazy": "differs"}),
+        (LAZY + SCALE, {"lazy": "differs", "scale": "differs"}),
+        (LAZY + SCALE + TWIN, {"lazy": "differs", "scale": "matches", "twin": "matches"}),
+        (NEGATE + SCALE + TWIN, {"negate": "differs", "scale": "matches", "twin": "matches"}),
+    ],
+)
+def test_minority_differs_wherever_it_stands(run_cell, source, expected):
+    bench = run_cell(cell(QUICK, source))
+    assert checks(bench) == expected
+    if set(expected.values()) != {"differs"}:
+        assert list(bench.best().check) != ["differs"]
+    assert "faster" not in set(bench.compare().query("check == 'differs'").verdict)
+
+
+def test_declared_baseline_is_the_reference_of_two_kernels(run_cell):
+    assert checks(run_cell(cell(QUICK, NEGATE + SCALE, "baseline('scale', scale)"))) == {
+        "negate": "differs",
+        "scale": "none",
+    }
+
+
+@pytest.mark.parametrize("source", [SCALE + NEGATE + LAZY, SCALE + LAZY + LAZY.replace("lazy", "lazy_too")])
+def test_kernels_without_a_majority_that_does_the_work_get_one_note(run_cell, source):
+    bench = run_cell(cell(f"{QUICK} -a a=[2,3]", source))
+    assert set(bench.df.check) == {"none"}
+    assert notes(bench).count("add expect") == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_constant_does_not_match_a_nearly_constant_result(run_cell, order):
+    parameters = "const float* x, nv_bfloat16* y, int n"
+    kernels = [
+        elementwise("right", "y[i] = 1 + x[i] / 30", parameters),
+        elementwise("flat", "y[i] = 1.016f", parameters),
+    ]
+    assert set(run_cell(cell(QUICK, "".join(kernels[::order]))).df.check) == {"weak"}
+
+
+def test_copy_matches_relu_with_a_note_and_differs_in_a_second_trial(run_cell):
+    source = elementwise("relu", "y[i] = fmaxf(x[i], 0)") + elementwise("copy", "y[i] = x[i]")
+    bench = run_cell(cell(QUICK, source))
+    assert set(bench.df.check) == {"matches"}
+    assert "[0, 1)" in notes(bench)
+    bench = run_cell(cell(f"{QUICK} --trials 2", source))
+    assert checks(bench) == {"relu": "none", "copy": "differs"}
+    assert by_variant(bench, "message")["copy"].startswith("In trial 2: Differs from relu")
+
+
+@pytest.mark.parametrize(
+    ("axis", "source", "python"),
+    [
+        ("-D WIDTH", TILED, ""),
+        ("-a WIDTH", "template <int WIDTH>" + TILED, ""),
+        ("-a block", "#define WIDTH blockDim.x\n" + TILED, ""),
+        ("-a threads", "#define WIDTH blockDim.x\n" + TILED, "block = threads"),
+        ("-D WIDTH", TILED, "x, y = randn(n), empty(n)\nvariant('v', lambda: tiled())"),
+        ("-D WIDTH", TILED.replace("float", "int"), "a = 1"),
+    ],
+)
+def test_value_that_breaks_the_kernel_differs_everywhere_that_rows_are_kept(run_cell, axis, source, python):
+    bench = run_cell(cell(f"{QUICK} {axis}=[128,16,32,64] --csv rows.csv", source, python))
+    for df in (bench.df, bench.history, nbbench.load("rows.csv")):
+        assert list(df.check) == ["differs", "none", "none", "none"]
+        assert df.message[0].endswith("= 16, 32, 64.")
+    assert list(bench.best().check) == ["none"]
+
+
+def test_marks_follow_the_majority_as_more_values_are_measured(run_cpu_cell):
+    bench = run_cpu_cell(cell(f"{QUICK} -D WIDTH=[32,128]", TILED))
+    assert (list(bench.df.check), "add expect" in notes(bench)) == (["none", "none"], True)
+    bench.run(WIDTH=64)
+    assert (list(bench.df.check), "add expect" in notes(bench)) == (["none", "none", "differs"], False)
+    bench.run(WIDTH=[256, 512, 1024])
+    assert set(bench.df.check) == set(bench.history.check) == {"none"}
+
+
+def test_outputs_that_rightly_differ_get_one_note_and_no_mark(run_cell):
+    bench = run_cell(cell("--timeout 0.01 -a n=[1024,4096] -a block=[32,64,128]", PARTIAL_SUMS))
+    assert set(bench.df.check) == {"none"}
+    assert notes(bench).count("add expect") == 1
+
+
+@pytest.mark.parametrize(
+    ("axes", "source", "python"),
+    [
+        ("-a block=[32,64,128] -a a=[1.0,2.0,3.0]", SCALE, ""),
+        ("-a block=[32,64,128]", PARTIAL_SUMS, "y = zeros(n // block)"),
+        ("-a block=[32,64,128]", PARTIAL_SUMS.replace("blockIdx.x]", "0]"), "y = zeros(1)"),
+        ("-D K=[1,2,3]", elementwise("f", "y[i] = x[i] / (K + 6) * (K + 6)"), ""),
+        ("-a level=[1,2,3]", SCALE, "x = np.full(n, level, 'f4')"),
+    ],
+)
+def test_right_cell_is_not_nagged(run_cell, axes, source, python):
+    bench = run_cell(cell(f"{QUICK} {axes}", source, python))
+    assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("none", "")}
+    assert "expect" not in notes(bench)

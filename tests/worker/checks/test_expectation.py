@@ -1,0 +1,138 @@
+"""Which results an ``expect`` is held against, for which variants, and on which inputs."""
+
+import pytest
+from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
+
+import nbbench
+
+TWO_RESULTS = "x, y, z = randn(n), empty(n), empty(n)\nexpect(y, 2 * x)\nexpect(z, -x)\n"
+
+
+@pytest.mark.parametrize(
+    ("function", "check"),
+    [
+        ("(2 * x, -x)", "passed"),
+        ("[2 * x, -x]", "passed"),
+        ("(-x, 2 * x)", "failed"),
+        ("(2 * x, x + 0)", "failed"),
+        ("(2 * x, -x, x + 0)", "failed"),
+        ("(xp.negative(x, out=z), xp.multiply(x, 2, out=y))", "passed"),
+        ("(xp.multiply(x, 2, out=y), xp.negative(x, out=z))[1]", "passed"),
+    ],
+)
+def test_tuple_of_new_arrays_stands_in_for_the_expects_in_order(run_cell, function, check):
+    bench = run_cell(cell("-a n=99 --timeout 0.01", "", f"{TWO_RESULTS}variant('v', lambda: {function})"))
+    assert only_row(bench)["check"] == check
+
+
+def test_mismatch_names_the_line_of_its_expect(run_cell):
+    bench = run_cell(cell("-a n=99 --profile", "", TWO_RESULTS + "variant('v', lambda: (2 * x, x + 0))"))
+    assert only_row(bench)["message"].startswith("line 5: 99 of 99 values")
+
+
+def test_mismatch_in_a_function_names_its_file_and_line(backend):
+    def setup(state):
+        state.bind(y=(y := state.empty(1)))
+        state.expect(y, 7)
+
+    [message] = nbbench.Benchmark(source=SCALE, axes={"n": 1}, setup=setup, backend=backend).run().message
+    assert message.startswith(f"test_expectation.py, line {setup.__code__.co_firstlineno + 2}: ")
+
+
+def test_expect_and_throughput_for_some_variants_leave_the_others_alone(run_cell):
+    source = SCALE + elementwise("negate", "y[i] = -x[i]") + elementwise("other", "y[i] = 0")
+    python = """
+    x, y, a = randn(n), empty(n), 2
+    expect(y, 2 * x, variant=["scale", "library"])
+    expect(y, -x, variant="negate")
+    throughput(items=n, bytes=8 * n)
+    baseline("library", lambda: 2 * x)
+    throughput(bytes=4 * n, variant="other")
+    """
+    bench = run_cell(cell("-a n=99 --timeout 0.01", source, python))
+    assert checks(bench) == {"scale": "passed", "negate": "passed", "other": "none", "library": "passed"}
+    assert list(bench.df.bytes_per_s / bench.df.items_per_s) == pytest.approx([8, 8, 4, 8])
+
+
+@pytest.mark.parametrize("call", ["expect(y, 2 * x, variant='scal')", "throughput(items=n, variant='scal')"])
+def test_unknown_variant_is_refused_rather_than_left_unchecked(run_cpu_cell, call):
+    with pytest.raises(nbbench.InputError, match=r"no such variant.*Did you mean scale"):
+        run_cpu_cell(cell("-a n=9", SCALE, f"x, y = randn(n), empty(n)\n{call}"))
+
+
+def test_kernel_in_place_of_a_variants_name_is_refused(run_cpu_cell):
+    with pytest.raises(nbbench.InputError, match="name in quotes"):
+        run_cpu_cell(cell("-a n=9", SCALE, "y = empty(n)\nexpect(y, 1, variant=scale)"))
+
+
+@pytest.mark.parametrize("draw", ["randn(1)[0]", "np.random.rand()", "randint(0, 10**9, 1)[0]"])
+def test_each_trial_has_its_own_seed_and_every_state_the_same_ones(run_cell, tmp_path, draw):
+    python = f"with open('drawn', 'a') as file: print(float({draw}), file=file)"
+    run_cell(cell("-a n=[1,2] --trials 3", SCALE, python))
+    drawn = (tmp_path / "drawn").read_text().split()
+    assert len(set(drawn)) == 3
+    assert drawn[:3] == drawn[3:]
+
+
+@pytest.mark.parametrize(
+    ("later", "status"), [("y[i] = 0", "wrong"), ("y[n] = 0", "error"), ("y[i] = a * x[i]", "ok")]
+)
+def test_variant_that_is_right_only_on_the_first_inputs_does_not_pass(run_cell, later, status):
+    source = SCALE + elementwise("lucky", f"if (a == 2) y[i] = a * x[i]; else {later}")
+    python = """
+    x, y = randn(n), empty(n)
+    a = 2 if np.random.rand() == np.random.RandomState(0).rand() else 3
+    expect(y, a * x)
+    """
+    bench = run_cell(cell("-a n=99 --trials 2", source, python))
+    assert by_variant(bench) == {"scale": "ok", "lucky": status}
+    assert status == "ok" or by_variant(bench, "message")["lucky"].startswith("In trial 2: ")
+
+
+def test_set_up_that_fails_in_a_later_trial_gives_no_passed_row(run_cpu_cell):
+    python = "assert np.random.rand() == np.random.RandomState(0).rand()\nx, y, a = randn(n), empty(n), 2"
+    row = only_row(run_cpu_cell(cell("-a n=9 --trials 2", SCALE, python + "\nexpect(y, a * x)")))
+    assert (row["status"], row["check"]) == ("error", "none")
+    assert row["message"].startswith("In trial 2: line 4: AssertionError")
+
+
+def test_randn_yields_to_a_notebook_variable_a_kernel_and_an_axis(run_cpu_cell, shell):
+    assert only_row(run_cpu_cell(cell("-a n=1 -a randn=7", SCALE, "summary('it', randn)")))["summary_it"] == 7
+    kernel = elementwise("randn", "y[i] = 1")
+    assert only_row(run_cpu_cell(cell("-a n=1", kernel, "variant('v', randn[1, 1])")))["status"] == "ok"
+    shell.run_cell("def randn(n): return 8")
+    assert only_row(run_cpu_cell(cell("-a n=1", SCALE, "summary('it', randn(n))")))["summary_it"] == 8
+
+
+@pytest.mark.parametrize("values", [[1, 2], ["on", "off"]])
+def test_an_axis_may_still_be_called_check_error(run_cpu_cell, values):
+    python = "x, y, a, _ = randn(n), empty(n), 2, check_error\nexpect(y, a * x)"
+    bench = run_cpu_cell(cell(f"-a n=9 -a check_error={values} --csv a.csv --json a.json", SCALE, python))
+    for df in (bench.df, bench.history, nbbench.load("a.csv"), nbbench.load("a.json")):
+        assert (list(df.columns[2:5]), df.check_error.tolist()) == (["n", "check_error", "status"], values)
+    assert nbbench.compare(bench.df, bench.df).check_error.tolist() == values
+    bench.show()
+
+
+@pytest.mark.parametrize("launch", ["cheat", "lambda: cheat()"])
+def test_write_to_a_const_input_is_wrong(run_cell, launch):
+    source = elementwise("cheat", "y[i] = a * x[i]; const_cast<float*>(x)[i] = 0")
+    python = f"x, y, a = randn(n), empty(n), 2\nexpect(y, a * x)\nvariant('v', {launch})"
+    row = only_row(run_cell(cell("-a n=99", source, python)))
+    assert (row["status"], row["message"]) == ("wrong", "cheat writes to x, which it takes as const.")
+
+
+@pytest.mark.parametrize(
+    "function", ["(xp.copyto(t, x), scale(t, y, 2, n))", "(scale(x, y, 4, n), scale(y, y, 0.5, n))"]
+)
+def test_const_array_may_be_written_by_other_code_or_through_another_parameter(run_cell, function):
+    python = f"x, t, y = randn(n), empty(n), empty(n)\nexpect(y, 2 * x)\nvariant('v', lambda: {function})"
+    assert only_row(run_cell(cell("-a n=99", SCALE, python)))["check"] == "passed"
+
+
+def test_output_from_another_library_is_said_to_have_no_guard(run_cell):
+    python = "x, a = xp.ones(n, 'f4'), 2\ny = {}\nexpect(y, 2)"
+    assert "y has no guard zones" in notes(
+        run_cell(cell("-a n=99", SCALE, python.format("xp.zeros(n, 'f4')")))
+    )
+    assert "guard" not in notes(run_cell(cell("-a n=99", SCALE, python.format("zeros(n)"))))

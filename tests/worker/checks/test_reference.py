@@ -1,0 +1,211 @@
+"""A result passes only if the check could have told it from a plainly wrong one."""
+
+import numpy as np
+import pytest
+from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
+
+IDLE = "__global__ void idle(float* y) {}\n"
+HOST = "def host(array): return (array.get() if xp is not np else array).astype('f8')\n"
+
+
+def judged(run_cell, python, results, tolerances=""):
+    """Check each of `results`, a NumPy expression that is rounded to T, against `right`."""
+    python = f"{HOST}{python}\nexpect(empty(right.shape, dtype=T), right, {tolerances})\n"
+    for name, result in results.items():
+        python += f"variant({name!r}, lambda: asarray({result}, dtype=T))\n"
+    return run_cell(cell("--profile", "", python))
+
+
+def test_constant_does_not_pass_for_weighted_means_in_bfloat16(run_cell):
+    python = (
+        "T = 'bfloat16'\np, v = host(rand(32, 4096)), host(rand(4096, 64))\nright = p @ v / p.sum(1)[:, None]"
+    )
+    bench = judged(run_cell, python, {"right": "right", "constant": "0 * right + 0.5"})
+    assert checks(bench) == {"right": "passed", "constant": "weak"}
+    assert set(bench.df.status) == {"ok"}
+    assert "A constant would be about as close" in by_variant(bench, "message")["constant"]
+    assert "randn" in by_variant(bench, "message")["constant"]
+
+
+@pytest.mark.parametrize(("inputs", "wrong"), [("rand", "weak"), ("randn", "failed")])
+def test_bfloat16_matmul_that_drops_a_tile_or_transposes_a_does_not_pass(run_cell, inputs, wrong):
+    python = f"T = 'bfloat16'\na, b = host({inputs}(32, 8192)), host({inputs}(8192, 32))\nright = a @ b"
+    results = {"right": "right", "short": "a[:, :-128] @ b[:-128]", "transposed": "a.reshape(8192, 32).T @ b"}
+    assert checks(judged(run_cell, python, results)) == {
+        "right": "passed",
+        "short": wrong,
+        "transposed": wrong,
+    }
+
+
+def test_exclusive_scan_does_not_pass_for_the_inclusive_one(run_cell):
+    python = "T = 'float'\nx = host(rand(2**20))\nright = x.cumsum()"
+    bench = judged(run_cell, python, {"right": "right", "exclusive": "right - x"})
+    assert checks(bench) == {"right": "passed", "exclusive": "weak"}
+    assert "shifted by one" in by_variant(bench, "message")["exclusive"]
+
+
+@pytest.mark.parametrize("tolerances", ["", "rtol=1e-6"])
+@pytest.mark.parametrize("mask", ["-1e30", "-1e9"])
+def test_mask_value_does_not_hide_the_scores(run_cell, mask, tolerances):
+    python = f"T = 'float'\nx, odd = host(rand(4096)), np.arange(4096) % 2\nright = np.where(odd, {mask}, x)"
+    results = {
+        "right": "right",
+        "zeros": f"np.where(odd, {mask}, 0)",
+        "scaled": f"np.where(odd, {mask}, 0.9 * x)",
+    }
+    bench = judged(run_cell, python, results, tolerances)
+    assert checks(bench) == {"right": "passed", "zeros": "weak", "scaled": "weak"}
+    assert "atol" in by_variant(bench, "message")["zeros"]
+
+
+def test_half_softmax_that_zeroes_half_of_its_small_values_does_not_pass(run_cell):
+    python = "T = 'half'\ne = np.exp(2 * host(randn(32768)))\nright = e / e.sum()"
+    results = {"right": "right", "lossy": "np.where(right < np.median(right), 0, right)"}
+    assert checks(judged(run_cell, python, results)) == {"right": "passed", "lossy": "weak"}
+
+
+@pytest.mark.parametrize(
+    "right", ["np.maximum(a @ b, 0)", "a[:, :64] * a[:, 64:128] ** 3", "np.exp(-9 * a**2)", "0 * a + 1"]
+)
+@pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])
+def test_rounded_right_result_is_never_weak(run_cell, dtype, right):
+    python = f"{HOST}a, b = host(randn(64, 512)), host(randn(512, 64))\nright = {right}\n"
+    python += f"expect(empty(right.shape), right)\nvariant('v', lambda: asarray(right, dtype='{dtype}'))"
+    row = only_row(run_cell(cell("--trials 5 --timeout 0.001 --no-batch", "", python)))
+    assert row["check"] == "passed", row["message"]
+
+
+@pytest.mark.parametrize("y", ["empty(n)", "zeros(n)"])
+def test_reference_that_is_computed_in_place_lets_nothing_pass(run_cell, y):
+    python = f"x, y, a = randn(n), {y}, 2\nexpect(y, xp.multiply(x, 2, out=y))"
+    bench = run_cell(cell("-a n=500", SCALE + IDLE, python))
+    assert checks(bench) == {"scale": "weak", "idle": "weak"}
+    assert by_variant(bench, "message")["idle"].startswith("line 6: The answer was in y before the run")
+
+
+def test_an_input_may_be_expected_to_stay_but_not_an_output(run_cell):
+    python = "x, y, z, a = randn(n), empty(n), empty(n), 2\nexpect(y, 2 * x)\n"
+    assert only_row(run_cell(cell("-a n=99", SCALE, python + "expect(x, x.copy())")))["check"] == "passed"
+    in_place = python + "expect(z, xp.negative(x, out=z))"
+    assert only_row(run_cell(cell("-a n=99", SCALE, in_place)))["check"] == "weak"
+
+
+def test_variant_that_only_hands_out_the_reference_does_not_pass(run_cell):
+    python = "x = randn(99)\nwanted = 2 * x\nexpect(empty(99), wanted)\nvariant('v', lambda: wanted)"
+    assert "before the run" in only_row(run_cell(cell("", "", python)))["message"]
+
+
+def test_reference_that_read_poison_does_not_pass(run_cell):
+    source = elementwise("saxpy", "y[i] += a * x[i]")
+    row = only_row(run_cell(cell("-a n=99", source, "x, y, a = randn(n), empty(n), 2\nexpect(y, a * x + y)")))
+    assert row["check"] == "weak"
+    assert "NaN or infinite in 99 of 99" in row["message"]
+
+
+def test_reference_that_overflowed_does_not_pass_and_is_named_as_the_cause(run_cell):
+    python = "T = 'half'\nright = np.full(1, np.inf)"
+    bench = judged(run_cell, python, {"overflows": "right", "finite": "[60000]"})
+    assert checks(bench) == {"overflows": "weak", "finite": "failed"}
+    assert bench.df.message.str.contains("NaN or infinite").all()
+
+
+def test_filling_an_array_with_infinity_passes(run_cell):
+    source = elementwise("fill", "y[i] = INFINITY", "float* y, int n")
+    assert only_row(run_cell(cell("-a n=99", source, "y = empty(n)\nexpect(y, np.inf)")))["check"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "reference", "check"),
+    [("rand", "xp.maximum(x, 0)", "weak"), ("randn", "xp.maximum(x, 0)", "failed"), ("rand", "x", "passed")],
+)
+def test_copy_does_not_pass_for_relu(run_cell, inputs, reference, check):
+    python = f"x, y = {inputs}(n), empty(n)\nexpect(y, {reference})"
+    assert only_row(run_cell(cell("-a n=99", elementwise("copy", "y[i] = x[i]"), python)))["check"] == check
+
+
+SUM = """
+__global__ void sum(const float* x, float* total, int count) {
+    float s = 0;
+    for (int i = 0; i < count; ++i) s += x[i];
+    *total = s;
+}
+"""
+
+
+def test_sum_whose_terms_cancel_passes_unless_it_drops_one(run_cell):
+    python = f"""{HOST}x, total = randn(n), empty(1)
+x[0] -= np.float32(host(x).sum())
+x[n - 1] = 1
+expect(total, host(x).sum())
+variant("all", lambda: sum[1, 1](x, total, n))
+variant("one short", lambda: sum[1, 1](x, total, n - 1))
+"""
+    assert checks(run_cell(cell("-a n=2^20 --profile", SUM, python))) == {
+        "all": "passed",
+        "one short": "failed",
+    }
+
+
+def test_long_sum_of_positive_terms_that_drops_a_block_does_not_pass(run_cell):
+    python = "T = 'float'\nx = rand(2**22)\nright = host(x).sum().reshape(1)"
+    bench = judged(run_cell, python, {"right": "right", "short": "host(x)[256:].sum().reshape(1)"})
+    assert checks(bench) == {"right": "passed", "short": "weak"}
+
+
+def test_wrong_maximum_is_not_excused_as_cancellation(run_cell):
+    python = "T = 'float'\nx = randn(2**20)\nright = host(x).max().reshape(1)"
+    assert checks(judged(run_cell, python, {"near": "0.999 * right", "far": "0.98 * right"})) == {
+        "near": "weak",
+        "far": "failed",
+    }
+
+
+def test_check_error_is_the_relative_root_mean_square_of_the_worst_expect(run_cell):
+    python = """
+    expect(empty(2), [3.0, 4.0], rtol=0.5)
+    expect(empty(2), [30.0, -40.0], rtol=0.5)
+    variant("near", lambda: (asarray([3, 4.05], "double"), asarray([31, -40], "double")))
+    variant("wrong", lambda: (asarray([3, 14], "double"), asarray([30, -40], "double")))
+    variant("nan", lambda: (asarray([3, np.nan], "double"), asarray([30, -40], "double")))
+    """
+    errors = by_variant(run_cell(cell("--profile", "", python)), "check_error")
+    assert errors == pytest.approx({"near": 1 / 50, "wrong": 2, "nan": np.nan}, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [("host(a) @ host(b)", "times the baseline's"), ("a @ b", "times its type's precision")],
+)
+def test_variant_that_is_much_less_accurate_than_its_baseline_says_so(run_cell, reference, words):
+    python = f"""{HOST}a, b = rand(64, 4096), rand(4096, 64)
+def coarse(m): return m.astype("float16").astype("float32")
+baseline("float", lambda: a @ b)
+variant("half", lambda: coarse(a) @ coarse(b))
+variant("twin", lambda: a @ b)
+expect(empty(64, 64), {reference})
+"""
+    bench = run_cell(cell("--timeout 0.01", "", python))
+    assert set(bench.df.check) == {"passed"}
+    messages = bench.compare().set_index("variant").message
+    assert words in messages["half"]
+    assert "error" not in messages["twin"]
+
+
+@pytest.mark.parametrize("dtype", ["float", "double", "half", "bfloat16"])
+def test_randn_is_seeded_and_standard_normal(run_cell, dtype):
+    python = f"""{HOST}x = host(randn(400, 250, dtype='{dtype}'))
+assert x.shape == (400, 250) and (x != host(randn(400, 250, dtype='{dtype}'))).any()
+summary("mean", x.mean()); summary("std", x.std()); summary("outside", (abs(x) > 1.96).mean())
+variant("v", lambda: None)
+"""
+    df = run_cell(cell("-a _again=[1,2] --profile", "", python)).df
+    figures = df[["summary_mean", "summary_std", "summary_outside"]].drop_duplicates()
+    assert figures.to_numpy().tolist() == [pytest.approx([0, 1, 0.05], abs=0.012)]
+
+
+def test_right_cell_gets_no_message_and_no_note_on_its_check(run_cell):
+    python = "x, y, a = randn(n), empty(n), 2\nexpect(y, a * x)\nbaseline('library', lambda: a * x)"
+    bench = run_cell(cell("-a n=5000 -a block=[32,64,128] --timeout 0.02", SCALE, python))
+    assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("passed", "")}
+    assert "expect" not in notes(bench)

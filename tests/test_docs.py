@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 import nbbench
-from nbbench._model.schema import FAILED_STATUSES
+from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
 from nbbench._syntax.cell import parser
 from nbbench._worker.setup.setup_code import BUILT_INS
 
@@ -46,7 +46,7 @@ class Failures(nbbench.Hooks):
         self.found = []
 
     def row_finished(self, benchmark, row):
-        if row["status"] in FAILED_STATUSES:
+        if row["status"] in FAILED_STATUSES or row["check"] in DOUBTFUL_CHECKS:
             self.found.append(f"{benchmark.name}, {row['variant']}: {row['message']}")
 
 

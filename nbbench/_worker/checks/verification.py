@@ -23,7 +23,7 @@ _CHECKING_S = 60
 _RACE = "Likely a race: the output changes with the order of the threads."
 _LEFT_OVER = (
     "Something may be left from an earlier run: a __device__ variable, which constant() would restore, "
-    "a kept result, or memory that is never written. Or threads race."
+    "a kept result, or memory that is never written. It may also be a race."
 )
 
 

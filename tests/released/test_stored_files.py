@@ -39,3 +39,17 @@ def test_version_1_journal_is_found_and_read_whole():
     assert history.summary_label[1] == "größe"
     assert history.time_low_s[1] < history.time_s[1] < history.time_high_s[1]
     assert "expect(y, x + x)" in bench.source(history.revision[1])
+
+
+@pytest.mark.parametrize("name", ["export_v1.csv", "export_v1.json"])
+def test_export_from_before_check_error_has_none(name):
+    assert nbbench.load(DATA / name).check_error.isna().all()
+
+
+def test_files_with_check_error_and_a_corrected_row_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_correction", ".nbbench")
+    history = nbbench.Benchmark("Tiles", "__global__ void other() {}").history.drop(columns="run_started")
+    assert list(history.query("WIDTH == 64").check) == ["differs", "passed"]
+    assert history.check_error[1] == pytest.approx(2.399937e-08)
+    for name in ("export_v2.csv", "export_v1_with_check_error.json"):
+        pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)

@@ -50,6 +50,8 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         values: list[Any]
         if name == "status":
             values = _statuses(sheet, place)
+        elif name == "check":  # A retyped "Weak" must not win.
+            values = [cell.strip().lower() for cell in sheet.columns[place]]
         elif kind is str:
             values = [_restore(cell) for cell in sheet.columns[place]]
         elif kind is bool:

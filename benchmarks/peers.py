@@ -167,9 +167,8 @@ def nvbench(launches):
 
 def main():
     rows = {}
-    for (
-        name
-    ) in KERNELS:  # This also warms the worker and the compiler's cache, as the peers' first launch does.
+    # This also warms the worker and the compiler's cache, as the peers' first launch does.
+    for name in KERNELS:
         rows |= {(name, row.n): row for row in run_nbbench(name)[0].itertuples()}
     walls = [sum(run_nbbench(name, no_batch=True)[1] for name in THE_TEN) for _ in range(REPEATS)]
     with_hot = statistics.median(sum(run_nbbench(name)[1] for name in THE_TEN) for _ in range(REPEATS))

@@ -49,8 +49,9 @@ class Consensus:
         # An array whose length follows the axis, such as one of partial sums, says nothing.
         if len({output.length for output in written.values()}) > 1:
             return
-        groups = _groups(written) + [[number] for number in outputs if number not in written]
-        if len(groups) == 1:
+        groups = self._without_incomplete(_groups(written), written, axes, array)
+        groups += [[number] for number in outputs if number not in written]
+        if len(groups) <= 1:
             return
         winners = majority(groups)
         most_written = max(output.parts_written for output in written.values())
@@ -63,6 +64,23 @@ class Consensus:
         )
         for number in outputs.keys() - set(winners):
             self.findings.setdefault(number, Finding("differs", message))
+
+    def _without_incomplete(
+        self, groups: list[list[int]], outputs: dict[int, OutputDigest], axes: Sequence[str], array: str
+    ) -> list[list[int]]:
+        """Mark the groups that drop the tail of what another writes, even a majority. Return the rest."""
+        complete = []
+        for group in groups:
+            wholes = (
+                other for other in groups[:_MOST_GROUPS] if outputs[group[0]].is_part_of(outputs[other[0]])
+            )
+            if whole := next(wholes, None):
+                message = f"Part of {array} is unwritten or NaN, unlike with {self._label(whole, axes)}."
+                for number in group:
+                    self.findings.setdefault(number, Finding("differs", message))
+            else:
+                complete.append(group)
+        return complete
 
     def _label(self, numbers: Sequence[int], axes: Sequence[str]) -> str:
         states = [self._entries[number].state for number in numbers]

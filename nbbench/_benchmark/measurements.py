@@ -12,13 +12,14 @@ import pandas as pd
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
+from nbbench._benchmark.variant_names import VariantNames
 from nbbench._model.axes import Values, stored
 from nbbench._model.errors import CompileError, NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
-from nbbench._model.sizes import declared_sizes, measured_sizes
+from nbbench._model.sizes import Workload, declared_sizes, measured_sizes
 from nbbench._model.text import storable
 from nbbench._results.frame import to_frame
 from nbbench._results.journal import Journal, RunRecord
@@ -47,15 +48,14 @@ class Measurements:
         self.revision = revision
         self.space = definition.space
         self.details = Details(revision)
-        # The names for the rows of a state that ends in its set-up: those of the latest state that had any.
-        self.variants = definition.evident_variants(revision)
+        self.variants = VariantNames(definition.evident_variants(revision), revision.setup.facts.baseline)
         self.journal = None if definition.options.no_journal else _journal(benchmark, definition, revision)
         self._labels = {"benchmark": benchmark, "revision": revision.id}
         # A cluster measures each state once, on any one of its devices.
         self._is_spread = definition.cluster is not None
         self._lock = threading.Lock()
         self._entries: dict[StateKey, dict[DeviceKey, list[Entry]]] = {}
-        self._input_lengths: dict[StateKey, tuple[Values, int]] = {}
+        self._workloads: dict[StateKey, tuple[Values, Workload]] = {}
 
     def were_taken_on(self, devices: Sequence[Device]) -> bool:
         """Tell whether the rows so far can stand beside new ones from `devices`."""
@@ -79,8 +79,8 @@ class Measurements:
         with self._lock:
             others = {} if self._is_spread else self._entries.get(key, {})
             self._entries[key] = others | {device_key(device): entries}
-            if outcome.input_length:
-                self._input_lengths[key] = state, outcome.input_length
+            if outcome.workload:
+                self._workloads[key] = state, outcome.workload
         if self.journal:
             self.journal.add_environment(
                 asdict(device) | {"compiler": self.details.compiler, "nbbench": version()}
@@ -142,10 +142,9 @@ class Measurements:
         """Tell whether each axis is a size, as far as the source and the measured states show."""
         first_values = {axis.name: axis.values[0] for axis in self.space.axes}
         with self._lock:
-            lengths = list(self._input_lengths.values())
-        return measured_sizes(
-            self.space, declared_sizes(first_values, self.revision.program.kernels), lengths
-        )
+            workloads = list(self._workloads.values())
+        declared = declared_sizes(first_values, self.revision.program.kernels)
+        return measured_sizes(self.space, declared, self._tuning_axes(), workloads)
 
     def refusal(self) -> NbbenchError | None:
         """Return the first error, if no state has compiled and bound."""

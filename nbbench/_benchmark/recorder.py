@@ -37,7 +37,7 @@ class Recorder:
         self._hooks = hooks
         self._in_hooks = (*benchmarks_in_hooks.get(), benchmark)
         self._lock = threading.Lock()
-        # A state that ends in its set-up has no variants. It waits here until another state names them.
+        # A state that ends in its set-up has no variants. It waits here until other states have named them.
         self._waiting: deque[tuple[int, Device, StateResult]] = deque()
         self._used_names = {*job.macro_axes, *job.setup.facts.names_read}
         self._all_states_ran = True
@@ -50,12 +50,16 @@ class Recorder:
         """Record the job's state number `index`."""
         with self._lock:
             self._used_names |= result.used_names
-            self._waiting.append((index, device, result))
-            if result.failure is None:
-                self._measurements.variants = list(result.variants)
-            self._sweep.done += 1
-            if self._measurements.variants:
+            variants = self._measurements.variants
+            if result.failure:
+                self._waiting.append((index, device, result))
+            else:
+                variants.learn(list(result.variants), result.baseline)
+            if variants.are_known:
                 self._record_waiting()
+            if not result.failure:
+                self._record(index, device, result)
+            self._sweep.done += 1
 
     def end(self, interrupted: bool) -> None:
         """Record what still waits, and tell the hooks that the sweep has ended."""
@@ -78,14 +82,17 @@ class Recorder:
 
     def _record_waiting(self) -> None:
         while self._waiting:
-            index, device, result = self._waiting.popleft()
-            if result.failure:
-                names = self._measurements.variants or [self._benchmark.name]
-                result.variants = dict.fromkeys(names, result.failure)
-            if any(each.status not in ("ok", "wrong") for each in result.variants.values()):
-                self._all_states_ran = False
-            for row in self._measurements.add(self._job.states[index], device, result):
-                self._call_hooks("row_finished", dict(row))
+            self._record(*self._waiting.popleft())
+
+    def _record(self, index: int, device: Device, result: StateResult) -> None:
+        if result.failure:
+            variants = self._measurements.variants
+            result.variants = dict.fromkeys(variants.names or [self._benchmark.name], result.failure)
+            result.baseline = variants.baseline
+        if any(each.status not in ("ok", "wrong") for each in result.variants.values()):
+            self._all_states_ran = False
+        for row in self._measurements.add(self._job.states[index], device, result):
+            self._call_hooks("row_finished", dict(row))
 
     def _call_hooks(self, event: str, argument: Any) -> None:
         token = benchmarks_in_hooks.set(self._in_hooks)

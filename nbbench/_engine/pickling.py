@@ -5,7 +5,9 @@ import inspect
 import io
 import linecache
 import marshal
+import operator
 import pickle
+import random
 import site
 import sys
 import sysconfig
@@ -16,6 +18,7 @@ from functools import lru_cache
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from nbbench._model.errors import InputError
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
@@ -91,6 +94,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.sources[value.co_filename] = linecache.getlines(value.co_filename)
             # cloudpickle would drop the file's name, by which messages and Triton find the source.
             return marshal.loads, (marshal.dumps(value),)
+        for module in (random, np.random):
+            # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
+            if value is module.random.__self__:
+                return operator.attrgetter("random.__self__"), (module,)
         if type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton"):
             return sys.modules["triton"].jit, (value.fn,)
         return super().reducer_override(value)

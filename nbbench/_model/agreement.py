@@ -9,6 +9,8 @@ import numpy as np
 T = TypeVar("T")
 # One output covers less than another if it changes under this share of what the other changes.
 _CLEARLY_LESS = 0.75
+# With more missing than this share, a sketch cannot tell a dropped tail from fewer partial results.
+_LONGEST_TAIL = 0.1
 
 
 def writes_less(parts: int, other_parts: int) -> bool:
@@ -50,6 +52,21 @@ class OutputDigest:
         with np.errstate(invalid="ignore"):
             are_close = np.abs(sums - other_sums) <= self.rtol * (norms + norms.max())
         return bool(are_close.all() and (not_finite == other_not_finite).all())
+
+    def is_part_of(self, other: "OutputDigest") -> bool:
+        """Tell whether this array seems to be the other, except for a tail that is unwritten, so NaN."""
+        if self.sketch is None or other.sketch is None or self.length != other.length:
+            return False
+        (sums, squares, not_finite), (other_sums, other_squares, other_not_finite) = self.sketch, other.sketch
+        missing = not_finite - other_not_finite
+        longest_tail = _LONGEST_TAIL * (self.length - other_not_finite.sum())
+        if missing.min() < 0 or not 0 < missing.sum() <= longest_tail:
+            return False
+        # The missing elements move a sum by a few times their own norm at most.
+        with np.errstate(invalid="ignore"):
+            allowance = 5 * np.sqrt(np.abs(other_squares - squares)) * np.sign(missing)
+            allowance += self.rtol * np.sqrt(other_squares.max())
+            return bool((np.abs(sums - other_sums) <= allowance).all())
 
 
 @dataclass(frozen=True)

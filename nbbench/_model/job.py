@@ -10,6 +10,7 @@ from nbbench._model.errors import NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
+from nbbench._model.sizes import Workload
 
 MAX_OUTPUT_BYTES = 64 << 10
 # These hide a notebook variable of the same name. Never add to them: a later built-in yields to
@@ -113,7 +114,7 @@ class StateResult:
     defaults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     used_names: set[str] = field(default_factory=set)
-    input_length: int = 0
+    workload: Workload | None = None
     compiler: str = ""
     compiler_note: str = ""
     log: str = ""

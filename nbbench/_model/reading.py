@@ -8,18 +8,22 @@ import charset_normalizer
 
 from nbbench._model.errors import InputError
 
-# The detector misjudges short texts, so a file that is valid in one of these is read as that.
-_PREFERRED = ("utf_8", "cp1252")
-_CANDIDATES = [*_PREFERRED, "utf_16", "utf_32", "cp932", "gb18030", "cp950", "cp949", "latin_1"]
+_WESTERN = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+# Among more candidates, a short table with one accent would be taken for Chinese.
+_FOR_SOURCE = [*_WESTERN, "cp932", "gb18030", "cp950", "cp949"]
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """Return a file's text, whichever common encoding it has."""
+def read_text(path: str | os.PathLike[str], *, is_source: bool = False) -> str:
+    """Return a file's text. Source code may also be in an East Asian encoding."""
     try:
         data = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     matches = charset_normalizer.from_bytes(
-        data, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
+        data,
+        cp_isolation=_FOR_SOURCE if is_source else _WESTERN,
+        threshold=math.inf,
+        preemptive_behaviour=False,
     )
-    return str(max(matches, key=lambda match: [name in match.could_be_from_charset for name in _PREFERRED]))
+    # The best match comes first. But the detector misjudges short UTF-8 with symbols, so valid UTF-8 wins.
+    return str(max(matches, key=lambda match: "utf_8" in match.could_be_from_charset))

@@ -5,8 +5,8 @@ The fastest of several sizes is merely the smallest, so nothing picks a winner a
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from nbbench._model.axes import Values, are_numbers, is_integer
 from nbbench._model.program import KernelSource, python_name
@@ -15,6 +15,19 @@ from nbbench._model.space import Space
 _SIZE_NAME = re.compile(r"[nmk]|(n|num)_\w+|\w*(elements|length|count|bytes)|size|len|rows|cols|width|height")
 # No block, tile or unroll factor is this large.
 _SMALLEST_SIZE = 8192
+# Inputs that are padded to a multiple of a tile grow by less than this factor.
+_MOST_PADDING = 1.5
+
+
+class Workload(NamedTuple):
+    """How much there is to do in one state."""
+
+    inputs: int
+    # The inputs' elements or the outputs', whichever are more. Fewer outputs may be partial results.
+    elements: int
+    # As ``throughput`` gives them. Its bytes are left out, since they may count partial results too.
+    items: float | None
+    flops: float | None
 
 
 def declared_sizes(state: Values, kernels: Iterable[KernelSource]) -> list[str]:
@@ -26,9 +39,12 @@ def declared_sizes(state: Values, kernels: Iterable[KernelSource]) -> list[str]:
 
 
 def measured_sizes(
-    space: Space, declared: Sequence[str], input_lengths: Sequence[tuple[Values, int]]
+    space: Space,
+    declared: Sequence[str],
+    tuning_axes: Collection[str],
+    workloads: Sequence[tuple[Values, Workload]],
 ) -> dict[str, bool]:
-    """Tell whether each axis is a size, by whether it changes the number of input elements.
+    """Tell whether each axis is a size, by whether it changes the workload.
 
     An axis is left out until two of its values have been measured with all else equal.
     """
@@ -38,14 +54,23 @@ def measured_sizes(
             continue
         # An axis moves with those that it is zipped to, unless they are sizes already.
         moving = [other for other in space.group(name) if not known.get(other)]
-        lengths_by_rest: dict[tuple[Any, ...], dict[Any, int]] = defaultdict(dict)
-        for state, length in input_lengths:
+        lines: dict[tuple[Any, ...], dict[Any, Workload]] = defaultdict(dict)
+        for state, workload in workloads:
             rest = tuple(value for other, value in state.items() if other not in moving)
-            lengths_by_rest[rest][state[name]] = length
-        comparable = [lengths for lengths in lengths_by_rest.values() if len(lengths) > 1]
-        if comparable:
-            known[name] = any(len(set(lengths.values())) > 1 for lengths in comparable)
+            lines[rest][state[name]] = workload
+        comparable = [set(line.values()) for line in lines.values() if len(line) > 1]
+        if not comparable:
+            continue
+        if declared and name in tuning_axes:
+            known[name] = any(map(_differ_by_more_than_padding, comparable))
+        else:
+            known[name] = any(len(line) > 1 for line in comparable)
     return known
+
+
+def _differ_by_more_than_padding(workloads: set[Workload]) -> bool:
+    inputs = [workload.inputs for workload in workloads]
+    return max(inputs) > _MOST_PADDING * min(inputs)
 
 
 def size_axes(axes: Mapping[str, Sequence[Any]], known: Mapping[str, bool]) -> list[str]:

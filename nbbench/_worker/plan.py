@@ -13,6 +13,7 @@ from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
 from nbbench._model.job import Job, Supervisor, VariantResult
+from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.builds import Builds
@@ -146,6 +147,13 @@ class Plan:
         only = {name.rpartition("::")[2] for name in self.job.only_kernels}
         names = {variant.name, *(launch.name for launch in variant.launches.values())}
         return not only or variant.name == self.baseline or bool(names & only)
+
+    def workload(self) -> Workload:
+        """Say how much there is to do, once the variants have run."""
+        written = {buffer for variant in self.variants.values() for buffer in variant.changes}
+        inputs = self.buffers.input_length(written)
+        elements = max([inputs, *(buffer.region.length for buffer in written)])
+        return Workload(inputs, elements, self.work.get("items"), self.work.get("flops"))
 
     def expectations_for(self, variant: Variant) -> list[Expectation]:
         """List the expectations that hold for a variant."""

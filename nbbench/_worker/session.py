@@ -11,7 +11,7 @@ from nbbench._model.findings import Finding
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._worker import output
 from nbbench._worker.builds import Builds
-from nbbench._worker.checks.verification import Verifier
+from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
@@ -92,7 +92,8 @@ class Session:
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)
         variants = self._verified(plan, plan.variants.keys() - task.excluded)
-        result.input_length = plan.buffers.input_length([b for each in variants for b in each.changes])
+        if variants:
+            result.workload = plan.workload()
         # Only now is it known which kernels a function launches.
         for variant in [variant for variant in variants if not plan.is_chosen(variant)]:
             variants.remove(variant)
@@ -104,6 +105,7 @@ class Session:
             result.baseline = next(iter(result.variants))
         for variant in variants:
             record_static_figures(plan, variant)
+        note_unchecked(plan, variants)
         if not plan.options.profile:
             with output.muted():
                 take_cold_times(plan, variants)

@@ -113,3 +113,22 @@ def test_right_cell_is_not_nagged(run_cell, axes, source, python):
     bench = run_cell(cell(f"{QUICK} {axes}", source, python))
     assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("none", "")}
     assert "expect" not in notes(bench)
+
+
+@pytest.mark.parametrize("n", [4098, 4096 + 200])
+@pytest.mark.parametrize("axis", ["", "-a WIDTH=[256,512,1,1024]"])
+def test_majority_that_drops_the_tail_does_not_beat_the_one_right_kernel(run_cell, axis, n):
+    source = "template <int WIDTH>" + elementwise(
+        "wide", "y[i] = 2 * x[i]", condition="i < n / WIDTH * WIDTH"
+    )
+    python = "x, y = randn(n), empty(n)\n"
+    if not axis:
+        python += "for width in 256, 512, 1, 1024: variant(f'by {width}', wide.template(width))"
+    bench = run_cell(cell(f"--timeout 0.01 -a n={n} {axis}", source, python))
+    assert list(bench.df.check) == ["differs", "differs", "none", "differs"]
+
+
+def test_fewer_partial_sums_in_the_same_array_are_no_dropped_tail(run_cell):
+    source = elementwise("firsts", "if (threadIdx.x == 0) y[blockIdx.x] = x[i]")
+    bench = run_cell(cell(f"{QUICK} -a block=[30,31,32,64]", source, "x, y = randn(n), empty(n)"))
+    assert set(bench.df.check) == {"none"}

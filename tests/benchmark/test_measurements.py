@@ -22,6 +22,9 @@ from nbbench._engine.placement import Local
         ("-a n=64 -a num_warps=[1,2]", "block = 32 * num_warps", 1),
         ("-a n=64 -a block=[16,32]", "x, y, unused = rand(n), empty(n), zeros(n // block)", 1),
         ("-a n=[8,8,16] -a block=[32,64,64] --zip n,block", "", 2),
+        ("-a n=1000 -a block=[32,96,256]", "x = randn(cdiv(n, block) * block)", 1),
+        ("-a n=8 -a m=[4,64]", "y = empty(n * m)", 2),
+        ("-a n=8 -a repeats=[1,50]", "throughput(flops=n * repeats)", 2),
     ],
 )
 def test_best_gives_a_winner_for_each_amount_of_work(run_cpu_cell, axes, python, winners):
@@ -54,6 +57,13 @@ def test_skipped_first_state_takes_the_variants_that_a_helper_declares():
     assert (
         list(nbbench.Benchmark(source=SCALE, axes={"n": [1, 2]}, setup=setup).run().variant) == ["mine"] * 2
     )
+
+
+@pytest.mark.parametrize("failing", [1, 2, 3])
+def test_failed_state_takes_only_the_variants_that_do_not_depend_on_the_state(run_cpu_cell, failing):
+    python = f"assert n != {failing}\nvariant(f'at {{n}}', scale)\nbaseline('library', scale)"
+    failed = run_cpu_cell(cell("-a n=[1,2,3]", SCALE, python)).df.query("status == 'error'")
+    assert failed[["variant", "n", "baseline"]].to_numpy().tolist() == [["library", failing, True]]
 
 
 def test_axis_that_a_function_reads_through_a_variable_counts_as_used():

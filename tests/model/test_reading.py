@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from kernels import only_row
 
+import nbbench
 from nbbench._model.reading import read_text
 
 
@@ -24,3 +25,17 @@ def test_comment_that_ends_in_a_backslashs_byte_hides_no_code(run_cpu_cell, tmp_
     (tmp_path / "f.cu").write_bytes(source.encode(encoding))
     bench = run_cpu_cell("%%nbbench --source f.cu\n--- python\ny, grid, block = empty(1), 1, 1\nexpect(y, 7)")
     assert only_row(bench)["check"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ('// 結果を表示する\nprintf("表");', "cp932"),
+        ('printf("功");', "big5"),
+        ("// Größe\n\xa0\xa0y[0] = 1;", "cp1252"),
+    ],
+)
+def test_source_comes_back_as_it_was_written(tmp_path, text, encoding):
+    source = f"__global__ void f(float* y) {{\n{text}\n}}\n"
+    (tmp_path / "f.cu").write_bytes(source.encode(encoding))
+    assert nbbench.Benchmark(source=tmp_path / "f.cu").source() == source.replace("\xa0", " ")

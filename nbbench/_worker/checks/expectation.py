@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbbench._backends.protocol import Summary
-from nbbench._model.ctype import is_floating
+from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
@@ -17,6 +17,10 @@ from nbbench._worker.checks.reference import BOTH_SIGNS, CLEARLY_CLOSER, Referen
 
 # A shorter result may equal an input by its nature, as the sum of one element does.
 _SHORTEST_COPY = 16
+# The error of one rounding, in units of eps.
+_ROUNDING = 0.35
+# An update that leaves out 1% of the elements has this share of the error of no update.
+_SHARE_LEFT_UNDONE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +118,21 @@ class Judge:
 
     def _compared(self, expectation: Expectation, value: Any, name: str) -> Finding:
         region, shape = self._buffers.region(value)
-        if sums.is_few(expectation.reference, region.length):
-            return sums.judge_few(expectation.reference, region, shape, name, self._inputs)
-        return expectation.reference.judge(region, shape, name)
+        reference, computed_in = expectation.reference, self._computed_in(expectation, value)
+        if computed_in is not None and computed_in.itemsize < component(region.dtype).itemsize:
+            reference = replace(reference, computed_in=computed_in)
+        if sums.is_few(reference, region.length):
+            return sums.judge_few(reference, region, shape, name, self._inputs)
+        return reference.judge(region, shape, name)
+
+    def _computed_in(self, expectation: Expectation, value: Any) -> DType | None:
+        """A float32 result that arrives as a Python float, or as float64, must not be held to that."""
+        if is_array(expectation.target):
+            return component(view_of(expectation.target).dtype)
+        if type(value) is not float:
+            return None
+        types = [each.region.dtype for each in self._buffers if each.has_data or each.is_argument]
+        return max(filter(is_floating, types), key=lambda dtype: dtype.itemsize, default=None)
 
     def _was_there(
         self,
@@ -128,8 +144,12 @@ class Judge:
     ) -> bool:
         """Tell whether the result was about as right before the run as after it."""
         if result.value is expectation.target:
-            before, after = self._before[expectation], finding.error
-            return before is not None and not (after is not None and after < CLEARLY_CLOSER * before)
+            if (before := self._before[expectation]) is None:
+                return False
+            # The tolerance lets any element stay as it was, so only a small error shows that none has.
+            rounding = _ROUNDING * finding.precision
+            limit = min(CLEARLY_CLOSER * before, math.hypot(rounding, _SHARE_LEFT_UNDONE * before))
+            return not (finding.error is not None and finding.error < limit)
         if result.holder:
             return not self._buffers.was_written(result.holder)
         # A function may have left its result anywhere, but a kernel only in the state's arrays.
@@ -140,11 +160,14 @@ class Judge:
         for expectation, result in already_there.items():
             is_output = result.holder is not None and result.holder.origin == "empty"
             if expectation.length and (is_output or len(already_there) == len(self._expectations)):
+                if self._before[expectation]:
+                    remedy = "Use inputs that change it by more than the tolerance."
+                else:
+                    remedy = "Compute the reference into another array, or start from other contents."
                 return Finding(
                     "weak",
                     f"{expectation.line}: The answer was in {result.name} before the run, so a variant that "
-                    "does nothing would pass. Compute the reference into another array, and use inputs "
-                    "that make the result change.",
+                    f"does nothing would pass. {remedy}",
                 )
         return Finding()
 

@@ -96,13 +96,16 @@ class Peers:
         variants = [variant for group in groups for variant in group.members]
         if len(variants) == 1:
             return []
+        if len(variants) > 2 and (complete := _without_incomplete(buffer, groups)) != groups:
+            return self._judge(buffer, complete)
         if len(variants) == len(groups) == 2:
             first, second = self._baseline_first(variants)
             own, other = (
                 next(group for group in groups if each in group.members) for each in (second, first)
             )
             _record_difference(buffer, own, other)
-            if writes_less(first.changes[buffer], second.changes[buffer]):
+            is_incomplete = other.values.is_part_of(own.values)
+            if is_incomplete or writes_less(first.changes[buffer], second.changes[buffer]):
                 first.result.record(
                     Finding("differs", f"It writes less of {buffer.label} than {second.name}.")
                 )
@@ -138,6 +141,19 @@ def _copy_of(buffer: Buffer) -> Reference:
 
 def _compared(reference: Reference, buffer: Buffer) -> Finding:
     return reference.judge(buffer.region, buffer.shape, buffer.label)
+
+
+def _without_incomplete(buffer: Buffer, groups: list[_Group]) -> list[_Group]:
+    """Mark the groups that leave out part of what another writes, however many they are. Return the rest."""
+    complete = []
+    for group in groups:
+        if whole := next((other for other in groups if group.values.is_part_of(other.values)), None):
+            message = f"It leaves part of {buffer.label} unwritten or NaN, unlike {whole.members[0].name}."
+            for variant in group.members:
+                variant.result.record(Finding("differs", message))
+        else:
+            complete.append(group)
+    return complete
 
 
 def _record_agreement(group: _Group) -> None:

@@ -2,6 +2,7 @@
 
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.checks.reference import as_real
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
@@ -14,11 +15,31 @@ def note_unguarded(plan: Plan, variant: Variant) -> None:
             if not pointer.is_const and (
                 buffer is None or (buffer.guard_word is None and buffer in variant.changes)
             ):
-                name = buffer.name if buffer and buffer.name else pointer.parameter
+                name = (buffer and buffer.name) or f"An array that {launch.name} takes as {pointer.parameter}"
                 plan.notes.append(
                     f"{name} has no guard zones, so a write outside it may go unnoticed. "
                     "Arrays from empty, zeros, randn and asarray have them."
                 )
+
+
+def prefilled_scratch(plan: Plan, variant: Variant) -> list[Buffer]:
+    """List the outputs that the set-up has filled, and that a function's kernels may fill again alike."""
+    if variant.timed.is_kernel:
+        return []
+    pointers = [pointer for launch in variant.launches.values() for pointer in launch.pointers]
+    writable = dict.fromkeys(plan.buffers.at(each.address) for each in pointers if not each.is_const)
+    unchanged = [buffer for buffer in writable if buffer and buffer not in variant.changes]
+    return [
+        each
+        for each in unchanged
+        if each.origin in ("empty", "zeros") and not each.is_poisoned and not is_zero(each)
+    ]
+
+
+def is_zero(buffer: Buffer) -> bool:
+    """Tell whether a buffer holds nothing but zeros."""
+    summary = buffer.memory.summarise(as_real(buffer.region))
+    return not (summary.largest or summary.overflowed)
 
 
 def may_write_to_const(plan: Plan, variant: Variant) -> bool:

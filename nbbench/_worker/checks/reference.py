@@ -24,6 +24,7 @@ _MANY = 0.25
 _GAP = 16
 _FEWEST_BELOW_GAP = 8
 _MOSTLY = 0.75
+_PLAINLY_OFF = 0.01
 # In units of eps. Rounding once gives an error of 0.15 to 0.3, and a few rounded steps under 1.
 _BEYOND_ROUNDING = 1.5
 # A result of this many values or fewer is no average, so it may be unlucky in each step.
@@ -56,6 +57,8 @@ class Reference:
     shape: Shape
     rtol: float | None = None
     atol: float | None = None
+    # The type that the result was computed in, where it arrives in a wider one.
+    computed_in: DType | None = None
 
     @cached_property
     def summary(self) -> Summary:
@@ -72,6 +75,10 @@ class Reference:
         own, other = ([extent for extent in each if extent != 1] for each in (self.shape, shape))
         is_flat = min(len(own), len(other)) <= 1 and self.values.length == math.prod(shape)
         return self.shape == () or own == other or is_flat
+
+    def default_rtol(self, dtype: DType) -> float:
+        """Return the default tolerance for a result of this type."""
+        return default_rtol(dtype, *self._float_types(dtype))
 
     def judge(self, actual: Region, shape: Shape, name: str) -> Finding:
         """Find `actual` passed, weak or failed. Messages call it `name`."""
@@ -92,16 +99,30 @@ class Reference:
             self._unusable(got, name)
             or self._as_close_as_a_wrong_answer(found, name)
             or self._small_values_unchecked(got, rules, found, name)
+            or self._hidden_by_atol(got, rules, found, error, name)
             or self._beyond_rounding(got, error, name)
         )
-        floats = filter(is_floating, (got.dtype, wanted.dtype))
+        floats = self._float_types(got.dtype)
         return Finding(
             "weak" if weakness else "passed", weakness, error, max(map(epsilon, floats), default=1.0)
         )
 
+    def is_part_of(self, other: "Reference") -> bool:
+        """Tell whether these values are the other's, except that some are NaN, as unwritten ones are."""
+        if (missing := other.summary.finite - self.summary.finite) <= 0:
+            return False
+        whole = as_real(other.values)
+        return (
+            self.memory.compare(whole, as_real(self.values), self._rules(whole.dtype)).mismatches == missing
+        )
+
+    def _float_types(self, dtype: DType) -> list[DType]:
+        types = [dtype, component(self.values.dtype), self.computed_in]
+        return [each for each in types if each is not None and is_floating(each)]
+
     def _rules(self, dtype: DType) -> Rules:
         own, summary = as_real(self.values).dtype, self.summary
-        rtol = default_rtol(dtype, own) if self.rtol is None else self.rtol
+        rtol = self.default_rtol(dtype) if self.rtol is None else self.rtol
         atol = rtol * summary.largest if self.atol is None else self.atol
         # A scale that is a normal number has an inverse.
         scale = max(summary.largest, 1e-300) if summary.largest else 1.0
@@ -141,7 +162,7 @@ class Reference:
         if _is_as_close(found.error_sum, found.mean_error_sum):
             return (
                 f"A constant would be about as close to the reference as {name} is. "
-                f"{BOTH_SIGNS}, so that the right values vary more."
+                "Use inputs that make the right values vary more, such as randn, or a wider type."
             )
         if _is_as_close(found.error_sum, found.shift_error_sum):
             return (
@@ -164,12 +185,21 @@ class Reference:
         return (
             f"{found.small:,} of {got.length:,} expected values are under the default atol of "
             f"{rules.atol:.2g}, so zeros would pass there, and {name} does not match them. "
-            "Give expect an atol that suits those values."
+            "Use expect with an atol that suits those values."
         )
+
+    def _hidden_by_atol(self, got: Region, rules: Rules, found: Comparison, error: float, name: str) -> str:
+        """A habitual atol of 1e-2 lets anything pass for a softmax, whose values are far smaller."""
+        if self.atol is not None and found.small > got.length / 2 and error > max(rules.rtol, _PLAINLY_OFF):
+            return (
+                f"{name} is off by {error:.0%} on average, and is within the tolerance only because "
+                f"atol = {rules.atol:g} is larger than most of the expected values. Give a smaller atol."
+            )
+        return ""
 
     def _beyond_rounding(self, got: Region, error: float, name: str) -> str:
         """The default tolerance of a 16-bit type is so wide that a missing term can hide in it."""
-        short = [each for each in (got.dtype, self.values.dtype) if is_floating(each) and each.itemsize <= 2]
+        short = [each for each in self._float_types(got.dtype) if each.itemsize <= 2]
         has_defaults = self.rtol is None and self.atol is None
         limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
         if short and has_defaults and error > limit * max(map(epsilon, short)):

@@ -33,7 +33,7 @@ def judge_few(
         signed = [each for each in inputs if each.lowest < 0 < each.highest]
         return _allowing_for_cancellation(reference, actual, shape, name, signed, finding)
     if finding.check == "passed" and actual.length == 1:
-        rtol = default_rtol(actual.dtype, reference.values.dtype)
+        rtol = reference.default_rtol(actual.dtype)
         for terms in inputs:
             is_positive_sum = terms.lowest >= 0 and _divisor(reference, terms, rtol * terms.total)
             if is_positive_sum and finding.error * terms.finite >= CLEARLY_CLOSER * _BLOCK:
@@ -50,7 +50,7 @@ def _allowing_for_cancellation(
 ) -> Finding:
     """A sum's rounding error follows the size of its terms, however small the sum turns out."""
     # Short types are summed in float.
-    rtol = min(default_rtol(actual.dtype, reference.values.dtype), default_rtol(np.dtype(np.float32)))
+    rtol = min(reference.default_rtol(actual.dtype), default_rtol(np.dtype(np.float32)))
     allowances = [rtol * math.sqrt(terms.squares) for terms in inputs]
     for terms, allowance in zip(inputs, allowances, strict=True):
         if actual.length == 1 and (divisor := _divisor(reference, terms, allowance)):

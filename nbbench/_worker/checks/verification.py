@@ -12,7 +12,7 @@ from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks import pointers
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
-from nbbench._worker.checks.repeats import left_unwritten, outputs_of
+from nbbench._worker.checks.repeats import reason_against_cold_time
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
 from nbbench._worker.plan import Plan, Variant
@@ -61,6 +61,9 @@ class Verifier:
                 watcher = pointers.ConstWatcher(plan)
                 self._run(variant, watcher.launch)
                 variant.result.record(watcher.finding)
+            if variant.result.finding.check == "passed":
+                for buffer in pointers.prefilled_scratch(plan, variant):
+                    self._run_without_contents_of(buffer, variant)
 
     def compare_kernels(self) -> None:
         """Once all variants have run, judge those without an expectation by each other."""
@@ -72,14 +75,12 @@ class Verifier:
         if variant.reset is None and plan.expectations_for(variant):
             self._record_later_run(variant, self._run(variant))
         elif variant.changes:
-            plan.supervisor.running(variant.name, plan.hang_timeout)
-            # The results may rightly change from run to run now, but no less may be written.
-            for buffer in outputs_of(plan, variant):
-                buffer.restore()
-            plan.prepare(variant)
-            if problem := left_unwritten(plan, variant):
+            plan.supervisor.running(variant.name, plan.hang_timeout + 10 * variant.duration)
+            if problem := reason_against_cold_time(plan, variant):
                 check = "weak" if plan.expectations_for(variant) else "differs"
-                remedy = _LEFT_OVER if variant.reset is None else "Its reset may leave a counter as it is."
+                remedy = (
+                    _LEFT_OVER if variant.reset is None else "Check that reset restores all that it needs."
+                )
                 variant.result.record(Finding(check, f"{problem} So less work was timed. {remedy}"))
 
     def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
@@ -103,6 +104,17 @@ class Verifier:
         else:
             result.messages.append(f"{_RACE} {difference}")
 
+    def _run_without_contents_of(self, scratch: Buffer, variant: Variant) -> None:
+        """Making the reference may have left right values in an array that the variant fills only in part."""
+        run = self._run(variant, cleared=scratch)
+        # An array that stays zero is one of its inputs.
+        if run.finding.check == "failed" and not pointers.is_zero(scratch):
+            message = (
+                f"It writes to {scratch.label}, but is right only with what the set-up left there. "
+                "If that array is scratch space, give the reference one of its own."
+            )
+            variant.result.record(Finding("weak", message))
+
     def _record_later_run(self, variant: Variant, run: _Run) -> None:
         finding = run.finding
         if finding.check == "failed":
@@ -110,12 +122,23 @@ class Verifier:
             finding = finding._replace(message=message)
         variant.result.record(finding)
 
-    def _run(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None = None) -> _Run:
-        """Restore all arrays, run `variant` and judge it. `launch` runs each of its kernels, if given."""
+    def _run(
+        self,
+        variant: Variant,
+        launch: Callable[[BoundLaunch], None] | None = None,
+        cleared: Buffer | None = None,
+    ) -> _Run:
+        """Restore all arrays, run `variant` and judge it.
+
+        If given, `launch` runs each of its kernels, and `cleared` is set to zero first.
+        """
         plan, expectations = self._plan, self._plan.expectations_for(variant)
         self._announce_checking(variant)
         plan.buffers.restore()
         plan.reset(variant)
+        if cleared:
+            plan.buffers.note_writes([cleared], None)
+            cleared.memory.fill(cleared.region, 0)
         judge = Judge(plan.buffers, expectations)
         plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:
@@ -169,3 +192,10 @@ class Verifier:
         """Checking is our work, and may compile or go through much data, so it is no hang."""
         plan = self._plan
         plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
+
+
+def note_unchecked(plan: Plan, variants: list[Variant]) -> None:
+    """Beside checked variants, name those that no ``expect`` holds for, since they can win too."""
+    unchecked = [variant.name for variant in variants if not plan.expectations_for(variant)]
+    if plan.expectations and unchecked:
+        plan.notes.append(f"No expect holds for {', '.join(unchecked)}.")

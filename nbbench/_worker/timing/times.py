@@ -56,7 +56,7 @@ def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:
     hot = plan.backend.timer.hot(variant.timed, count)
     # With reset=False, the user has asked for launches on what the last one left.
     is_checked = result.status == "ok" and variant.reset is None and hot > 0
-    if is_checked and (reason := reason_against_hot_time(plan, variant, cold, hot)):
+    if is_checked and (reason := reason_against_hot_time(plan, variant, hot)):
         result.messages.append(f"No hot time. {reason}")
     else:
         result.figures["hot_time_s"] = hot

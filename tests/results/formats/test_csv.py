@@ -137,4 +137,4 @@ def test_a_doubtful_file_gets_a_message_that_names_the_cause(path, text, message
 
 def test_retyped_check_keeps_its_meaning(tmp_path):
     (tmp_path / "rows.csv").write_text("benchmark,variant,status,check,time_s\nb,v,OK,Weak ,1\n")
-    assert list(nbbench.load(tmp_path / "rows.csv").check) == ["weak"]
+    assert list(load(tmp_path / "rows.csv").check) == ["weak"]

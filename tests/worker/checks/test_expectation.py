@@ -51,6 +51,7 @@ def test_expect_and_throughput_for_some_variants_leave_the_others_alone(run_cell
     """
     bench = run_cell(cell("-a n=99 --timeout 0.01", source, python))
     assert checks(bench) == {"scale": "passed", "negate": "passed", "other": "none", "library": "passed"}
+    assert "No expect holds for other." in notes(bench)
     assert list(bench.df.bytes_per_s / bench.df.items_per_s) == pytest.approx([8, 8, 4, 8])
 
 

@@ -209,3 +209,33 @@ def test_right_cell_gets_no_message_and_no_note_on_its_check(run_cell):
     bench = run_cell(cell("-a n=5000 -a block=[32,64,128] --timeout 0.02", SCALE, python))
     assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("passed", "")}
     assert "expect" not in notes(bench)
+
+
+def test_atol_that_exceeds_the_values_does_not_hide_a_large_error(run_cell):
+    python = "T = 'half'\ne = np.exp(host(randn(16, 781)))\nright = e / e.sum(1)[:, None]"
+    bench = judged(run_cell, python, {"right": "right", "padded": "0.85 * right"}, "atol=1e-2")
+    assert checks(bench) == {"right": "passed", "padded": "weak"}
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("half", 3e-3), ("half", 1e-3), ("float", 5e-5)])
+def test_small_update_that_skips_an_eighth_does_not_pass(run_cell, dtype, step):
+    source = "template <class T>" + elementwise(
+        "update", "w[i] = float(w[i]) - step * float(g[i])", "T* w, const T* g, float step, int n"
+    )
+    python = f"""{HOST}w, g, step = randn(n, dtype=T), randn(n, dtype=T), {step}
+expect(w, host(w) - step * host(g))
+variant("all", update[16, 256])
+variant("most", update[14, 256])
+"""
+    assert checks(run_cell(cell(f"-a n=4096 -a T={dtype} --profile", source, python))) == {
+        "all": "passed",
+        "most": "weak",
+    }
+
+
+@pytest.mark.parametrize("target", ["empty(1)", "lambda: None"])
+def test_float_result_is_not_held_to_doubles_tolerance_for_being_a_python_float(run_cell, target):
+    python = f"{HOST}x = randn(4096)\nexpect({target}, (host(x) ** 2).sum())\n"
+    python += "variant('right', lambda: (x * x).sum().item())\n"
+    python += "variant('wrong', lambda: 1.001 * (x * x).sum().item())"
+    assert checks(run_cell(cell("--profile", "", python))) == {"right": "passed", "wrong": "failed"}

@@ -179,3 +179,36 @@ def test_tensor_cores_may_exceed_the_float_peak(run_gpu_cell):
     row = only_row(run_gpu_cell(cell("-a n=4096", "", python)))
     assert row["flops_per_s"] > 0
     assert "peak" not in row["message"]
+
+
+@pytest.mark.parametrize("scratch", ["empty(n)", "zeros(n)"])
+def test_scratch_array_that_the_reference_filled_does_not_hide_a_skipped_stage(run_cell, scratch):
+    python = f"""
+    x, t, y, wanted = randn(n), {scratch}, empty(n), empty(n)
+    def both(first_blocks, out):
+        scale[first_blocks, 256](x, t, 2, n)
+        scale[16, 256](t, out, 3, n)
+    both(16, wanted)
+    expect(y, wanted)
+    variant("whole", lambda: both(16, y))
+    variant("part", lambda: both(1, y))
+    variant("precomputed", lambda: scale(t, y, 3, n))
+    """
+    bench = run_cell(cell("-a n=4096 --timeout 0.01", SCALE.replace("const ", ""), python))
+    assert checks(bench) == {"whole": "passed", "part": "weak", "precomputed": "passed"}
+
+
+@pytest.mark.parametrize(("first", "check"), [("x", "weak"), ("x.copy()", "passed")])
+def test_sort_whose_reset_leaves_the_data_sorted_does_not_pass(run_cell, first, check):
+    source = """
+    __global__ void sort(float* x, int n) {
+        for (int i = 1, j; i < n; ++i) {
+            float value = x[i];
+            for (j = i; j && x[j - 1] > value; --j) x[j] = x[j - 1];
+            x[j] = value;
+        }
+    }
+    """
+    python = f"x = randn(n)\nfirst = {first}\nexpect(x, xp.sort(x))\n"
+    python += "variant('v', sort[1, 1], reset=lambda: xp.copyto(x, first))"
+    assert only_row(run_cell(cell("-a n=3000 --timeout 0.05", source, python)))["check"] == check

@@ -113,9 +113,15 @@ def test_constant_cannot_differ_between_variants(run_cpu_cell):
         run_cpu_cell(cell("", source, "for v in (1, 2):\n    constant('c', v)\n    variant(f'c{v}', f)"))
 
 
-@pytest.mark.parametrize("draw", ["numpy.random.rand()", "random.random()", "float(xp.random.rand(1)[0])"])
+@pytest.mark.parametrize(
+    "draw",
+    ["numpy.random.rand()", "random.random()", "normal()", "uniform(0, 1)", "float(xp.random.rand(1)[0])"],
+)
 def test_a_notebook_helper_draws_the_same_numbers_in_every_state(run_cell, shell, draw):
-    shell.run_cell(f"import numpy, random\ndef noise(xp): return {draw}")
+    shell.run_cell(
+        f"import numpy, random\nfrom numpy.random import normal\nfrom random import uniform\n"
+        f"def noise(xp): return {draw}"
+    )
     df = run_cell(cell("-a n=[1,2]", SCALE, "summary('drawn', noise(xp))")).df
     assert df.summary_drawn.notna().all()
     assert df.summary_drawn.nunique() == 1

@@ -32,17 +32,22 @@ class OutputDigest:
     """A few figures that stand for an array, so that states compare even if different workers ran them."""
 
     length: int
-    checksum: int
-    parts_written: int
+    # A hash of each consecutive part of the array, or `None` for a part that the launch left as it was.
+    parts: tuple[int | None, ...]
     # For floats, from `Memory.sketch`. Integers must be equal.
     sketch: Any = None
     rtol: float = 0.0
+
+    @property
+    def parts_written(self) -> int:
+        """How many parts the launch changed."""
+        return len(self.parts) - self.parts.count(None)
 
     def agrees_with(self, other: "OutputDigest") -> bool:
         """Tell whether the two arrays are equal, or about as close as the default tolerance asks."""
         if self.length != other.length:
             return False
-        if self.checksum == other.checksum:
+        if self.parts == other.parts:
             return True
         if self.sketch is None or other.sketch is None:
             return False
@@ -54,8 +59,18 @@ class OutputDigest:
         return bool(are_close.all() and (not_finite == other_not_finite).all())
 
     def is_part_of(self, other: "OutputDigest") -> bool:
-        """Tell whether this array seems to be the other, except for a tail that is unwritten, so NaN."""
-        if self.sketch is None or other.sketch is None or self.length != other.length:
+        """Tell whether this array seems to be the other, except for elements that it leaves unwritten."""
+        return self.length == other.length and (self._lacks_parts_of(other) or self._lacks_tail_of(other))
+
+    def _lacks_parts_of(self, other: "OutputDigest") -> bool:
+        written = [pair for pair in zip(self.parts, other.parts, strict=True) if pair[0] is not None]
+        equal = sum(own == theirs for own, theirs in written)
+        # The part in which the writing stops is neither equal nor unwritten.
+        return len(written) < other.parts_written and equal >= max(len(written) - 1, 1)
+
+    def _lacks_tail_of(self, other: "OutputDigest") -> bool:
+        """A short tail lies within one part, but the sketch counts its NaNs."""
+        if self.sketch is None or other.sketch is None:
             return False
         (sums, squares, not_finite), (other_sums, other_squares, other_not_finite) = self.sketch, other.sketch
         missing = not_finite - other_not_finite

@@ -46,7 +46,7 @@ def measured_sizes(
 ) -> dict[str, bool]:
     """Tell whether each axis is a size, by whether it changes the workload.
 
-    An axis is left out until two of its values have been measured with all else equal.
+    An axis is left out until the measured states show either.
     """
     known = dict.fromkeys(declared, True)
     for name in space.names:
@@ -54,18 +54,29 @@ def measured_sizes(
             continue
         # An axis moves with those that it is zipped to, unless they are sizes already.
         moving = [other for other in space.group(name) if not known.get(other)]
-        lines: dict[tuple[Any, ...], dict[Any, Workload]] = defaultdict(dict)
-        for state, workload in workloads:
-            rest = tuple(value for other, value in state.items() if other not in moving)
-            lines[rest][state[name]] = workload
-        comparable = [set(line.values()) for line in lines.values() if len(line) > 1]
+        comparable = _along(name, [other for other in space.names if other not in moving], workloads)
         if not comparable:
             continue
         if declared and name in tuning_axes:
             known[name] = any(map(_differ_by_more_than_padding, comparable))
         else:
             known[name] = any(len(line) > 1 for line in comparable)
+    # Some axes never change alone, as under --where. They answer for the work that no known size explains.
+    for name in sorted(space.names, key=lambda name: name in tuning_axes):
+        sizes = [other for other in known if known[other]]
+        if name not in known and any(len(line) > 1 for line in _along(name, sizes, workloads)):
+            known[name] = True
     return known
+
+
+def _along(
+    name: str, held: Sequence[str], workloads: Sequence[tuple[Values, Workload]]
+) -> list[set[Workload]]:
+    """Collect the workloads of each set of states in which `name` varies while the `held` axes do not."""
+    lines: dict[tuple[Any, ...], dict[Any, Workload]] = defaultdict(dict)
+    for state, workload in workloads:
+        lines[tuple(state[other] for other in held)][state[name]] = workload
+    return [set(line.values()) for line in lines.values() if len(line) > 1]
 
 
 def _differ_by_more_than_padding(workloads: set[Workload]) -> bool:

@@ -78,6 +78,8 @@ class Plan:
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None
         self.expectations: list[Expectation] = []
+        # What each expectation was last held against, where that was a Python object and no array.
+        self.last_numbers: dict[Expectation, Any] = {}
         self.work: dict[str, float] = {}
         self.work_by_variant: dict[str, dict[str, float]] = {}
         self.notes: list[str] = []
@@ -152,8 +154,9 @@ class Plan:
         """Say how much there is to do, once the variants have run."""
         written = {buffer for variant in self.variants.values() for buffer in variant.changes}
         inputs = self.buffers.input_length(written)
-        elements = max([inputs, *(buffer.region.length for buffer in written)])
-        return Workload(inputs, elements, self.work.get("items"), self.work.get("flops"))
+        # Where expectations say what the results are, any other written array is scratch space.
+        outputs = [each.length for each in self.expectations] or [each.region.length for each in written]
+        return Workload(inputs, max([inputs, *outputs]), self.work.get("items"), self.work.get("flops"))
 
     def expectations_for(self, variant: Variant) -> list[Expectation]:
         """List the expectations that hold for a variant."""
@@ -210,6 +213,7 @@ class Plan:
             vars(variant.timed).clear()
             vars(variant).clear()
         self.expectations.clear()
+        self.last_numbers.clear()
 
     def _check_variant_names(self) -> None:
         known = list(self.variants)

@@ -132,3 +132,11 @@ def test_fewer_partial_sums_in_the_same_array_are_no_dropped_tail(run_cell):
     source = elementwise("firsts", "if (threadIdx.x == 0) y[blockIdx.x] = x[i]")
     bench = run_cell(cell(f"{QUICK} -a block=[30,31,32,64]", source, "x, y = randn(n), empty(n)"))
     assert set(bench.df.check) == {"none"}
+
+
+@pytest.mark.parametrize("output", ["empty(n)", "zeros(n)"])
+def test_blocks_too_small_for_a_fixed_grid_do_not_win_without_a_majority(run_cell, output):
+    python = f"x, y, grid = randn(n), {output}, n // 256"
+    bench = run_cell(cell(f"{QUICK} -a block=[64,100,256]", SCALE, python))
+    assert list(bench.df.check) == ["differs", "differs", "none"]
+    assert list(bench.best().block) == [256]

@@ -142,3 +142,22 @@ def test_lone_surrogate_in_a_definition_is_refused(arguments):
 def test_lone_surrogate_in_a_message_is_spelt_out(run_cpu_cell):
     bench = run_cpu_cell(cell("-a n=1 --csv rows.csv", SCALE, r"skip('no \udcff.bin')"))
     assert list(nbbench.load("rows.csv").message) == list(bench.df.message) == [r"no \udcff.bin"]
+
+
+@pytest.mark.parametrize(
+    ("axes", "python", "winners"),
+    [
+        ("-a seq=[32,64] -a tile=[8,16] --where seq==4*tile", "x = randn(seq); f = lambda: x + tile", 2),
+        ("-a up=[2,16]", "x = randn(64); f = lambda: x.repeat(up)", 2),
+        (
+            "-a splits=[2,16]",
+            "x, scratch = randn(64), np.zeros((splits, 64))\nf = lambda: np.add(x, 1, out=scratch)[0] * 2",
+            1,
+        ),
+    ],
+)
+def test_size_is_found_in_returned_arrays_and_tied_axes_but_not_in_scratch(
+    run_cpu_cell, axes, python, winners
+):
+    python += "\nvariant('f', f)\nexpect(empty(len(f())), f())\nif 'scratch' in globals(): scratch[:] = 0"
+    assert len(run_cpu_cell(cell(f"{axes} --timeout 0.01", "", python)).best()) == winners

@@ -22,12 +22,17 @@ class HostTimer:
         for slot in slots:
             if slot.prepare:
                 slot.prepare()
-            times.append(self.hot(slot, 1))
+            times.append(_per_call(slot, 1))
         return Round(times)
 
     def hot(self, timed: Timed, count: int) -> float:
-        """Time `count` calls in a row."""
-        start = perf_counter()
-        for _ in range(count):
-            timed.run()
-        return (perf_counter() - start) / count
+        """Time `count` calls in a row. As on a GPU, an untimed one comes first."""
+        timed.run()
+        return _per_call(timed, count)
+
+
+def _per_call(timed: Timed, count: int) -> float:
+    start = perf_counter()
+    for _ in range(count):
+        timed.run()
+    return (perf_counter() - start) / count

@@ -173,7 +173,7 @@ class Buffers:
             low < each.region.address + each.region.nbytes and each.region.address < high
             for each in self._all
         )
-        if view.length and is_dense and is_writable(view) and not overlaps and not view.dtype.hasobject:
+        if _can_be_restored(view) and is_dense and not overlaps:
             memory = self.memory if view.on_gpu else self._host
             memory.fill(Region(low, high - low, _BYTE, array), _poison_byte(view.dtype))
 
@@ -187,6 +187,11 @@ class Buffers:
         self.uploads.push()
         self.is_sealed = True
         self._record(self._all)
+
+    def has_unknown_arrays(self, function: Any) -> bool:
+        """Tell whether a function holds arrays that were made after the set-up, and so are not restored."""
+        views = (view for _, view in ArraySearch().arrays_in([("", function)]))
+        return any(_can_be_restored(view) and not self._holder(view) for view in views)
 
     def changed_by(self, writer: object) -> dict[Buffer, int]:
         """Check the guard zones, and return how many parts of each buffer have changed, where any have."""
@@ -253,7 +258,7 @@ class Buffers:
     def _adopt(self, view: ArrayView, name: str) -> None:
         if holder := self._holder(view):
             holder.name = holder.name or name
-        elif view.length and not view.dtype.hasobject and is_writable(view):
+        elif _can_be_restored(view):
             low, high = view.bounds
             dtype, shape = (view.dtype, view.shape) if view.is_contiguous else (_BYTE, (high - low,))
             region = Region(low, math.prod(shape), dtype, view.array)
@@ -268,6 +273,10 @@ class Buffers:
         for buffer, found in _checked(_fingerprints(buffers)).items():
             if found.checksums != buffer.checksums:
                 buffer.checksums, buffer.snapshot, buffer.is_poisoned = found.checksums, buffer.copy(), False
+
+
+def _can_be_restored(view: ArrayView) -> bool:
+    return bool(view.length) and not view.dtype.hasobject and is_writable(view)
 
 
 def _origin(contents: int | Seeded | ArrayView | None) -> Origin:

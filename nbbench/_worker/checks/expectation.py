@@ -50,8 +50,11 @@ class _Result(NamedTuple):
 class Judge:
     """Judges one run. It is made just before that, since it also looks at what the arrays hold then."""
 
-    def __init__(self, buffers: Buffers, expectations: Sequence[Expectation]) -> None:
+    def __init__(
+        self, buffers: Buffers, expectations: Sequence[Expectation], last_numbers: dict[Expectation, Any]
+    ) -> None:
         self._buffers = buffers
+        self._last_numbers = last_numbers
         self._expectations = expectations
         self._inputs: list[Summary] = []
         if any(sums.is_few(each.reference, each.length) for each in expectations):
@@ -71,6 +74,7 @@ class Judge:
             own = self._compared(expectation, result.value, result.name)
             if own.check == "passed":
                 own = own.with_worst_of(self._copy_would_pass(expectation, result, changes))
+            own = own.with_worst_of(self._left_from_last_run(expectation, result))
             finding = finding.with_worst_of(own.with_prefix(f"{expectation.line}: "))
             if own.check != "failed" and self._was_there(expectation, result, own, changes, is_kernel):
                 already_there[expectation] = result
@@ -119,7 +123,9 @@ class Judge:
     def _compared(self, expectation: Expectation, value: Any, name: str) -> Finding:
         region, shape = self._buffers.region(value)
         reference, computed_in = expectation.reference, self._computed_in(expectation, value)
-        if computed_in is not None and computed_in.itemsize < component(region.dtype).itemsize:
+        if computed_in is not None and _must_be_exact(reference, computed_in):
+            reference = replace(reference, rtol=0.0, atol=0.0)
+        elif computed_in is not None and computed_in.itemsize < component(region.dtype).itemsize:
             reference = replace(reference, computed_in=computed_in)
         if sums.is_few(reference, region.length):
             return sums.judge_few(reference, region, shape, name, self._inputs)
@@ -155,6 +161,21 @@ class Judge:
         # A function may have left its result anywhere, but a kernel only in the state's arrays.
         return is_kernel and not changes
 
+    def _left_from_last_run(self, expectation: Expectation, result: _Result) -> Finding:
+        """A number cannot be poisoned. But one that was computed anew is another object."""
+        value = result.value
+        # Python has only one object for each small integer.
+        if not isinstance(value, float | np.number) and not (isinstance(value, int) and abs(value) > 256):
+            return Finding()
+        last, self._last_numbers[expectation] = self._last_numbers.get(expectation), value
+        if value is not last:
+            return Finding()
+        return Finding(
+            "weak",
+            f"This run did not compute {result.name}: it is left from an earlier one. "
+            "To assign an outer variable, a function needs global or nonlocal.",
+        )
+
     def _idle_would_pass(self, already_there: dict[Expectation, _Result]) -> Finding:
         """One expectation among several may rightly say that an array stays as it is, but not an output."""
         for expectation, result in already_there.items():
@@ -189,6 +210,12 @@ class Judge:
                     f"plain copy would pass. {BOTH_SIGNS}. If a copy is right, expect that array itself.",
                 )
         return Finding()
+
+
+def _must_be_exact(reference: Reference, target_type: DType) -> bool:
+    """Integers stay exact where a float stands in for them."""
+    has_defaults = reference.rtol is None and reference.atol is None
+    return has_defaults and not (is_floating(target_type) or is_floating(component(reference.values.dtype)))
 
 
 def _can_stand_in(value: Any, expectation: Expectation) -> bool:

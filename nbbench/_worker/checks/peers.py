@@ -191,16 +191,16 @@ def _digest(plan: Plan, variant: Variant) -> StateDigest:
         inputs=hash((*taken, *(each.checksums for each in inputs))),
         launch_shapes=tuple(launch.geometry[:3] for launch in launches),
         outputs={
-            buffer.name or f"array {number}": _output_digest(buffer, parts)
-            for number, (buffer, parts) in enumerate(variant.changes.items(), 1)
+            buffer.name or f"array {number}": _output_digest(buffer)
+            for number, buffer in enumerate(variant.changes, 1)
         },
     )
 
 
-def _output_digest(buffer: Buffer, parts_written: int) -> OutputDigest:
-    region, checksum = as_real(buffer.region), hash(buffer.present_checksums())
+def _output_digest(buffer: Buffer) -> OutputDigest:
+    region = as_real(buffer.region)
+    pairs = zip(buffer.present_checksums(), buffer.checksums, strict=True)
+    parts = tuple(None if now == first else now for now, first in pairs)
     if not is_floating(region.dtype):
-        return OutputDigest(region.length, checksum, parts_written)
-    return OutputDigest(
-        region.length, checksum, parts_written, buffer.memory.sketch(region), default_rtol(region.dtype)
-    )
+        return OutputDigest(region.length, parts)
+    return OutputDigest(region.length, parts, buffer.memory.sketch(region), default_rtol(region.dtype))

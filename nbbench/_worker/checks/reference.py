@@ -143,6 +143,8 @@ class Reference:
             message += (
                 " The reference is NaN or infinite there. If it overflowed, compute it in a wider type."
             )
+        elif is_floating(got.dtype) and self.atol is None and expected == 0 and not self.summary.largest:
+            message += " A reference of zeros leaves no room for rounding, unless you give expect an atol."
         return message
 
     def _unusable(self, got: Region, name: str) -> str:

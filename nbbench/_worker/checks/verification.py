@@ -21,9 +21,14 @@ from nbbench._worker.plan import Plan, Variant
 _FIRST_CALL_ALLOWANCE = 6
 _CHECKING_S = 60
 _RACE = "Likely a race: the output changes with the order of the threads."
+_ONLY_AT_FIRST = "Right on its first run, but not on a later one."
+_OWN_STATE = (
+    "It keeps arrays that it made itself, as an optimizer does, and those cannot be restored. "
+    "Call it once in the set-up, before you compute the reference."
+)
 _LEFT_OVER = (
     "Something may be left from an earlier run: a __device__ variable, which constant() would restore, "
-    "a kept result, or memory that is never written. It may also be a race."
+    "a kept result, a counter in Python, or memory that is never written. It may also be a race."
 )
 
 
@@ -118,8 +123,11 @@ class Verifier:
     def _record_later_run(self, variant: Variant, run: _Run) -> None:
         finding = run.finding
         if finding.check == "failed":
-            message = f"Right on its first run, but not on a later one. {finding.message} {_LEFT_OVER}"
-            finding = finding._replace(message=message)
+            if not run.has_new_arrays and self._plan.buffers.has_unknown_arrays(variant.given):
+                # A second step of an optimizer is rightly not the first.
+                finding = Finding("weak", f"{_ONLY_AT_FIRST} {_OWN_STATE}")
+            else:
+                finding = finding._replace(message=f"{_ONLY_AT_FIRST} {finding.message} {_LEFT_OVER}")
         variant.result.record(finding)
 
     def _run(
@@ -139,7 +147,7 @@ class Verifier:
         if cleared:
             plan.buffers.note_writes([cleared], None)
             cleared.memory.fill(cleared.region, 0)
-        judge = Judge(plan.buffers, expectations)
+        judge = Judge(plan.buffers, expectations, plan.last_numbers)
         plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:
             if expectations and not variant.timed.is_kernel:

@@ -137,3 +137,20 @@ def test_output_from_another_library_is_said_to_have_no_guard(run_cell):
         run_cell(cell("-a n=99", SCALE, python.format("xp.zeros(n, 'f4')")))
     )
     assert "guard" not in notes(run_cell(cell("-a n=99", SCALE, python.format("zeros(n)"))))
+
+
+def test_integers_stay_exact_where_a_float_stands_in(run_cell):
+    python = """
+    x = randint(1, 100, 100_000)
+    variant("all", lambda: x.sum(dtype="float64"))
+    variant("short", lambda: x[:-3].sum(dtype="float32"))
+    expect(empty(1, dtype="int64"), x.sum())
+    """
+    assert checks(run_cell(cell("--timeout 0.01", "", python))) == {"all": "passed", "short": "failed"}
+
+
+def test_mismatch_with_zeros_suggests_a_tolerance(run_cell):
+    python = (
+        "x = randn(8, 100)\nvariant('centre', lambda: (x.T - x.mean(1)).mean(0))\nexpect(empty(8), zeros(8))"
+    )
+    assert "give expect an atol" in only_row(run_cell(cell("--timeout 0.01", "", python)))["message"]

@@ -212,3 +212,37 @@ def test_sort_whose_reset_leaves_the_data_sorted_does_not_pass(run_cell, first, 
     python = f"x = randn(n)\nfirst = {first}\nexpect(x, xp.sort(x))\n"
     python += "variant('v', sort[1, 1], reset=lambda: xp.copyto(x, first))"
     assert only_row(run_cell(cell("-a n=3000 --timeout 0.05", source, python)))["check"] == check
+
+
+@pytest.mark.parametrize("number", ["float", "np.float32", "int"])
+def test_number_that_another_variant_left_does_not_pass(run_cell, number):
+    python = f"""
+    x, total = randint(0, 100, 1000), 0
+    def right():
+        global total
+        total = {number}(x.sum().item())
+    def forgets_global():
+        total = {number}(x[:10].sum().item())
+    variant("right", right)
+    variant("forgets global", forgets_global)
+    expect(lambda: total, x.sum())
+    """
+    bench = run_cell(cell("--timeout 0.01", "", python))
+    assert checks(bench) == {"right": "passed", "forgets global": "weak"}
+
+
+@pytest.mark.parametrize(("warm_up", "check"), [("", "weak"), ("step()", "passed")])
+def test_right_optimizer_that_makes_its_state_on_the_first_step_is_not_wrong(run_cell, warm_up, check):
+    python = f"""
+    weights, gradient, state = randn(1000), randn(1000), {{}}
+    def step():
+        momentum = state.setdefault("momentum", xp.zeros(1000, "f4"))
+        momentum[:] = 0.5 * momentum + gradient
+        weights[:] -= momentum
+    {warm_up}
+    variant("step", step)
+    expect(weights, weights - gradient - 0.5 * state.get("momentum", 0))
+    """
+    row = only_row(run_cell(cell("--timeout 0.01", "", python)))
+    assert row["check"] == check
+    assert ("Call it once in the set-up" in row["message"]) == (check == "weak")

@@ -73,7 +73,7 @@ def checked(name, bugs, backend, trials, types):
 
 def measure(names, backend, seeds, types=TYPES):
     """Return the right kernels' rows, with the worst check of all seeds, and the counted mutants' rows."""
-    right = pd.concat(checked(name, BUGS[:1], backend, seeds, types) for name in names)
+    right = pd.concat((checked(name, BUGS[:1], backend, seeds, types) for name in names), ignore_index=True)
     rows = pd.concat((checked(name, BUGS, backend, 1, types) for name in names), ignore_index=True)
     assert rows.status.isin(["ok", "wrong"]).all(), rows.message[rows.status == "error"].tolist()
     states = rows.groupby(["benchmark", "T", "inputs"], sort=False)

@@ -203,6 +203,17 @@ class Round(NamedTuple):
 
     times: list[float]
     clock_hz: float = math.nan
+    # How much longer than `Timer.sample_overhead` the host waited for an empty sample, on average.
+    delay: float = 0.0
+
+
+class Watch(NamedTuple):
+    """What a kernel saw while it ran for `seconds`: the SM clock, and the gaps in which it did not run."""
+
+    seconds: float
+    clock_hz: float = math.nan
+    gaps: int = 0
+    lost: float = 0.0
 
 
 class Timer(Protocol):
@@ -213,9 +224,19 @@ class Timer(Protocol):
     # What that kernel really takes, and what a sample costs beside its launch, in seconds.
     floor: float
     sample_overhead: float
+    # The step in which events count time.
+    tick: float
+    # The SM clock at which the last warm-up levelled off, or 0.
+    steady_clock_hz: float
+
+    def measure_floor(self) -> None:
+        """Measure `floor` anew, since it depends on the clock."""
+
+    def watch(self, seconds: float) -> Watch:
+        """Keep the device busy for a while, and report what that showed."""
 
     def probe(self, timed: Timed) -> None:
-        """Find out whether a function leaves work on another stream."""
+        """Find out whether a function has work on another stream that the events would miss."""
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         """Prepare, flush L2 and time, for each slot in turn."""
@@ -242,7 +263,10 @@ class Backend(Protocol):
         """Wait for all work. Raise `DeviceFault` if the device cannot go on."""
 
     def seed(self, seed: int) -> None:
-        """Seed the libraries that the set-up may use, and put them on the timed stream."""
+        """Seed the libraries that the set-up may use."""
+
+    def use_timed_stream(self) -> None:
+        """Make the timed stream the libraries' current one, whichever the user's code has chosen."""
 
     def reversed_threads(self) -> AbstractContextManager[None] | None:
         """Return a context in which threads run in the opposite order, if the backend has an order."""

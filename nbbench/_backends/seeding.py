@@ -17,7 +17,7 @@ def loaded_torch() -> Any:
 
 def import_torch_if_named(imports: Set[str]) -> None:
     """Import PyTorch ahead of a set-up that will, so that it can be seeded first."""
-    if imports & {"torch", "triton"}:
+    if any(name.partition(".")[0] in ("torch", "triton") for name in imports):
         with contextlib.suppress(ImportError):
             importlib.import_module("torch")
 

@@ -16,6 +16,7 @@ from nbbench._engine.placement import Placement, chosen_backend, place
 from nbbench._engine.pool import pool
 from nbbench._model.errors import InputError
 from nbbench._model.job import Job, Stopped
+from nbbench._model.library_settings import per_thread
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
 from nbbench._results.frame import to_frame
@@ -41,7 +42,7 @@ class Controller:
         self.benchmark = benchmark
         self.definition = definition
         self.hooks = list(map(checked_hooks, hooks))
-        revision = definition.revision(definition.space)
+        revision = definition.revision(definition.space, {})
         default_name = next((kernel.name for kernel in revision.program.kernels), "benchmark")
         self.name = checked_text(name or default_name, "A benchmark's name")
         self.measurements = Measurements(self.name, definition, revision)
@@ -64,12 +65,19 @@ class Controller:
                 "Call run() after the sweep has ended."
             )
         space = self.space.with_values(axes)
-        revision = self.definition.revision(space)
+        # A panel's thread cannot read the settings that belong to the notebook's thread.
+        kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
+        revision = self.definition.revision(space, kept)
         hooks = [*global_hooks, *self.hooks]
         job = self.definition.job(revision, space.states(), hooks)
         # The sweep counts again once it knows its devices.
         missing = [state for state in job.states if again or not self.measurements.has(state, None)]
         sweep = Sweep(len(missing), in_background)
+        if outdated := self.definition.copies.outdated():
+            sweep.warn(
+                f"{self.name} still uses the earlier value of {', '.join(outdated)}, which its cell copied. "
+                "To use the new one, run the cell again."
+            )
         with self._lock:
             earlier = [each for each in self._sweeps if not each.finished]
             for each in earlier:
@@ -102,6 +110,7 @@ class Controller:
         if revision.id != self.measurements.revision.id:
             self.measurements = Measurements(self.name, self.definition, revision)
         placement = self._placement(sweep)
+        sweep.devices = placement.devices
         if not self.measurements.were_taken_on(placement.devices):
             self.measurements = Measurements(self.name, self.definition, revision)
         measurements = self.measurements

@@ -10,12 +10,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from nbbench._benchmark.copies import Copies
 from nbbench._benchmark.hooks import Hooks
+from nbbench._benchmark.surroundings import Surroundings, surroundings_of
 from nbbench._engine.pickling import sendable, setup_from_function
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Axis, Values
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import Job, Setup
+from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
 from nbbench._model.program import CELL, Program, SourceFile, place, python_name
@@ -30,10 +33,11 @@ _prepare_once = lru_cache(maxsize=8)(prepare)
 
 @dataclass(frozen=True)
 class Revision:
-    """The source and the set-up as they are at one run."""
+    """The source, the set-up and all that they depend on, as they are at one run."""
 
     program: Program
     setup: Setup
+    surroundings: Surroundings
 
     @property
     def id(self) -> str:
@@ -42,6 +46,7 @@ class Revision:
             [file.text.strip() for file in self.program.files],
             self.setup.text.strip(),
             self.program.flags,
+            *self.surroundings.identity,
         )
         return "r" + hashlib.sha256(ascii(texts).encode()).hexdigest()[:10]
 
@@ -53,6 +58,7 @@ class Definition:
     space: Space = field(default_factory=Space)
     source: SourceFile | Path = field(default_factory=lambda: SourceFile(CELL, ""))
     setup: Setup | Callable[..., Any] = field(default_factory=Setup)
+    copies: Copies = field(default_factory=lambda: Copies({}, ()))
     include_dirs: tuple[Path, ...] = ()
     flags: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
@@ -76,7 +82,7 @@ class Definition:
         """Where its runs are recorded."""
         return self.folder / ".nbbench"
 
-    def revision(self, space: Space) -> Revision:
+    def revision(self, space: Space, thread_settings: Settings) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""
         setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
         main, folder = self.source, self.folder
@@ -101,7 +107,7 @@ class Definition:
         self._check_kernels(program, setup)
         _check_macros_are_free(program)
         _check_axes_are_used(space, program, setup)
-        return Revision(program, setup)
+        return Revision(program, setup, surroundings_of(program, setup, thread_settings))
 
     def job(self, revision: Revision, states: Sequence[Values], hooks: Sequence[Hooks]) -> Job:
         """Return the job for `states`."""
@@ -119,6 +125,7 @@ class Definition:
             only_kernels=self.kernels,
             options=options,
             worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
+            settings=revision.surroundings.settings,
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:

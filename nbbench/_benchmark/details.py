@@ -24,7 +24,8 @@ class Details:
         self.output = ""
         # Along these axes, unchecked outputs differ and no majority agrees.
         self.undecided_axes: list[str] = []
-        self._notes = _source_notes(revision)
+        self._notes = [*_source_notes(revision), *revision.surroundings.notes]
+        self._settings: list[str] = []
         self._reason = ""
         self._compiler_note = ""
         self._defaults: list[str] = []
@@ -50,6 +51,8 @@ class Details:
                 f"The results change with {' and with '.join(axes)}, and no majority agrees. "
                 "To check them, add expect(...)."
             )
+        if self._settings:
+            notes.append(f"Settings: {', '.join(self._settings)}.")
         if self._defaults:
             notes.append(f"Defaults: {', '.join(self._defaults)}.")
         if self._compiler_note:
@@ -65,6 +68,8 @@ class Details:
         self.place([device], self._reason)
         self._defaults = list(dict.fromkeys(self._defaults + result.defaults))
         self._notes = list(dict.fromkeys(self._notes + result.notes))
+        settings = [f"{name} = {value!r}" for name, value in result.settings.items()]
+        self._settings = list(dict.fromkeys(self._settings + settings))
         self.compiler = result.compiler or self.compiler
         self._compiler_note = result.compiler_note or self._compiler_note
         self.log = result.log or self.log

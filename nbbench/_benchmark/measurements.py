@@ -82,9 +82,8 @@ class Measurements:
             if outcome.workload:
                 self._workloads[key] = state, outcome.workload
         if self.journal:
-            self.journal.add_environment(
-                asdict(device) | {"compiler": self.details.compiler, "nbbench": version()}
-            )
+            software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
+            self.journal.add_environment(asdict(device) | software)
             for entry in entries:
                 self.journal.add_row(entry.row)
         return [entry.row for entry in entries]
@@ -104,9 +103,12 @@ class Measurements:
                     self.journal.correct_row(row)
 
     def has(self, state: Values, device: Device | None) -> bool:
-        """Tell whether a state is measured on a device, or with `None` on any."""
-        by_device = self._entries.get(state_key(state), {})
-        return bool(by_device) if device is None else device_key(device) in by_device
+        """Tell whether a state is measured, undisturbed, on a device, or with `None` on any."""
+        return any(
+            not any(entry.result.figures.get("disturbed") for entry in entries)
+            for key, entries in self._entries.get(state_key(state), {}).items()
+            if device is None or key == device_key(device)
+        )
 
     def entries(self, states: Sequence[Values] | None = None) -> list[Entry]:
         """List the entries of `states` in their order, or all entries in sweep order."""

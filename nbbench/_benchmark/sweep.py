@@ -4,18 +4,22 @@ A sweep has a thread of its own, so that an interrupt never lands inside a messa
 """
 
 import contextvars
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
 
 from nbbench._benchmark.interrupts import deferred_interrupts, unfinished_sweeps
+from nbbench._engine.pool import pool
 from nbbench._engine.process import POLL_S, StopFlag
 from nbbench._model.errors import Interrupted
 from nbbench._model.job import Stopped
+from nbbench._model.schema import Device
 from nbbench._model.text import counted
 
 _TICK_S = 0.05
+_SILENT_WAIT_S = 3.0
 # Only a user's hook can keep a stopped sweep going for this long.
 STOP_PATIENCE_S = 5.0
 
@@ -26,6 +30,7 @@ class Sweep:
     def __init__(self, total: int, in_background: bool) -> None:
         self.total = total
         self.done = 0
+        self.devices: Sequence[Device] = ()
         self.in_background = in_background
         self.interrupted = False
         self.error: BaseException | None = None
@@ -44,6 +49,13 @@ class Sweep:
     def elapsed(self) -> float:
         """Its duration so far, in seconds."""
         return (self._ended or time.monotonic()) - self._started
+
+    @property
+    def obstacle(self) -> str:
+        """What it is waiting for, if anything."""
+        for device in filter(pool.is_waiting_for, self.devices):
+            return f"waiting for GPU {device.id}, on which another notebook or script is running nbbench"
+        return ""
 
     def start(self, work: Callable[[], None], after: Sequence["Sweep"]) -> None:
         """Do `work` on a new thread, once the sweeps in `after` have ended."""
@@ -70,11 +82,11 @@ class Sweep:
 
     def join(self, tick: Callable[[], None] | None = None) -> None:
         """Wait, calling `tick` now and then. Then warn, and raise `Interrupted` or the sweep's error."""
+        tick = tick or self._obstacle_teller()
         with deferred_interrupts() as interrupt:
             try:
                 while not self.wait(_TICK_S) and not self.stop_flag.is_set:
-                    if tick:
-                        tick()
+                    tick()
             finally:
                 if not self.finished:
                     self.stop()
@@ -88,6 +100,20 @@ class Sweep:
                 )
         if self.error:
             raise self.error
+
+    def _obstacle_teller(self) -> Callable[[], None]:
+        """Return a tick for where no progress line shows. It prints once what a long wait is for."""
+        free_at, has_told = self.elapsed, False
+
+        def tick() -> None:
+            nonlocal free_at, has_told
+            if not (obstacle := self.obstacle):
+                free_at = self.elapsed
+            elif not has_told and self.elapsed - free_at > _SILENT_WAIT_S:
+                print(f"nbbench: {obstacle}.", file=sys.stderr)
+                has_told = True
+
+        return tick
 
     def _run(self, work: Callable[[], None], after: Sequence["Sweep"]) -> None:
         try:

@@ -6,10 +6,11 @@ import contextlib
 import functools
 import inspect
 import json
+import re
 import runpy
-import sys
 import traceback
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,9 @@ from nbbench._notebook.magic import register
 from nbbench._syntax.cell import parse_cell
 
 
-def collect(path: Path) -> list[Benchmark]:
-    """Return the benchmarks, unmeasured. The working directory must be the file's folder."""
-    sys.path.insert(0, str(path.parent))
-    return _NotebookReader(path).read() if path.suffix == ".ipynb" else _from_script(path)
+def script_benchmarks(path: Path) -> list[Benchmark]:
+    """Run a Python file, and return its benchmarks, unmeasured."""
 
-
-def _from_script(path: Path) -> list[Benchmark]:
     def where(error: BaseException) -> str:
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
@@ -48,28 +45,32 @@ def _from_script(path: Path) -> list[Benchmark]:
     return list(dict.fromkeys(value for value in values if isinstance(value, Benchmark)))
 
 
-class _NotebookReader:
-    """Runs a notebook up to its last benchmark, with a magic that only collects."""
+class NotebookReader:
+    """Runs a notebook up to its last benchmark, with a magic that hands each benchmark to `found`.
 
-    def __init__(self, path: Path) -> None:
+    `found` also gets a key, which stays if the benchmark is defined again, and whether a later cell does so.
+    """
+
+    def __init__(self, path: Path, found: Callable[[object, Benchmark, bool], None]) -> None:
         self._path = path
+        self._found = found
+        self._cells_left = deque(_code_cells(path))
+        while self._cells_left and "%nbbench" not in self._cells_left[-1][1]:
+            self._cells_left.pop()
+        self.code = "\n".join(text for _, text in self._cells_left)
         self._shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         self._magics = register(self._shell)
-        # By variable, so that a benchmark that is defined again counts once.
-        self._found: dict[object, Benchmark] = {}
         # Names that would hold results, which do not exist yet.
         self._missing: set[str] = set()
 
-    def read(self) -> list[Benchmark]:
-        """Run the cells, and return what they define."""
-        cells = _code_cells(self._path)
-        while cells and "%nbbench" not in cells[-1][1]:
-            cells.pop()
+    def read(self) -> None:
+        """Run the cells."""
         self._shell.register_magic_function(
             no_var_expand(functools.partial(self._collect)), "line_cell", "nbbench"
         )
         try:
-            for number, text in cells:
+            while self._cells_left:
+                number, text = self._cells_left.popleft()
                 with _failures_at(lambda _, number=number: f"{self._path.name}, cell {number}"):
                     code = self._shell.transform_cell(text)
                     file_name = self._shell.compile.cache(code, number)
@@ -77,11 +78,12 @@ class _NotebookReader:
                         self._run(statement, file_name)
         finally:
             self._shell.register_magics(self._magics)
-        return list(self._found.values())
 
     def _collect(self, line: str, body: str = "") -> None:
         cell = parse_cell(line, body, self._shell.user_ns, self._magics.default_options())
-        self._found[cell.variable or object()] = benchmark_from(cell.variable, cell.definition)
+        again = re.compile(rf"\s*%%?nbbench[ \t]+{cell.variable}(\s|$)")
+        comes_again = bool(cell.variable) and any(again.match(text) for _, text in self._cells_left)
+        self._found(cell.variable or object(), benchmark_from(cell.variable, cell.definition), comes_again)
         self._missing.update(filter(None, [cell.variable]))
 
     def _run(self, statement: ast.stmt, file_name: str) -> None:
@@ -107,6 +109,8 @@ class _NotebookReader:
 def _failures_at(where: Any) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise
     except (Exception, SystemExit) as error:
         text = str(error) if isinstance(error, NbbenchError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{where(error)}: {text}") from None

@@ -20,6 +20,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from nbbench._engine.fingerprint import Fingerprint, fingerprint, is_triton_kernel
 from nbbench._model.errors import InputError
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
 from nbbench._model.pickled import load_with_sources
@@ -41,8 +42,12 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
             name: f"{why}. Create it in the Python part instead."
             for name, why in _unpicklable(variables).items()
         }
-        pickled = _pickled({name: value for name, value in variables.items() if name not in unsent})
-    return Setup(part.text, python_part=part, facts=facts, variables=pickled, unsent=unsent)
+        variables = {name: value for name, value in variables.items() if name not in unsent}
+        pickled = _pickled(variables)
+    setup = Setup(
+        part.text, part, facts=facts, variables=pickled, copied_names=tuple(variables), unsent=unsent
+    )
+    return _with_fingerprint(setup, fingerprint(variables) if variables else Fingerprint())
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
@@ -56,7 +61,15 @@ def setup_from_function(function: Callable[..., Any]) -> Setup:
         facts = replace(facts, variants=None)
     strings: set[str] = set()
     pickled = sendable(function, "The setup function", strings)
-    return Setup(text, function=pickled, facts=facts, carried_strings=frozenset(strings))
+    setup = Setup(text, function=pickled, facts=facts, carried_strings=frozenset(strings))
+    with _by_value(function):
+        return _with_fingerprint(setup, fingerprint(function))
+
+
+def _with_fingerprint(setup: Setup, carried: Fingerprint) -> Setup:
+    modules = frozenset(name for name in carried.modules | setup.facts.imports if name[:1].isidentifier())
+    strings = carried.strings | setup.facts.strings
+    return replace(setup, digest=carried.digest, modules=modules, all_strings=strings)
 
 
 @lru_cache(maxsize=8)
@@ -72,7 +85,7 @@ def _text_and_facts(code: types.CodeType, file_name: str) -> tuple[str, PythonFa
 def sendable(value: Any, description: str, strings: set[str] | None = None) -> bytes:
     """Pickle a function or an object with the code of its own script. Add its strings to `strings`."""
     try:
-        with _by_value(sys.modules.get(getattr(value, "__module__", ""))):
+        with _by_value(value):
             return _pickled(value, strings)
     except Exception as error:
         if isinstance(value, types.FunctionType):
@@ -98,7 +111,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
             if value is module.random.__self__:
                 return operator.attrgetter("random.__self__"), (module,)
-        if type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton"):
+        if is_triton_kernel(value):
             return sys.modules["triton"].jit, (value.fn,)
         return super().reducer_override(value)
 
@@ -135,8 +148,9 @@ def _pickled(value: Any, strings: set[str] | None = None) -> bytes:
 
 
 @contextlib.contextmanager
-def _by_value(module: types.ModuleType | None) -> Iterator[None]:
+def _by_value(value: Any) -> Iterator[None]:
     """Spare the worker the import of a script or a test, which it might not find and must not run."""
+    module = sys.modules.get(getattr(value, "__module__", ""))
     installed = (*site.getsitepackages(), sysconfig.get_path("stdlib"))
     is_own = module and not (getattr(module, "__file__", None) or installed[0]).startswith(installed)
     if module is None or not is_own or module.__name__ in cloudpickle.list_registry_pickle_by_value():

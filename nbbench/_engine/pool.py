@@ -7,19 +7,21 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 from nbbench._backends import discovery
-from nbbench._engine.process import POLL_S, StopFlag, Transcript, Worker, WorkerFailure
+from nbbench._engine.process import POLL_S, StopFlag, Transcript, Worker, WorkerFailure, worker_environment
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
+from nbbench._model.library_settings import LIBRARY_VARIABLES
 from nbbench._model.messages import Call, Open
 from nbbench._model.schema import Device
 
 T = TypeVar("T")
 
 # A worker reads these once, so a change to one needs a new worker.
-_WORKER_SETTINGS = ("CUDA_", "CUPY_", "NBBENCH_CACHE", "CXX", "PATH")
+_WORKER_SETTINGS = (*LIBRARY_VARIABLES, "NBBENCH_CACHE", "CXX", "PATH")
 # A worker may be killed from outside just as it starts. Only a repeated failure is its own.
 _START_ATTEMPTS = 3
 
@@ -94,7 +96,8 @@ class Pool:
                 with self._spare.taken(stop):
                     holder.worker, self._spare.worker = self._spare.worker or Worker(), None
             if job.id not in holder.worker.jobs:
-                holder.worker.ask(Open(job, device, os.getcwd(), list(sys.path)), stop, Transcript())  # noqa: PTH109
+                request = Open(job, device, str(Path.cwd()), list(sys.path), worker_environment())
+                holder.worker.ask(request, stop, Transcript())
                 holder.worker.jobs.add(job.id)
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
@@ -103,6 +106,12 @@ class Pool:
 
         with holder.taken(stop):
             yield _with_retries(ready)
+
+    def is_waiting_for(self, device: Device) -> bool:
+        """Tell whether our worker is waiting for a device that another process's worker holds."""
+        holder = self._holders.get((device.backend, device.id))
+        worker = holder.worker if holder else None
+        return worker is not None and worker.is_waiting
 
     def close_job(self, job_id: str) -> None:
         """Free what the workers hold for a job."""

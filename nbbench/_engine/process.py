@@ -16,8 +16,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from nbbench._model.errors import BackendError
-from nbbench._model.job import MAX_OUTPUT_BYTES, Stopped
-from nbbench._model.messages import Answer, Close, Declared, Fault, Refusal, Running, Stop
+from nbbench._model.job import MAX_OUTPUT_BYTES, Outdated, Stopped
+from nbbench._model.messages import Answer, Close, Declared, Fault, Refusal, Retire, Running, Stop, Waiting
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
@@ -71,17 +71,23 @@ class Transcript:
         return self.tail.decode(errors="replace").strip().rpartition("\n")[2]
 
 
+def worker_environment() -> dict[str, str]:
+    """Return the environment variables for a worker."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    environment.pop("MPLBACKEND", None)
+    return environment
+
+
 class Worker:
     """Starts a worker in its own process group, so that the notebook's interrupts do not reach it."""
 
     def __init__(self) -> None:
         self.jobs: set[str] = set()
+        self.is_waiting = False
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
         self._lifeline = os.fdopen(write_end, "wb")
         self._connection = Connection(ours.detach())
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        environment.pop("MPLBACKEND", None)
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "nbbench._worker.server", str(theirs.fileno()), str(read_end)],
@@ -89,7 +95,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=(theirs.fileno(), read_end),
-                env=environment,
+                env=worker_environment(),
                 process_group=0,
             )
         except OSError as error:
@@ -111,7 +117,7 @@ class Worker:
         return not self._connection.closed
 
     def ask(self, request: Any, stop: StopFlag, transcript: Transcript) -> Any:
-        """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, or the worker's refusal."""
+        """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, `Outdated` or a refusal."""
         if stop.is_set:
             raise Stopped
         try:
@@ -131,6 +137,9 @@ class Worker:
             raise WorkerFailure("error", reply.message)
         if isinstance(reply, Refusal):
             raise reply.error
+        if isinstance(reply, Retire):
+            self.kill()
+            raise Outdated
         if isinstance(reply, Stop):
             raise Stopped
         return reply.value
@@ -168,10 +177,13 @@ class Worker:
 
     def disconnect(self) -> None:
         """Close our ends of its connection and its lifeline."""
+        self.is_waiting = False
         self._connection.close()
         self._lifeline.close()
 
-    def _await_reply(self, stop: StopFlag, transcript: Transcript) -> Answer | Fault | Refusal | Stop:
+    def _await_reply(
+        self, stop: StopFlag, transcript: Transcript
+    ) -> Answer | Fault | Refusal | Retire | Stop:
         # Unlike select, poll takes any descriptor.
         poller = select.poll()
         for each in (self._connection, self._output):
@@ -191,6 +203,8 @@ class Worker:
                     hang_at = time.monotonic() + (message.limit or math.inf)
                 elif isinstance(message, Declared):
                     transcript.declared = message
+                elif isinstance(message, Waiting):
+                    self.is_waiting = message.is_waiting
                 else:
                     return message  # type: ignore[no-any-return]
             elif self._process.poll() is not None and not self._connection.poll():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag, Transcript, WorkerFailure
-from nbbench._model.job import Job, StateResult, Task, VariantResult
+from nbbench._model.job import Job, Outdated, StateResult, Task, VariantResult
 from nbbench._model.schema import Device
 
 _NO_HOT_TIME = "No hot time, since it fails when run back to back with nothing restored."
@@ -34,6 +34,8 @@ class Recovery:
         transcript = Transcript()
         try:
             result = self._attempt(replace(task, excluded=task.excluded | failed.keys()), transcript)
+        except Outdated:
+            return self._measure(task, failed)
         except WorkerFailure as failure:
             return self._recover(task, failed, transcript, VariantResult(failure.status, [str(failure)]))
         result.variants |= {name: failure for name, failure in failed.items() if name in result.variants}

@@ -8,6 +8,7 @@ from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
 from nbbench._model.errors import NbbenchError
 from nbbench._model.findings import Finding
+from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.sizes import Workload
@@ -48,8 +49,14 @@ class Setup:
     carried_strings: frozenset[str] = frozenset()
     # One pickle of a dictionary, so that two names for one array stay that.
     variables: bytes | None = None
+    copied_names: tuple[str, ...] = ()
     # Why a variable could not be pickled. That matters only if the Python part does read it.
     unsent: Mapping[str, str] = field(default_factory=dict)
+    # A hash of the function or the variables, if there are any.
+    digest: str = ""
+    # The modules that it and its helpers import or refer to, and the strings in their code.
+    modules: frozenset[str] = frozenset()
+    all_strings: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class Job:
     only_kernels: tuple[str, ...]
     options: Options
     worker_hooks: Mapping[str, bytes]
+    settings: Settings
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""
@@ -115,6 +123,8 @@ class StateResult:
     notes: list[str] = field(default_factory=list)
     used_names: set[str] = field(default_factory=set)
     workload: Workload | None = None
+    # The libraries' settings that were not their defaults.
+    settings: Settings = field(default_factory=dict)
     compiler: str = ""
     compiler_note: str = ""
     log: str = ""
@@ -127,6 +137,10 @@ class Stopped(BaseException):
 
 class StartOver(BaseException):
     """The state's set-up must run again, since something that it relied on has changed under it."""
+
+
+class Outdated(BaseException):
+    """The worker holds something of an earlier job that it cannot drop, so a new one must take over."""
 
 
 class VariantFault(Exception):

@@ -16,12 +16,13 @@ class Call(NamedTuple):
 
 
 class Open(NamedTuple):
-    """Request: take a job on, in the supervisor's folder and with its import path."""
+    """Request: take a job on, with the supervisor's folder, import path and environment."""
 
     job: Job
     device: Device
     folder: str
     import_path: list[str]
+    environment: dict[str, str]
 
 
 class Close(NamedTuple):
@@ -49,6 +50,12 @@ class Running(NamedTuple):
     is_hot: bool = False
 
 
+class Waiting(NamedTuple):
+    """News: the worker starts or ceases to wait for its GPU, which another process's worker holds."""
+
+    is_waiting: bool
+
+
 class Answer(NamedTuple):
     """Reply: the request's result."""
 
@@ -62,6 +69,10 @@ class Fault(NamedTuple):
     is_fatal: bool = False
     # The driver prints which assertion it was.
     is_assertion: bool = False
+
+
+class Retire(NamedTuple):
+    """Reply: this worker is `Outdated`."""
 
 
 class Refusal(NamedTuple):

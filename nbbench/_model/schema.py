@@ -24,6 +24,7 @@ COLUMN_TYPES: dict[str, type] = {
     "samples": int,
     "stop_reason": str,
     "clock_hz": float,
+    "disturbed": bool,
     "items_per_s": float,
     "bytes_per_s": float,
     "bandwidth_util": float,
@@ -43,7 +44,7 @@ MISSING_VALUES: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False
 SUMMARY_PREFIX = "summary_"
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 # An axis could have one of these names before the column came. It still can, and then takes its place.
-YIELDING_COLUMNS = frozenset({"check_error"})
+YIELDING_COLUMNS = frozenset({"check_error", "disturbed"})
 RESERVED_NAMES = (
     frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
     - YIELDING_COLUMNS

@@ -17,6 +17,10 @@ _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
+# Two runs whose clocks are further apart than this get no verdict.
+MOST_CLOCK_CHANGE = 0.03
+# Readings one tick apart differ by a little more or less than a tick.
+_ONE_TICK = 1.25
 
 
 class Estimate(NamedTuple):
@@ -36,18 +40,37 @@ class Speedup(NamedTuple):
     verdict: str
 
 
-def centre(samples: Sequence[float]) -> Estimate:
-    """Return the interquartile mean, which resolves finer than the events' 32 ns steps."""
+def tick_of(readings: Sequence[float]) -> float:
+    """Return the step of a timer, from its readings of evenly spread durations."""
+    outliers = len(readings) // 10
+    gaps = np.sort(np.diff(np.sort(readings)[outliers : len(readings) - outliers]))
+    # Half of the range lies in gaps of this length or less.
+    return float(gaps[np.searchsorted(np.cumsum(gaps), gaps.sum() / 2)])
+
+
+def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
+    """Return the interquartile mean, which resolves finer than the timer's `tick`."""
     ordered = np.sort(samples)
     count = len(ordered)
-    middle = ordered[count // 4 : count - count // 4]
+    # Trimming within a tick of the median would snap the mean to a tick.
+    median, reach = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, _ONE_TICK * tick
+    first = min(count // 4, int(ordered.searchsorted(median - reach, "right")))
+    last = max(count - count // 4, int(ordered.searchsorted(median + reach, "left")))
+    middle = ordered[first:last]
     if count < FEWEST_FOR_INTERVAL:
         return Estimate(float(middle.mean()), math.nan, count)
     # Yuen's standard error of a trimmed mean.
     winsorised = ordered.clip(middle[0], middle[-1])
     deviations = winsorised - winsorised.mean()
     error = math.sqrt(deviations @ deviations / (len(middle) * (len(middle) - 1)))
+    # Equal readings prove nothing finer than a tick, to which both events are rounded.
+    error = max(error, tick / math.sqrt(6 * len(middle)))
     return Estimate(float(middle.mean()), error * _student(0.975, count), count)
+
+
+def with_placement_error(own: Estimate) -> Estimate:
+    """Widen the interval of a time from the host's clock, from which nothing is subtracted."""
+    return own._replace(margin=math.hypot(own.margin, placement_margin(own.time)))
 
 
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:

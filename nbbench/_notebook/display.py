@@ -96,7 +96,7 @@ def _follow_with_text(controller: Controller, sweep: Sweep) -> None:
             print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
     try:
-        sweep.join(_now_and_then(lambda: overwrite_line(progress.words())))
+        sweep.join(_now_and_then(lambda: overwrite_line(progress.words())) if sys.stderr.isatty() else None)
     finally:
         overwrite_line("")
         _print(controller)

@@ -28,6 +28,8 @@ class ProgressBar:
         sweep = self.sweep
         count = f"{sweep.done:,} of {counted(sweep.total, 'state')}"
         if not sweep.finished:
+            if obstacle := sweep.obstacle:
+                return f"{count}, {obstacle}"
             left = self.seconds_left
             return count if left is None else f"{count}, about {duration(left)} left"
         if sweep.interrupted or sweep.error:

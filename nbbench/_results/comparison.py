@@ -1,6 +1,7 @@
 """Which of two results is faster: between runs, between variants, and overall."""
 
 import math
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import geometric_mean
@@ -12,9 +13,17 @@ from nbbench._model.errors import InputError, suggestion
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES, LEADING_COLUMNS, axis_names
 from nbbench._model.sizes import size_axes
-from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Estimate, Speedup, speedup
+from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
 from nbbench._model.text import counted
-from nbbench._results.frame import NVBENCH_REVISION, check_errors, check_results, to_column, union, values_of
+from nbbench._results.frame import (
+    NVBENCH_REVISION,
+    check_errors,
+    check_results,
+    disturbances,
+    to_column,
+    union,
+    values_of,
+)
 
 _Key = tuple[Any, ...]
 
@@ -31,6 +40,9 @@ class _Outcome(NamedTuple):
     is_emulated: bool
     is_doubtful: bool
     error: float
+    is_disturbed: bool
+    device: str | None
+    clock_hz: float
 
 
 def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +68,8 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
         - ``same``: the change is certainly below those bounds.
         - ``unclear``: the data do not decide, a side was skipped, the reference
           failed, the quicker side's check is ``weak`` or ``differs``, or the times
-          come from CPU emulation.
+          come from CPU emulation. Also, with a warning, if a side was disturbed, or
+          if one card model's clocks were over 3% apart.
         - ``failed``: the row of `other` is ``wrong``, ``error`` or ``timeout``.
         - ``unmatched``: only one side has the row.
 
@@ -69,6 +82,14 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     --------
     >>> nbbench.compare(nbbench.load("before.csv"), saxpy.df)  # doctest: +SKIP
     """
+    compared, withheld = compare_with_reasons(reference, other)
+    if withheld:
+        warnings.warn(f"There is {withheld}.", stacklevel=2)
+    return compared
+
+
+def compare_with_reasons(reference: pd.DataFrame, other: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """Return what `compare` does, and a clause on the verdicts that were withheld, if any were."""
     check_results(reference, "The reference")
     check_results(other, "The other run")
     backends = _distinct(reference, "backend") | _distinct(other, "backend")
@@ -86,7 +107,8 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
     columns = {
         name: to_column(name, [key[place] for key in judged], names) for place, name in enumerate(names)
     }
-    return pd.DataFrame(columns | _speedup_columns(list(judged.values())))
+    pairs = [(before[key], after[key]) for key in after if key in before]
+    return pd.DataFrame(columns | _speedup_columns(list(judged.values()))), _withheld(pairs)
 
 
 def against_baseline(df: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +140,7 @@ def _baseline_places(df: pd.DataFrame) -> list[int]:
 def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """Return the fastest ``ok`` row for each value of `by`, each benchmark and each card model.
 
-    A row whose check is doubtful is taken only where no other is left.
+    A row whose check is doubtful is taken only where no other is left. Disturbed rows give a warning.
     """
     names = [by] if isinstance(by, str) else list(by)
     for name in names:
@@ -132,6 +154,12 @@ def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
         is_candidate = outcome.status == "ok" and not math.isnan(outcome.estimate.time)
         if is_candidate and (group not in fastest or ranks[place] < ranks[fastest[group]]):
             fastest[group] = place
+    if disturbed := sum(outcome.is_disturbed for outcome in outcomes):
+        warnings.warn(
+            f"Another process disturbed {counted(disturbed, 'row')}, so the best may be another. "
+            "When the GPU is free, run() measures them again.",
+            stacklevel=3,
+        )
     return df.iloc[list(fastest.values())]
 
 
@@ -157,7 +185,27 @@ def describe_change(previous: pd.DataFrame, current: pd.DataFrame) -> str:
     noun = "size" if is_one_size and len(_distinct(current, "device_id")) <= 1 else "state"
     sentence = _sentence(changes, noun, f"the previous {earlier}")
     pairs = {key: (before[key], after[key]) for key in common if after[key].status == "ok"}
-    return "; ".join([sentence, *_lost_accuracy(pairs, names.index("variant"))])
+    clauses = [sentence, *_lost_accuracy(pairs, names.index("variant")), _withheld(list(pairs.values()))]
+    return "; ".join(filter(None, clauses))
+
+
+def _withheld(pairs: list[tuple[_Outcome, _Outcome]]) -> str:
+    """Say how many pairs of rows from two runs get no verdict because of the card's state, and why."""
+    timed = [(before, after) for before, after in pairs if before.status == after.status == "ok"]
+    reasons = list(filter(None, (_reason_against_verdict(*pair, between_runs=True) for pair in timed)))
+    return f"no verdict on {counted(len(reasons), 'row')}, since {reasons[0]}" if reasons else ""
+
+
+def _reason_against_verdict(reference: _Outcome, other: _Outcome, between_runs: bool) -> str:
+    if reference.is_disturbed or other.is_disturbed:
+        return "another process was using the GPU"
+    # Two card models rightly differ in their clocks, and the variants of one state share their rounds.
+    if between_runs and reference.device == other.device:
+        lower, higher = sorted([reference.clock_hz, other.clock_hz])
+        if higher > lower * (1 + MOST_CLOCK_CHANGE):
+            before, after = reference.clock_hz / 1e6, other.clock_hz / 1e6
+            return f"the GPU's clock went from {before:,.0f} to {after:,.0f} MHz"
+    return ""
 
 
 def _lost_accuracy(pairs: dict[_Key, tuple[_Outcome, _Outcome]], variant_place: int) -> list[str]:
@@ -215,7 +263,7 @@ def _judge(reference: _Outcome | None, other: _Outcome, drift: float = 0.0) -> S
         has_doubtful_winner = result.verdict == "faster"
     else:
         has_doubtful_winner = result.verdict == "slower" and reference.is_doubtful
-    if other.is_emulated or has_doubtful_winner:
+    if other.is_emulated or has_doubtful_winner or _reason_against_verdict(reference, other, bool(drift)):
         return result._replace(verdict="unclear")
     return result
 
@@ -223,7 +271,7 @@ def _judge(reference: _Outcome | None, other: _Outcome, drift: float = 0.0) -> S
 def _judge_itself(baseline: _Outcome) -> Speedup:
     if baseline.status != "ok":
         return _judge(baseline, baseline)
-    return Speedup(1.0, 1.0, 1.0, "unclear" if baseline.is_emulated else "same")
+    return Speedup(1.0, 1.0, 1.0, "unclear" if baseline.is_emulated or baseline.is_disturbed else "same")
 
 
 def _speedup_columns(judged: list[Speedup]) -> dict[str, Any]:
@@ -269,7 +317,9 @@ def _outcomes(df: pd.DataFrame, raw: bool = False) -> list[_Outcome]:
     estimates = map(Estimate, figures("event_time_s") if raw else times, margins, counts)
     emulated = [backend == "cpu" for backend in values_of(df, "backend")]
     doubtful = [check in DOUBTFUL_CHECKS for check in values_of(df, "check")]
-    return list(map(_Outcome, values_of(df, "status"), estimates, emulated, doubtful, check_errors(df)))
+    of_result = values_of(df, "status"), estimates, emulated, doubtful, check_errors(df)
+    of_card = disturbances(df), values_of(df, "device"), figures("clock_hz")
+    return list(map(_Outcome, *of_result, *of_card))
 
 
 def _keys(df: pd.DataFrame, names: Sequence[str]) -> list[_Key]:

@@ -69,6 +69,13 @@ def check_errors(df: pd.DataFrame) -> list[float]:
     return [math.nan if value is None else value for value in values_of(df, "check_error")]
 
 
+def disturbances(df: pd.DataFrame) -> list[bool]:
+    """Return ``disturbed``, with false for a gap, and for all rows if an axis has taken that name."""
+    if "disturbed" in axis_names(df.columns):
+        return [False] * len(df)
+    return [bool(value) for value in values_of(df, "disturbed")]
+
+
 def to_rows(df: pd.DataFrame) -> list[Row]:
     """Return the rows of `df`, with None for a gap."""
     names = [str(name) for name in df.columns]

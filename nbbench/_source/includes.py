@@ -9,6 +9,7 @@ from nbbench._model.program import SourceFile
 from nbbench._model.reading import read_text
 from nbbench._model.text import plain
 from nbbench._source import lexer
+from nbbench._source.library_headers import library_folders
 from nbbench._source.macros import Macro, MacroTable, defined_by
 from nbbench._source.parsed_file import ParsedFile, live_code
 
@@ -47,7 +48,7 @@ class IncludeTree:
 
     def __init__(self, main: SourceFile, folder: Path, folders: Sequence[Path], flags: Sequence[str]) -> None:
         self._folders = [each for each in folders if not _is_toolkit(each)]
-        self._library_folders = [Path(flag[2:]) for flag in flags if flag.startswith("-I")]
+        self._library_folders = library_folders(flags)
         self._names: dict[Path, str] = {}
         self._size = 0
         # What to write in place of an include, by file and by what follows the keyword.

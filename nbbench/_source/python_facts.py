@@ -34,12 +34,9 @@ def facts_of_function(code: types.CodeType) -> PythonFacts:
 def _facts(tree: ast.Module, statements: list[ast.stmt]) -> PythonFacts:
     """`statements` are those that run unconditionally."""
     nodes = list(ast.walk(tree))
-    strings = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     facts = PythonFacts(
-        strings=frozenset(strings),
-        imports=frozenset(module.partition(".")[0] for module in modules),
+        strings=string_constants(tree),
+        imports=imports_in(tree),
         constants=frozenset(_names_given_to(("constant",), nodes)),
     )
     calls: list[ast.AST] = [statement.value for statement in statements if isinstance(statement, ast.Expr)]
@@ -49,6 +46,24 @@ def _facts(tree: ast.Module, statements: list[ast.stmt]) -> PythonFacts:
         return replace(facts, variants=None)
     baseline = next(iter(_names_given_to(("baseline",), calls)), None)
     return replace(facts, variants=tuple(variants), baseline=baseline)
+
+
+def string_constants(tree: ast.Module) -> frozenset[str]:
+    """Return the strings that stand in the code."""
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return frozenset(value for value in constants if isinstance(value, str))
+
+
+def imports_in(tree: ast.Module) -> frozenset[str]:
+    """Return the dotted name of all that may be an imported module. A relative name keeps its dots."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            prefix = "." * node.level + (f"{node.module}." if node.module else "")
+            names.update(prefix + alias.name for alias in node.names)
+    return frozenset(names)
 
 
 def _last_name(node: ast.AST) -> str:

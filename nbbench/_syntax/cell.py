@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from
+from nbbench._benchmark.copies import Copies
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.exports import Exports
 from nbbench._engine.pickling import setup_from_part
@@ -107,10 +108,12 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
     space = Space(axes, tuple(filter(None, zips)), tuple(arguments.where or ()))
     # The magic line is line 1.
     cuda, python = _split("\n".join(lines[count:]), count + 2)
+    setup = setup_from_part(python, variables, space.names) if python else Setup()
     definition = Definition(
         space=space,
         source=_source(arguments, cuda),
-        setup=setup_from_part(python, variables, space.names) if python else Setup(),
+        setup=setup,
+        copies=Copies(variables, setup.copied_names),
         include_dirs=tuple(Path(each).expanduser() for each in arguments.include_dirs or ()),
         flags=tuple(flag for each in arguments.flags or () for flag in re.split(r"\s+(?=-)", each)),
         kernels=tuple(arguments.kernel or ()),

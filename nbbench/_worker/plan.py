@@ -23,6 +23,7 @@ from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
 from nbbench._worker.launch.kernels import Kernel, Kernels, request_of
 from nbbench._worker.launch.memo import LaunchMemo
 from nbbench._worker.setup.scope import Scope
+from nbbench._worker.setup.settings import StateSettings
 
 _HANG_TIMEOUT_S = {"cuda": 10.0, "cpu": 60.0}
 
@@ -84,6 +85,8 @@ class Plan:
         self.work_by_variant: dict[str, dict[str, float]] = {}
         self.notes: list[str] = []
         self.summaries: dict[str, Any] = {}
+        # Set if a variant is a function, since only that can change them, or depend on them.
+        self.settings: StateSettings | None = None
         # In a checked run, this is given each launch that a function makes, and must run it.
         self.launch_watcher: Callable[[BoundLaunch], None] | None = None
         self._filled_variables: set[str] = set()
@@ -176,7 +179,10 @@ class Plan:
         self.buffers.note_writes(variant.changes, variant)
 
     def reset(self, variant: Variant) -> None:
-        """Run a variant's own reset function, if it has one."""
+        """Undo other variants' choices of streams and settings, and run its own reset function, if any."""
+        if self.settings:
+            self.settings.restore()
+            self.backend.use_timed_stream()
         if callable(variant.reset):
             variant.reset()
             self.buffers.uploads.push()

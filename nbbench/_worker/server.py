@@ -6,7 +6,7 @@ import os
 import pickle
 import select
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -14,12 +14,27 @@ from nbbench._backends import discovery
 from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
-from nbbench._model.job import Stopped, Task, VariantFault
-from nbbench._model.messages import Answer, Call, Close, Declared, Fault, Open, Refusal, Running, Stop
+from nbbench._model.job import Outdated, Stopped, Task, VariantFault
+from nbbench._model.library_settings import Settings, apply_settings, changed_since, read_settings
+from nbbench._model.messages import (
+    Answer,
+    Call,
+    Close,
+    Declared,
+    Fault,
+    Open,
+    Refusal,
+    Retire,
+    Running,
+    Stop,
+    Waiting,
+)
 from nbbench._model.schema import Device
 from nbbench._worker import output
+from nbbench._worker.imports import ImportLog
 from nbbench._worker.lifeline import die_with_parent
 from nbbench._worker.session import Session
+from nbbench._worker.setup.settings import JobSettings, set_variable
 
 
 class Server:
@@ -32,7 +47,12 @@ class Server:
         self._incoming.register(connection, select.POLLIN)
         self._backend: Backend | None = None
         self._sessions: dict[str, Session] = {}
-        self._started_hooks: set[str] = set()
+        # The hooks that have run, with the library settings that each of them made.
+        self._started_hooks: dict[str, Settings] = {}
+        self._environment = dict(os.environ)
+        self._latest_settings: JobSettings | None = None
+        self._imports = ImportLog()
+        sys.meta_path.insert(0, self._imports)
 
     def serve(self) -> None:
         """Answer requests for ever."""
@@ -56,6 +76,9 @@ class Server:
         output.flush()
         self._connection.send(Running(variant, limit, is_hot))
 
+    def _tell_waiting(self, is_waiting: bool) -> None:
+        self._connection.send(Waiting(is_waiting))
+
     def _reply(self, request: Call | Open | Task) -> Any:
         try:
             if isinstance(request, Call):
@@ -66,6 +89,8 @@ class Server:
             return Answer(self._sessions[request.job_id].measure(request, self))
         except Stopped:
             return Stop()
+        except Outdated:
+            return Retire()
         except VariantFault as fault:
             return Fault(str(fault))
         except DeviceFault as fault:
@@ -77,17 +102,24 @@ class Server:
         os.chdir(request.folder)
         sys.path[:] = request.import_path
         importlib.invalidate_caches()
-        self._backend = self._backend or _open_backend(request.device)
+        latest = self._latest_settings
+        if latest and (latest.spoils_worker or self._imports.is_outdated()):
+            raise Outdated
+        self._follow(request.environment)
+        self._backend = self._backend or _open_backend(request.device, self._tell_waiting)
+        from_hooks: dict[str, Any] = {}
         for identity, pickled in request.job.worker_hooks.items():
             if identity not in self._started_hooks:
-                try:
-                    pickle.loads(pickled).worker_started(request.device)
-                except (Exception, SystemExit) as error:
-                    raise InputError(
-                        f"A worker_started hook failed: {type(error).__name__}: {error}"
-                    ) from None
-                self._started_hooks.add(identity)
-        self._sessions[request.job.id] = Session(request.job, self._backend)
+                self._started_hooks[identity] = _run_hook(pickled, request.device)
+            from_hooks |= self._started_hooks[identity]
+        self._latest_settings = JobSettings(request.job, from_hooks, is_first_job=latest is None)
+        self._sessions[request.job.id] = Session(request.job, self._backend, self._latest_settings)
+
+    def _follow(self, environment: dict[str, str]) -> None:
+        """Take over the notebook's changes, and leave alone what libraries have set here."""
+        for name, _ in self._environment.items() ^ environment.items():
+            set_variable(name, environment.get(name))
+        self._environment = environment
 
     def _close(self, job_id: str) -> None:
         if self._backend and job_id in self._sessions:
@@ -97,11 +129,22 @@ class Server:
             self._backend.release_memory()
 
 
-def _open_backend(device: Device) -> Backend:
+def _run_hook(pickled: bytes, device: Device) -> Settings:
+    apply_settings({})
+    before = read_settings()
+    try:
+        pickle.loads(pickled).worker_started(device)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"A worker_started hook failed: {type(error).__name__}: {error}") from None
+    return changed_since(before)
+
+
+def _open_backend(device: Device, tell_waiting: Callable[[bool], None]) -> Backend:
     if device.backend == "cpu":
         return CpuBackend(device)
     try:
-        backend: Backend = importlib.import_module("nbbench._backends.cuda.backend").CudaBackend(device)
+        module = importlib.import_module("nbbench._backends.cuda.backend")
+        backend: Backend = module.CudaBackend(device, tell_waiting)
     except Exception as error:
         raise BackendError(f"GPU {device.id} ({device.name}) does not start: {error}") from None
     return backend

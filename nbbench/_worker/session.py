@@ -13,6 +13,7 @@ from nbbench._worker import output
 from nbbench._worker.builds import Builds
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
+from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
 from nbbench._worker.timing.times import take_cold_times, take_hot_times
@@ -23,8 +24,9 @@ T = TypeVar("T")
 class Session:
     """A job in a worker: its compiled kernels and its unpickled set-up."""
 
-    def __init__(self, job: Job, backend: Backend) -> None:
+    def __init__(self, job: Job, backend: Backend, settings: JobSettings) -> None:
         self._job = job
+        self._settings = settings
         self._backend = backend
         self._builds = Builds(job, backend)
         self._setup = SetupCode(job.setup)
@@ -69,6 +71,7 @@ class Session:
                     return work(plan)
             finally:
                 plan.close()
+                self._settings.restore()
 
     def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, int]:
         """Return the result on the first set of inputs, and the number of sets to check in all."""
@@ -79,6 +82,7 @@ class Session:
             list(dict.fromkeys(plan.scope.defaults)),
             list(dict.fromkeys(plan.notes)),
         )
+        result.settings = plan.settings.unusual if plan.settings else {}
         result.used_names, result.log = plan.scope.used_names, self._builds.log
         if self._job.program.kernels:
             result.compiler, result.compiler_note = (
@@ -152,18 +156,23 @@ class Session:
         plan.supervisor.running(None, None)
         try:
             self._setup.load(self._backend)
-            seeding.import_torch_if_named(self._job.setup.facts.imports)
+            seeding.import_torch_if_named(self._job.setup.modules)
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.trial)
+            self._backend.use_timed_stream()
+            self._settings.before_set_up()
             variables = self._setup.run(plan)
+            self._settings.after_set_up()
             if seeding.loaded_torch() and not had_torch:
                 # A helper imported it, so it was neither seeded nor on the timed stream.
                 raise StartOver
             plan.complete()
             self._backend.synchronize()
-            plan.buffers.seal(
-                variables, not all(variant.timed.is_kernel for variant in plan.variants.values())
-            )
+            self._backend.use_timed_stream()
+            has_functions = not all(variant.timed.is_kernel for variant in plan.variants.values())
+            if has_functions:
+                plan.settings = StateSettings()
+            plan.buffers.seal(variables, has_functions)
             if plan.buffers.unsearched:
                 plan.notes.append(
                     f"{plan.buffers.unsearched} holds too many objects to search, so arrays in it may not be "

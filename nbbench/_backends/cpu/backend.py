@@ -78,6 +78,9 @@ class CpuBackend:
         """Seed Python, NumPy and PyTorch."""
         seed_libraries(seed)
 
+    def use_timed_stream(self) -> None:
+        """Do nothing, since there are no streams."""
+
     def reversed_threads(self) -> AbstractContextManager[None]:
         """Run the last thread first."""
         return reversed_threads()

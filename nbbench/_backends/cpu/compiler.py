@@ -28,6 +28,7 @@ from nbbench._backends.cpu.rewrite import for_host
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
+from nbbench._source.library_headers import library_digests, library_folders
 
 _OWN_HEADERS = Path(__file__).parent / "include"
 # The start of an nbbench_signature: its tag, the kernel's number and the number of codes.
@@ -89,7 +90,8 @@ class HostCompiler:
         files = {"main.cpp": text} | {f"first/{name}": code for name, code in headers.items()}
         # A CUDA header with no stand-in is empty, so that only using it is an error.
         files |= {f"last/{name}": "" for name in named_headers(program)}
-        inputs = (self.description, platform.machine(), platform.libc_ver(), command, files, unit)
+        system = self.description, platform.machine(), platform.libc_ver()
+        inputs = (system, command, files, library_digests(program), unit)
         return cached(inputs, lambda: _build(program, unit, command, files))
 
 
@@ -132,12 +134,11 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
 
 def _flags(given: tuple[str, ...]) -> list[str]:
     """Keep the standard and the include folders. The prelude has the macros, and the rest is for nvcc."""
-    standard, folders = 17, []
+    standard = 17
     for flag in given:
         if match := re.fullmatch(r"--?std=c\+\+(2\d)", flag):
             standard = int(match[1])
-        elif match := re.fullmatch(r"(?:-I|--include-path=)(.+)", flag):
-            folders.append(f"-I{Path(match[1]).absolute()}")
+    folders = [f"-I{folder}" for folder in library_folders(given)]
     system = [*_FLAGS_BY_MACHINE.get(platform.machine(), ())]
     if sys.platform == "linux":
         system += _LINUX_FLAGS

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from time import perf_counter
 
-from nbbench._backends.protocol import Round, Timed
+from nbbench._backends.protocol import Round, Timed, Watch
 
 
 class HostTimer:
@@ -12,6 +12,15 @@ class HostTimer:
     empty: Timed | None = None
     floor = 0.0
     sample_overhead = 5e-6
+    tick = 0.0
+    steady_clock_hz = 0.0
+
+    def measure_floor(self) -> None:
+        """Do nothing, since nothing is subtracted."""
+
+    def watch(self, seconds: float) -> Watch:
+        """Watch nothing, since emulated times get no verdict anyway."""
+        return Watch(0.0)
 
     def probe(self, timed: Timed) -> None:
         """Do nothing, since there are no streams."""

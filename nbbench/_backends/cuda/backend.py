@@ -4,7 +4,7 @@ import contextlib
 import fcntl
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,16 +27,22 @@ _CUDA_ERROR_ASSERT = 710
 
 
 class CudaBackend:
-    """Implements `Backend`. Creating one creates the process's context."""
+    """Implements `Backend`. Creating one creates the process's context.
+
+    `tell_waiting` is called with true when a wait for the GPU's lock starts, and with false when it ends.
+    """
 
     xp: Any = cupy
 
-    def __init__(self, device: Device) -> None:
+    def __init__(self, device: Device, tell_waiting: Callable[[bool], None]) -> None:
         self.device = device
+        self._tell_waiting = tell_waiting
         cupy.cuda.Device(device.id).use()
         # A blocking stream, so that work which a library puts on the default stream is timed too.
         self._stream = cupy.cuda.Stream()
-        self._stream.use()
+        # Unlike use(), this makes ours the stream that CuPy goes back to after a user's ``with stream:``.
+        self._stream.__enter__()
+        self._torch_stream: Any = None
         self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
         self._lock = _open_lock(device)
         support = Support(device, self._stream.ptr)
@@ -62,14 +68,20 @@ class CudaBackend:
             raise DeviceFault(str(error), error.status == _CUDA_ERROR_ASSERT) from None
 
     def seed(self, seed: int) -> None:
-        """Seed Python, NumPy, CuPy and PyTorch, and make our stream the current one of the last two."""
-        self._stream.use()
+        """Seed Python, NumPy, CuPy and PyTorch."""
         seed_libraries(seed)
         # Unlike cupy.random.seed, this loads cuRAND and makes a generator only if the set-up draws.
         os.environ["CUPY_SEED"] = str(seed)
         cupy.random.reset_states()
-        if (torch := loaded_torch()) and torch.cuda.is_available():
-            torch.cuda.set_stream(torch.cuda.ExternalStream(self._stream.ptr, self.device.id))
+
+    def use_timed_stream(self) -> None:
+        """Make our stream the current one of CuPy and PyTorch."""
+        self._stream.use()
+        torch = loaded_torch()
+        if torch and self._torch_stream is None and torch.cuda.is_available():
+            self._torch_stream = torch.cuda.ExternalStream(self._stream.ptr, self.device.id)
+        if self._torch_stream is not None:
+            torch.cuda.set_stream(self._torch_stream)
 
     def reversed_threads(self) -> None:
         """Return nothing, since a GPU's threads have no order."""
@@ -82,7 +94,12 @@ class CudaBackend:
     def exclusive(self) -> Iterator[None]:
         """Hold this GPU's file lock, which the system frees if the process dies."""
         if self._lock is not None:
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._tell_waiting(True)
+                fcntl.flock(self._lock, fcntl.LOCK_EX)
+                self._tell_waiting(False)
         try:
             yield
         finally:

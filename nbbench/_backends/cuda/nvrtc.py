@@ -20,6 +20,7 @@ from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
+from nbbench._source.library_headers import library_digests
 
 _OWN_HEADERS = Path(__file__).parent / "include"
 _FIRST_WITH_OWN_CACHE = (12, 9)
@@ -59,9 +60,8 @@ class Nvrtc:
         text = prelude(program, unit) + program.text(unit.macros)
         headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
         flags = self._flags(program.flags)
-        return cached(
-            (version(), text, headers, flags, unit), lambda: _build(program, unit, text, headers, flags)
-        )
+        inputs = (version(), text, headers, library_digests(program), flags, unit)
+        return cached(inputs, lambda: _build(program, unit, text, headers, flags))
 
     def _flags(self, given: tuple[str, ...]) -> list[str]:
         # NVRTC always optimises, and refuses the flags that tell nvcc to.

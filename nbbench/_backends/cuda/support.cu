@@ -45,6 +45,37 @@ extern "C" __global__ void hold(volatile Gate* gate, u64 patience) {
     }
 }
 
+extern "C" __global__ void spin(u64 cycles) {
+    for (const u64 start = clock64(); clock64() - start < cycles;) {}
+}
+
+// Lies in pinned host memory. watcher.py has the same layout.
+struct Seen {
+    u64 nanoseconds, cycles, gaps, lost;
+};
+
+// Reads the timer again and again. It jumps only where the GPU has run another process.
+extern "C" __global__ void watch(Seen* result, u64 duration, u64 least_gap) {
+    Seen seen = {};
+    const u64 start = now();
+    u64 last = start, last_cycles = clock64();
+    while (last - start < duration) {
+        const u64 cycles = clock64(), time = now();
+        if (time - last > least_gap) {
+            seen.gaps += 1;
+            seen.lost += time - last;
+            // This may be another multiprocessor now, with a count of its own.
+            last_cycles = clock64();
+        } else {
+            seen.cycles += cycles - last_cycles;
+            last_cycles = cycles;
+        }
+        last = time;
+    }
+    seen.nanoseconds = last - start;
+    *result = seen;
+}
+
 extern "C" __global__ void read_through(const uint4* data, u64 count, unsigned* never_written) {
     unsigned bits = 0;
     for (u64 i = first_index(); i < count; i += stride()) bits |= data[i].x;

@@ -10,17 +10,21 @@ from typing import Any
 import cupy
 from cupy.cuda import runtime
 
+from nbbench._backends.cuda.context import Context
 from nbbench._backends.cuda.gate import Gate, Stamp, clock_hz
+from nbbench._backends.cuda.streams import StreamProbe, seconds_between
 from nbbench._backends.cuda.support import Support
-from nbbench._backends.protocol import Action, Round, Timed
+from nbbench._backends.cuda.watcher import Watcher
+from nbbench._backends.protocol import Action, Round, Timed, Watch
 from nbbench._model.schema import Device
+from nbbench._model.statistics import tick_of
 
 _FLOOR_LAUNCHES = 200
 _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
-# Waiting for the whole device takes this much longer than usual only if work is left.
-_LEFTOVER_WORK_S = 10e-6
+_TICK_READINGS = 200
+_LONGEST_TICK_SPIN_S = 4e-6
 
 
 class EventTimer:
@@ -33,45 +37,70 @@ class EventTimer:
     def __init__(self, device: Device, support: Support, stream: Any) -> None:
         self._support = support
         self._stream = stream
+        self._context = Context()
         self._gate = Gate(support, stream.ptr)
+        self._watcher = Watcher(support, stream.ptr)
         self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
         self._l2 = cupy.cuda.Memory(max(device.l2_bytes, 16))
         self._flush("write")
         empty = Timed(support.launcher("nothing"), is_kernel=True)
         self.empty: Timed | None = empty
-        self.floor = (
-            statistics.median(self._replayed(self._captured(empty.run, _FLOOR_LAUNCHES), 5)) / _FLOOR_LAUNCHES
-        )
         self.sample_overhead = _HOST_COST_PER_SAMPLE_S + device.l2_bytes / (
             device.peak_bytes_per_s or math.inf
         )
+        self.steady_clock_hz = 0.0
+        self.floor = 0.0
+        self.measure_floor()
+        self.tick = self._measured_tick(device)
+        self._streams = StreamProbe(self._context, self._gate, stream.ptr, empty.run, self.tick)
+
+    def measure_floor(self) -> None:
+        """Time the empty kernel in a graph."""
+        graph = self._captured(self._support.launcher("nothing"), _FLOOR_LAUNCHES)
+        self.floor = statistics.median(self._replayed(graph, 5)) / _FLOOR_LAUNCHES
+
+    def watch(self, seconds: float) -> Watch:
+        """Run a kernel of one thread."""
+        return self._watcher.watch(seconds)
 
     def probe(self, timed: Timed) -> None:
-        """Look for work that outlasts our stream. One long wait may be chance, so it takes three."""
-        timed.uses_other_stream = not timed.on_host_clock and all(self._leaves_work(timed) for _ in range(3))
+        """Look for work on other streams, unless the host's clock will count it anyway."""
+        if not timed.on_host_clock:
+            timed.uses_other_stream = self._streams.escapes(timed.run, lambda: self._prepare(timed, "write"))
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         """Time each slot, behind the gate if it can be."""
         times: list[float] = []
         stamps: list[Stamp] = []
+        delays: list[float] = []
         for slot in slots:
+            before = perf_counter()
             time = self._gated_with_retries(slot, flush) if _can_be_gated(slot) else None
             if time is None:
                 time = self._ungated(slot, flush)
             else:
                 stamps.append(self._gate.stamp)
             times.append(time)
-        return Round(times, clock_hz(stamps))
+            if slot is self.empty:
+                delays.append(perf_counter() - before - self.sample_overhead)
+        return Round(times, clock_hz(stamps), statistics.fmean(delays or [0]))
 
     def hot(self, timed: Timed, count: int) -> float:
         """Replay a graph, or where the variant cannot be captured, queue its launches behind the gate."""
         if not _can_be_gated(timed):
             return math.nan
+        self._unpin_l2()
         try:
             graph = self._captured(timed.run, count)
         except Exception:
             return self._hot_behind_gate(timed.run, count)
         return self._replayed(graph, 1)[0] / count
+
+    def _measured_tick(self, device: Device) -> float:
+        """Time spins of many lengths, whose readings fall only on the events' ticks."""
+        step = device.clock_hz * _LONGEST_TICK_SPIN_S / _TICK_READINGS
+        spins = [Timed(self._support.launcher("spin", int(i * step))) for i in range(_TICK_READINGS)]
+        return tick_of(self.cold(spins, "none").times)
 
     def _gated_with_retries(self, timed: Timed, flush: str) -> float | None:
         for _ in range(_GATE_ATTEMPTS):
@@ -93,7 +122,7 @@ class EventTimer:
         if not self._gate.held:
             return None
         timed.host_times.append(host_time)
-        return self._between_events()
+        return seconds_between(self._start, self._stop)
 
     def _ungated(self, timed: Timed, flush: str) -> float:
         self._prepare(timed, flush)
@@ -109,10 +138,7 @@ class EventTimer:
             return perf_counter() - before
         runtime.eventRecord(self._stop, self._stream.ptr)
         runtime.eventSynchronize(self._stop)
-        return self._between_events()
-
-    def _between_events(self) -> float:
-        return float(runtime.eventElapsedTime(self._start, self._stop)) * 1e-3
+        return seconds_between(self._start, self._stop)
 
     def _prepare(self, timed: Timed, flush: str) -> None:
         if timed.prepare:
@@ -120,19 +146,18 @@ class EventTimer:
         self._flush(flush)
 
     def _flush(self, mode: str) -> None:
+        if mode != "none":
+            self._unpin_l2()
         if mode == "write":
             runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
         elif mode == "read":
             count = self._l2.size // 16
             self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
 
-    def _leaves_work(self, timed: Timed) -> bool:
-        self._prepare(timed, "none")
-        runtime.deviceSynchronize()
-        timed.run()
+    def _unpin_l2(self) -> None:
+        """Pinned lines, such as those of ``torch.compile``, would outlive any flush."""
         self._stream.synchronize()
-        busy, idle = _device_wait(), _device_wait()
-        return busy > 2 * idle + _LEFTOVER_WORK_S
+        self._context.unpin_l2()
 
     def _captured(self, run: Action, count: int) -> Any:
         self._stream.begin_capture()
@@ -165,9 +190,3 @@ class EventTimer:
 
 def _can_be_gated(timed: Timed) -> bool:
     return not (timed.on_host_clock or timed.synchronises or timed.uses_other_stream)
-
-
-def _device_wait() -> float:
-    before = perf_counter()
-    runtime.deviceSynchronize()
-    return perf_counter() - before

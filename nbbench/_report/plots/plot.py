@@ -30,6 +30,7 @@ from nbbench._report.rows import (
     state_label,
 )
 from nbbench._results.comparison import against_baseline
+from nbbench._results.frame import disturbances
 
 _METRIC_OF_KIND = {
     "speedup": "speedup",
@@ -240,6 +241,8 @@ def _omissions(rows: pd.DataFrame, metric: Metric, repeats: int) -> list[str]:
         rows["status"].isin(FAILED_STATUSES if metric.column == "speedup" else ["error", "timeout"]).sum()
     )
     notes = [f"Not shown: {counted(failed, 'row')} that failed."] if failed else []
+    if disturbed := sum(disturbances(rows)):
+        notes.append(f"Another process disturbed {counted(disturbed, 'row')}, whose times may be too long.")
     return notes + (["Where a state was measured more than once, the last row is shown."] if repeats else [])
 
 

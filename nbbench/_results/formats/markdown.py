@@ -11,7 +11,16 @@ from nbbench._results.frame import FIXED_TYPES, values_of
 
 # Said once above the table, if all its rows agree.
 _SHARED = ("device", "device_id", "backend", "revision")
-_DETAILS = ("time_low_s", "time_high_s", "event_time_s", "host_time_s", "stop_reason", "clock_hz", "baseline")
+_DETAILS = (
+    "time_low_s",
+    "time_high_s",
+    "event_time_s",
+    "host_time_s",
+    "stop_reason",
+    "clock_hz",
+    "disturbed",
+    "baseline",
+)
 # An underscore inside a word is plain text already.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

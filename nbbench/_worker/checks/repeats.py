@@ -78,4 +78,5 @@ def _is_quicker_after(prepare: Action | None, plan: Plan, variant: Variant) -> b
 
 
 def _is_much_quicker(plan: Plan, time: float, usual: float) -> bool:
-    return time < _MUCH_QUICKER * usual and usual - time > _LEAST_SAVING_S[plan.backend.device.backend]
+    least_saving = _LEAST_SAVING_S[plan.backend.device.backend] + plan.backend.timer.tick
+    return time < _MUCH_QUICKER * usual and usual - time > least_saving

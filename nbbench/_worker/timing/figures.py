@@ -53,7 +53,13 @@ def record_times(plan: Plan, series: Series) -> None:
         "samples": count,
         "stop_reason": series.stop_reason,
         "clock_hz": clock_hz,
+        "disturbed": series.share_lost > 0,
     }
+    if series.share_lost:
+        result.messages.append(
+            f"Disturbed: another process took {series.share_lost:.0%} of the GPU's time, so this row gets "
+            "no verdict. Measure again when the GPU is free."
+        )
     _record_rates(plan, series.variant, time)
     if clock_hz < device.clock_hz * plan.options.throttle_threshold / 100:
         result.messages.append(f"Throttled: the clock was at {clock_hz / device.clock_hz:.0%} of its peak.")

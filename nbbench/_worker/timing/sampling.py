@@ -2,18 +2,21 @@
 
 import math
 import random
-import statistics
 from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
-from nbbench._model.statistics import Estimate, centre, without_event_cost
+from nbbench._model.statistics import Estimate, centre, with_placement_error, without_event_cost
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.criteria import make_criterion
+from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
+from nbbench._worker.timing.warm_up import warm_up
 
 # A stop request is seen between rounds.
 _LONGEST_ROUND_S = 0.05
 _FEWEST_EMPTY = 10
+_COARSE_TICK_S = 0.25e-6
+_FEWEST_EMPTY_WITH_COARSE_TICK = 100
 # An emulated time is only a rough guide, so it is not worth many samples.
 _EMULATION_PRECISION = 0.1
 
@@ -28,6 +31,8 @@ class Series:
         self.estimate = Estimate(variant.duration, math.nan, 0)
         self.stop_reason = ""
         self.spent = 0.0
+        # The largest share of the GPU's time that other processes took around one of its rounds.
+        self.share_lost = 0.0
         self._options = plan.options
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
@@ -62,12 +67,18 @@ class Sampler:
         self._timer = plan.backend.timer
         self._series = [Series(variant, plan) for variant in variants]
         self._empty_samples: list[float] = []
+        is_coarse = self._timer.tick > _COARSE_TICK_S
+        self._fewest_empty = _FEWEST_EMPTY_WITH_COARSE_TICK if is_coarse else _FEWEST_EMPTY
         # Wall time over the sum of the samples, which restoring and flushing raise.
         self._slowdown = 1.0
         self._random = random.Random()
 
     def run(self) -> list[Series]:
         """Sample until every variant's criterion is met or its budget is spent."""
+        warm_up(self._plan)
+        share_lost = share_lost_before(self._timer, max(series.estimate.time for series in self._series))
+        for series in self._series:
+            series.share_lost = share_lost
         while active := [series for series in self._series if not series.stop_reason]:
             self._round(active)
         return self._series
@@ -81,7 +92,9 @@ class Sampler:
         slots = [series.variant.timed for series in active for _ in range(counts[series])]
         if empty:
             # The empty kernel is the steadiest of all, so later rounds need little of it.
-            slots += [empty] * max(max(counts.values()) // 4, _FEWEST_EMPTY - len(self._empty_samples), 1)
+            slots += [empty] * max(
+                max(counts.values()) // 4, self._fewest_empty - len(self._empty_samples), 1
+            )
         # Any fixed order would fall into step with some cycle of the driver or the card.
         self._random.shuffle(slots)
         expected = sum(costs[series] * counts[series] for series in active)
@@ -89,8 +102,9 @@ class Sampler:
             active[0].variant.name if len(active) == 1 else None, plan.hang_timeout + 2 * expected
         )
         start = perf_counter()
-        times, clock_hz = self._timer.cold(slots, plan.options.flush)
-        wall = perf_counter() - start
+        finished = self._timer.cold(slots, plan.options.flush)
+        wall, times = perf_counter() - start, finished.times
+        share_lost = share_lost_after(self._timer, finished)
         self._slowdown = max(wall / (sum(times) + len(times) * self._timer.sample_overhead), 1.0)
         by_slot: dict[Timed | None, list[float]] = {}
         for slot, time in zip(slots, times, strict=True):
@@ -100,8 +114,9 @@ class Sampler:
             empty.host_times.clear()
         for series in active:
             series.samples += by_slot[series.variant.timed]
-            if math.isfinite(clock_hz):
-                series.clocks.append(clock_hz)
+            if math.isfinite(finished.clock_hz):
+                series.clocks.append(finished.clock_hz)
+            series.share_lost = max(series.share_lost, share_lost)
             series.spent += wall * costs[series] * counts[series] / expected
         self._update(active)
 
@@ -111,19 +126,22 @@ class Sampler:
         return {series: max(min(series.wanted(), most), 1) for series in costs}
 
     def _update(self, active: list[Series]) -> None:
-        empty = centre(self._empty_samples) if self._empty_samples else None
+        tick = self._timer.tick
+        empty = centre(self._empty_samples, tick) if self._empty_samples else None
         for series in active:
-            timed, own = series.variant.timed, centre(series.samples)
+            timed, own = series.variant.timed, centre(series.samples, tick)
             if empty is None or timed.on_host_clock:
-                series.estimate = own
-            elif self._missed_its_work(timed, series.samples, empty):
+                series.estimate = with_placement_error(own)
+            elif self._missed_its_work(timed, own, empty):
                 timed.uses_other_stream = True
                 series.samples.clear()
             else:
                 series.estimate = without_event_cost(own, empty, self._timer.floor)
             series.judge()
 
-    def _missed_its_work(self, timed: Timed, samples: list[float], empty: Estimate) -> bool:
+    def _missed_its_work(self, timed: Timed, own: Estimate, empty: Estimate) -> bool:
         """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
         is_gated_function = not (timed.is_kernel or timed.uses_other_stream or timed.synchronises)
-        return is_gated_function and statistics.median(samples) < empty.time - self._timer.floor / 2
+        # A coarse tick needs an allowance, which shrinks as samples come in.
+        allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
+        return is_gated_function and own.time < empty.time - allowance

@@ -41,7 +41,7 @@ def _warm_up(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
     if not variant.timed.is_kernel:
-        plan.supervisor.running(variant.name, plan.hang_timeout + 6 * variant.duration)
+        plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
         timer.probe(variant.timed)
     for _ in range(plan.options.cold_warmup_runs - 1):
         plan.supervisor.running(variant.name, plan.hang_timeout)

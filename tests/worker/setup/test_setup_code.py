@@ -12,7 +12,8 @@ def test_notebook_imports_functions_and_variables_are_copies_from_when_the_cell_
     )
     bench = run_cell(cell("-a n=[1,2]", SCALE, "factors.append(1)\nsummary('v', root(4) + sum(factors))"))
     shell.run_cell("factors[0] = 100")
-    assert list(bench.run(n=[1, 2, 3]).summary_v) == [24, 24, 24]
+    with pytest.warns(UserWarning, match="still uses the earlier value of factors"):
+        assert list(bench.run(n=[1, 2, 3]).summary_v) == [24, 24, 24]
 
 
 def test_axes_kernels_and_built_ins_hide_notebook_variables(run_cell, shell):

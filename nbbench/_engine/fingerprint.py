@@ -1,0 +1,102 @@
+"""Tell whether what travels with a set-up has changed. Its pickle cannot: equal values pickle unequally."""
+
+import dis
+import hashlib
+import pickle
+import sys
+import types
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from nbbench._source.python_facts import strings_in
+
+
+class Fingerprint(NamedTuple):
+    """A value's hash, the modules that it refers to, and the strings in the code that travels with it."""
+
+    digest: str = ""
+    modules: frozenset[str] = frozenset()
+    strings: frozenset[str] = frozenset()
+
+
+def fingerprint(value: Any) -> Fingerprint:
+    """Describe a value that can be sent to a worker."""
+    hasher = _Hasher()
+    hasher.dump(value)
+    return Fingerprint(hasher.hash.hexdigest(), frozenset(hasher.modules), frozenset(hasher.strings))
+
+
+def is_triton_kernel(value: Any) -> bool:
+    """Tell whether ``triton.jit`` made a value."""
+    return type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton")
+
+
+class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles into a hash, without what depends on where a value was made. Nothing could load the result."""
+
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self.modules: set[str] = set()
+        self.strings: set[str] = set()
+        # As a buffer, an array is not copied first.
+        file = types.SimpleNamespace(write=self.hash.update)
+        super().__init__(file, protocol=5, buffer_callback=self._take_buffer)
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.CodeType):
+            self.modules |= _imported_by(value)
+            self.strings |= strings_in(value)
+            return _standing_for(repr(_meaning(value)))
+        if is_triton_kernel(value):
+            return _standing_for(value.fn)
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.UntypedStorage):
+            # PyTorch's own pickle holds the address.
+            data = torch.empty(0, dtype=torch.uint8, device="cpu").set_(value.cpu())
+            return _standing_for(value.device.type, data.numpy())
+        if torch and isinstance(value, torch.storage.TypedStorage):
+            return _standing_for(value.dtype, value._untyped_storage)  # noqa: SLF001
+        if isinstance(value, types.ModuleType):
+            self.modules.add(value.__name__)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type | types.FunctionType) and reduced is NotImplemented:
+            self.modules.add(value.__module__ or "")
+        elif isinstance(value, types.FunctionType):
+            attributes, slots = reduced[2]
+            # cloudpickle also lists whichever submodules happen to be loaded.
+            own = {name: each for name, each in slots.items() if name.startswith("__")}
+            return _standing_for(value.__code__, attributes, own)
+        elif isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
+            # cloudpickle gives each class a random id.
+            return _standing_for(value.__name__, value.__bases__, reduced[2])
+        return reduced
+
+    def _take_buffer(self, buffer: pickle.PickleBuffer) -> None:
+        self.hash.update(buffer.raw())
+
+
+def _standing_for(*parts: Any) -> tuple[Any, ...]:
+    """Return a reduction in which `parts` are the state, since only that may refer back to the value."""
+    return object, (), parts
+
+
+def _meaning(constant: Any) -> Any:
+    """Leave out the file and the lines of code, and the order of a set."""
+    if isinstance(constant, types.CodeType):
+        names = constant.co_names, constant.co_varnames, constant.co_freevars, constant.co_argcount
+        return constant.co_code, constant.co_exceptiontable, names, _meaning(constant.co_consts)
+    if isinstance(constant, tuple):
+        return tuple(map(_meaning, constant))
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+
+
+def _imported_by(code: types.CodeType) -> set[str]:
+    names, module = set(), ""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME":
+            module = instruction.argval
+            names.add(module)
+        elif instruction.opname == "IMPORT_FROM":
+            names.add(f"{module}.{instruction.argval}")
+    inner = (_imported_by(each) for each in code.co_consts if isinstance(each, types.CodeType))
+    return names.union(*inner)

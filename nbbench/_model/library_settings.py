@@ -1,0 +1,196 @@
+"""Libraries' global settings that change speed or results. Reading them imports nothing."""
+
+import contextlib
+import importlib
+import operator
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+Settings = Mapping[str, Any]
+
+# A library may read these only once, so a change to one needs a new worker.
+LIBRARY_VARIABLES = (
+    *("CUDA_", "CUPY_", "CUBLAS", "CUDNN_", "NVIDIA_TF32", "TORCH", "PYTORCH_", "TRITON_"),
+    *("OMP_", "MKL_", "OPENBLAS_"),
+)
+# Of those, the ones that are recorded with a run.
+_RECORDED_VARIABLES = (
+    *("CUPY_TF32", "CUPY_ACCELERATORS", "NVIDIA_TF32_OVERRIDE", "CUBLAS_WORKSPACE_CONFIG"),
+    *("CUDA_LAUNCH_BLOCKING", "TRITON_INTERPRET", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE"),
+)
+_COMPILER_CONFIGS = ("torch._dynamo.config", "torch._inductor.config")
+# PyTorch sets the first by itself, and a worker the others.
+_UNFOLLOWED_COMPILER_KEYS = ("compile_threads", "recompile_limit", "cache_size_limit")
+
+
+class _Setting(NamedTuple):
+    """One of PyTorch's settings. The first of its `usual` values is the default."""
+
+    usual: tuple[Any, ...]
+    get: Callable[[Any], Any]
+    put: Callable[[Any, Any], Any]
+    is_per_thread: bool = False
+
+
+def _put_attribute(owner: Any, path: str, value: Any) -> None:
+    *parents, name = path.split(".")
+    for parent in parents:
+        owner = getattr(owner, parent)
+    setattr(owner, name, value)
+
+
+def _attribute(path: str, *usual: Any) -> tuple[str, _Setting]:
+    setting = _Setting(usual, operator.attrgetter(path), lambda torch, new: _put_attribute(torch, path, new))
+    return f"torch.{path}", setting
+
+
+def _functions(getter: str, setter: str, *usual: Any, is_per_thread: bool = False) -> tuple[str, _Setting]:
+    get, put = operator.attrgetter(getter), operator.attrgetter(setter)
+    setting = _Setting(usual, lambda torch: get(torch)(), lambda torch, new: put(torch)(new), is_per_thread)
+    return f"torch.{getter}()", setting
+
+
+def _dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+# The older names for TF32 come first, since setting one also sets the newer ones.
+_TORCH: dict[str, _Setting] = dict(
+    [
+        _attribute("backends.cuda.matmul.allow_tf32", False),
+        _functions("get_float32_matmul_precision", "set_float32_matmul_precision", "highest"),
+        _attribute("backends.cudnn.allow_tf32", True),
+        *(
+            _attribute(f"backends.{owner}fp32_precision", "none", "ieee")
+            for owner in ("", "cudnn.", "cuda.matmul.", "mkldnn.matmul.")
+        ),
+        *(_attribute(f"backends.cudnn.{owner}.fp32_precision", "tf32") for owner in ("conv", "rnn")),
+        _attribute("backends.cuda.matmul.allow_fp16_reduced_precision_reduction", True),
+        _attribute("backends.cuda.matmul.allow_bf16_reduced_precision_reduction", True),
+        _attribute("backends.cuda.matmul.allow_fp16_accumulation", False),
+        _attribute("backends.cudnn.enabled", True),
+        _attribute("backends.cudnn.benchmark", False),
+        _attribute("backends.cudnn.benchmark_limit", 10, None),
+        _attribute("backends.cudnn.deterministic", False),
+        _attribute("backends.mkldnn.enabled", True),
+        *(
+            _functions(f"backends.cuda.{kind}_sdp_enabled", f"backends.cuda.enable_{kind}_sdp", True)
+            for kind in ("flash", "mem_efficient", "math", "cudnn")
+        ),
+        _functions("are_deterministic_algorithms_enabled", "use_deterministic_algorithms", False),
+        _functions("is_anomaly_enabled", "set_anomaly_enabled", False),
+        _functions("is_grad_enabled", "set_grad_enabled", True, is_per_thread=True),
+        _functions("is_autocast_enabled", "set_autocast_enabled", False, is_per_thread=True),
+        _functions("get_num_threads", "set_num_threads", is_per_thread=True),
+    ]
+) | {
+    "torch.get_default_dtype()": _Setting(
+        ("float32",),
+        lambda torch: _dtype_name(torch.get_default_dtype()),
+        lambda torch, name: torch.set_default_dtype(getattr(torch, name)),
+    ),
+    "torch.get_autocast_dtype('cuda')": _Setting(
+        ("float16",),
+        lambda torch: _dtype_name(torch.get_autocast_dtype("cuda")),
+        lambda torch, name: torch.set_autocast_dtype("cuda", getattr(torch, name)),
+        is_per_thread=True,
+    ),
+    "torch.get_default_device()": _Setting(
+        ("cpu",),
+        lambda torch: torch.get_default_device().type,
+        # Naming the CPU would slow every later call down.
+        lambda torch, name: torch.set_default_device(None if name == "cpu" else name),
+        is_per_thread=True,
+    ),
+    **{
+        f"torch.backends.cuda.{function}()": _Setting(
+            usual,
+            lambda torch, function=function: getattr(torch.backends.cuda, function)().name.lower(),  # type: ignore[misc]
+            lambda torch, name, function=function: getattr(torch.backends.cuda, function)(name),  # type: ignore[misc]
+        )
+        for function, usual in (
+            ("preferred_blas_library", ("cublas", "default")),
+            ("preferred_linalg_library", ("default",)),
+        )
+    },
+}
+
+
+def read_settings() -> dict[str, Any]:
+    """Return all settings of the libraries that this process has loaded, as plain values."""
+    variables = {name: os.environ[name] for name in _RECORDED_VARIABLES if name in os.environ}
+    return variables | read_torch_settings() | _changed_compiler_settings()
+
+
+def read_torch_settings() -> dict[str, Any]:
+    """Return only those that are quick to read."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return {}
+    values = {name: _value_of(setting, torch) for name, setting in _TORCH.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def per_thread(settings: Settings) -> dict[str, Any]:
+    """Pick those that only the notebook's main thread can read."""
+    return {name: value for name, value in settings.items() if name in _TORCH and _TORCH[name].is_per_thread}
+
+
+def unusual(settings: Settings) -> dict[str, Any]:
+    """Pick those that someone has changed. A setting with no fixed default is left out."""
+    return {
+        name: value
+        for name, value in settings.items()
+        if name not in _TORCH or (_TORCH[name].usual and value not in _TORCH[name].usual)
+    }
+
+
+def changed_since(before: Settings) -> dict[str, Any]:
+    """Return the settings that differ from `before`, or from their defaults where that lacks them."""
+    now = read_settings()
+    candidates = {name: value for name, value in now.items() if name in before} | unusual(now)
+    return dict(candidates.items() - before.items())
+
+
+def apply_settings(wanted: Settings) -> None:
+    """If PyTorch is loaded, give it these settings, and for all others its defaults."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    for name, setting in _TORCH.items():
+        value = wanted.get(name, next(iter(setting.usual), None))
+        if value is not None and _value_of(setting, torch) != value:
+            with contextlib.suppress(AttributeError):  # This version lacks it.
+                setting.put(torch, value)
+    for name in {*_changed_compiler_settings(), *wanted}:
+        if name.startswith(_COMPILER_CONFIGS):
+            package, _, key = name.partition(".config.")
+            config = importlib.import_module(f"{package}.config")
+            _put_attribute(config, key, wanted[name] if name in wanted else _default_of(config, key))
+
+
+def _value_of(setting: _Setting, torch: Any) -> Any:
+    try:
+        return setting.get(torch)
+    except (AttributeError, RuntimeError):  # The older names for TF32 raise once the newer ones are used.
+        return None
+
+
+def _changed_compiler_settings() -> dict[str, Any]:
+    """``torch.compile`` has hundreds, and can list those that were assigned."""
+    changed = {}
+    for config in filter(None, map(sys.modules.get, _COMPILER_CONFIGS)):
+        with contextlib.suppress(AttributeError):  # These modules are not public, and older ones differ.
+            for key in re.findall(r"^\S+?\.config\.(\S+) = ", config.codegen_config(), re.MULTILINE):
+                value = operator.attrgetter(key)(config)
+                is_followed = isinstance(value, int | float | str) and key not in _UNFOLLOWED_COMPILER_KEYS
+                if is_followed and value != _default_of(config, key):
+                    changed[f"{config.__name__}.{key}"] = value
+    return changed
+
+
+def _default_of(config: Any, key: str) -> Any:
+    return config._config[key].default  # noqa: SLF001

@@ -1,0 +1,60 @@
+"""The headers that the compiler reads by itself, from folders that ``-X -I`` names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from nbbench._model.program import Program
+from nbbench._source.digests import file_digest
+
+# A macro may hold the name for a later ``#include NAME``.
+_NAMED_HEADER = re.compile(
+    r'^[ \t]*#[ \t]*(?:include\w*|define[ \t]+\w+)[ \t]*["<]([^">\n]+)[">]', re.MULTILINE
+)
+
+
+def library_folders(flags: Sequence[str]) -> list[Path]:
+    """List the folders that compiler flags add to the include path."""
+    return [Path(folder).absolute() for folder in _values(flags, "-I|--include-path[= ]")]
+
+
+def library_digests(program: Program) -> list[str]:
+    """Hash each such header that the program could reach, whatever its ``#if`` lines say."""
+    folders = library_folders(program.flags)
+    names = _values(program.flags, "-include[= ]|--pre-include[= ]")
+    if not (folders or names):
+        return []
+    names += _NAMED_HEADER.findall("\n".join(program.device_code.values()))
+    return list(digests_with_includes(files_named(names, [Path.cwd(), *folders]), folders).values())
+
+
+def digests_with_includes(paths: Iterable[Path], folders: Sequence[Path] = ()) -> dict[Path, str]:
+    """Hash files, and those that they include from beside themselves or from `folders`."""
+    digests: dict[Path, str] = {}
+    waiting = list(paths)
+    while waiting:
+        if (path := waiting.pop()) not in digests:
+            digests[path] = file_digest(path)
+            if digests[path]:
+                waiting += files_named(_headers_named_in(path, digests[path]), [path.parent, *folders])
+    return digests
+
+
+def files_named(names: Iterable[str], folders: Sequence[Path]) -> list[Path]:
+    """List the files that have one of the `names` in one of the `folders`."""
+    candidates = (folder / name for name in names for folder in folders)
+    # Unlike Path.is_file, this takes a name that no file could have.
+    return [Path(os.path.normpath(path)) for path in candidates if os.path.isfile(path)]  # noqa: PTH113
+
+
+def _values(flags: Sequence[str], spellings: str) -> list[str]:
+    matches = (re.fullmatch(rf"(?:{spellings})=?\s*(.+)", flag) for flag in flags)
+    return [match[1] for match in matches if match]
+
+
+@lru_cache(maxsize=8192)
+def _headers_named_in(path: Path, digest: str) -> list[str]:
+    """`digest` is for the cache."""
+    return _NAMED_HEADER.findall(path.read_text("utf-8-sig", errors="replace"))

@@ -1,0 +1,139 @@
+"""The user's own Python modules, as opposed to installed ones, and the source files that they name."""
+
+import ast
+import contextlib
+import importlib.util
+import pkgutil
+import sys
+import sysconfig
+import warnings
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from nbbench._source.digests import file_digest
+from nbbench._source.library_headers import digests_with_includes, files_named
+from nbbench._source.python_facts import imports_in, string_constants
+
+_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py")
+# A checkout of a large library would take many seconds to read. The nearest modules come first.
+_MOST_MODULES = 500
+
+
+class _ModuleFacts(NamedTuple):
+    imports: frozenset[str] = frozenset()
+    strings: frozenset[str] = frozenset()
+    # The names that it assigns once, at the top level, to a number or a string.
+    constants: tuple[tuple[str, Any], ...] = ()
+
+
+def find_module(finders: Sequence[Any], name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
+    """Find what a new process would import, and import nothing."""
+    for finder in finders:
+        spec: ModuleSpec | None = finder.find_spec(name, folders) if hasattr(finder, "find_spec") else None
+        if spec:
+            return spec
+    return None
+
+
+def is_own(spec: ModuleSpec) -> bool:
+    """Tell whether a module or a package is neither Python's, nor installed, nor ours."""
+    places = [spec.origin] if spec.has_location else spec.submodule_search_locations
+    if not places or spec.name.partition(".")[0] in ("nbbench", "__main__"):
+        return False
+    path = Path(str(next(iter(places))))
+    is_installed = bool({"site-packages", "dist-packages"} & set(path.parts))
+    return not (is_installed or path.is_relative_to(sysconfig.get_path("stdlib")))
+
+
+def reached_modules(names: Iterable[str]) -> dict[str, ModuleSpec]:
+    """Find the user's own modules among `names`, and those that they import in turn."""
+    found: dict[str, ModuleSpec] = {}
+    importlib.invalidate_caches()
+    waiting, seen = deque(sorted(names)), set()
+    while waiting and len(found) < _MOST_MODULES:
+        name = waiting.popleft()
+        package = name.rpartition(".")[0]
+        if package and package not in seen:
+            waiting.extendleft([name, package])
+        elif name not in seen:
+            seen.add(name)
+            if spec := _own_module(name, found.get(package) if package else None):
+                found[name] = spec
+                waiting += sorted(_facts(spec).imports)
+    return found
+
+
+def module_digests(spec: ModuleSpec) -> dict[Path, str]:
+    """Hash a module's file, and the source files that it may read as it is imported."""
+    if not (spec.has_location and spec.origin):
+        return {}
+    path = Path(spec.origin)
+    return {path: file_digest(path)} | named_source_digests(_facts(spec).strings, path.parent)
+
+
+def named_source_digests(strings: Collection[str], *folders: Path) -> dict[Path, str]:
+    """Hash the source files that `strings` name, in the working folder or in `folders`."""
+    names = sorted(text for text in strings if text.endswith(_SOURCE_SUFFIXES))
+    return digests_with_includes(files_named(names, [*folders, Path.cwd()])) if names else {}
+
+
+def constants_unlike_their_files(modules: Iterable[ModuleSpec]) -> list[str]:
+    """Describe each constant that has another value in this process than a worker will find."""
+    notes = []
+    for spec in modules:
+        variables = getattr(sys.modules.get(spec.name), "__dict__", {})
+        for name, written in _facts(spec).constants:
+            held = variables.get(name, written)
+            if isinstance(held, int | float | str) and held != written:
+                notes.append(
+                    f"{spec.name}.{name} is {held!r} in the notebook, but {written!r} in its file, "
+                    "which is what was measured."
+                )
+    return notes
+
+
+def _own_module(name: str, package: ModuleSpec | None) -> ModuleSpec | None:
+    if "." not in name:
+        spec = find_module(sys.meta_path, name)
+        return spec if spec and is_own(spec) else None
+    # PathFinder would look for the package among the loaded modules.
+    folders = (package and package.submodule_search_locations) or ()
+    return find_module([pkgutil.get_importer(folder) for folder in folders], name)
+
+
+def _facts(spec: ModuleSpec) -> _ModuleFacts:
+    if not (spec.origin and spec.origin.endswith(".py")):
+        return _ModuleFacts()
+    return _read(Path(spec.origin), spec.parent or "", file_digest(Path(spec.origin)))
+
+
+@lru_cache(maxsize=4096)
+def _read(path: Path, package: str, digest: str) -> _ModuleFacts:
+    """`digest` is for the cache."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(path.read_bytes())
+    except (OSError, SyntaxError, ValueError):  # Importing it will say why.
+        return _ModuleFacts()
+    imports = set()
+    for name in imports_in(tree):
+        with contextlib.suppress(ImportError):  # It is relative, but in no package.
+            imports.add(importlib.util.resolve_name(name, package))
+    return _ModuleFacts(frozenset(imports), string_constants(tree), _constants(tree))
+
+
+def _constants(tree: ast.Module) -> tuple[tuple[str, Any], ...]:
+    stores = Counter(
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
+    return tuple(
+        (target.id, statement.value.value)
+        for statement in tree.body
+        if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Constant)
+        for target in statement.targets
+        if isinstance(target, ast.Name) and stores[target.id] == 1
+    )

@@ -1,13 +1,14 @@
-# Every target sets up .venv itself. ARGS goes to JupyterLab or pytest.
+# Every target sets up its environment itself. ARGS goes to JupyterLab or pytest.
 PYTHON ?= python3
 ARGS ?=
 IN_VENV = . .venv/bin/activate &&
 
-.PHONY: help lab test lint dev
+.PHONY: help lab test colab lint dev
 
 help:
 	@echo "make lab    open the tour in JupyterLab"
 	@echo "make test   run the tests"
+	@echo "make colab  run a part of them on Colab's versions of the packages"
 	@echo "make lint   check style, types and the direction of imports"
 	@echo "make dev    only set up .venv for development"
 
@@ -18,6 +19,9 @@ lab:
 
 test: dev
 	$(IN_VENV) pytest -n 2 $(ARGS)
+
+colab:
+	$(PYTHON) scripts/colab.py $(ARGS)
 
 lint: dev
 	$(IN_VENV) ruff check

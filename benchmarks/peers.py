@@ -1,6 +1,6 @@
-"""nbbench beside NVBench, Triton's do_bench, CuPy's benchmark and CUPTI, on one GPU in one run.
+"""nbbench beside NVBench, Triton's do_bench, CuPy's benchmark and each kernel's own clock, in one run.
 
-Needs PyTorch (for CUPTI), Triton and cuda-bench. Usage: python benchmarks/peers.py
+Needs Triton and cuda-bench. Usage: python benchmarks/peers.py
 """
 
 import functools
@@ -10,27 +10,50 @@ import tempfile
 import time
 
 import cuda.bench
-import cupti_trace
 import cupy as cp
 import numpy as np
 import pandas as pd
-import torch.profiler
 import triton.testing
 from cupyx.profiler import benchmark as cupyx_benchmark
 
 import nbbench
 
+# Every tool times the kernels with these stamps in them.
+OWN_CLOCK = """
+__device__ unsigned long long stamps[65];
+struct OwnClock {
+    __device__ OwnClock() { if (block() == 0) stamp(0); }
+    __device__ ~OwnClock() {
+        const unsigned from_last = gridDim.x * gridDim.y - block();
+        if (from_last <= 64) { __syncthreads(); stamp(from_last); }
+    }
+    __device__ static unsigned block() { return blockIdx.y * gridDim.x + blockIdx.x; }
+    __device__ static void stamp(unsigned place) {
+        unsigned long long now;
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
+        if (threadIdx.x + threadIdx.y == 0) stamps[place] = now;
+    }
+};
+"""
+# What a kernel takes before its first instruction and after its last. A trace of an empty one shows it.
+START_AND_END_US = 1.0
+# Where nbbench's arrays start within their allocations, behind a guard zone.
+ARRAY_OFFSET = 4096
+
 SPIN = """
 extern "C" __global__ void spin(long long cycles) {
+    OwnClock own_clock;
     for (long long start = clock64(); clock64() - start < cycles;) {}
 }"""
 SAXPY = """
 extern "C" __global__ void saxpy(float a, const float* x, float* y, int n) {
+    OwnClock own_clock;
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i];
 }"""
 TRANSPOSE = """
 extern "C" __global__ void transpose(const float* src, float* dst, int n) {
+    OwnClock own_clock;
     __shared__ float tile[32][33];
     int x = blockIdx.x * 32, y = blockIdx.y * 32;
     for (int row = threadIdx.y; row < 32; row += 8)
@@ -41,6 +64,7 @@ extern "C" __global__ void transpose(const float* src, float* dst, int n) {
 }"""
 REDUCTION = """
 extern "C" __global__ void reduction(const float* x, float* sums) {
+    OwnClock own_clock;
     __shared__ float partial[256];
     partial[threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
     for (int half_width = 128; half_width; half_width /= 2) {
@@ -51,6 +75,7 @@ extern "C" __global__ void reduction(const float* x, float* sums) {
 }"""
 MATMUL = """
 extern "C" __global__ void matmul(const float* a, const float* b, float* c, int n) {
+    OwnClock own_clock;
     int column = blockIdx.x * 16 + threadIdx.x, row = blockIdx.y * 16 + threadIdx.y;
     float sum = 0;
     for (int k = 0; k < n; ++k) sum += a[row * n + k] * b[k * n + column];
@@ -79,11 +104,7 @@ KERNELS = {
 }
 THE_TEN = ("spin", "saxpy")
 REPEATS = 5
-TOLERANCES = [
-    ("time_s", "CUPTI serial", 0.4, 2.5),
-    ("time_s", "CUPTI concurrent", 0.4, 2.5),
-    ("event_time_s", "NVBench", 1, 1),
-]
+TOLERANCES = [("time_s", "own clock", 0.2, 1), ("event_time_s", "NVBench", 1, 1)]
 
 
 def run_nbbench(name, **options):
@@ -96,22 +117,31 @@ def run_nbbench(name, **options):
         state.variant(name, functools.partial(kernel, *arguments))
 
     start = time.perf_counter()
-    df = nbbench.Benchmark(name, source, {"n": sizes}, setup, **options).run()
+    df = nbbench.Benchmark(name, OWN_CLOCK + source, {"n": sizes}, setup, **options).run()
     assert (df.status == "ok").all(), df.message
     return df, time.perf_counter() - start
 
 
-def cupy_launches():
-    launches = {}
-    for name, (source, sizes, shape) in KERNELS.items():
-        kernel = cp.RawKernel(source, name)
-        for n in sizes:
-            launches[name, n] = functools.partial(
-                kernel, *shape(n, lambda size: cp.random.rand(size, dtype="f"))
-            )
-            launches[name, n]()
-    cp.cuda.Device().synchronize()
-    return launches
+class Launch:
+    """One kernel at one size, through CuPy."""
+
+    def __init__(self, name, n, offset=ARRAY_OFFSET):
+        source, _, shape = KERNELS[name]
+        module = cp.RawModule(code=OWN_CLOCK + source)
+        arguments = shape(n, lambda size: cp.random.rand(size + offset // 4, dtype="f")[offset // 4 :])
+        self.run = functools.partial(module.get_function(name), *arguments)
+        self.stamps = cp.ndarray(65, "u8", module.get_global("stamps"))
+        self.run()
+
+    def by_own_clock(self):
+        """Return the median time in µs from the first block's start to the end of the last 64, cold."""
+        l2, spans = cp.empty(cp.cuda.Device().attributes["L2CacheSize"], "u1"), []
+        for _ in range(100):
+            l2.data.memset_async(0, l2.nbytes)
+            self.run()
+            stamps = self.stamps.get()
+            spans.append(int(stamps[1:].max()) - int(stamps[0]))
+        return statistics.median(spans) / 1e3 + START_AND_END_US
 
 
 def each_timed(measure, launches):
@@ -121,27 +151,6 @@ def each_timed(measure, launches):
         start = time.perf_counter()
         results[case] = float(measure(launch)), time.perf_counter() - start
     return results
-
-
-def flushed_launches(launch):
-    l2 = cp.empty(cp.cuda.Device().attributes["L2CacheSize"], "u1")
-    for _ in range(40):
-        l2.data.memset_async(0, l2.nbytes)
-        launch()
-    cp.cuda.Device().synchronize()
-
-
-def cupti_serial(launch):
-    with cupti_trace.kernel_durations() as durations:
-        flushed_launches(launch)
-    return statistics.median(durations) * 1e6
-
-
-def cupti_concurrent(launch):
-    """PyTorch's profiler uses the mode of CUPTI that adds code to every block."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as trace:
-        flushed_launches(launch)
-    return statistics.median(event.device_time for event in trace.events() if event.name in KERNELS)
 
 
 def nvbench(launches):
@@ -173,7 +182,9 @@ def main():
     walls = [sum(run_nbbench(name, no_batch=True)[1] for name in THE_TEN) for _ in range(REPEATS)]
     with_hot = statistics.median(sum(run_nbbench(name)[1] for name in THE_TEN) for _ in range(REPEATS))
 
-    launches = cupy_launches()
+    cases = {case: Launch(*case) for case in rows}
+    own_clock = {case: launch.by_own_clock() for case, launch in cases.items()}
+    launches = {case: launch.run for case, launch in cases.items()}
     triton.testing.do_bench(launches["spin", 0])
     peers = {
         "do_bench": each_timed(lambda f: triton.testing.do_bench(f, return_mode="median") * 1e3, launches),
@@ -182,15 +193,9 @@ def main():
         ),
     }
     peers["NVBench"], peers["NVBench entropy"] = nvbench(launches)
-    # Last, since tracing slows all later launches.
-    traced = {
-        "CUPTI serial": each_timed(cupti_serial, launches),
-        "CUPTI concurrent": each_timed(cupti_concurrent, launches),
-    }
 
-    table = pd.DataFrame(
-        {name: {case: us for case, (us, _) in each.items()} for name, each in (traced | peers).items()}
-    )
+    times = {name: {case: us for case, (us, _) in each.items()} for name, each in peers.items()}
+    table = pd.DataFrame({"own clock": own_clock, **times})
     for column in ("time_s", "event_time_s", "hot_time_s"):
         table[column] = [getattr(rows[case], column) * 1e6 for case in table.index]
     table["samples"] = [rows[case].samples for case in table.index]
@@ -200,6 +205,10 @@ def main():
     for own, other, microseconds, percent in TOLERANCES:
         is_far = (table[own] - table[other]).abs() > microseconds + table[other] * percent / 100
         print(f"{own} beyond {microseconds} µs + {percent}% of {other}:", list(table.index[is_far]))
+    for offset in (0, ARRAY_OFFSET):
+        cp.get_default_memory_pool().free_all_blocks()
+        time_us = Launch("matmul", 1024, offset).by_own_clock()
+        print(f"The matmul by its own clock, on arrays {offset} bytes into their allocations: {time_us:.1f}")
     own_wall = statistics.median(walls)
     print(
         f"Wall time of the ten: nbbench {own_wall:.3f} s ({min(walls):.3f} to {max(walls):.3f}), "

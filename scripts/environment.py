@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 OLDEST_PYTHON = (3, 11)
+OLDEST_FOR_CUDA_13 = (7, 5)
 # Two builds of CuPy overwrite each other's files.
 OTHER_CUPY = {"cu12": "cupy-cuda13x", "cu13": "cupy-cuda12x", "nvrtc": "cupy-cuda12x"}
 
@@ -29,8 +30,23 @@ def driver_major():
     return version.value // 1000
 
 
-def extras(purpose, driver, platform):
+def capabilities():
+    """List each card's compute capability, such as (7, 5). This needs the driver."""
+    library = ctypes.CDLL("libcuda.so.1")
+    count, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    library.cuInit(0)
+    library.cuDeviceGetCount(ctypes.byref(count))
+    found = []
+    for index in range(count.value):
+        library.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), index)
+        found.append((major.value, minor.value))
+    return found
+
+
+def extras(purpose, driver, platform, cards=()):
     """Return the extras to install. Without a GPU, the tests still compile with NVRTC."""
+    if driver >= 12 and any(card < OLDEST_FOR_CUDA_13 for card in cards):
+        return [purpose, "cu12"]
     if driver >= 12:
         return [purpose, f"cu{min(driver, 13)}"]
     return [purpose, "nvrtc"] if purpose == "dev" and platform == "linux" else [purpose]
@@ -52,7 +68,8 @@ def create():
 def main(purpose):
     if not (PYTHON.exists() and (VENV / "bin" / "pip").exists()):
         create()
-    chosen = extras(purpose, driver_major(), sys.platform)
+    driver = driver_major()
+    chosen = extras(purpose, driver, sys.platform, capabilities() if driver else ())
     target = ".[{}]".format(",".join(chosen))
     wanted = hashlib.sha256(target.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     stamp = VENV / f"installed-{purpose}"

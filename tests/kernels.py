@@ -11,6 +11,12 @@ def elementwise(name, body, parameters="const float* x, float* y, float a, int n
 
 SCALE = elementwise("scale", "y[i] = a * x[i]")
 SCALE_SETUP = "x, y, a = rand(n), empty(n), 2.0\nexpect(y, x + x)\n"
+SPIN = """
+__global__ void spin(long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+"""
+ONE_THREAD = "grid = block = 1\n"
 
 
 def cell(options, cuda, python=""):

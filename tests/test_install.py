@@ -82,3 +82,32 @@ def test_make_picks_declared_extras_from_the_driver(purpose, driver, platform, e
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert extras(purpose, driver, platform) == expected
     assert set(expected) <= project["optional-dependencies"].keys()
+
+
+@pytest.mark.parametrize(
+    ("cards", "extra"),
+    [([(6, 1)], "cu12"), ([(9, 0), (7, 0)], "cu12"), ([(7, 5)], "cu13"), ([(12, 0)], "cu13")],
+)
+def test_make_picks_cuda_12_for_an_old_card_under_a_new_driver(cards, extra):
+    extras = runpy.run_path(str(ROOT / "scripts" / "environment.py"))["extras"]
+    assert extras("lab", 13, "linux", cards) == ["lab", extra]
+
+
+WITHOUT_DLINFO = """
+import ctypes
+
+def find(library, name, find=ctypes.CDLL.__getitem__):
+    return find(library, "hidden" if name == "dlinfo" else name)
+
+ctypes.CDLL.__getitem__ = find
+"""
+
+
+def test_cpu_backend_works_where_the_c_library_has_no_dlinfo_as_on_macos(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(WITHOUT_DLINFO)
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    environment = os.environ | {"PYTHONPATH": path, "IPYTHONDIR": str(tmp_path)}
+    for arguments in (["-c", SESSION], ["-m", "nbbench", "doctor"]):
+        done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert nbbench.load("saxpy.csv").status.tolist() == ["ok", "ok"]

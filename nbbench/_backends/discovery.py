@@ -15,11 +15,12 @@ from nbbench._model.installation import install_command
 from nbbench._model.schema import Device
 
 DEFAULT_ARCH = "sm_90"
+_OLDEST_FOR_CUDA_13 = (7, 5)
 
 
 @dataclass(frozen=True)
 class Inventory:
-    """The devices that work. If no GPU does, `obstacle` says why and what to do."""
+    """The devices that work. If a GPU does not, or there is none, `obstacle` says why and what to do."""
 
     cpu: Device
     gpus: tuple[Device, ...] = ()
@@ -39,9 +40,24 @@ def inventory() -> Inventory:
         )
     try:
         gpu_compiler(None)
-        return Inventory(cpu, importlib.import_module("nbbench._backends.cuda.devices").describe_gpus(driver))
+        gpus = importlib.import_module("nbbench._backends.cuda.devices").describe_gpus(driver)
     except Exception as error:
         return Inventory(cpu, obstacle=cupy_remedy(driver, error))
+    return usable(cpu, gpus)
+
+
+def usable(cpu: Device, gpus: tuple[Device, ...]) -> Inventory:
+    """Keep the GPUs that NVRTC can compile for."""
+    arch_problem = importlib.import_module("nbbench._backends.cuda.nvrtc").arch_problem
+    problems = {gpu: problem for gpu in gpus if (problem := arch_problem(gpu.arch))}
+    obstacle = " ".join(f"GPU {gpu.id} ({gpu.name}) cannot be used: {why}" for gpu, why in problems.items())
+    return Inventory(cpu, tuple(gpu for gpu in gpus if gpu not in problems), obstacle)
+
+
+def fitting_extra(driver: tuple[int, int]) -> str:
+    """Name the extra that fits the driver and the oldest card. scripts/environment.py has the same rule."""
+    has_old_card = any(card < _OLDEST_FOR_CUDA_13 for card in _capabilities())
+    return "cu12" if has_old_card else f"cu{min(driver[0], 13)}"
 
 
 def driver_version() -> tuple[int, int] | None:
@@ -62,7 +78,7 @@ def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
     first_line = str(problem).strip().partition("\n")[0]
     return (
         f"There is a GPU with a CUDA {driver[0]}.{driver[1]} driver, but CuPy cannot use it ({first_line}). "
-        f"Uninstall any other CuPy, then run: {install_command(f'cu{min(driver[0], 13)}')}"
+        f"Uninstall any other CuPy, then run: {install_command(fitting_extra(driver))}"
     )
 
 
@@ -70,11 +86,25 @@ def gpu_compiler(arch: str | None) -> Compiler:
     """Return NVRTC for `arch`, which needs no GPU."""
     try:
         nvrtc = importlib.import_module("nbbench._backends.cuda.nvrtc")
-    except ImportError:
+    except (ImportError, AttributeError):  # On macOS, cuda.pathfinder asks the C library for dlinfo.
         raise BackendError("CuPy is not installed, or does not load") from None
     nvrtc.version()
     compiler: Compiler = nvrtc.Nvrtc(arch or DEFAULT_ARCH)
     return compiler
+
+
+def _capabilities() -> list[tuple[int, int]]:
+    """Ask the driver, since CuPy may be what is missing."""
+    if driver_version() is None:
+        return []
+    library, found = ctypes.CDLL("libcuda.so.1"), []
+    count, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    library.cuInit(0)
+    library.cuDeviceGetCount(ctypes.byref(count))
+    for index in range(count.value):
+        library.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), index)
+        found.append((major.value, minor.value))
+    return found
 
 
 def _cpu_name() -> str:

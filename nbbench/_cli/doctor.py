@@ -4,10 +4,9 @@ import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cuda.pathfinder import find_nvidia_binary_utility
-
 from nbbench._backends import discovery
-from nbbench._backends.compiling.binary import Unit
+from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.compiling.listings import disassembled
 from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._engine.pool import pool
 from nbbench._model.installation import install_command
@@ -41,17 +40,19 @@ def report() -> tuple[str, bool]:
 
 def _examine() -> list[Finding]:
     driver, found = discovery.driver_version(), discovery.inventory()
-    extra = f"cu{min(driver[0], 13)}" if driver and driver[0] >= 12 else "nvrtc"
+    extra = discovery.fitting_extra(driver) if driver and driver[0] >= 12 else "nvrtc"
     get_nvrtc = f"Run: {install_command(extra)}"
     gpus = "; ".join(f"{gpu.id}: {gpu.name} ({gpu.arch}, {gpu.memory_bytes >> 30} GiB)" for gpu in found.gpus)
     no_driver = "With an NVIDIA GPU, install its driver. Without one, kernels run on the CPU."
+    arch = min((gpu.arch for gpu in found.gpus), key=lambda name: int(name[3:]), default=None)
     return [
         Finding("Driver", "CUDA {}.{}".format(*driver)) if driver else Finding("Driver", "none", no_driver),
-        Finding("GPUs", gpus or "none", found.obstacle),
+        Finding("GPUs", gpus) if gpus else Finding("GPUs", "none", found.obstacle),
+        *([Finding("Other GPUs", "unusable", found.obstacle)] if gpus and found.obstacle else []),
         _checked("CuPy", lambda: importlib.import_module("cupy").__version__, get_nvrtc),
-        _checked("NVRTC", lambda: discovery.gpu_compiler(None).description, get_nvrtc),
-        _checked("CUDA headers", _compile_headers, get_nvrtc),
-        _checked("nvdisasm", _find_nvdisasm, "For SASS, run: pip install nvidia-cuda-nvdisasm"),
+        _checked("NVRTC", lambda: discovery.gpu_compiler(arch).description, get_nvrtc),
+        _checked("CUDA headers", lambda: _compile_headers(arch), get_nvrtc),
+        _checked("nvdisasm", lambda: _disassemble(arch), "Only the SASS listing needs it."),
         _checked("C++ compiler", lambda: HostCompiler().description, "Install g++ or clang++, or set CXX."),
     ]
 
@@ -63,13 +64,15 @@ def _checked(subject: str, check: Callable[[], str], remedy: str) -> Finding:
         return Finding(subject, str(error).strip().partition("\n")[0], remedy)
 
 
-def _compile_headers() -> str:
-    text = "".join(f"#include <{header}>\n" for header in _HEADERS)
-    discovery.gpu_compiler(None).compile(Program(device_code={"main.cu": text}), Unit())
+def _compile_headers(arch: str | None) -> str:
+    _compiled("".join(f"#include <{header}>\n" for header in _HEADERS), arch)
     return ", ".join(_HEADERS)
 
 
-def _find_nvdisasm() -> str:
-    if path := find_nvidia_binary_utility("nvdisasm"):
-        return str(path)
-    raise FileNotFoundError("not found")
+def _disassemble(arch: str | None) -> str:
+    disassembled(_compiled("__global__ void nothing() {}", arch))
+    return f"reads {arch or discovery.DEFAULT_ARCH}"
+
+
+def _compiled(text: str, arch: str | None) -> Binary:
+    return discovery.gpu_compiler(arch).compile(Program(device_code={"main.cu": text}), Unit())

@@ -32,6 +32,11 @@ def is_triton_kernel(value: Any) -> bool:
     return type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton")
 
 
+def is_special_module(value: Any) -> bool:
+    """Tell whether a module has a class of its own, as ``torch.backends`` does. cloudpickle refuses those."""
+    return isinstance(value, types.ModuleType) and type(value) is not types.ModuleType
+
+
 class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles into a hash, without what depends on where a value was made. Nothing could load the result."""
 
@@ -58,6 +63,8 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
             return _standing_for(value.dtype, value._untyped_storage)  # noqa: SLF001
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
+        if is_special_module(value):
+            return _standing_for(value.__name__)
         reduced = super().reducer_override(value)
         if isinstance(value, type | types.FunctionType) and reduced is NotImplemented:
             self.modules.add(value.__module__ or "")

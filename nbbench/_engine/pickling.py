@@ -1,6 +1,7 @@
 """Pickle the user's Python for a worker, which may be on another machine."""
 
 import contextlib
+import importlib
 import inspect
 import io
 import linecache
@@ -20,7 +21,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from nbbench._engine.fingerprint import Fingerprint, fingerprint, is_triton_kernel
+from nbbench._engine.fingerprint import Fingerprint, fingerprint, is_special_module, is_triton_kernel
 from nbbench._model.errors import InputError
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
 from nbbench._model.pickled import load_with_sources
@@ -111,6 +112,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
             if value is module.random.__self__:
                 return operator.attrgetter("random.__self__"), (module,)
+        if is_special_module(value):
+            return importlib.import_module, (value.__name__,)
         if is_triton_kernel(value):
             return sys.modules["triton"].jit, (value.fn,)
         return super().reducer_override(value)

@@ -97,7 +97,7 @@ def place(inventory: Inventory, backend: str, choice: DeviceChoice) -> Local:
     if backend == "cuda" and not inventory.gpus:
         raise BackendError(f"The cuda backend is not available. {inventory.obstacle}")
     available = inventory.gpus if backend != "cpu" and inventory.gpus else (inventory.cpu,)
-    reason = inventory.obstacle if backend == "auto" else ""
+    reason = inventory.obstacle if backend != "cpu" else ""
     if choice == "all" or choice is None:
         return Local(available if choice else available[:1], reason)
     by_id = {device.id: device for device in available}

@@ -2,24 +2,9 @@
 
 import numpy as np
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, only_row
+from kernels import ONE_THREAD, SCALE, SCALE_SETUP, SPIN, by_variant, cell, only_row
 
 import nbbench
-
-SPIN = """
-__global__ void spin(long long cycles) {
-    for (long long start = clock64(); clock64() - start < cycles;) {}
-}
-"""
-ONE_THREAD = "grid = block = 1\n"
-
-
-@pytest.mark.nvrtc
-def test_support_kernels_compile():
-    from nbbench._backends.cuda.support import compile_support
-
-    assert b"fingerprint" in compile_support("sm_90").image
-    assert b"fingerprint" in compile_support("sm_75").image
 
 
 def test_spin_reads_its_own_cycles(run_gpu_cell):
@@ -58,16 +43,6 @@ def test_low_clock_is_flagged_and_keeps_its_samples(run_gpu_cell):
     row = only_row(run_gpu_cell(cell("-a n=64 --throttle-threshold 200", SCALE)))
     assert "Throttled" in row["message"]
     assert row["samples"] >= 10
-
-
-@pytest.mark.parametrize("cycles", [2_000, 400_000])
-def test_work_on_another_stream_is_flagged_and_timed_in_full(run_gpu_cell, cycles):
-    python = ONE_THREAD + "side = xp.cuda.Stream(non_blocking=True)\ndef aside():\n    with side: spin()\n"
-    row = only_row(
-        run_gpu_cell(cell(f"-a cycles={cycles} --timeout 0.1", SPIN, python + "variant('v', aside)"))
-    )
-    assert "another stream" in row["message"]
-    assert row["time_s"] > cycles / nbbench.devices()[0].clock_hz
 
 
 def test_pipeline_longer_than_the_launch_queue_is_measured(run_gpu_cell):

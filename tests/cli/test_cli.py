@@ -193,3 +193,37 @@ bench = nbbench.Benchmark(setup=setup)
 """)
     assert main(["run", "suite.py", "--trials", "2"]) == 0
     assert main(["run", "suite.py", "--strict"]) == code
+
+
+@pytest.mark.parametrize("rewritten", ["k.cu", "factors.py"])
+def test_notebook_that_rewrites_a_file_between_benchmarks_runs_as_in_jupyter(rewritten):
+    Path("k.cu").write_text(SCALE)
+    Path("factors.py").write_text("a = 2")
+    wrong, right = {"k.cu": (elementwise("scale", "y[i] = 0"), SCALE), "factors.py": ("a = 3", "a = 2")}[
+        rewritten
+    ]
+    python = SCALE_SETUP + "from factors import a"
+    cells = [f"%%writefile {rewritten}\n{wrong}", cell("first --source k.cu -a n=9", "", python)]
+    cells += [f"%%writefile {rewritten}\n{right}", cell("second --source k.cu -a n=9", "", python)]
+    write_notebook("n.ipynb", cells)
+    assert subprocess.run(command("run", "n.ipynb", "--csv", "a.csv"), capture_output=True).returncode == 1
+    assert list(nbbench.load("a.csv").status) == ["wrong", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"), [({"disturbed": True}, "another process"), ({"clock_hz": 1e9}, "MHz")]
+)
+def test_compare_says_why_it_gives_no_verdict_and_strict_fails(change, words, capsys):
+    row = {
+        "benchmark": "b",
+        "variant": "v",
+        "status": "ok",
+        "backend": "cuda",
+        "samples": 50,
+        "clock_hz": 2e9,
+    }
+    write_csv(to_frame([row | {"time_s": 1, "time_high_s": 1.001}], []), "old.csv")
+    write_csv(to_frame([row | {"time_s": 2, "time_high_s": 2.001} | change], []), "new.csv")
+    assert main(["compare", "old.csv", "new.csv"]) == 0
+    assert words in capsys.readouterr().err
+    assert main(["compare", "old.csv", "new.csv", "--strict"]) == 1

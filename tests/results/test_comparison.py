@@ -4,6 +4,7 @@ import pytest
 import nbbench
 from nbbench import InputError, compare
 from nbbench._results.comparison import against_baseline, best, describe_change
+from nbbench._results.formats.markdown import markdown
 from nbbench._results.frame import to_frame
 
 
@@ -189,3 +190,31 @@ def test_edit_that_loses_accuracy_says_so_beside_its_speed_up(row):
         describe_change(before, after)
         == "k: 2.00x faster than the previous revision; k now has 60x the error"
     )
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_disturbed_row_gets_no_verdict_and_gives_none(row, side):
+    rows = [row("a", disturbed=side == 0), row("b", 200e-6, disturbed=side == 1)]
+    assert against_baseline(frame(*rows)).verdict[1] == "unclear"
+    before, after = frame(rows[0]), frame(rows[1] | {"variant": "a"})
+    with pytest.warns(UserWarning, match="no verdict on 1 row, since another process"):
+        assert compare(before, after)[["speedup", "verdict"]].to_numpy().tolist() == [[0.5, "unclear"]]
+    assert "another process" in describe_change(before, after)
+    with pytest.warns(UserWarning, match="the best may be another"):
+        assert list(best(frame(*rows), []).variant) == ["a"]
+
+
+def test_clocks_over_three_percent_apart_withhold_the_verdict_between_runs_on_one_model(row):
+    before = frame(row(clock_hz=1.5e9))
+    assert compare(before, frame(row(time=50e-6, clock_hz=1.54e9))).verdict[0] == "faster"
+    assert compare(before, frame(row(time=50e-6, clock_hz=2e9, device="H200"))).verdict[0] == "faster"
+    after = frame(row(time=50e-6, clock_hz=1.55e9))
+    with pytest.warns(UserWarning, match="clock went from 1,500 to 1,550 MHz"):
+        assert compare(before, after).verdict[0] == "unclear"
+    assert "no verdict on 1 row, since the GPU's clock" in describe_change(before, after)
+
+
+def test_axis_called_disturbed_is_only_an_axis(row):
+    df = to_frame([row("a", disturbed=1), row("b", 50e-6, disturbed=1)], ["disturbed"])
+    assert against_baseline(df).verdict[1] == "faster"
+    assert "disturbed" in markdown(df)

@@ -1,10 +1,9 @@
 """A kernel's PTX and SASS. Neither needs a GPU."""
 
 import re
+import shutil
 import subprocess
 import tempfile
-
-from cuda.pathfinder import find_nvidia_binary_utility
 
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.discovery import gpu_compiler
@@ -25,18 +24,29 @@ def ptx(program: Program, unit: Unit, arch: str | None) -> str:
 def sass(program: Program, unit: Unit, arch: str | None) -> str:
     """Return the machine code of the unit's one kernel, under the source lines that it comes from."""
     binary, symbol = _compiled(program, unit, arch)
-    if not (nvdisasm := find_nvidia_binary_utility("nvdisasm")):
-        raise BackendError("SASS needs nvdisasm. Run: pip install nvidia-cuda-nvdisasm")
+    target = re.search(r"\.target\s+(\w+)", binary.ptx)
+    code = disassembled(binary).partition(f"\n.text.{symbol}:\n")[2].partition("\n//-----")[0]
+    lines = [_with_source(line, program) for line in code.split("\n") if line.strip()]
+    return "\n".join([f"// {unit.kernels[0]}, {target[1] if target else arch}", *lines])
+
+
+def disassembled(binary: Binary) -> str:
+    """Return the output of the first nvdisasm that can read a cubin."""
+    # Imported late, since it does not load on macOS.
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    problem = "SASS needs nvdisasm. Run: pip install nvidia-cuda-nvdisasm"
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         cubin.write(binary.image)
         cubin.flush()
-        done = subprocess.run([nvdisasm, "-c", "-g", cubin.name], capture_output=True, text=True)
-    if done.returncode:
-        raise BackendError(f"nvdisasm failed: {done.stderr.strip()}")
-    target = re.search(r"\.target\s+(\w+)", binary.ptx)
-    code = done.stdout.partition(f"\n.text.{symbol}:\n")[2].partition("\n//-----")[0]
-    lines = [_with_source(line, program) for line in code.split("\n") if line.strip()]
-    return "\n".join([f"// {unit.kernels[0]}, {target[1] if target else arch}", *lines])
+        for nvdisasm in filter(None, [find_nvidia_binary_utility("nvdisasm"), shutil.which("nvdisasm")]):
+            done = subprocess.run([nvdisasm, "-c", "-g", cubin.name], capture_output=True, text=True)
+            if not done.returncode:
+                return done.stdout
+            problem = f"nvdisasm failed: {done.stderr.strip()}"
+    if "deprecated" in problem:
+        problem = "This nvdisasm is too new for cards before sm_75. Put that of a CUDA 12 toolkit on PATH."
+    raise BackendError(problem)
 
 
 def _compiled(program: Program, unit: Unit, arch: str | None) -> tuple[Binary, str]:

@@ -3,6 +3,17 @@
 
 constexpr u64 PARTS = 64;
 
+#if __CUDA_ARCH__ < 600
+// Cards before Pascal lack this overload.
+__device__ void atomicAdd(double* total, double value) {
+    u64* bits = reinterpret_cast<u64*>(total);
+    for (u64 seen = *bits, assumed = ~seen; seen != assumed;) {
+        assumed = seen;
+        seen = atomicCAS(bits, assumed, __double_as_longlong(__longlong_as_double(assumed) + value));
+    }
+}
+#endif
+
 template <class T>
 __device__ void add_over_warp(T* total, T own) {
     for (int offset = 16; offset; offset /= 2) own += __shfl_down_sync(~0u, own, offset);

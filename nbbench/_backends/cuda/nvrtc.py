@@ -18,6 +18,7 @@ from nbbench._backends.compiling.binary import (
 )
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.installation import install_command
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
 from nbbench._source.library_headers import library_digests
@@ -36,10 +37,26 @@ def version() -> tuple[int, int]:
     return major, minor
 
 
+def arch_problem(arch: str) -> str:
+    """Say why this NVRTC cannot compile for an architecture and what to install, or nothing if it can."""
+    number, supported = int(re.sub(r"\D", "", arch) or 0), nvrtc.getSupportedArchs()
+    if number in supported:
+        return ""
+    problem = "NVRTC {}.{} cannot compile for {}.".format(*version(), arch)
+    if number < min(supported) and version()[0] > 12:
+        return (
+            f"{problem} Cards before sm_75 need CUDA 12, also under a newer driver. "
+            f"Uninstall cupy-cuda13x, then run: {install_command('cu12')}"
+        )
+    if number > max(supported):
+        return f"{problem} For a newer one, run: {install_command(f'cu{version()[0]}')} --upgrade"
+    return f"{problem} It knows {', '.join(f'sm_{each}' for each in supported)}."
+
+
 @cache
 def toolkit_headers() -> list[str]:
-    """Return the folders of CUDA's headers, and of CUB and libcu++."""
-    folders = [find_nvidia_header_directory(name) for name in ("cccl", "cudart", "nvcc")]
+    """Return the folders of CUDA's headers, and of CUB, libcu++ and cuRAND."""
+    folders = [find_nvidia_header_directory(name) for name in ("cccl", "cudart", "nvcc", "curand")]
     return list(dict.fromkeys(filter(None, folders)))
 
 
@@ -57,6 +74,8 @@ class Nvrtc:
 
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` or take it from the cache."""
+        if problem := arch_problem(self.arch):
+            raise CompileError(problem)
         text = prelude(program, unit) + program.text(unit.macros)
         headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
         flags = self._flags(program.flags)
@@ -90,10 +109,17 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
         try:
             nvrtc.compileProgram(handle, flags)
         except nvrtc.NVRTCError as error:
-            raise CompileError(explain(nvrtc.getProgramLog(handle) or str(error), program)) from None
+            raise CompileError(_explained(nvrtc.getProgramLog(handle) or str(error), program)) from None
         log = nvrtc.getProgramLog(handle)
-        if not (cubin := nvrtc.getCUBIN(handle)):
-            raise CompileError("These flags give no machine code. Name a real architecture, such as sm_90.")
+        try:
+            cubin = nvrtc.getCUBIN(handle)
+        except RuntimeError:
+            cubin = b""
+        if not cubin:
+            raise CompileError(
+                "These flags give no machine code. Leave out -arch=compute_... and -dlto: "
+                "nbbench compiles for the card by itself."
+            )
 
         def lowered(name: str) -> str:
             return str(nvrtc.getLoweredName(handle, f"&{name}"))
@@ -107,6 +133,16 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
         )
     finally:
         nvrtc.destroyProgram(handle)
+
+
+def _explained(log: str, program: Program) -> str:
+    message = explain(log, program)
+    if 'cannot open source file "curand' in log:
+        major, minor = version()
+        message += (
+            f'\ncuRAND\'s headers are missing. Run: pip install "cuda-toolkit[curand]=={major}.{minor}.*"'
+        )
+    return message
 
 
 def _signature(kernel: str) -> str:

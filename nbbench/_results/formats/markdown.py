@@ -6,7 +6,13 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from nbbench._model.schema import COMPARISON_COLUMNS, EMULATION_WARNING, SUMMARY_PREFIX
+from nbbench._model.schema import (
+    COMPARISON_COLUMNS,
+    EMULATION_WARNING,
+    SUMMARY_PREFIX,
+    YIELDING_COLUMNS,
+    axis_names,
+)
 from nbbench._results.frame import FIXED_TYPES, values_of
 
 # Said once above the table, if all its rows agree.
@@ -33,7 +39,9 @@ def markdown(df: pd.DataFrame) -> str:
 
 
 def _section(benchmark: str, df: pd.DataFrame) -> str:
-    names = [name for name in df.columns if name != "benchmark" and name not in _DETAILS]
+    axes = axis_names(df.columns) if "status" in df else df.columns
+    hidden = {"benchmark", *_DETAILS} - YIELDING_COLUMNS.intersection(axes)
+    names = [name for name in df.columns if name not in hidden]
     columns = {name: [_cell(name, value) for value in values_of(df, name)] for name in names}
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     shared = [f"{name}: {columns.pop(name)[0]}" for name in _SHARED if len(set(columns.get(name, ()))) == 1]

@@ -4,7 +4,7 @@ from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row
 
 import nbbench
 from nbbench._model.options import Options
-from nbbench._model.statistics import Estimate
+from nbbench._model.statistics import Estimate, placement_margin
 from nbbench._worker.timing.criteria import make_criterion
 
 
@@ -119,3 +119,9 @@ def test_entropy_stops_once_new_samples_tell_nothing_new():
     assert not is_met("entropy", steps[:50])
     assert is_met("entropy", steps[:600])
     assert not is_met("entropy", np.arange(600))
+
+
+def test_time_from_the_hosts_clock_has_the_fixed_part_of_the_interval(run_cell):
+    python = "import time\nvariant('v', lambda: time.sleep(0.002), host=True)"
+    row = only_row(run_cell(cell("--min-samples 100", "", python)))
+    assert row["time_high_s"] - row["time_s"] > placement_margin(row["time_s"])

@@ -1,0 +1,161 @@
+"""An edit to anything that a run depends on takes effect, and makes a new revision."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kernels import SCALE, cell, notes, only_row
+
+import nbbench
+
+PID = "\nimport os\nsummary('pid', os.getpid())"
+
+
+@pytest.fixture(autouse=True)
+def importable_folder(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    yield
+    for name in ("helper", "inner", "package", "package.part"):
+        sys.modules.pop(name, None)
+
+
+def write(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+    importlib.invalidate_caches()
+
+
+@pytest.mark.parametrize(
+    ("files", "edited", "python"),
+    [
+        ({}, "helper.py", "import helper\nv = helper.value()"),
+        ({"helper.py": "from inner import value"}, "inner.py", "from helper import value\nv = value()"),
+        (
+            {"package/__init__.py": "from .part import value"},
+            "package/part.py",
+            "import package as p\nv = p.value()",
+        ),
+        ({}, "package/part.py", "from package import part\nv = part.value()"),
+        ({"helper.py": "exec(open('inner.py').read())"}, "inner.py", "import helper\nv = helper.value()"),
+    ],
+)
+def test_edited_module_takes_effect_and_an_unchanged_one_keeps_the_worker(run_cell, files, edited, python):
+    for name, text in files.items():
+        write(name, text)
+    rows = []
+    for value in (1, 2, 2):
+        write(edited, f"def value(): return {value}")
+        # Python's own check of its bytecode would miss an edit of the same size in the same second.
+        os.utime(edited, (2e9, 2e9))
+        rows.append(only_row(run_cell(cell("-a n=1", SCALE, python + "\nsummary('v', v)" + PID))))
+    assert [row["summary_v"] for row in rows] == [1, 2, 2]
+    assert rows[0]["revision"] != rows[1]["revision"] == rows[2]["revision"]
+    assert rows[1]["summary_pid"] == rows[2]["summary_pid"]
+
+
+def test_module_that_the_notebook_imported_takes_effect_at_the_next_run(run_cpu_cell, shell):
+    write("helper.py", "def value(): return 1")
+    shell.run_cell("import helper\ndef through(): return helper.value()").raise_error()
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', through())"))
+    write("helper.py", "def value(): return 22")
+    assert list(bench.run().summary_v) == [22]
+    assert bench.history.revision.nunique() == 2
+
+
+def test_module_of_the_same_name_in_another_folder_is_not_the_old_one(run_cpu_cell):
+    for number in (1, 2):
+        write(f"v{number}/helper.py", f"value = {number}")
+        python = f"import sys\nsys.path.insert(0, 'v{number}')\nimport helper\nsummary('v', helper.value)"
+        assert only_row(run_cpu_cell(cell("-a n=1", SCALE, python)))["summary_v"] == number
+
+
+def test_constant_assigned_in_the_notebook_is_said_not_to_count(run_cpu_cell, shell):
+    write("helper.py", "TILE = 32")
+    shell.run_cell("import helper\nhelper.TILE = 64").raise_error()
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', helper.TILE)"))
+    assert "helper.TILE is 64 in the notebook, but 32 in its file" in notes(bench)
+
+
+@pytest.mark.parametrize("flag", ["-Ilibrary", '"-I library"', "--include-path=library"])
+def test_edited_library_header_takes_effect(run_cell, flag):
+    write("library/outer.h", '#include "detail.h"')
+    source = "#include <outer.h>\n__global__ void k(int* y) { *y = VALUE; }\n"
+    python = "y, grid, block = zeros(1, dtype='int'), 1, 1\nk()\nsummary('v', int(y[0]))"
+    write("library/detail.h", "#define VALUE 1")
+    bench = run_cell(cell(f"-X {flag}", source, python))
+    write("library/detail.h", "#define VALUE 2")
+    bench.run()
+    assert list(bench.history.summary_v) == [1, 2]
+    assert bench.history.revision.nunique() == 2
+
+
+def test_changed_global_of_a_setup_function_makes_a_new_revision(shell):
+    shell.run_cell("factor = 1\ndef setup(state): state.summary('v', factor * state['n'])").raise_error()
+    bench = nbbench.Benchmark("b", SCALE, {"n": [1]}, shell.user_ns["setup"], backend="cpu")
+    bench.run()
+    assert len(bench.run(n=[1, 2])) == len(bench.history) == 2
+    shell.user_ns["factor"] = 10
+    assert list(bench.run(n=[1, 3]).summary_v) == list(bench.df.summary_v) == [10, 30]
+    assert bench.history.revision.nunique() == 2
+
+
+DEFINITIONS = """
+import dataclasses
+import numpy as np
+@dataclasses.dataclass
+class Config:
+    tile: int = 8
+config, table = Config(), np.arange(1000)[::2]
+def twice(x): return 2 * x if "a" in {"a", "b"} else twice(x)
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "is_new"),
+    [
+        ("\n\n# Run again, on other lines." + DEFINITIONS, False),
+        ("config.tile = 9", True),
+        ("table[7] = 0", True),
+        ("def twice(x): return x + x", True),
+    ],
+)
+def test_revision_of_a_cell_follows_the_values_that_it_copies(run_cpu_cell, shell, change, is_new):
+    revisions = set()
+    for code in (DEFINITIONS, change):
+        shell.run_cell(code, store_history=True).raise_error()
+        bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', twice(config.tile) + table.sum())"))
+        revisions.add(only_row(bench)["revision"])
+    assert len(revisions) == 1 + is_new
+
+
+def test_equal_tensors_give_one_revision(run_cpu_cell, shell):
+    torch = pytest.importorskip("torch")
+    revisions, kept = [], []
+    for value in (1, 1, 2):
+        kept.append(torch.full((9,), value, dtype=torch.bfloat16))
+        shell.user_ns["t"] = kept[-1]
+        revisions.append(
+            only_row(run_cpu_cell(cell("-a n=1", SCALE, "summary('v', t[0].item())")))["revision"]
+        )
+    assert revisions[0] == revisions[1] != revisions[2]
+
+
+def test_run_warns_that_a_cell_keeps_its_copies(run_cpu_cell, shell):
+    shell.user_ns |= {"alpha": 1.5, "table": np.zeros(9)}
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', alpha + table[0])"))
+    shell.user_ns |= {"alpha": 2.5, "table": np.ones(9)}
+    with pytest.warns(UserWarning, match="earlier value of alpha, table"):
+        assert list(bench.run(n=2).summary_v) == [1.5]
+
+
+def test_environment_variable_follows_the_notebook_and_does_not_leak(run_cpu_cell, monkeypatch):
+    reads = cell("-a n=[1,2]", SCALE, "import os\nsummary('v', os.environ.get('MY_MODE', 'unset'))")
+    run_cpu_cell(cell("-a n=1", SCALE, "import os\nos.environ['MY_MODE'] = 'leaked'"))
+    unset = run_cpu_cell(reads).df
+    monkeypatch.setenv("MY_MODE", "fast")
+    fast = run_cpu_cell(reads).df
+    assert (set(unset.summary_v), set(fast.summary_v)) == ({"unset"}, {"fast"})
+    assert unset.revision[0] != fast.revision[0]

@@ -1,0 +1,141 @@
+"""The real sampler, on simulated cards of kinds that the tests cannot borrow."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from nbbench._backends.protocol import Round, Timed, Watch
+from nbbench._model.options import Options
+from nbbench._model.schema import Device
+from nbbench._model.statistics import speedup, tick_of
+from nbbench._worker.plan import Variant
+from nbbench._worker.timing.sampling import Sampler
+
+PEAK_HZ, IDLE_HZ = 1590e6, 585e6
+EVENT_COST, FLOOR, JITTER = 2.3e-6, 0.9e-6, 0.05e-6
+COARSE, FINE = 1.024e-6, 32e-9
+
+
+class Card:
+    """Implements `Timer`. A variant's `run` holds its true time at the peak clock.
+
+    Once busy, the clock stays idle for `delay` seconds, and then rises to `top_hz` within `ramp` seconds.
+    """
+
+    sample_overhead = 50e-6
+
+    def __init__(self, tick, seed=0, delay=0.0, ramp=0.0, top_hz=PEAK_HZ):
+        self.true_tick, self.delay, self.ramp, self.top_hz = tick, delay, ramp, top_hz
+        self.random = np.random.default_rng(seed)
+        self.busy = self.watched = self.steady_clock_hz = 0.0
+        self.share_of_neighbour = 0.0
+        self.empty = Timed(FLOOR, is_kernel=True)
+        self.measure_floor()
+        self.tick = tick_of([self.reading(spin) for spin in np.linspace(0, 4e-6, 200)])
+
+    @property
+    def clock_hz(self):
+        risen = np.clip((self.busy - self.delay) / self.ramp, 0, 1) if self.ramp else 1
+        return IDLE_HZ + risen * (self.top_hz - IDLE_HZ)
+
+    def reading(self, time):
+        duration = EVENT_COST + time * PEAK_HZ / self.clock_hz + self.random.normal(0, JITTER)
+        self.busy += duration
+        return math.floor(self.random.random() + duration / self.true_tick) * self.true_tick
+
+    def measure_floor(self):
+        self.floor = FLOOR * PEAK_HZ / self.clock_hz
+
+    def cold(self, slots, flush):
+        return Round(
+            [self.reading(slot.run) for slot in slots], self.clock_hz, 2e-3 * self.share_of_neighbour
+        )
+
+    def watch(self, seconds):
+        self.busy += seconds
+        self.watched += seconds
+        gaps = int(seconds / 4e-3) if self.share_of_neighbour else 0
+        return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
+
+
+def sampled(card, *times, is_kernel=True):
+    device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
+    plan = SimpleNamespace(
+        backend=SimpleNamespace(timer=card, device=device),
+        options=Options(),
+        supervisor=SimpleNamespace(running=lambda *_: None),
+        hang_timeout=10,
+    )
+    variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
+    sampler = Sampler(plan, variants)
+    sampler._random.seed(0)
+    return sampler.run()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tick_is_measured(seed):
+    assert Card(COARSE, seed).tick == pytest.approx(COARSE)
+    assert Card(0.5e-6, seed).tick == pytest.approx(0.5e-6)
+    assert FINE * 0.99 < Card(FINE, seed).tick < 0.1e-6
+
+
+@pytest.mark.parametrize("tick", [COARSE, FINE])
+def test_intervals_hold_and_identical_kernels_get_no_verdict(tick):
+    card, runs = Card(tick), 1000
+    held = false_verdicts = 0
+    for time in np.geomspace(1e-6, 300e-6, runs):
+        first, second = (series.estimate for series in sampled(card, time, time))
+        held += abs(first.time - time) <= first.margin
+        false_verdicts += speedup(first, second).verdict in ("faster", "slower")
+    assert held >= 0.93 * runs
+    assert false_verdicts < 0.01 * runs
+
+
+def test_coarse_ticks_still_show_a_change_of_less_than_one():
+    card = Card(COARSE)
+    pairs = (
+        [series.estimate for series in sampled(card, time, time + 0.8e-6)] for time in np.arange(3, 23) * 1e-6
+    )
+    assert sum(speedup(*pair).verdict == "slower" for pair in pairs) >= 18
+
+
+def test_coarse_ticks_do_not_make_a_tiny_function_look_like_work_on_another_stream():
+    card = Card(COARSE)
+    assert not any(
+        sampled(card, FLOOR, is_kernel=False)[0].variant.timed.uses_other_stream for _ in range(200)
+    )
+
+
+@pytest.mark.parametrize(("delay", "ramp"), [(0, 0.03), (0, 0.5), (0.4, 0.001), (0.2, 1.0)])
+def test_idle_card_is_warmed_before_its_first_sample_and_after_a_pause(delay, ramp):
+    card = Card(COARSE, delay=delay, ramp=ramp)
+    for _ in range(2):
+        card.busy = 0.0
+        [series] = sampled(card, 100e-6)
+        assert series.estimate.time == pytest.approx(100e-6, rel=0.012)
+
+
+def test_warm_card_is_only_glanced_at():
+    card = Card(FINE, ramp=0.1)
+    sampled(card, 10e-6)
+    card.watched = 0.0
+    sampled(card, 10e-6)
+    assert card.watched < 1e-3
+
+
+def test_card_that_never_speeds_up_is_waited_for_once_and_not_for_long():
+    card = Card(FINE, top_hz=IDLE_HZ)
+    for _ in range(3):
+        [series] = sampled(card, 10e-6)
+    assert 1 < card.watched < 2.1
+    assert series.clocks[0] == IDLE_HZ
+
+
+@pytest.mark.parametrize("time", [10e-6, 5e-3])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_neighbour_is_noticed_only_if_it_takes_time(time, share):
+    card = Card(FINE)
+    card.share_of_neighbour = share
+    assert sampled(card, time)[0].share_lost == pytest.approx(share)

@@ -32,6 +32,12 @@ def verdicts(label, source, **variables):
     print(f"{label} ({df.time_s.median() * 1e6:.1f} µs): {counts}")
 
 
+def on_the_host(state):
+    values = state.np.ones(state["cycles"] + 1000)
+    state.variant("launch", state.kernels["first"][1, 1], host=True)
+    state.variant("NumPy", values.sum, host=True)
+
+
 def coverage(workers):
     """Measure in fresh workers, and count the intervals that hold the mean over all of them."""
     runs = []
@@ -41,8 +47,10 @@ def coverage(workers):
         runs.append(nbbench.Benchmark("saxpy", SAXPY, axes, **QUICK).run())
         spins = {"cycles": [0, 19_800, 198_000], "block": 1, "grid": 1}
         runs.append(nbbench.Benchmark("spin", TWINS, spins, kernels="first", **QUICK).run())
+        sizes = {"cycles": [0, 200_000, 2_000_000]}
+        runs.append(nbbench.Benchmark("host", TWINS, sizes, on_the_host, timeout=0.05, **QUICK).run())
     df = pd.concat(runs, ignore_index=True)
-    df["case"] = df.benchmark + " " + df.n.fillna(df.cycles).astype(int).astype(str)
+    df["case"] = df.benchmark + " " + df.variant + " " + df.n.fillna(df.cycles).astype(int).astype(str)
     long_run = df.groupby("case").time_s.transform("mean")
     df = df.assign(
         holds=(df.time_low_s <= long_run) & (long_run <= df.time_high_s),
@@ -51,9 +59,11 @@ def coverage(workers):
     )
     summary = {"time_us": ["mean", "std"], "margin_us": "median", "samples": "median", "holds": "mean"}
     print(df.groupby("case", sort=False).agg(summary).round(3))
-    print(
-        f"The 95% interval holds the long-run value in {df.holds.sum()} of {len(df)}, over {workers} workers"
-    )
+    for is_host, holds in df.groupby(df.benchmark == "host").holds:
+        clock = "the host's clock" if is_host else "events"
+        print(
+            f"With {clock}, the interval holds the mean of {workers} workers in {holds.sum()} of {len(holds)}"
+        )
 
 
 def main():

@@ -197,6 +197,11 @@ class Timed:
     uses_other_stream: bool = False
     host_times: list[float] = field(default_factory=list)
 
+    @property
+    def is_gated(self) -> bool:
+        """Whether a GPU can keep the host's share out of its time."""
+        return not (self.on_host_clock or self.synchronises or self.uses_other_stream)
+
 
 class Round(NamedTuple):
     """The raw time of each slot in seconds, and the SM clock meanwhile."""
@@ -229,8 +234,8 @@ class Timer(Protocol):
     # The SM clock at which the last warm-up levelled off, or 0.
     steady_clock_hz: float
 
-    def measure_floor(self) -> None:
-        """Measure `floor` anew, since it depends on the clock."""
+    def update_floor(self, clock_hz: float) -> None:
+        """Measure `floor` anew, unless it was measured at about this clock."""
 
     def watch(self, seconds: float) -> Watch:
         """Keep the device busy for a while, and report what that showed."""

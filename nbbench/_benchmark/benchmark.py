@@ -159,9 +159,9 @@ class Benchmark:
         return self.df.assign(run_started="")
 
     def run(self, /, **axes: Any) -> pd.DataFrame:
-        """Measure the states not yet measured, and return the rows asked for.
+        """Measure the states that are missing or disturbed, and return the rows asked for.
 
-        Keywords give an axis other values (not exponents) for this call. If the source or
+        Keywords give an axis other values (not exponents) for this call. If the code, a setting or
         the device has changed, `df` starts afresh, and the old rows stay in `history`. A sweep that
         a slider started is stopped first, and one that another thread's ``run`` started is waited for.
 

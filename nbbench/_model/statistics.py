@@ -15,6 +15,9 @@ SMALLEST_CHANGE_S = 0.2e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
 _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6
+# Likewise on the host: a launch with a wait for the device, and the host's own work.
+_HOST_ERROR_S = 2e-6
+_HOST_WORK_ERROR = 0.3
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
@@ -71,6 +74,11 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
 def with_placement_error(own: Estimate) -> Estimate:
     """Widen the interval of a time from the host's clock, from which nothing is subtracted."""
     return own._replace(margin=math.hypot(own.margin, placement_margin(own.time)))
+
+
+def with_host_error(own: Estimate, host_work: float) -> Estimate:
+    """Widen the interval of a time that includes the host's share, with `host_work` seconds of its work."""
+    return own._replace(margin=math.hypot(own.margin, _HOST_ERROR_S, _HOST_WORK_ERROR * host_work))
 
 
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:

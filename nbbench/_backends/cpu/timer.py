@@ -15,7 +15,7 @@ class HostTimer:
     tick = 0.0
     steady_clock_hz = 0.0
 
-    def measure_floor(self) -> None:
+    def update_floor(self, clock_hz: float) -> None:
         """Do nothing, since nothing is subtracted."""
 
     def watch(self, seconds: float) -> Watch:

@@ -17,12 +17,13 @@ from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.watcher import Watcher
 from nbbench._backends.protocol import Action, Round, Timed, Watch
 from nbbench._model.schema import Device
-from nbbench._model.statistics import tick_of
+from nbbench._model.statistics import MOST_CLOCK_CHANGE, tick_of
 
 _FLOOR_LAUNCHES = 200
 _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
+_CLOCK_READING_S = 0.25e-3
 _TICK_READINGS = 200
 _LONGEST_TICK_SPIN_S = 4e-6
 
@@ -49,13 +50,16 @@ class EventTimer:
             device.peak_bytes_per_s or math.inf
         )
         self.steady_clock_hz = 0.0
-        self.floor = 0.0
-        self.measure_floor()
+        self.floor = self._floor_clock_hz = 0.0
+        self.update_floor(self.watch(_CLOCK_READING_S).clock_hz)
         self.tick = self._measured_tick(device)
         self._streams = StreamProbe(self._context, self._gate, stream.ptr, empty.run, self.tick)
 
-    def measure_floor(self) -> None:
-        """Time the empty kernel in a graph."""
+    def update_floor(self, clock_hz: float) -> None:
+        """Time the empty kernel in a graph, unless that was done at about this clock."""
+        if math.isclose(clock_hz, self._floor_clock_hz, rel_tol=MOST_CLOCK_CHANGE):
+            return
+        self._floor_clock_hz = clock_hz
         graph = self._captured(self._support.launcher("nothing"), _FLOOR_LAUNCHES)
         self.floor = statistics.median(self._replayed(graph, 5)) / _FLOOR_LAUNCHES
 
@@ -75,7 +79,7 @@ class EventTimer:
         delays: list[float] = []
         for slot in slots:
             before = perf_counter()
-            time = self._gated_with_retries(slot, flush) if _can_be_gated(slot) else None
+            time = self._gated_with_retries(slot, flush) if slot.is_gated else None
             if time is None:
                 time = self._ungated(slot, flush)
             else:
@@ -87,7 +91,7 @@ class EventTimer:
 
     def hot(self, timed: Timed, count: int) -> float:
         """Replay a graph, or where the variant cannot be captured, queue its launches behind the gate."""
-        if not _can_be_gated(timed):
+        if not timed.is_gated:
             return math.nan
         self._unpin_l2()
         try:
@@ -186,7 +190,3 @@ class EventTimer:
                 return time / count
             count //= 2
         return math.nan
-
-
-def _can_be_gated(timed: Timed) -> bool:
-    return not (timed.on_host_clock or timed.synchronises or timed.uses_other_stream)

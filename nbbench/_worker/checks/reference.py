@@ -27,9 +27,9 @@ _MOSTLY = 0.75
 _PLAINLY_OFF = 0.01
 # In units of eps. Rounding once gives an error of 0.15 to 0.3, and a few rounded steps under 1.
 _BEYOND_ROUNDING = 1.5
-# A result of this many values or fewer is no average, so it may be unlucky in each step.
+# A result of this many values or fewer is no average, so it may be off by half an eps in each of four steps.
 FEW = 8
-_BEYOND_ROUNDING_OF_FEW = 2.5
+_BEYOND_ROUNDING_OF_FEW = 2.0
 BOTH_SIGNS = "Use inputs of both signs (randn)"
 
 

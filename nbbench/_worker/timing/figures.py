@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
-from nbbench._model.statistics import relative_noise
+from nbbench._model.statistics import relative_noise, with_host_error
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.sampling import Series
 
@@ -36,7 +36,11 @@ def record_static_figures(plan: Plan, variant: Variant) -> None:
 def record_times(plan: Plan, series: Series) -> None:
     """Record the cold time and what follows from it."""
     result, timed, device = series.variant.result, series.variant.timed, plan.backend.device
-    time, margin, count = series.estimate
+    host_time = statistics.median(timed.host_times) if timed.host_times else math.nan
+    estimate = series.estimate
+    if timed.host_times and not timed.is_gated:
+        estimate = with_host_error(estimate, host_time if timed.on_host_clock else 0.0)
+    time, margin, count = estimate
     if series.stop_reason == "skip-time" and result.status == "ok":
         result.status = "skipped"
         result.messages.append(f"It takes {time:.3g} s, less than --skip-time.")
@@ -48,7 +52,7 @@ def record_times(plan: Plan, series: Series) -> None:
         "time_low_s": float(np.maximum(time - margin, 0)),
         "time_high_s": time + margin,
         "event_time_s": statistics.median(series.samples),
-        "host_time_s": statistics.median(timed.host_times) if timed.host_times else math.nan,
+        "host_time_s": host_time,
         "noise": relative_noise(series.samples),
         "samples": count,
         "stop_reason": series.stop_reason,

@@ -141,7 +141,6 @@ class Sampler:
 
     def _missed_its_work(self, timed: Timed, own: Estimate, empty: Estimate) -> bool:
         """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
-        is_gated_function = not (timed.is_kernel or timed.uses_other_stream or timed.synchronises)
         # A coarse tick needs an allowance, which shrinks as samples come in.
         allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
-        return is_gated_function and own.time < empty.time - allowance
+        return timed.is_gated and not timed.is_kernel and own.time < empty.time - allowance

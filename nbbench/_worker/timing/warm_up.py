@@ -30,7 +30,7 @@ def warm_up(plan: Plan) -> None:
         if elapsed >= _LONGEST_S or (has_levelled and clock_hz >= _NEAR_CLOCK * expected_hz):
             if has_levelled and clock_hz > 0:
                 timer.steady_clock_hz = clock_hz
-            timer.measure_floor()
+            timer.update_floor(clock_hz)
             return
         plan.supervisor.running(None, plan.hang_timeout)
         watch = timer.watch(_STEP_S)

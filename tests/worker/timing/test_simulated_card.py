@@ -32,7 +32,7 @@ class Card:
         self.busy = self.watched = self.steady_clock_hz = 0.0
         self.share_of_neighbour = 0.0
         self.empty = Timed(FLOOR, is_kernel=True)
-        self.measure_floor()
+        self.update_floor(self.clock_hz)
         self.tick = tick_of([self.reading(spin) for spin in np.linspace(0, 4e-6, 200)])
 
     @property
@@ -45,8 +45,8 @@ class Card:
         self.busy += duration
         return math.floor(self.random.random() + duration / self.true_tick) * self.true_tick
 
-    def measure_floor(self):
-        self.floor = FLOOR * PEAK_HZ / self.clock_hz
+    def update_floor(self, clock_hz):
+        self.floor = FLOOR * PEAK_HZ / clock_hz
 
     def cold(self, slots, flush):
         return Round(

@@ -57,8 +57,18 @@ def main(pytest_arguments):
     pip("install", "--editable", ".")
     if changed := before - installed():
         sys.exit(f"Installing nbbench replaced {', '.join(sorted(changed))}.")
-    pip("install", "hypothesis", "pytest", "pytest-timeout", "pytest-xdist")
-    pytest = [PYTHON, "-m", "pytest", "-n", "2", "-q", *(pytest_arguments or QUICK_TESTS)]
+    # Colab has nvdisasm from a system toolkit.
+    pip("install", "hypothesis", "pytest", "pytest-timeout", "pytest-xdist", "nvidia-cuda-nvdisasm")
+    pytest = [
+        PYTHON,
+        "-m",
+        "pytest",
+        "-n",
+        "2",
+        "-q",
+        "--disable-warnings",
+        *(pytest_arguments or QUICK_TESTS),
+    ]
     sys.exit(subprocess.run(pytest, cwd=ROOT).returncode)
 
 

@@ -94,6 +94,8 @@ def test_examples_run_and_no_row_fails(page, backend, shell, failures, tmp_path,
     for example in examples(page):
         if example.needs_gpu and backend == "cpu":
             continue
+        if "import torch" in example.text:
+            pytest.importorskip("torch")
         if example.is_command:
             run_command(example.text)
         else:

@@ -74,8 +74,9 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
             own = {name: each for name, each in slots.items() if name.startswith("__")}
             return _standing_for(value.__code__, attributes, own)
         elif isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2:
-            # cloudpickle gives each class a random id.
-            return _standing_for(value.__name__, value.__bases__, reduced[2])
+            # cloudpickle gives each class a random id, and Python notes its line.
+            members = {name: each for name, each in reduced[2][0].items() if name != "__firstlineno__"}
+            return _standing_for(value.__name__, value.__bases__, members)
         return reduced
 
     def _take_buffer(self, buffer: pickle.PickleBuffer) -> None:

@@ -160,9 +160,8 @@ class Session:
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.trial)
             self._backend.use_timed_stream()
-            self._settings.before_set_up()
-            variables = self._setup.run(plan)
-            self._settings.after_set_up()
+            with self._settings.around_set_up():
+                variables = self._setup.run(plan)
             if seeding.loaded_torch() and not had_torch:
                 # A helper imported it, so it was neither seeded nor on the timed stream.
                 raise StartOver

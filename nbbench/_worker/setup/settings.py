@@ -1,15 +1,17 @@
 """Give each state the notebook's library settings, whatever earlier states and cells have set."""
 
+import contextlib
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from nbbench._backends.seeding import loaded_torch
 from nbbench._model import library_settings
-from nbbench._model.job import Job, Outdated, StartOver
+from nbbench._model.job import Job, Outdated, StartOver, Stopped
 from nbbench._model.library_settings import LIBRARY_VARIABLES, Settings
 
 # Past its limit of 8, torch.compile runs a function uncompiled. A state may have more variants than that.
@@ -29,9 +31,8 @@ class JobSettings:
         self._cupy = sys.modules.get("cupy")
         self._allocator = self._cupy.cuda.get_allocator() if self._cupy else None
         self._is_first_job = is_first_job
-        self._module_count = 0
-        self._before: Settings = {}
-        self._after_importing: Settings | None = None
+        self._mentions_compile = "torch.compile" in job.setup.text
+        self._changed_at_first: Settings = {}
         # Set once the job has done something that cannot be undone for the next one.
         self.spoils_worker = False
 
@@ -46,29 +47,40 @@ class JobSettings:
             _first_seen["torch.get_num_threads()"] = loaded_torch().get_num_threads()
         library_settings.apply_settings(_first_seen | self._wanted)
 
-    def before_set_up(self) -> None:
-        """Restore, and have ``torch.compile`` forget the earlier states' shapes."""
+    @contextlib.contextmanager
+    def around_set_up(self) -> Iterator[None]:
+        """Restore first. Raise `StartOver` or `Outdated` if later states would not get what this one got."""
         self.restore()
-        if "torch._dynamo" in sys.modules:
-            loaded_torch().compiler.reset()
-        _raise_recompile_limit()
-        self._module_count, self._before = len(sys.modules), library_settings.read_settings()
+        self._reset_compiler()
+        module_count, before = len(sys.modules), library_settings.read_settings()
+        try:
+            yield
+        except Stopped:
+            self.spoils_worker |= len(sys.modules) > module_count
+            raise
+        except BaseException:
+            self._check(before, has_imported=len(sys.modules) > module_count)
+            raise
+        self._check(before, has_imported=len(sys.modules) > module_count)
 
-    def after_set_up(self) -> None:
-        """Raise `StartOver` or `Outdated` if a later state would not get the settings that this one has."""
+    def _reset_compiler(self) -> None:
+        """Have ``torch.compile`` forget the earlier states' shapes."""
+        if loaded_torch() and (self._mentions_compile or "torch._dynamo" in sys.modules):
+            loaded_torch().compiler.reset()
+            _raise_recompile_limit()
+
+    def _check(self, before: Settings, has_imported: bool) -> None:
+        """An import happens only once. So to tell which settings it made, the set-up runs a second time."""
         _raise_recompile_limit()
         self._check_variables()
-        changed = library_settings.changed_since(self._before)
-        if self._after_importing is not None:
-            # What the second set-up did not set again came from an import, which happens only once.
-            from_imports = dict(self._after_importing.items() - changed.items())
-            self._after_importing = None
-            if from_imports:
-                self._wanted |= from_imports
-                self.spoils_worker = True
-                raise StartOver
-        elif changed and len(sys.modules) > self._module_count:
-            self._after_importing = changed
+        changed, at_first = library_settings.changed_since(before), self._changed_at_first
+        self._changed_at_first = {}
+        if from_imports := dict(at_first.items() - changed.items()):
+            self._wanted |= from_imports
+            self.spoils_worker = True
+            raise StartOver
+        if changed and has_imported and not at_first:
+            self._changed_at_first = changed
             raise StartOver
 
     def _check_variables(self) -> None:

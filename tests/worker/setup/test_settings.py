@@ -83,8 +83,11 @@ def test_setting_that_an_import_makes_holds_in_every_state_and_run(
 ):
     monkeypatch.syspath_prepend(tmp_path)
     Path("wants_tf32.py").write_text(f"import torch\n{TF32} = True")
-    for _ in range(2):
-        assert list(seen(run_cpu_cell, TF32, "import wants_tf32", "-a _n=[1,2]").df.summary_v) == [True, True]
+    for skipped in (1, 0):
+        python = f"import wants_tf32\nif n == {skipped}: skip('not this')"
+        assert list(seen(run_cpu_cell, TF32, python, "-a n=[1,2,3]").df.summary_v)[skipped:] == [True] * (
+            3 - skipped
+        )
     assert not only_row(seen(run_cpu_cell, TF32))["summary_v"]
 
 
@@ -131,7 +134,7 @@ def test_torch_compile_stays_compiled_through_a_long_sweep(run_cpu_cell, torch):
     summary("compiled", sum(g(torch.zeros(100 * n + more))[0].item() for more in range(shapes)))
     variant("v", lambda: None, host=True)
     """
-    df = run_cpu_cell(cell(f"-a n=[1:10] -a shapes=[1,10] {QUICK}", "", python)).df
+    df = run_cpu_cell(cell(f"-a n=[1:10] -a shapes=[10,1] {QUICK}", "", python)).df
     assert list(df.summary_compiled) == list(df.shapes)
 
 

@@ -126,6 +126,7 @@ class Definition:
             options=options,
             worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
             settings=revision.surroundings.settings,
+            notebook_has_modules=revision.surroundings.notebook_has_modules,
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:

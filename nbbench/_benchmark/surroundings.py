@@ -1,6 +1,6 @@
 """What a run depends on beside its own texts: modules, library headers, copied values and settings."""
 
-import os
+import sys
 from dataclasses import dataclass, field
 
 from nbbench._model import library_settings
@@ -10,6 +10,9 @@ from nbbench._model.program import Program
 from nbbench._source import own_modules
 from nbbench._source.library_headers import library_digests
 
+# A set-up that uses only these cannot depend on PyTorch's settings.
+_WITHOUT_TORCH = sys.stdlib_module_names | {"numpy", "cupy", "cupyx", "ml_dtypes", "nbbench", "cloudpickle"}
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -17,23 +20,28 @@ class Surroundings:
 
     identity: tuple[object, ...] = ()
     settings: Settings = field(default_factory=dict)
+    notebook_has_modules: bool = False
     notes: tuple[str, ...] = ()
 
 
 def surroundings_of(program: Program, setup: Setup, thread_settings: Settings) -> Surroundings:
     """Look at them afresh. `thread_settings` replace those that this thread has."""
     modules = own_modules.reached_modules(setup.modules).values()
-    files = own_modules.named_source_digests(setup.all_strings)
+    files = own_modules.named_source_digests(setup.input_strings)
+    variables = library_settings.variables_named(setup.all_strings)
     for module in modules:
         files |= own_modules.module_digests(module)
+        variables |= own_modules.module_variables(module)
     settings = library_settings.read_settings() | dict(thread_settings)
+    if all(name.partition(".")[0] in _WITHOUT_TORCH for name in setup.modules):
+        settings = {name: value for name, value in settings.items() if not name.startswith("torch.")}
     parts = [
         library_digests(program),
         list(files.values()),
         setup.digest,
-        sorted((name, os.environ[name]) for name in setup.all_strings & set(os.environ)),
-        # A kernel with no Python around it does not depend on them.
-        sorted(library_settings.unusual(settings).items()) if setup.text else None,
+        sorted((name, value) for name, value in variables.items() if value is not None),
+        sorted(library_settings.unusual(settings).items()),
     ]
-    notes = own_modules.constants_unlike_their_files(modules)
-    return Surroundings(tuple(filter(None, parts)), settings, tuple(notes))
+    notes = (*setup.notes, *own_modules.constants_unlike_their_files(modules))
+    are_loaded = bool(modules) and all(module.name in sys.modules for module in modules)
+    return Surroundings(tuple(filter(None, parts)), settings, are_loaded, notes)

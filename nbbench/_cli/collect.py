@@ -9,6 +9,7 @@ import json
 import re
 import runpy
 import traceback
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,7 +19,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 from traitlets.config import Config
 
-from nbbench._benchmark.benchmark import Benchmark, benchmark_from
+from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
 from nbbench._model.errors import InputError, NbbenchError
 from nbbench._model.reading import read_text
 from nbbench._notebook.magic import register
@@ -81,9 +82,14 @@ class NotebookReader:
 
     def _collect(self, line: str, body: str = "") -> None:
         cell = parse_cell(line, body, self._shell.user_ns, self._magics.default_options())
+        benchmark = benchmark_from(cell.variable, cell.definition)
+        for name in sorted(
+            controller_of(benchmark).measurements.revision.setup.facts.names_read & self._missing
+        ):
+            warnings.warn(f"{name} is not set, since it comes from a benchmark's results.", stacklevel=1)
         again = re.compile(rf"\s*%%?nbbench[ \t]+{cell.variable}(\s|$)")
         comes_again = bool(cell.variable) and any(again.match(text) for _, text in self._cells_left)
-        self._found(cell.variable or object(), benchmark_from(cell.variable, cell.definition), comes_again)
+        self._found(cell.variable or object(), benchmark, comes_again)
         self._missing.update(filter(None, [cell.variable]))
 
     def _run(self, statement: ast.stmt, file_name: str) -> None:
@@ -91,6 +97,8 @@ class NotebookReader:
         names = [node for node in nodes if isinstance(node, ast.Name)]
         read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
         assigned = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            assigned = {statement.name}
         calls_last = "nbbench" in read and any(getattr(node, "attr", "") == "last" for node in nodes)
         if calls_last or read & self._missing:
             # An earlier value must not stand in for the one that this would have assigned.

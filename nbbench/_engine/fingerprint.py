@@ -9,32 +9,25 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from nbbench._source.python_facts import strings_in
+from nbbench._engine.special_values import recipe_for, surprise_in
+from nbbench._source.python_facts import meaning_of, strings_in
 
 
 class Fingerprint(NamedTuple):
-    """A value's hash, the modules that it refers to, and the strings in the code that travels with it."""
+    """A value's hash, the modules that it refers to, the strings in its code, and notes on its copy."""
 
     digest: str = ""
     modules: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
 
 
 def fingerprint(value: Any) -> Fingerprint:
     """Describe a value that can be sent to a worker."""
     hasher = _Hasher()
     hasher.dump(value)
-    return Fingerprint(hasher.hash.hexdigest(), frozenset(hasher.modules), frozenset(hasher.strings))
-
-
-def is_triton_kernel(value: Any) -> bool:
-    """Tell whether ``triton.jit`` made a value."""
-    return type(value).__name__ == "JITFunction" and type(value).__module__.startswith("triton")
-
-
-def is_special_module(value: Any) -> bool:
-    """Tell whether a module has a class of its own, as ``torch.backends`` does. cloudpickle refuses those."""
-    return isinstance(value, types.ModuleType) and type(value) is not types.ModuleType
+    notes = tuple(sorted(hasher.notes - {""}))
+    return Fingerprint(hasher.hash.hexdigest(), frozenset(hasher.modules), frozenset(hasher.strings), notes)
 
 
 class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
@@ -44,6 +37,7 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
         self.hash = hashlib.sha256()
         self.modules: set[str] = set()
         self.strings: set[str] = set()
+        self.notes: set[str] = set()
         # As a buffer, an array is not copied first.
         file = types.SimpleNamespace(write=self.hash.update)
         super().__init__(file, protocol=5, buffer_callback=self._take_buffer)
@@ -52,9 +46,8 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, types.CodeType):
             self.modules |= _imported_by(value)
             self.strings |= strings_in(value)
-            return _standing_for(repr(_meaning(value)))
-        if is_triton_kernel(value):
-            return _standing_for(value.fn)
+            return _standing_for(repr(meaning_of(value)))
+        self.notes.add(surprise_in(value))
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.UntypedStorage):
             # PyTorch's own pickle holds the address.
             data = torch.empty(0, dtype=torch.uint8, device="cpu").set_(value.cpu())
@@ -63,8 +56,8 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
             return _standing_for(value.dtype, value._untyped_storage)  # noqa: SLF001
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
-        if is_special_module(value):
-            return _standing_for(value.__name__)
+        if recipe := recipe_for(value):
+            return _standing_for(*recipe)
         reduced = super().reducer_override(value)
         if isinstance(value, type | types.FunctionType) and reduced is NotImplemented:
             self.modules.add(value.__module__ or "")
@@ -86,16 +79,6 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
 def _standing_for(*parts: Any) -> tuple[Any, ...]:
     """Return a reduction in which `parts` are the state, since only that may refer back to the value."""
     return object, (), parts
-
-
-def _meaning(constant: Any) -> Any:
-    """Leave out the file and the lines of code, and the order of a set."""
-    if isinstance(constant, types.CodeType):
-        names = constant.co_names, constant.co_varnames, constant.co_freevars, constant.co_argcount
-        return constant.co_code, constant.co_exceptiontable, names, _meaning(constant.co_consts)
-    if isinstance(constant, tuple):
-        return tuple(map(_meaning, constant))
-    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
 
 
 def _imported_by(code: types.CodeType) -> set[str]:

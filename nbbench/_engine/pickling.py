@@ -1,7 +1,6 @@
 """Pickle the user's Python for a worker, which may be on another machine."""
 
 import contextlib
-import importlib
 import inspect
 import io
 import linecache
@@ -21,7 +20,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from nbbench._engine.fingerprint import Fingerprint, fingerprint, is_special_module, is_triton_kernel
+from nbbench._engine.fingerprint import Fingerprint, fingerprint
+from nbbench._engine.special_values import recipe_for
 from nbbench._model.errors import InputError
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
 from nbbench._model.pickled import load_with_sources
@@ -70,7 +70,7 @@ def setup_from_function(function: Callable[..., Any]) -> Setup:
 def _with_fingerprint(setup: Setup, carried: Fingerprint) -> Setup:
     modules = frozenset(name for name in carried.modules | setup.facts.imports if name[:1].isidentifier())
     strings = carried.strings | setup.facts.strings
-    return replace(setup, digest=carried.digest, modules=modules, all_strings=strings)
+    return replace(setup, digest=carried.digest, modules=modules, all_strings=strings, notes=carried.notes)
 
 
 @lru_cache(maxsize=8)
@@ -112,11 +112,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
             if value is module.random.__self__:
                 return operator.attrgetter("random.__self__"), (module,)
-        if is_special_module(value):
-            return importlib.import_module, (value.__name__,)
-        if is_triton_kernel(value):
-            return sys.modules["triton"].jit, (value.fn,)
-        return super().reducer_override(value)
+        return recipe_for(value) or super().reducer_override(value)
 
 
 class _StringNotingPickler(_Pickler):

@@ -139,6 +139,7 @@ class Pool:
 
     def _notice_new_settings(self) -> None:
         settings = {name: value for name, value in os.environ.items() if name.startswith(_WORKER_SETTINGS)}
+        settings.pop("TORCHINDUCTOR_CACHE_DIR", None)  # PyTorch sets it by itself.
         if settings != self._settings:
             self._settings = settings
             self.shutdown()

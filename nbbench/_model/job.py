@@ -1,5 +1,6 @@
 """What a worker is asked, and what it answers. All of it is plain, self-contained values."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -57,6 +58,12 @@ class Setup:
     # The modules that it and its helpers import or refer to, and the strings in their code.
     modules: frozenset[str] = frozenset()
     all_strings: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def input_strings(self) -> frozenset[str]:
+        """The strings that may name a file which it reads. One that it writes is no input."""
+        return frozenset() if re.search(r"\.write(_text|_bytes)?\(", self.text) else self.all_strings
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class Job:
     options: Options
     worker_hooks: Mapping[str, bytes]
     settings: Settings
+    # If the notebook has imported the set-up's modules too, its settings are newer than any that they make.
+    notebook_has_modules: bool
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""

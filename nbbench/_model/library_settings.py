@@ -6,7 +6,7 @@ import operator
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 Settings = Mapping[str, Any]
@@ -21,6 +21,7 @@ _RECORDED_VARIABLES = (
     *("CUPY_TF32", "CUPY_ACCELERATORS", "NVIDIA_TF32_OVERRIDE", "CUBLAS_WORKSPACE_CONFIG"),
     *("CUDA_LAUNCH_BLOCKING", "TRITON_INTERPRET", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE"),
 )
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
 _COMPILER_CONFIGS = ("torch._dynamo.config", "torch._inductor.config")
 # PyTorch sets the first by itself, and a worker the others.
 _UNFOLLOWED_COMPILER_KEYS = ("compile_threads", "recompile_limit", "cache_size_limit")
@@ -57,6 +58,40 @@ def _dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def _autocast(device: str, usual_dtype: str) -> list[tuple[str, _Setting]]:
+    enabled = _Setting(
+        (False,),
+        lambda torch: torch.is_autocast_enabled(device),
+        lambda torch, is_on: torch.set_autocast_enabled(device, is_on),
+        is_per_thread=True,
+    )
+    dtype = _Setting(
+        (usual_dtype,),
+        lambda torch: _dtype_name(torch.get_autocast_dtype(device)),
+        lambda torch, name: torch.set_autocast_dtype(device, getattr(torch, name)),
+        is_per_thread=True,
+    )
+    return [
+        (f"torch.is_autocast_enabled({device!r})", enabled),
+        (f"torch.get_autocast_dtype({device!r})", dtype),
+    ]
+
+
+def _preferred(kind: str, *usual: str) -> tuple[str, _Setting]:
+    path = f"backends.cuda.preferred_{kind}_library"
+    function = operator.attrgetter(path)
+    setting = _Setting(
+        usual, lambda torch: function(torch)().name.lower(), lambda torch, new: function(torch)(new)
+    )
+    return f"torch.{path}()", setting
+
+
+def _stance() -> str:
+    """PyTorch has no function that reads it."""
+    module = sys.modules.get("torch._dynamo.eval_frame")
+    return module._stance.stance if module else "default"  # noqa: SLF001
+
+
 # The older names for TF32 come first, since setting one also sets the newer ones.
 _TORCH: dict[str, _Setting] = dict(
     [
@@ -83,20 +118,19 @@ _TORCH: dict[str, _Setting] = dict(
         _functions("are_deterministic_algorithms_enabled", "use_deterministic_algorithms", False),
         _functions("is_anomaly_enabled", "set_anomaly_enabled", False),
         _functions("is_grad_enabled", "set_grad_enabled", True, is_per_thread=True),
-        _functions("is_autocast_enabled", "set_autocast_enabled", False, is_per_thread=True),
+        _functions("backends.mha.get_fastpath_enabled", "backends.mha.set_fastpath_enabled", True),
+        _attribute("utils.deterministic.fill_uninitialized_memory", True),
         _functions("get_num_threads", "set_num_threads", is_per_thread=True),
+        *_autocast("cuda", "float16"),
+        *_autocast("cpu", "bfloat16"),
+        _preferred("blas", "cublas", "default"),
+        _preferred("linalg", "default"),
     ]
 ) | {
     "torch.get_default_dtype()": _Setting(
         ("float32",),
         lambda torch: _dtype_name(torch.get_default_dtype()),
         lambda torch, name: torch.set_default_dtype(getattr(torch, name)),
-    ),
-    "torch.get_autocast_dtype('cuda')": _Setting(
-        ("float16",),
-        lambda torch: _dtype_name(torch.get_autocast_dtype("cuda")),
-        lambda torch, name: torch.set_autocast_dtype("cuda", getattr(torch, name)),
-        is_per_thread=True,
     ),
     "torch.get_default_device()": _Setting(
         ("cpu",),
@@ -105,17 +139,15 @@ _TORCH: dict[str, _Setting] = dict(
         lambda torch, name: torch.set_default_device(None if name == "cpu" else name),
         is_per_thread=True,
     ),
-    **{
-        f"torch.backends.cuda.{function}()": _Setting(
-            usual,
-            lambda torch, function=function: getattr(torch.backends.cuda, function)().name.lower(),  # type: ignore[misc]
-            lambda torch, name, function=function: getattr(torch.backends.cuda, function)(name),  # type: ignore[misc]
-        )
-        for function, usual in (
-            ("preferred_blas_library", ("cublas", "default")),
-            ("preferred_linalg_library", ("default",)),
-        )
-    },
+    "torch.compiler.set_stance": _Setting(
+        ("default",), lambda _: _stance(), lambda torch, name: torch.compiler.set_stance(name)
+    ),
+    "torch.set_flush_denormal": _Setting(
+        (False,),
+        lambda _: sys.float_info.min / 2 == 0,
+        lambda torch, is_on: torch.set_flush_denormal(is_on),
+        is_per_thread=True,
+    ),
 }
 
 
@@ -132,6 +164,11 @@ def read_torch_settings() -> dict[str, Any]:
         return {}
     values = {name: _value_of(setting, torch) for name, setting in _TORCH.items()}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def variables_named(strings: Iterable[str]) -> dict[str, str | None]:
+    """Return the value, or `None`, of each environment variable that one of the strings may name."""
+    return {text: os.environ.get(text) for text in strings if _VARIABLE_NAME.fullmatch(text)}
 
 
 def per_thread(settings: Settings) -> dict[str, Any]:
@@ -163,7 +200,7 @@ def apply_settings(wanted: Settings) -> None:
     for name, setting in _TORCH.items():
         value = wanted.get(name, next(iter(setting.usual), None))
         if value is not None and _value_of(setting, torch) != value:
-            with contextlib.suppress(AttributeError):  # This version lacks it.
+            with contextlib.suppress(AttributeError, TypeError):  # This version lacks it.
                 setting.put(torch, value)
     for name in {*_changed_compiler_settings(), *wanted}:
         if name.startswith(_COMPILER_CONFIGS):
@@ -175,7 +212,8 @@ def apply_settings(wanted: Settings) -> None:
 def _value_of(setting: _Setting, torch: Any) -> Any:
     try:
         return setting.get(torch)
-    except (AttributeError, RuntimeError):  # The older names for TF32 raise once the newer ones are used.
+    except (AttributeError, TypeError, RuntimeError):
+        # This version lacks it, or it is an older name for TF32, which raises once a newer one is used.
         return None
 
 

@@ -3,7 +3,9 @@
 import ast
 import contextlib
 import importlib.util
+import os
 import pkgutil
+import re
 import sys
 import sysconfig
 import warnings
@@ -14,11 +16,13 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nbbench._model.library_settings import variables_named
 from nbbench._source.digests import file_digest
 from nbbench._source.library_headers import digests_with_includes, files_named
 from nbbench._source.python_facts import imports_in, string_constants
 
-_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py")
+_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py", ".so")
+_PATH_PART = re.compile(r"[\w./-]+")
 # A checkout of a large library would take many seconds to read. The nearest modules come first.
 _MOST_MODULES = 500
 
@@ -72,13 +76,25 @@ def module_digests(spec: ModuleSpec) -> dict[Path, str]:
     if not (spec.has_location and spec.origin):
         return {}
     path = Path(spec.origin)
-    return {path: file_digest(path)} | named_source_digests(_facts(spec).strings, path.parent)
+    return {path: file_digest(path)} | named_source_digests(_facts(spec).strings, *path.parents[:2])
+
+
+def module_variables(spec: ModuleSpec) -> dict[str, str | None]:
+    """Return the environment variables that a module may read."""
+    return variables_named(_facts(spec).strings)
 
 
 def named_source_digests(strings: Collection[str], *folders: Path) -> dict[Path, str]:
-    """Hash the source files that `strings` name, in the working folder or in `folders`."""
+    """Hash the source files that `strings` name, below the working folder or `folders`."""
     names = sorted(text for text in strings if text.endswith(_SOURCE_SUFFIXES))
-    return digests_with_includes(files_named(names, [*folders, Path.cwd()])) if names else {}
+    if not names:
+        return {}
+    places = [*folders, Path.cwd()]
+    # A path may be put together, as in ``here / "csrc" / "cuda" / "kernel.cu"``.
+    parts = sorted(filter(_PATH_PART.fullmatch, strings))
+    for _ in range(2):
+        places += [place / part for place in places for part in parts if os.path.isdir(place / part)]  # noqa: PTH112
+    return digests_with_includes(files_named(names, list(dict.fromkeys(places))))
 
 
 def constants_unlike_their_files(modules: Iterable[ModuleSpec]) -> list[str]:
@@ -90,8 +106,8 @@ def constants_unlike_their_files(modules: Iterable[ModuleSpec]) -> list[str]:
             held = variables.get(name, written)
             if isinstance(held, int | float | str) and held != written:
                 notes.append(
-                    f"{spec.name}.{name} is {held!r} in the notebook, but {written!r} in its file, "
-                    "which is what was measured."
+                    f"{spec.name}.{name} is {held!r} in the notebook, but {written!r} in its file. "
+                    "The worker imports the file, but a variable that was taken from it keeps its value."
                 )
     return notes
 

@@ -106,6 +106,16 @@ def strings_in(constant: object) -> set[str]:
     return set()
 
 
+def meaning_of(constant: object) -> object:
+    """Return compiled code, or one of its constants, without its file, its lines and the order of sets."""
+    if isinstance(constant, types.CodeType):
+        names = constant.co_names, constant.co_varnames, constant.co_freevars, constant.co_argcount
+        return constant.co_code, constant.co_exceptiontable, names, meaning_of(constant.co_consts)
+    if isinstance(constant, tuple):
+        return tuple(map(meaning_of, constant))
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+
+
 def _names_read(tree: ast.Module) -> set[str]:
     """Return the names that a Python part may read before it assigns them."""
     read: set[str] = set()

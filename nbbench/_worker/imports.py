@@ -1,14 +1,21 @@
 """Note what a worker has imported, since it cannot import an edited module again."""
 
 import contextlib
+import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from typing import Any
 
 from nbbench._source.digests import file_digest
-from nbbench._source.own_modules import find_module, is_own, module_digests
+from nbbench._source.own_modules import (
+    find_module,
+    is_own,
+    module_digests,
+    module_variables,
+    named_source_digests,
+)
 
 
 class ImportLog:
@@ -16,6 +23,7 @@ class ImportLog:
 
     def __init__(self) -> None:
         self._digests: dict[Path, str] = {}
+        self._variables: dict[str, str | None] = {}
         self._install_times: dict[Path, int] = {}
         self._own_origins: dict[str, str | None] = {}
 
@@ -26,6 +34,7 @@ class ImportLog:
             return None
         if is_own(spec):
             self._digests = module_digests(spec) | self._digests
+            self._variables = module_variables(spec) | self._variables
             if path is None:
                 self._own_origins[name] = spec.origin
             if type(spec.loader) is SourceFileLoader and _has_older_bytecode(spec):
@@ -34,8 +43,14 @@ class ImportLog:
             self._install_times.setdefault(Path(spec.origin), _time_of(Path(spec.origin)))
         return spec
 
+    def add_files_named(self, strings: Collection[str]) -> None:
+        """Also hash the files that a set-up names, since a library that it loads stays loaded."""
+        self._digests = named_source_digests(strings) | self._digests
+
     def is_outdated(self) -> bool:
-        """Tell whether a file has changed since, or whether a name would now find another module."""
+        """Tell whether a file or a variable has changed since, or a name would now find another module."""
+        if any(os.environ.get(name) != value for name, value in self._variables.items()):
+            return True
         if any(file_digest(path) != digest for path, digest in self._digests.items()):
             return True
         if any(_time_of(path) != time for path, time in self._install_times.items()):

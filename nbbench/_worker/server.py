@@ -102,10 +102,11 @@ class Server:
         os.chdir(request.folder)
         sys.path[:] = request.import_path
         importlib.invalidate_caches()
+        self._follow(request.environment)
         latest = self._latest_settings
         if latest and (latest.spoils_worker or self._imports.is_outdated()):
             raise Outdated
-        self._follow(request.environment)
+        self._imports.add_files_named(request.job.setup.input_strings)
         self._backend = self._backend or _open_backend(request.device, self._tell_waiting)
         from_hooks: dict[str, Any] = {}
         for identity, pickled in request.job.worker_hooks.items():

@@ -71,6 +71,7 @@ class Session:
                     return work(plan)
             finally:
                 plan.close()
+                self._setup.end_state()
                 self._settings.restore()
 
     def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, int]:
@@ -170,7 +171,7 @@ class Session:
             self._backend.use_timed_stream()
             has_functions = not all(variant.timed.is_kernel for variant in plan.variants.values())
             if has_functions:
-                plan.settings = StateSettings()
+                plan.settings = StateSettings(self._job)
             plan.buffers.seal(variables, has_functions)
             if plan.buffers.unsearched:
                 plan.notes.append(

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from kernels import SCALE, cell, notes, only_row
 
 import nbbench
+from nbbench._backends.cpu.compiler import find_compiler
 
 PID = "\nimport os\nsummary('pid', os.getpid())"
 
@@ -159,3 +161,53 @@ def test_environment_variable_follows_the_notebook_and_does_not_leak(run_cpu_cel
     fast = run_cpu_cell(reads).df
     assert (set(unset.summary_v), set(fast.summary_v)) == ({"unset"}, {"fast"})
     assert unset.revision[0] != fast.revision[0]
+
+
+def test_file_whose_path_a_module_puts_together_takes_effect(run_cpu_cell):
+    write(
+        "package/__init__.py",
+        "import pathlib\ntext = (pathlib.Path(__file__).parent / 'csrc' / 'k.cu').read_text()",
+    )
+    write("package/csrc/k.cu", "one")
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "import package\nsummary('v', package.text)"))
+    write("package/csrc/k.cu", "two")
+    assert list(bench.run().summary_v) == ["two"]
+
+
+def test_file_that_the_python_part_writes_is_no_edit(run_cpu_cell):
+    bench = run_cpu_cell(cell("-a n=[1,2]", SCALE, "with open('made.cu', 'w') as file: file.write(str(n))"))
+    bench.run(n=3)
+    assert list(bench.df.n) == [1, 2, 3]
+
+
+def test_rebuilt_shared_library_takes_effect(run_cpu_cell):
+    for value in (1, 2):
+        write("k.cpp", f'extern "C" int f() {{ return {value}; }}')
+        subprocess.run([find_compiler(), "-shared", "-fPIC", "k.cpp", "-o", "k.so"], check=True)
+        python = "import ctypes\nsummary('v', ctypes.CDLL('./k.so').f())"
+        assert only_row(run_cpu_cell(cell("-a n=1", SCALE, python)))["summary_v"] == value
+
+
+def test_variable_that_a_module_reads_on_import_takes_effect(run_cpu_cell, monkeypatch):
+    write("helper.py", "import os\nmode = os.environ.get('MY_MODE', 'unset')")
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "import helper\nsummary('v', helper.mode)"))
+    monkeypatch.setenv("MY_MODE", "fast")
+    assert list(bench.run().summary_v) == ["fast"]
+
+
+def test_function_from_before_a_reload_is_said_to_be_old(run_cpu_cell, shell):
+    write("helper.py", "def value(): return 1")
+    shell.run_cell("import helper, importlib\nfrom helper import value").raise_error()
+    text = cell("-a n=1", SCALE, "summary('v', value())")
+    assert "old code" not in notes(run_cpu_cell(text))
+    write("helper.py", "def value(): return 22")
+    shell.run_cell("importlib.reload(helper)").raise_error()
+    assert "value is the old code" in notes(run_cpu_cell(text))
+
+
+def test_copies_that_differ_from_the_notebooks_values_get_a_note(run_cpu_cell, shell):
+    shell.user_ns["column"] = np.zeros((4, 4))[:, 0]
+    assert "contiguous in the worker" in notes(run_cpu_cell(cell("-a n=1", SCALE, "summary('v', column[0])")))
+    shell.user_ns["model"] = pytest.importorskip("torch").nn.ReLU()
+    shell.user_ns["model"].compile(backend="eager")
+    assert "is not compiled" in notes(run_cpu_cell(cell("-a n=1", SCALE, "model.eval()")))

@@ -227,3 +227,11 @@ def test_compare_says_why_it_gives_no_verdict_and_strict_fails(change, words, ca
     assert main(["compare", "old.csv", "new.csv"]) == 0
     assert words in capsys.readouterr().err
     assert main(["compare", "old.csv", "new.csv", "--strict"]) == 1
+
+
+def test_function_that_reads_results_does_not_leave_an_older_one_to_be_timed():
+    cells = [cell("one -a n=1", SCALE), "def size(): return 1", "def size(): return len(one.df)"]
+    write_notebook("n.ipynb", [*cells, cell("two -a n=1", SCALE, "summary('v', size())")])
+    done = subprocess.run(command("run", "n.ipynb"), capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "size is not set, since it comes from a benchmark's results" in done.stderr

@@ -261,7 +261,9 @@ class Buffers:
         elif _can_be_restored(view):
             low, high = view.bounds
             dtype, shape = (view.dtype, view.shape) if view.is_contiguous else (_BYTE, (high - low,))
-            region = Region(low, math.prod(shape), dtype, view.array)
+            # A tensor may be given other memory, as by ``model.half()``, so it alone would not keep this.
+            storage = view.array.untyped_storage() if hasattr(view.array, "untyped_storage") else None
+            region = Region(low, math.prod(shape), dtype, (view.array, storage))
             self._track(Buffer(self.memory if view.on_gpu else self._host, region, shape, name))
 
     def _track(self, buffer: Buffer) -> None:

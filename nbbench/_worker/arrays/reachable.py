@@ -18,7 +18,7 @@ from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 _MOST_LIBRARY_DEPTH = 6
 _MOST_LIBRARY_OBJECTS = 5000
 _MOST_OWN_OBJECTS = 100_000
-_LEAVES = (
+LEAVES = (
     int,
     float,
     complex,
@@ -49,7 +49,7 @@ class ArraySearch:
         pending = deque((name, value, 0) for name, value in variables)
         while pending:
             name, value, library_depth = pending.popleft()
-            if isinstance(value, _LEAVES) or id(value) in self._seen:
+            if isinstance(value, LEAVES) or id(value) in self._seen:
                 continue
             self._seen.add(id(value))
             if is_array(value):
@@ -57,7 +57,7 @@ class ArraySearch:
                 with contextlib.suppress(InputError, RuntimeError, BufferError):
                     yield name, view_of(value)
                 continue
-            if library_depth or _is_from_library(value):
+            if library_depth or is_from_library(value):
                 library_depth += 1
             if self._may_look_into(name, library_depth):
                 pending += ((own or name, part, library_depth) for own, part in _parts(value))
@@ -72,7 +72,8 @@ class ArraySearch:
         return not self.unsearched
 
 
-def _is_from_library(value: Any) -> bool:
+def is_from_library(value: Any) -> bool:
+    """Tell whether a function, or the class of an object, was installed."""
     if isinstance(value, types.FunctionType):
         return value.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
     module = sys.modules.get(type(value).__module__)
@@ -86,16 +87,17 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
     if str(getattr(value, "__module__", "")).startswith(_OPAQUE_PACKAGES):
         return []
     if isinstance(value, types.FunctionType):
-        return _used_by(value)
+        return used_by(value)
     attributes = dict(getattr(value, "__dict__", {}))
     # The collector knows the items of every container, and the slots of every class.
     held = gc.get_referents(value)
-    if all(issubclass(kind, _LEAVES) for kind in set(map(type, held))):
+    if all(issubclass(kind, LEAVES) for kind in set(map(type, held))):
         return attributes.items()
     return [*attributes.items(), *(("", item) for item in held)]
 
 
-def _used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
+def used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
+    """List the closure's values, the globals and the defaults of a function, by name."""
     code, variables = function.__code__, function.__globals__
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -25,8 +24,8 @@ class JobSettings:
 
     def __init__(self, job: Job, from_hooks: Settings, is_first_job: bool) -> None:
         self._wanted = {**job.settings, **from_hooks}
-        names = filter(re.compile(r"[A-Z][A-Z0-9_]+").fullmatch, job.setup.all_strings)
-        self._variables = {name: os.environ.get(name) for name in names}
+        self._variables = library_settings.variables_named(job.setup.all_strings)
+        self._notebook_has_modules = job.notebook_has_modules
         self._numpy_errors: Any = np.geterr()
         self._cupy = sys.modules.get("cupy")
         self._allocator = self._cupy.cuda.get_allocator() if self._cupy else None
@@ -75,7 +74,8 @@ class JobSettings:
         self._check_variables()
         changed, at_first = library_settings.changed_since(before), self._changed_at_first
         self._changed_at_first = {}
-        if from_imports := dict(at_first.items() - changed.items()):
+        from_imports = dict(at_first.items() - changed.items())
+        if from_imports and not self._notebook_has_modules:
             self._wanted |= from_imports
             self.spoils_worker = True
             raise StartOver
@@ -95,13 +95,16 @@ class JobSettings:
 class StateSettings:
     """The settings as a set-up left them, which no variant may change for another."""
 
-    def __init__(self) -> None:
+    def __init__(self, job: Job) -> None:
+        self._variables = library_settings.variables_named(job.setup.all_strings)
         self._all = library_settings.read_settings()
         self._quick = library_settings.read_torch_settings()
         self.unusual = library_settings.unusual(self._all)
 
     def restore(self) -> None:
         """Put them back. This is quick if nothing has changed."""
+        for name, value in self._variables.items():
+            set_variable(name, value)
         if library_settings.read_torch_settings() != self._quick:
             library_settings.apply_settings(self._all)
 

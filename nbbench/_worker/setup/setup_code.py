@@ -18,6 +18,7 @@ from nbbench._model.job import Setup
 from nbbench._model.program import place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
+from nbbench._worker.setup.outline import Outline
 from nbbench._worker.setup.state import PART_FILE, State
 
 BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
@@ -25,20 +26,28 @@ _NUMPY_FOR_BFLOAT16 = "2.1.2"
 
 
 class SetupCode:
-    """A job's set-up, unpickled once and run for each state."""
+    """A job's set-up. Each state finds the notebook's values as they were copied."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._notebook_arrays: Buffers | None = None
+        self._outline: Outline | None = None
 
     def load(self, backend: Backend) -> None:
         """Unpickle, which may import libraries. Undo what the last state did to the notebook's arrays."""
         if self._notebook_arrays:
             self._notebook_arrays.restore_all()
             return
+        copied = [*self._variables.items(), ("", self._function)]
         arrays = Buffers(backend)
-        arrays.seal([*self._variables.items(), ("", self._function)], with_host_arrays=True)
-        self._notebook_arrays = arrays
+        arrays.seal(copied, with_host_arrays=True)
+        self._notebook_arrays, self._outline = arrays, Outline(copied)
+
+    def end_state(self) -> None:
+        """If the state has changed more than arrays' contents, have the next one unpickle again."""
+        if self._outline and self._outline.has_changed():
+            self._notebook_arrays = self._outline = None
+            del self._variables, self._function
 
     def close(self) -> None:
         """Let go of the notebook's data."""
@@ -48,7 +57,7 @@ class SetupCode:
 
     def run(self, plan: Plan) -> list[tuple[str, Any]]:
         """Set `plan` up, and return the variables whose arrays belong to the state."""
-        state, notebook = State(plan), {name: _fresh(value) for name, value in self._variables.items()}
+        state, notebook = State(plan), self._variables
         if self._function:
             self._function(state)
         elif self._setup.python_part:
@@ -140,12 +149,3 @@ def _is_function(value: Any) -> bool:
     return (
         callable(value) and not isinstance(value, type) and not type(value).__module__.startswith("nbbench")
     )
-
-
-def _fresh(value: Any, depth: int = 2) -> Any:
-    """Copy lists and dictionaries, so that one state cannot change the next one's."""
-    if depth and type(value) is list:
-        return [_fresh(item, depth - 1) for item in value]
-    if depth and type(value) is dict:
-        return {key: _fresh(item, depth - 1) for key, item in value.items()}
-    return value

@@ -27,10 +27,13 @@ CHANGES = [
     ("torch.backends.cuda.enable_flash_sdp(False)", "torch.backends.cuda.flash_sdp_enabled()", False),
     ("torch.set_default_dtype(torch.half)", "torch.ones(1).element_size()", 2),
     ("torch.set_default_device('meta')", "torch.ones(1).device.type", "meta"),
+    ("torch.set_autocast_enabled('cpu', True)", "(torch.ones(1, 1) @ torch.ones(1, 1)).element_size()", 2),
+    ("torch.compiler.set_stance('force_eager')", "torch._dynamo.eval_frame._stance.stance", "force_eager"),
+    ("torch.set_flush_denormal(True)", "torch.tensor(1e-323, dtype=torch.double).mul(1).item() == 0", True),
     ("torch.set_grad_enabled(False)", "torch.is_grad_enabled()", False),
     ("torch._inductor.config.max_autotune = True", "torch._inductor.config.max_autotune", True),
 ]
-IMPORTS = "import torch, torch._inductor.config\n"
+IMPORTS = "import torch, torch._dynamo, torch._inductor.config\n"
 
 
 @pytest.fixture
@@ -151,3 +154,25 @@ def test_tf32_of_the_notebook_reaches_the_gpu(run_gpu_cell, torch):
     full = only_row(bench)["summary_error"]
     torch.backends.cuda.matmul.allow_tf32 = True
     assert bench.run().summary_error[0] > 20 * full
+
+
+def test_notebooks_later_setting_beats_the_one_that_its_import_made(
+    run_cpu_cell, torch, monkeypatch, tmp_path
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("also_tf32.py").write_text(f"import torch\n{TF32} = True")
+    exec(f"import also_tf32, torch\n{TF32} = False")
+    assert list(seen(run_cpu_cell, TF32, "import also_tf32", "-a _n=[1,2]").df.summary_v) == [False, False]
+
+
+def test_setting_is_no_new_revision_for_a_cell_without_pytorch(run_cpu_cell, torch):
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "import math\na = math.pi"))
+    torch.set_grad_enabled(False)
+    bench.run()
+    assert len(bench.history) == 1
+
+
+def test_variant_cannot_change_an_environment_variable_for_another(run_cell):
+    python = "import os\ndef sets(): os.environ['FAST'] = '1'\ndef reads(): assert 'FAST' not in os.environ\n"
+    bench = run_cell(cell(QUICK, "", python + "variant('sets', sets)\nvariant('reads', reads)"))
+    assert list(bench.df.status) == ["ok", "ok"]

@@ -134,3 +134,30 @@ def test_pytorch_is_seeded_even_if_only_a_helper_imports_it(run_gpu_cell, shell)
     shell.run_cell("def noise():\n    import torch\n    return torch.rand(1, device='cuda').item()")
     df = run_gpu_cell(cell("-a n=[1,2]", SCALE, "summary('drawn', noise())")).df
     assert df.summary_drawn[0] == df.summary_drawn[1]
+
+
+def test_state_cannot_change_a_notebook_object_for_the_next(run_cell, shell):
+    shell.run_cell(
+        "import types\nconfig = types.SimpleNamespace(k=1)\ndef bump(): config.k += 1; return config.k"
+    )
+    assert list(run_cell(cell("-a n=[1,2,3]", SCALE, "summary('v', bump())")).df.summary_v) == [2, 2, 2]
+
+
+def test_state_cannot_change_the_type_of_a_notebook_model_or_tensor_for_the_next(run_cell, shell):
+    torch = pytest.importorskip("torch")
+    shell.user_ns |= {"model": torch.nn.Linear(32, 32), "t": torch.ones(999)}
+    for tensor, change in (("model.weight", "model.half()"), ("t", "t.data = t.half()")):
+        python = (
+            f"summary('v', {tensor}.element_size())\n{change}\nvariant('v', lambda: {tensor} + 1, host=True)"
+        )
+        assert list(run_cell(cell("-a _n=[1,2,3] --timeout 0.01", "", python)).df.summary_v) == [4, 4, 4]
+
+
+def test_cached_notebook_function_travels(run_cpu_cell, shell):
+    shell.run_cell(
+        "import functools\n@functools.cache\ndef fib(i): return i if i < 2 else fib(i - 1) + fib(i - 2)"
+    )
+    assert list(run_cpu_cell(cell("-a n=[10,50]", SCALE, "summary('v', fib(n))")).df.summary_v) == [
+        55,
+        12586269025,
+    ]

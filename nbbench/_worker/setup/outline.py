@@ -1,0 +1,51 @@
+"""Notice that a state has changed one of the notebook's objects, as ``model.eval()`` does."""
+
+import gc
+import operator
+import types
+from typing import Any
+
+from nbbench._worker.arrays.reachable import LEAVES, is_from_library, used_by
+from nbbench._worker.arrays.views import is_array
+
+
+class Outline:
+    """Which objects a value holds, and where its arrays lie. The arrays' contents are no part of it."""
+
+    def __init__(self, root: Any) -> None:
+        self._holders: list[tuple[Any, list[Any]]] = []
+        self._arrays: list[tuple[Any, tuple[Any, ...]]] = []
+        waiting, seen = [root], set()
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, LEAVES) or id(value) in seen:
+                continue
+            seen.add(id(value))
+            if is_array(value):
+                self._arrays.append((value, _layout(value)))
+            else:
+                self._holders.append((value, _held_by(value)))
+                waiting += self._holders[-1][1]
+
+    def has_changed(self) -> bool:
+        """Tell whether anything differs from when the outline was made."""
+        for holder, before in self._holders:
+            now = _held_by(holder)
+            if len(now) != len(before) or any(map(operator.is_not, now, before)):
+                return True
+        return any(_layout(array) != before for array, before in self._arrays)
+
+
+def _held_by(value: Any) -> list[Any]:
+    if isinstance(value, types.FunctionType):
+        return [] if is_from_library(value) else [part for _, part in used_by(value)]
+    # Python makes this dictionary when it is first asked for, which must not look like a change.
+    getattr(value, "__dict__", None)
+    return gc.get_referents(value)
+
+
+def _layout(array: Any) -> tuple[Any, ...]:
+    """Return what can change in place. Only a dense PyTorch tensor can be given other memory."""
+    is_dense_tensor = str(getattr(array, "layout", "")) == "torch.strided"
+    memory = (array.data_ptr(), array.requires_grad) if is_dense_tensor else ()
+    return getattr(array, "dtype", None), getattr(array, "shape", None), memory

@@ -70,9 +70,9 @@ class Session:
                 with contextlib.suppress(StartOver), self._faults():
                     return work(plan)
             finally:
+                self._settings.end_state()
                 plan.close()
                 self._setup.end_state()
-                self._settings.restore()
 
     def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, int]:
         """Return the result on the first set of inputs, and the number of sets to check in all."""

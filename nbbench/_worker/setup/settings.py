@@ -1,6 +1,7 @@
 """Give each state the notebook's library settings, whatever earlier states and cells have set."""
 
 import contextlib
+import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -35,22 +36,13 @@ class JobSettings:
         # Set once the job has done something that cannot be undone for the next one.
         self.spoils_worker = False
 
-    def restore(self) -> None:
-        """Undo what the user's code has set."""
-        for name, value in self._variables.items():
-            set_variable(name, value)
-        np.seterr(**self._numpy_errors)
-        if self._cupy:
-            self._cupy.cuda.set_allocator(self._allocator)
-        if loaded_torch() and not _first_seen:
-            _first_seen["torch.get_num_threads()"] = loaded_torch().get_num_threads()
-        library_settings.apply_settings(_first_seen | self._wanted)
-
     @contextlib.contextmanager
     def around_set_up(self) -> Iterator[None]:
         """Restore first. Raise `StartOver` or `Outdated` if later states would not get what this one got."""
-        self.restore()
-        self._reset_compiler()
+        self._restore()
+        if self._mentions_compile and loaded_torch():
+            importlib.import_module("torch._dynamo")
+        _raise_recompile_limit()
         module_count, before = len(sys.modules), library_settings.read_settings()
         try:
             yield
@@ -62,11 +54,22 @@ class JobSettings:
             raise
         self._check(before, has_imported=len(sys.modules) > module_count)
 
-    def _reset_compiler(self) -> None:
-        """Have ``torch.compile`` forget the earlier states' shapes."""
-        if loaded_torch() and (self._mentions_compile or "torch._dynamo" in sys.modules):
-            loaded_torch().compiler.reset()
-            _raise_recompile_limit()
+    def end_state(self) -> None:
+        """Restore, and have ``torch.compile`` forget this state's shapes. Its variables must still exist."""
+        with contextlib.suppress(Exception):  # After a fault, any call may fail.
+            if "torch._dynamo" in sys.modules:
+                loaded_torch().compiler.reset()
+        self._restore()
+
+    def _restore(self) -> None:
+        for name, value in self._variables.items():
+            set_variable(name, value)
+        np.seterr(**self._numpy_errors)
+        if self._cupy:
+            self._cupy.cuda.set_allocator(self._allocator)
+        if loaded_torch() and not _first_seen:
+            _first_seen["torch.get_num_threads()"] = loaded_torch().get_num_threads()
+        library_settings.apply_settings(_first_seen | self._wanted)
 
     def _check(self, before: Settings, has_imported: bool) -> None:
         """An import happens only once. So to tell which settings it made, the set-up runs a second time."""

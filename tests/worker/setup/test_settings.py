@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, cell, notes, only_row
+from kernels import SCALE, cell, details, notes, only_row
 
 import nbbench
 from nbbench._model.library_settings import apply_settings, read_settings, unusual
@@ -137,8 +137,9 @@ def test_torch_compile_stays_compiled_through_a_long_sweep(run_cpu_cell, torch):
     summary("compiled", sum(g(torch.zeros(100 * n + more))[0].item() for more in range(shapes)))
     variant("v", lambda: None, host=True)
     """
-    df = run_cpu_cell(cell(f"-a n=[1:10] -a shapes=[10,1] {QUICK}", "", python)).df
-    assert list(df.summary_compiled) == list(df.shapes)
+    bench = run_cpu_cell(cell(f"-a n=[1:10] -a shapes=[10,1] {QUICK}", "", python))
+    assert list(bench.df.summary_compiled) == list(bench.df.shapes)
+    assert "Exception" not in details(bench).output
 
 
 def test_tf32_of_the_notebook_reaches_the_gpu(run_gpu_cell, torch):

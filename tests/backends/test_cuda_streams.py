@@ -32,6 +32,34 @@ def test_function_whose_only_work_is_on_another_stream_is_flagged(run_gpu_cell):
     assert "another stream" in only_row(run_gpu_cell(cell("-a us=1 --timeout 0.1", SPIN, python)))["message"]
 
 
+def test_work_left_by_a_function_that_synchronises_is_timed_in_full(run_gpu_cell):
+    python = SIDE + "variant('v', lambda: (own.synchronize(), aside(False, False)))"
+    row = only_row(run_gpu_cell(cell("-a us=500 --timeout 0.1", SPIN, python)))
+    assert "another stream" in row["message"]
+    assert row["time_s"] > 500e-6
+
+
+def test_long_function_is_not_flagged_beside_many_idle_streams(run_gpu_cell):
+    python = """
+    streams = [xp.cuda.Stream(non_blocking=True) for _ in range(64)]
+    for stream in streams:
+        with stream: spin[1, 1](0)
+    variant("long", lambda: spin[1, 1](6_000_000))
+    variant("waits", lambda: (spin[1, 1](6_000_000), xp.cuda.get_current_stream().synchronize()))
+    """
+    assert (
+        not run_gpu_cell(cell("--timeout 0.1", SPIN, python)).df.message.str.contains("another stream").any()
+    )
+
+
+def test_driver_without_context_events_still_finds_long_work(run_gpu_cell):
+    python = SIDE + "summary.__self__._plan.backend.timer._context.has_events = False\n"
+    python += "variant('left', lambda: aside(False, False))\nvariant('right', lambda: aside(True, True))"
+    messages = by_variant(run_gpu_cell(cell("-a us=300 --timeout 0.1", SPIN, python)), "message")
+    nbbench.shutdown()
+    assert ["another stream" in text for text in messages.values()] == [True, False]
+
+
 def test_stream_that_is_forked_and_joined_is_timed_as_usual(run_gpu_cell):
     python = SIDE + "variant('v', lambda: aside(True, True))"
     df = run_gpu_cell(cell("-a us=[1,10,100] --timeout 0.1", SPIN, python)).df

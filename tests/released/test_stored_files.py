@@ -46,6 +46,19 @@ def test_export_from_before_check_error_has_none(name):
     assert nbbench.load(DATA / name).check_error.isna().all()
 
 
+@pytest.mark.parametrize("name", ["export_v1.csv", "export_v1.json", "export_v2.csv"])
+def test_export_from_before_disturbed_has_no_such_row(name):
+    assert set(nbbench.load(DATA / name).disturbed) == {False}
+
+
+def test_files_with_a_disturbed_row_and_settings_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_settings", ".nbbench")
+    history = nbbench.Benchmark("Shared", "__global__ void other() {}").history.drop(columns="run_started")
+    assert history[["cycles", "disturbed"]].to_numpy().tolist() == [[1000, False], [2000, True]]
+    for name in ("export_v3.csv", "export_v1_with_disturbed.json"):
+        pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
+
+
 def test_files_with_check_error_and_a_corrected_row_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_correction", ".nbbench")
     history = nbbench.Benchmark("Tiles", "__global__ void other() {}").history.drop(columns="run_started")

@@ -1,7 +1,6 @@
 """Find a function's work that the timed stream's two events would not enclose."""
 
 import math
-from collections.abc import Callable
 from time import perf_counter
 from typing import NamedTuple
 
@@ -13,12 +12,18 @@ from nbbench._backends.protocol import Action
 
 # One odd reading may be chance, so each sign must show every time.
 _ATTEMPTS = 4
-# Waiting for the whole device takes this much longer than usual only if work is left.
-_LONGER_WAIT_S = 10e-6
+# Waiting for all streams takes this much longer than usual only if work is left.
 _LONGER_TAIL_S = 1.5e-6
+_LONGER_TAIL = 0.005
+# Likewise where the function ran ungated, and readings are rougher.
+_LEFT_OVER_S = 10e-6
 # Holding all streams back costs a function that rightly forks and joins one up to 4 µs.
 _LATER_END_S = 6e-6
 _LATER_END = 0.03
+
+
+class _GateTimedOut(Exception):
+    """The host did not get to open the gate in time."""
 
 
 class _Spans(NamedTuple):
@@ -39,22 +44,16 @@ class StreamProbe:
         self._tick = tick
         self._start, self._stop, self._end = (runtime.eventCreate() for _ in range(3))
 
-    def escapes(self, run: Action, prepare: Callable[[], None]) -> bool:
+    def escapes(self, run: Action, prepare: Action) -> bool:
         """Tell whether some of its work would start before the first event, or end after the second."""
-        if all(self._leaves_much(run, prepare) for _ in range(_ATTEMPTS)):
-            return True
-        return self._context.has_events and self._escapes_briefly(run, prepare)
+        if not self._context.has_events:
+            return all(self._keeps_host_waiting(run, prepare) for _ in range(_ATTEMPTS))
+        try:
+            return self._escapes_behind_gate(run, prepare)
+        except _GateTimedOut:
+            return all(self._leaves_work(run, prepare) for _ in range(_ATTEMPTS))
 
-    def _leaves_much(self, run: Action, prepare: Callable[[], None]) -> bool:
-        """Go by the host's clock, which works with any driver, and with a function that synchronises."""
-        prepare()
-        runtime.deviceSynchronize()
-        run()
-        runtime.streamSynchronize(self._stream)
-        busy, idle = _device_wait(), _device_wait()
-        return busy > 2 * idle + _LONGER_WAIT_S
-
-    def _escapes_briefly(self, run: Action, prepare: Callable[[], None]) -> bool:
+    def _escapes_behind_gate(self, run: Action, prepare: Action) -> bool:
         """Compare an ordinary sample with one in which every stream waits for the first event."""
         ends_late = starts_early = True
         longest_plain, shortest_held = 0.0, math.inf
@@ -63,20 +62,37 @@ class StreamProbe:
             usual = self._spans(self._empty, holds_all=True)
             prepare()
             held = self._spans(run, holds_all=True)
-            if usual is None or held is None:
-                return False
             prepare()
-            if (plain := self._spans(run, holds_all=False)) is None:
-                return False
+            plain = self._spans(run, holds_all=False)
             longest_plain, shortest_held = max(longest_plain, plain.own), min(shortest_held, held.own)
-            ends_late &= held.tail > usual.tail + _LONGER_TAIL_S + self._tick
+            ends_late &= held.tail > usual.tail + held.own * _LONGER_TAIL + _LONGER_TAIL_S + self._tick
             starts_early &= shortest_held > longest_plain * (1 + _LATER_END) + _LATER_END_S + self._tick
             if not (ends_late or starts_early):
                 return False
         return True
 
-    def _spans(self, run: Action, holds_all: bool) -> _Spans | None:
-        """Return `None` if the gate timed out."""
+    def _leaves_work(self, run: Action, prepare: Action) -> bool:
+        """A function that synchronises cannot run behind the gate, so look only at what it leaves running."""
+        prepare()
+        run()
+        try:
+            return self._spans(self._empty, holds_all=False).tail > _LEFT_OVER_S
+        except _GateTimedOut:
+            return False
+
+    def _keeps_host_waiting(self, run: Action, prepare: Action) -> bool:
+        """Go by the host's clock, which works with any driver."""
+        prepare()
+        runtime.deviceSynchronize()
+        before = perf_counter()
+        run()
+        runtime.streamSynchronize(self._stream)
+        duration = perf_counter() - before
+        busy, idle = _device_wait(), _device_wait()
+        # After a long wait, the host's next call is slow.
+        return busy > 2 * idle + _LEFT_OVER_S + duration * _LATER_END
+
+    def _spans(self, run: Action, holds_all: bool) -> _Spans:
         with self._gate:
             runtime.eventRecord(self._start, self._stream)
             if holds_all:
@@ -86,7 +102,7 @@ class StreamProbe:
             self._context.record(self._end)
         runtime.eventSynchronize(self._end)
         if not self._gate.held:
-            return None
+            raise _GateTimedOut
         return _Spans(seconds_between(self._start, self._stop), seconds_between(self._stop, self._end))
 
 

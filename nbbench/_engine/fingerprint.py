@@ -22,10 +22,13 @@ class Fingerprint(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def fingerprint(value: Any) -> Fingerprint:
-    """Describe a value that can be sent to a worker."""
+def fingerprint(value: Any, pickled: bytes) -> Fingerprint:
+    """Describe a value. Its pickle stands in if it holds something that cannot be hashed."""
     hasher = _Hasher()
-    hasher.dump(value)
+    try:
+        hasher.dump(value)
+    except Exception:
+        hasher.hash.update(pickled)
     notes = tuple(sorted(hasher.notes - {""}))
     return Fingerprint(hasher.hash.hexdigest(), frozenset(hasher.modules), frozenset(hasher.strings), notes)
 

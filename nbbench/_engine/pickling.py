@@ -48,7 +48,7 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
     setup = Setup(
         part.text, part, facts=facts, variables=pickled, copied_names=tuple(variables), unsent=unsent
     )
-    return _with_fingerprint(setup, fingerprint(variables) if variables else Fingerprint())
+    return _with_fingerprint(setup, fingerprint(variables, pickled) if variables else Fingerprint())
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
@@ -64,7 +64,7 @@ def setup_from_function(function: Callable[..., Any]) -> Setup:
     pickled = sendable(function, "The setup function", strings)
     setup = Setup(text, function=pickled, facts=facts, carried_strings=frozenset(strings))
     with _by_value(function):
-        return _with_fingerprint(setup, fingerprint(function))
+        return _with_fingerprint(setup, fingerprint(function, pickled))
 
 
 def _with_fingerprint(setup: Setup, carried: Fingerprint) -> Setup:

@@ -105,11 +105,13 @@ def test_changed_global_of_a_setup_function_makes_a_new_revision(shell):
 
 
 DEFINITIONS = """
-import dataclasses
+import dataclasses, enum
 import numpy as np
 @dataclasses.dataclass
 class Config:
     tile: int = 8
+class Mode(enum.Enum):
+    FAST = 1
 config, table = Config(), np.arange(1000)[::2]
 def twice(x): return 2 * x if "a" in {"a", "b"} else twice(x)
 """
@@ -128,7 +130,9 @@ def test_revision_of_a_cell_follows_the_values_that_it_copies(run_cpu_cell, shel
     revisions = set()
     for code in (DEFINITIONS, change):
         shell.run_cell(code, store_history=True).raise_error()
-        bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', twice(config.tile) + table.sum())"))
+        bench = run_cpu_cell(
+            cell("-a n=1", SCALE, "summary('v', twice(config.tile) + table.sum() + Mode.FAST.value)")
+        )
         revisions.add(only_row(bench)["revision"])
     assert len(revisions) == 1 + is_new
 

@@ -44,8 +44,8 @@ class EventTimer:
         self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
         self._l2 = cupy.cuda.Memory(max(device.l2_bytes, 16))
         self._flush("write")
-        empty = Timed(support.launcher("nothing"), is_kernel=True)
-        self.empty: Timed | None = empty
+        self._nothing = support.launcher("nothing")
+        self.empty: Timed | None = Timed(self._nothing, is_kernel=True)
         self.sample_overhead = _HOST_COST_PER_SAMPLE_S + device.l2_bytes / (
             device.peak_bytes_per_s or math.inf
         )
@@ -53,14 +53,14 @@ class EventTimer:
         self.floor = self._floor_clock_hz = 0.0
         self.update_floor(self.watch(_CLOCK_READING_S).clock_hz)
         self.tick = self._measured_tick(device)
-        self._streams = StreamProbe(self._context, self._gate, stream.ptr, empty.run, self.tick)
+        self._streams = StreamProbe(self._context, self._gate, stream.ptr, self._nothing, self.tick)
 
     def update_floor(self, clock_hz: float) -> None:
         """Time the empty kernel in a graph, unless that was done at about this clock."""
         if math.isclose(clock_hz, self._floor_clock_hz, rel_tol=MOST_CLOCK_CHANGE):
             return
         self._floor_clock_hz = clock_hz
-        graph = self._captured(self._support.launcher("nothing"), _FLOOR_LAUNCHES)
+        graph = self._captured(self._nothing, _FLOOR_LAUNCHES)
         self.floor = statistics.median(self._replayed(graph, 5)) / _FLOOR_LAUNCHES
 
     def watch(self, seconds: float) -> Watch:
@@ -103,8 +103,10 @@ class EventTimer:
     def _measured_tick(self, device: Device) -> float:
         """Time spins of many lengths, whose readings fall only on the events' ticks."""
         step = device.clock_hz * _LONGEST_TICK_SPIN_S / _TICK_READINGS
-        spins = [Timed(self._support.launcher("spin", int(i * step))) for i in range(_TICK_READINGS)]
-        return tick_of(self.cold(spins, "none").times)
+        launches = (self._support.launcher("spin", int(i * step)) for i in range(_TICK_READINGS))
+        # They share one `Timed`, so that under a profiler, where no gate can hold, only the first tries one.
+        spin = Timed(lambda: next(launches, self._nothing)())
+        return tick_of(self.cold([spin] * _TICK_READINGS, "none").times)
 
     def _gated_with_retries(self, timed: Timed, flush: str) -> float | None:
         for _ in range(_GATE_ATTEMPTS):

@@ -45,7 +45,9 @@ def _held_by(value: Any) -> list[Any]:
 
 
 def _layout(array: Any) -> tuple[Any, ...]:
-    """Return what can change in place. Only a dense PyTorch tensor can be given other memory."""
-    is_dense_tensor = str(getattr(array, "layout", "")) == "torch.strided"
-    memory = (array.data_ptr(), array.requires_grad) if is_dense_tensor else ()
-    return getattr(array, "dtype", None), getattr(array, "shape", None), memory
+    """Return what can change in place. Only a PyTorch tensor can be given other memory."""
+    try:
+        memory = (array.data_ptr(), array.requires_grad) if hasattr(array, "data_ptr") else ()
+        return array.dtype, array.shape, memory
+    except (AttributeError, RuntimeError):  # Such as a sparse or a nested tensor.
+        return ()

@@ -201,10 +201,14 @@ class Trial:
         df, journal = self.kernel.value(
             f"[entries(soak.df), entries(soak.history.query('_event == {self.event.number}'))]"
         )
-        logged = sorted(entry for entry in self._log("hook.log") if isinstance(entry, list))
-        assert len({tuple(row[:3]) for row in logged}) == len(logged), f"A row is doubled: {logged}"
-        for name, rows in (("DataFrame", df), ("journal", journal)):
-            assert sorted(rows) == logged, f"The {name} has {sorted(rows)}, but the log has {logged}."
+        logged = [entry for entry in self._log("hook.log") if isinstance(entry, list)]
+        # A state that another process disturbed is rightly measured again.
+        disturbed = [row[:2] for row in logged if "Disturbed" in row[4]]
+        once = [tuple(row[:3]) for row in logged if row[:2] not in disturbed]
+        assert len(set(once)) == len(once), f"A row is doubled: {logged}"
+        latest = {tuple(row[:3]): row for row in logged}.values()
+        for name, rows, wanted in (("DataFrame", df, latest), ("journal", journal, logged)):
+            assert sorted(rows) == sorted(wanted), f"The {name} has {sorted(rows)}, but the log has {logged}."
         begun = [tuple(state) for state in self._log("worker.log")]
         lost = set(begun) - set(begun[-1:]) - {tuple(row[:2]) for row in df}
         assert not lost, f"The worker went past states that have no rows: {lost}"

@@ -133,9 +133,11 @@ def test_card_that_never_speeds_up_is_waited_for_once_and_not_for_long():
     assert series.clocks[0] == IDLE_HZ
 
 
-@pytest.mark.parametrize("time", [10e-6, 5e-3])
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_neighbour_is_noticed_only_if_it_takes_time(time, share):
+@pytest.mark.parametrize(
+    ("time", "share", "is_disturbed"),
+    [(10e-6, 0, False), (10e-6, 0.08, False), (10e-6, 0.5, True), (5e-3, 0, False), (5e-3, 0.02, True)],
+)
+def test_neighbour_counts_only_if_it_takes_enough_time_to_matter(time, share, is_disturbed):
     card = Card(FINE)
     card.share_of_neighbour = share
-    assert sampled(card, time)[0].share_lost == pytest.approx(share)
+    assert sampled(card, time)[0].share_lost == pytest.approx(share if is_disturbed else 0)

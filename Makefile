@@ -18,7 +18,7 @@ lab:
 	$(IN_VENV) exec jupyter lab notebooks/tour.ipynb --notebook-dir . --allow-root $(ARGS)
 
 test: dev
-	$(IN_VENV) pytest -n 2 $(ARGS)
+	$(IN_VENV) pytest -n 2 --dist loadgroup $(ARGS)
 
 colab:
 	$(PYTHON) scripts/colab.py $(ARGS)

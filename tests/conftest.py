@@ -25,10 +25,14 @@ def pytest_runtest_setup(item):
         pytest.skip("needs CuPy and NVRTC")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if "run_gpu_cell" in item.fixturenames:
             item.add_marker(pytest.mark.gpu)
+        # Side by side, one test's worker would disturb another's as it starts or ends.
+        if item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.xdist_group("gpu"))
 
 
 @pytest.fixture(autouse=True)

@@ -56,8 +56,9 @@ def is_own(spec: ModuleSpec) -> bool:
 def reached_modules(names: Iterable[str]) -> dict[str, ModuleSpec]:
     """Find the user's own modules among `names`, and those that they import in turn."""
     found: dict[str, ModuleSpec] = {}
-    importlib.invalidate_caches()
-    waiting, seen = deque(sorted(names)), set()
+    waiting, seen = deque(sorted(name for name in names if not _is_in_loaded_library(name))), set()
+    if waiting:  # After this, a search lists every folder of the path anew.
+        importlib.invalidate_caches()
     while waiting and len(found) < _MOST_MODULES:
         name = waiting.popleft()
         package = name.rpartition(".")[0]
@@ -110,6 +111,11 @@ def constants_unlike_their_files(modules: Iterable[ModuleSpec]) -> list[str]:
                     "The worker imports the file, but a variable that was taken from it keeps its value."
                 )
     return notes
+
+
+def _is_in_loaded_library(name: str) -> bool:
+    spec = getattr(sys.modules.get(name.partition(".")[0]), "__spec__", None)
+    return spec is not None and not is_own(spec)
 
 
 def _own_module(name: str, package: ModuleSpec | None) -> ModuleSpec | None:

@@ -6,20 +6,24 @@ from pathlib import Path
 
 from nbbench._benchmark.benchmark import Benchmark
 from nbbench._model.text import counted
+from nbbench._source.digests import file_digest
 
 
 class Export:
-    """Writes to one file in the working folder, and never over a file that it did not write."""
+    """Writes to the working folder. It replaces only its own last export, if nobody has changed that."""
 
     def __init__(self, bench: Benchmark) -> None:
         self._bench = bench
         self._path: Path | None = None
+        self._digest = ""
 
     def write(self) -> str:
         """Write every measured row, and say where."""
-        path = self._path or self._free_path()
+        path = self._path
+        if path is None or path.parent != Path.cwd() or file_digest(path) != self._digest:
+            path = self._free_path()
         self._bench.to_csv(path)
-        self._path = path
+        self._path, self._digest = path, file_digest(path)
         return f"Wrote {counted(len(self._bench.df), 'row')} to {path}"
 
     def _free_path(self) -> Path:

@@ -188,6 +188,19 @@ def test_export_keeps_to_its_own_file(open_panel, tmp_path):
     assert f"Wrote 2 rows to {tmp_path / 'scale-2.csv'}" in text(panel)
 
 
+def test_export_spares_an_edited_export_and_follows_the_working_folder(open_panel, tmp_path, monkeypatch):
+    export = control(open_panel(), "Export CSV")
+    export.click()
+    (tmp_path / "scale.csv").write_text("edited")
+    export.click()
+    (tmp_path / "other").mkdir()
+    monkeypatch.chdir("other")
+    export.click()
+    written = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.csv"))
+    assert written == ["other/scale.csv", "scale-2.csv", "scale.csv"]
+    assert (tmp_path / "scale.csv").read_text() == "edited"
+
+
 def test_after_an_edit_the_panel_speaks_of_the_previous_revision_and_recalls_its_source(open_panel):
     open_panel()
     panel = open_panel(SOURCE.replace("2 * x", "3 * x"))

@@ -92,13 +92,14 @@ def _follow_with_text(controller: Controller, sweep: Sweep) -> None:
     progress = ProgressBar(sweep)
 
     def overwrite_line(text: str) -> None:
-        if sys.stderr.isatty():
-            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
+    tick = _now_and_then(lambda: overwrite_line(progress.words())) if sys.stderr.isatty() else None
     try:
-        sweep.join(_now_and_then(lambda: overwrite_line(progress.words())) if sys.stderr.isatty() else None)
+        sweep.join(tick)
     finally:
-        overwrite_line("")
+        if tick:
+            overwrite_line("")
         _print(controller)
 
 

@@ -64,16 +64,16 @@ def values_of(df: pd.DataFrame, name: str) -> list[Any]:
 
 def check_errors(df: pd.DataFrame) -> list[float]:
     """Return ``check_error``, with NaN for a gap, and for all rows if an axis has taken that name."""
-    if "check_error" in axis_names(df.columns):
-        return [math.nan] * len(df)
-    return [math.nan if value is None else value for value in values_of(df, "check_error")]
+    return [math.nan if value is None else value for value in _unless_an_axis(df, "check_error")]
 
 
 def disturbances(df: pd.DataFrame) -> list[bool]:
     """Return ``disturbed``, with false for a gap, and for all rows if an axis has taken that name."""
-    if "disturbed" in axis_names(df.columns):
-        return [False] * len(df)
-    return [bool(value) for value in values_of(df, "disturbed")]
+    return [bool(value) for value in _unless_an_axis(df, "disturbed")]
+
+
+def _unless_an_axis(df: pd.DataFrame, name: str) -> list[Any]:
+    return [None] * len(df) if name in axis_names(df.columns) else values_of(df, name)
 
 
 def to_rows(df: pd.DataFrame) -> list[Row]:

@@ -1,6 +1,5 @@
 """What a worker is asked, and what it answers. All of it is plain, self-contained values."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -36,6 +35,7 @@ class PythonFacts:
     # The names that it gives to ``variant`` and ``baseline``, or `None` if only running it can tell.
     variants: tuple[str, ...] | None = ()
     baseline: str | None = None
+    writes_files: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Setup:
     @property
     def input_strings(self) -> frozenset[str]:
         """The strings that may name a file which it reads. One that it writes is no input."""
-        return frozenset() if re.search(r"\.write(_text|_bytes)?\(", self.text) else self.all_strings
+        return frozenset() if self.facts.writes_files else self.all_strings
 
 
 @dataclass(frozen=True)

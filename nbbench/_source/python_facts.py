@@ -11,6 +11,7 @@ from nbbench._model.job import PythonFacts
 from nbbench._model.program import SourceFile, place
 
 _DECLARING = ("variant", "baseline")
+_WRITING = frozenset({"write", "write_text", "write_bytes"})
 
 
 def facts_of_part(part: SourceFile) -> PythonFacts:
@@ -24,7 +25,8 @@ def facts_of_function(code: types.CodeType) -> PythonFacts:
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
     except (OSError, SyntaxError):  # The lines of a lambda may start in the middle of a statement.
-        return PythonFacts(strings=frozenset(strings_in(code)), variants=None)
+        writes_files = bool(_WRITING.intersection(code.co_names))
+        return PythonFacts(strings=frozenset(strings_in(code)), variants=None, writes_files=writes_files)
     function = tree.body[0]
     if isinstance(function, ast.FunctionDef) and not _hands_on_its_state(function):
         return _facts(tree, function.body)
@@ -37,6 +39,7 @@ def _facts(tree: ast.Module, statements: list[ast.stmt]) -> PythonFacts:
     facts = PythonFacts(
         strings=string_constants(tree),
         imports=imports_in(tree),
+        writes_files=any(isinstance(node, ast.Attribute) and node.attr in _WRITING for node in nodes),
         constants=frozenset(_names_given_to(("constant",), nodes)),
     )
     calls: list[ast.AST] = [statement.value for statement in statements if isinstance(statement, ast.Expr)]

@@ -184,6 +184,13 @@ def test_file_that_the_python_part_writes_is_no_edit(run_cpu_cell):
     assert list(bench.df.n) == [1, 2, 3]
 
 
+def test_comment_about_writing_does_not_hide_an_edit(run_cpu_cell):
+    write("k.cu", "one")
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "# log.write(n)\nsummary('v', open('k.cu').read())"))
+    write("k.cu", "two")
+    assert list(bench.run().summary_v) == ["two"]
+
+
 def test_rebuilt_shared_library_takes_effect(run_cpu_cell):
     for value in (1, 2):
         write("k.cpp", f'extern "C" int f() {{ return {value}; }}')

@@ -17,6 +17,7 @@ NEIGHBOUR = """
 import sys, time, cupy
 spin, busy_s, idle_s = cupy.RawKernel(sys.argv[1], "spin"), float(sys.argv[2]), float(sys.argv[3])
 spin((1,), (1,), (cupy.int64(0),))
+cupy.cuda.Device().synchronize()
 print("ready", flush=True)
 while True:
     end = time.monotonic() + busy_s

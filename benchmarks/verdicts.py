@@ -38,6 +38,17 @@ def on_the_host(state):
     state.variant("NumPy", values.sum, host=True)
 
 
+def host_verdicts(size, other_size):
+    def setup(state):
+        state.variant("first", state.np.ones(size).sum, host=True)
+        state.variant("second", state.np.ones(other_size).sum, host=True)
+
+    bench = nbbench.Benchmark("sums", "", {"_trial": range(TRIALS)}, setup, timeout=0.01, **QUICK)
+    bench.run()
+    counts = bench.compare().verdict.value_counts().to_dict()
+    print(f"NumPy sums of {size:,} and {other_size:,} numbers: {counts}")
+
+
 def coverage(workers):
     """Measure in fresh workers, and count the intervals that hold the mean over all of them."""
     runs = []
@@ -75,6 +86,8 @@ def main():
         verdicts(label, TWINS, cycles=cycles, other_cycles=int(cycles * slowdown), grid=1, block=1)
     for n in (2**20, 25 * 2**20):
         verdicts("identical saxpy", SAXPY_TWINS, n=n)
+    for size, other_size in ((200_000, 200_000), (2_000_000, 2_000_000), (200_000, 300_000)):
+        host_verdicts(size, other_size)
     coverage(int(sys.argv[1]) if sys.argv[1:] else 20)
 
 

@@ -8,9 +8,7 @@ import marshal
 import operator
 import pickle
 import random
-import site
 import sys
-import sysconfig
 import types
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -23,6 +21,7 @@ import numpy as np
 from nbbench._engine.fingerprint import Fingerprint, fingerprint
 from nbbench._engine.special_values import recipe_for
 from nbbench._model.errors import InputError
+from nbbench._model.installation import is_in_library
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
 from nbbench._model.pickled import load_with_sources
 from nbbench._model.program import SourceFile
@@ -150,8 +149,8 @@ def _pickled(value: Any, strings: set[str] | None = None) -> bytes:
 def _by_value(value: Any) -> Iterator[None]:
     """Spare the worker the import of a script or a test, which it might not find and must not run."""
     module = sys.modules.get(getattr(value, "__module__", ""))
-    installed = (*site.getsitepackages(), sysconfig.get_path("stdlib"))
-    is_own = module and not (getattr(module, "__file__", None) or installed[0]).startswith(installed)
+    file = getattr(module, "__file__", None)
+    is_own = bool(file) and not is_in_library(file)
     if module is None or not is_own or module.__name__ in cloudpickle.list_registry_pickle_by_value():
         yield
         return

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sysconfig
 from functools import cache
+from pathlib import PurePath
 
 
 @cache
@@ -27,6 +29,18 @@ def install_command(extra: str) -> str:
         return f'pip install "/path/to/nbbench[{extra}]"'
     matches = (re.fullmatch(rf"""(.+?) *; extra == ["']{extra}["']""", each) for each in declared)
     return "pip install " + " ".join(f'"{match[1]}"' for match in matches if match)
+
+
+@cache
+def is_in_package(file: str) -> bool:
+    """Tell whether a file belongs to an installed package."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+
+
+@cache
+def is_in_library(file: str) -> bool:
+    """Tell whether a file belongs to an installed package or to Python itself, and so is not the user's."""
+    return is_in_package(file) or PurePath(file).is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def usable_cores() -> int:

@@ -36,6 +36,7 @@ class PythonFacts:
     variants: tuple[str, ...] | None = ()
     baseline: str | None = None
     writes_files: bool = False
+    uses_torch_compile: bool = False
 
 
 @dataclass(frozen=True)

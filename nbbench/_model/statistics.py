@@ -17,7 +17,9 @@ _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6
 # Likewise on the host: a launch with a wait for the device, and the host's own work.
 _HOST_ERROR_S = 2e-6
-_HOST_WORK_ERROR = 0.3
+_HOST_WORK_ERROR = 0.65
+# What is left of that between two variants in one worker.
+_HOST_WORK_ERROR_WITHIN_STATE = 0.05
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
@@ -32,6 +34,8 @@ class Estimate(NamedTuple):
     time: float
     margin: float
     samples: int
+    # How much of the time is work on the CPU.
+    host_work: float = 0.0
 
 
 class Speedup(NamedTuple):
@@ -78,7 +82,8 @@ def with_placement_error(own: Estimate) -> Estimate:
 
 def with_host_error(own: Estimate, host_work: float) -> Estimate:
     """Widen the interval of a time that includes the host's share, with `host_work` seconds of its work."""
-    return own._replace(margin=math.hypot(own.margin, _HOST_ERROR_S, _HOST_WORK_ERROR * host_work))
+    margin = math.hypot(own.margin, _HOST_ERROR_S, _HOST_WORK_ERROR * host_work)
+    return own._replace(margin=margin, host_work=host_work)
 
 
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
@@ -117,9 +122,12 @@ def placement_margin(time: float) -> float:
 
 
 def _within_state(estimate: Estimate) -> Estimate:
-    """Take most of the placement error out, since a state's variants share their worker and arrays."""
-    shared = min(placement_margin(estimate.time), estimate.margin)
-    return estimate._replace(margin=math.sqrt(estimate.margin**2 - 0.75 * shared**2))
+    """Take most of the fixed parts out, since a state's variants share their worker and arrays."""
+    of_placement = 0.75 * min(placement_margin(estimate.time), estimate.margin) ** 2
+    of_host = (_HOST_WORK_ERROR**2 - _HOST_WORK_ERROR_WITHIN_STATE**2) * estimate.host_work**2
+    variance = estimate.margin**2 - of_placement - of_host
+    # An edited file may hold a margin that is less than its fixed parts.
+    return estimate._replace(margin=math.sqrt(variance)) if variance >= 0 else estimate
 
 
 def _strict_relative_margin(estimate: Estimate) -> float:

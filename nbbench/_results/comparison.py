@@ -20,6 +20,7 @@ from nbbench._results.frame import (
     check_errors,
     check_results,
     disturbances,
+    host_work,
     to_column,
     union,
     values_of,
@@ -314,7 +315,7 @@ def _outcomes(df: pd.DataFrame, raw: bool = False) -> list[_Outcome]:
     times = figures("time_s")
     margins = [high - time for high, time in zip(figures("time_high_s"), times, strict=True)]
     counts = [int(count or 0) for count in values_of(df, "samples")]
-    estimates = map(Estimate, figures("event_time_s") if raw else times, margins, counts)
+    estimates = map(Estimate, figures("event_time_s") if raw else times, margins, counts, host_work(df))
     emulated = [backend == "cpu" for backend in values_of(df, "backend")]
     doubtful = [check in DOUBTFUL_CHECKS for check in values_of(df, "check")]
     of_result = values_of(df, "status"), estimates, emulated, doubtful, check_errors(df)

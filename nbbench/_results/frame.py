@@ -72,6 +72,12 @@ def disturbances(df: pd.DataFrame) -> list[bool]:
     return [bool(value) for value in _unless_an_axis(df, "disturbed")]
 
 
+def host_work(df: pd.DataFrame) -> list[float]:
+    """Return how many seconds of each row's time are work on the CPU."""
+    pairs = zip(values_of(df, "host_time_s"), _unless_an_axis(df, "host_timed"), strict=True)
+    return [seconds if seconds and is_included else 0.0 for seconds, is_included in pairs]
+
+
 def _unless_an_axis(df: pd.DataFrame, name: str) -> list[Any]:
     return [None] * len(df) if name in axis_names(df.columns) else values_of(df, name)
 

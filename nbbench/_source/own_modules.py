@@ -7,7 +7,6 @@ import os
 import pkgutil
 import re
 import sys
-import sysconfig
 import warnings
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Sequence
@@ -16,6 +15,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nbbench._model.installation import is_in_library
 from nbbench._model.library_settings import variables_named
 from nbbench._source.digests import file_digest
 from nbbench._source.library_headers import digests_with_includes, files_named
@@ -48,9 +48,7 @@ def is_own(spec: ModuleSpec) -> bool:
     places = [spec.origin] if spec.has_location else spec.submodule_search_locations
     if not places or spec.name.partition(".")[0] in ("nbbench", "__main__"):
         return False
-    path = Path(str(next(iter(places))))
-    is_installed = bool({"site-packages", "dist-packages"} & set(path.parts))
-    return not (is_installed or path.is_relative_to(sysconfig.get_path("stdlib")))
+    return not is_in_library(str(next(iter(places))))
 
 
 def reached_modules(names: Iterable[str]) -> dict[str, ModuleSpec]:

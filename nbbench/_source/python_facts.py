@@ -40,6 +40,7 @@ def _facts(tree: ast.Module, statements: list[ast.stmt]) -> PythonFacts:
         strings=string_constants(tree),
         imports=imports_in(tree),
         writes_files=any(isinstance(node, ast.Attribute) and node.attr in _WRITING for node in nodes),
+        uses_torch_compile=any(_is_torch_compile(node) for node in nodes),
         constants=frozenset(_names_given_to(("constant",), nodes)),
     )
     calls: list[ast.AST] = [statement.value for statement in statements if isinstance(statement, ast.Expr)]
@@ -74,6 +75,10 @@ def _last_name(node: ast.AST) -> str:
     if isinstance(node, ast.Name):
         return node.id
     return node.attr if isinstance(node, ast.Attribute) else ""
+
+
+def _is_torch_compile(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and (_last_name(node.value), node.attr) == ("torch", "compile")
 
 
 def _names_given_to(functions: tuple[str, ...], nodes: list[ast.AST]) -> list[str]:

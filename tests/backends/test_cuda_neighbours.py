@@ -4,6 +4,7 @@ import fcntl
 import time
 from pathlib import Path
 
+import disturbances
 import pytest
 from kernels import ONE_THREAD, SCALE, SPIN, cell
 
@@ -41,21 +42,12 @@ def test_cold_time_is_the_same_beside_a_kernel_that_pins_its_input_in_l2(run_gpu
     assert min(beside, pins) > 0.85 * alone
 
 
-NEIGHBOUR = """
-import sys, time, cupy
-spin = cupy.RawKernel('extern "C" ' + sys.argv[1].strip(), "spin")
-spin((1,), (1,), (cupy.int64(0),))
-cupy.cuda.Device().synchronize()
-print("ready", flush=True)
-while sys.argv[2] == "busy":
-    spin((1000,), (256,), (cupy.int64(1_000_000),))
-    cupy.cuda.Device().synchronize()
-time.sleep(300)
-"""
 # It lives only as long as the state's variables, while the GPU's lock keeps other tests away.
 WITH_NEIGHBOUR = f"""
 import subprocess, sys, weakref
-process = subprocess.Popen([sys.executable, "neighbour.py", {SPIN!r}, mood], stdout=subprocess.PIPE)
+rhythm = ["1", "0"] if mood == "busy" else ["0", "300"]
+command = [sys.executable, "neighbour.py", {disturbances.SPIN!r}, *rhythm]
+process = subprocess.Popen(command, stdout=subprocess.PIPE)
 assert process.stdout.readline()
 def stop(process=process):
     process.kill()
@@ -69,7 +61,7 @@ variant("long", lambda: spin[1, 1](2 * cycles))
 
 @pytest.mark.parametrize("cycles", [20_000, 6_000_000])
 def test_busy_neighbour_marks_the_rows_and_an_idle_one_does_not(run_gpu_cell, cycles):
-    Path("neighbour.py").write_text(NEIGHBOUR)
+    Path("neighbour.py").write_text(disturbances.NEIGHBOUR)
     bench = run_gpu_cell(cell(f"-a cycles={cycles} -a mood=[idle,busy] --timeout 0.2", SPIN, WITH_NEIGHBOUR))
     assert list(bench.df.disturbed) == [False, False, True, True]
     assert list(bench.df.message.str.contains("another process")) == [False, False, True, True]

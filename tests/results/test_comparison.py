@@ -3,6 +3,7 @@ import pytest
 
 import nbbench
 from nbbench import InputError, compare
+from nbbench._model.statistics import Estimate, with_host_error
 from nbbench._results.comparison import against_baseline, best, describe_change
 from nbbench._results.formats.markdown import markdown
 from nbbench._results.frame import to_frame
@@ -212,6 +213,17 @@ def test_clocks_over_three_percent_apart_withhold_the_verdict_between_runs_on_on
     with pytest.warns(UserWarning, match="clock went from 1,500 to 1,550 MHz"):
         assert compare(before, after).verdict[0] == "unclear"
     assert "no verdict on 1 row, since the GPU's clock" in describe_change(before, after)
+
+
+def test_work_on_the_cpu_blunts_verdicts_between_runs_but_hardly_within_a_state(row):
+    def on_host(variant, time):
+        margin = with_host_error(Estimate(time, time / 100, 100), time).margin
+        return row(variant, time, host_time_s=time, host_timed=True) | {"time_high_s": time + margin}
+
+    assert against_baseline(frame(on_host("a", 3e-3), on_host("b", 2e-3))).verdict[1] == "faster"
+    assert against_baseline(frame(on_host("a", 2.1e-3), on_host("b", 2e-3))).verdict[1] == "unclear"
+    assert compare(frame(on_host("a", 4e-3)), frame(on_host("a", 2e-3))).verdict[0] == "unclear"
+    assert compare(frame(on_host("a", 20e-3)), frame(on_host("a", 2e-3))).verdict[0] == "faster"
 
 
 def test_axis_called_disturbed_is_only_an_axis(row):

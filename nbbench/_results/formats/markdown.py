@@ -22,6 +22,7 @@ _DETAILS = (
     "time_high_s",
     "event_time_s",
     "host_time_s",
+    "host_timed",
     "stop_reason",
     "clock_hz",
     "disturbed",

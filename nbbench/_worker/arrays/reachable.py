@@ -2,15 +2,14 @@
 
 import contextlib
 import gc
-import site
 import sys
-import sysconfig
 import types
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nbbench._model.errors import InputError
+from nbbench._model.installation import is_in_library, is_in_package
 from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 # The user's own containers and objects are searched to any depth. A library's lead on to everything,
@@ -32,8 +31,6 @@ LEAVES = (
 )
 # Their objects hold none of the user's arrays.
 _OPAQUE_PACKAGES = ("nbbench", "triton", "logging")
-_SITE_FOLDERS = (*site.getsitepackages(), site.getusersitepackages())
-_LIBRARY_FOLDERS = (*_SITE_FOLDERS, sysconfig.get_path("stdlib"))
 
 
 class ArraySearch:
@@ -75,9 +72,10 @@ class ArraySearch:
 def is_from_library(value: Any) -> bool:
     """Tell whether a function, or the class of an object, was installed."""
     if isinstance(value, types.FunctionType):
-        return value.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
+        return is_in_library(value.__code__.co_filename)
+    # Python's own classes, such as a deque, are plain containers of the user's objects.
     module = sys.modules.get(type(value).__module__)
-    return (getattr(module, "__file__", None) or "").startswith(_SITE_FOLDERS)
+    return is_in_package(getattr(module, "__file__", None) or "")
 
 
 def _parts(value: Any) -> Iterable[tuple[str, Any]]:

@@ -31,7 +31,7 @@ class JobSettings:
         self._cupy = sys.modules.get("cupy")
         self._allocator = self._cupy.cuda.get_allocator() if self._cupy else None
         self._is_first_job = is_first_job
-        self._mentions_compile = "torch.compile" in job.setup.text
+        self._uses_compile = job.setup.facts.uses_torch_compile
         self._changed_at_first: Settings = {}
         # Set once the job has done something that cannot be undone for the next one.
         self.spoils_worker = False
@@ -40,7 +40,7 @@ class JobSettings:
     def around_set_up(self) -> Iterator[None]:
         """Restore first. Raise `StartOver` or `Outdated` if later states would not get what this one got."""
         self._restore()
-        if self._mentions_compile and loaded_torch():
+        if self._uses_compile and loaded_torch():
             importlib.import_module("torch._dynamo")
         _raise_recompile_limit()
         module_count, before = len(sys.modules), library_settings.read_settings()

@@ -40,7 +40,7 @@ def record_times(plan: Plan, series: Series) -> None:
     estimate = series.estimate
     if timed.host_times and not timed.is_gated:
         estimate = with_host_error(estimate, host_time if timed.on_host_clock else 0.0)
-    time, margin, count = estimate
+    time, margin = estimate.time, estimate.margin
     if series.stop_reason == "skip-time" and result.status == "ok":
         result.status = "skipped"
         result.messages.append(f"It takes {time:.3g} s, less than --skip-time.")
@@ -53,8 +53,9 @@ def record_times(plan: Plan, series: Series) -> None:
         "time_high_s": time + margin,
         "event_time_s": statistics.median(series.samples),
         "host_time_s": host_time,
+        "host_timed": estimate.host_work > 0,
         "noise": relative_noise(series.samples),
-        "samples": count,
+        "samples": estimate.samples,
         "stop_reason": series.stop_reason,
         "clock_hz": clock_hz,
         "disturbed": series.share_lost > 0,

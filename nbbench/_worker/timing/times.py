@@ -15,7 +15,7 @@ _SLOWEST_WITH_HOT_TIME_S = 0.01
 def take_cold_times(plan: Plan, variants: list[Variant]) -> None:
     """Sample the right variants together. A wrong one may well do damage, so it shares no round."""
     for variant in variants:
-        _warm_up(plan, variant)
+        _run_untimed(plan, variant)
     right = [variant for variant in variants if variant.result.status == "ok"]
     wrong = [[variant] for variant in variants if variant.result.status == "wrong"]
     for group in filter(None, [right, *wrong]):
@@ -37,7 +37,7 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
             _take_hot_time(plan, variant, cold)
 
 
-def _warm_up(plan: Plan, variant: Variant) -> None:
+def _run_untimed(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
     if not variant.timed.is_kernel:

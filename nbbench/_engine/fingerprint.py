@@ -5,6 +5,7 @@ import hashlib
 import pickle
 import sys
 import types
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -84,7 +85,8 @@ def _standing_for(*parts: Any) -> tuple[Any, ...]:
     return object, (), parts
 
 
-def _imported_by(code: types.CodeType) -> set[str]:
+@lru_cache(maxsize=256)
+def _imported_by(code: types.CodeType) -> frozenset[str]:
     names, module = set(), ""
     for instruction in dis.get_instructions(code):
         if instruction.opname == "IMPORT_NAME":
@@ -93,4 +95,4 @@ def _imported_by(code: types.CodeType) -> set[str]:
         elif instruction.opname == "IMPORT_FROM":
             names.add(f"{module}.{instruction.argval}")
     inner = (_imported_by(each) for each in code.co_consts if isinstance(each, types.CodeType))
-    return names.union(*inner)
+    return frozenset(names.union(*inner))

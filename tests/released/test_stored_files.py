@@ -51,6 +51,19 @@ def test_export_from_before_disturbed_has_no_such_row(name):
     assert set(nbbench.load(DATA / name).disturbed) == {False}
 
 
+@pytest.mark.parametrize("name", ["export_v1.csv", "export_v1.json", "export_v3.csv"])
+def test_export_from_before_host_timed_has_no_such_row(name):
+    assert set(nbbench.load(DATA / name).host_timed) == {False}
+
+
+def test_files_with_a_host_timed_row_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_host_timed", ".nbbench")
+    history = nbbench.Benchmark("Sums", "__global__ void other() {}").history.drop(columns="run_started")
+    assert history[["variant", "host_timed"]].to_numpy().tolist() == [["device", False], ["host", True]]
+    for name in ("export_v4.csv", "export_v1_with_host_timed.json"):
+        pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
+
+
 def test_files_with_a_disturbed_row_and_settings_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_settings", ".nbbench")
     history = nbbench.Benchmark("Shared", "__global__ void other() {}").history.drop(columns="run_started")

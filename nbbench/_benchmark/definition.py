@@ -151,9 +151,13 @@ class Definition:
                 raise InputError(
                     f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
                 )
-        if not names and any("__global__" in file.text for file in program.files[:1]) and not setup.text:
+        main = program.files[0]
+        before, found, _ = without_comments(main.text).partition("__global__")
+        if found and not (names or setup.text):
+            line = main.first_line + before.count("\n")
             raise InputError(
-                "The source has __global__, but no whole kernel: __global__ void name(...) { ... }"
+                f"{place(main.name, line)} has __global__, but no whole kernel: "
+                "__global__ void name(...) { ... }"
             )
         if not (names or setup.text.strip()):
             raise InputError(

@@ -19,7 +19,7 @@ from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
 from nbbench._model.text import counted
 from nbbench._report.tables.table import text_table
 from nbbench._results.frame import disturbances
-from nbbench._syntax.axis_spec import parse_axis
+from nbbench._syntax.axis_spec import parse_axes
 from nbbench._syntax.flags import given_devices, given_options
 
 
@@ -49,9 +49,8 @@ class _Run:
         self.chosen: dict[str, Benchmark] = {}
         self.went_well: dict[str, bool] = {}
         self._arguments = arguments
-        self._axes = {
-            axis.name: axis.values for axis in (parse_axis(each, {}) for each in arguments.axis or ())
-        }
+        self._groups = [parse_axes(each, {}) for each in arguments.axis or ()]
+        self._axes = {axis.name: axis.values for group in self._groups for axis in group}
         self._names: dict[object, str] = {}
 
     def script(self, path: Path) -> None:
@@ -95,9 +94,12 @@ class _Run:
         if arguments.benchmark and name not in map(self._known().get, arguments.benchmark):
             return False
         own_axes = {axis: values for axis, values in self._axes.items() if axis in old.space.names}
+        space = old.space.with_values(own_axes)
+        for group in self._groups:
+            space = space.with_zipped([axis.name for axis in group if axis.name in own_axes])
         new = replace(
             old,
-            space=old.space.with_values(own_axes),
+            space=space,
             options=old.options.updated(given_options(arguments, {})),
             devices=given_devices(arguments) or old.devices,
         )

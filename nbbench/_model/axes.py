@@ -18,6 +18,7 @@ from nbbench._model.text import checked_text, shorten
 MAX_STATES = 100_000
 MAX_COMBINATIONS = 10_000_000
 MAX_EXPONENT = 62
+PAIRS_HINT = "Give each place an axis of its own, as in -a rows,cols=[(32,768),(8192,4096)]."
 
 Value = bool | int | float | str | CType
 Values = Mapping[str, Value]
@@ -148,9 +149,10 @@ def _plain_value(name: str, value: Any) -> Value:
         return float(value)
     if isinstance(value, type | np.dtype) or type(value).__name__ == "dtype":
         return ctype(value)
+    hint = f" {PAIRS_HINT}" if isinstance(value, tuple | list) else ""
     raise InputError(
         f"Axis {name} takes 64-bit integers, finite floats, booleans, strings or types, "
-        f"but got {shorten(repr(value))}."
+        f"but got {shorten(repr(value))}.{hint}"
     )
 
 

@@ -71,6 +71,13 @@ class Space:
                 changed |= self._narrowed(group, given)
         return replace(self, axes=tuple(changed.get(axis.name, axis) for axis in self.axes))
 
+    def with_zipped(self, names: Sequence[str]) -> "Space":
+        """Make these axes step together, and with any that they are zipped to already."""
+        joined = tuple(dict.fromkeys(each for name in names for each in self.group(name)))
+        if len(names) < 2:
+            return self
+        return replace(self, zips=(*(group for group in self.zips if group[0] not in joined), joined))
+
     def states(self) -> list[dict[str, Value]]:
         """List the distinct states in sweep order: the last axis changes fastest."""
         groups = self.groups

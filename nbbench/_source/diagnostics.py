@@ -24,8 +24,8 @@ def explain(log: str, program: Program) -> str:
     if program.files:
         log = log.replace("At end of source:", f"{program.files[0].compiler_name}({sys.maxsize}):")
     errors = list(_ERROR.finditer(log))
-    # An error in the code that names the kernels mostly follows from one in the user's.
-    errors = [error for error in errors if error["file"] not in _GENERATED_FILES] or errors
+    # An error in our own code mostly follows from one in the user's.
+    errors = [error for error in errors if error["file"] in files or not _is_ours(error["file"])] or errors
     lines, quoted_code = [], ""
     for error in errors[:_MOST_ERRORS]:
         name, number = error["file"], int(error["line"] or error["gcc_line"])
@@ -42,6 +42,10 @@ def explain(log: str, program: Program) -> str:
         lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
     causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
     return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
+
+
+def _is_ours(file: str) -> bool:
+    return file in _GENERATED_FILES or Path(file).name.startswith("nbbench")
 
 
 def _causes(program: Program, messages: str, code: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Turn a pasted file into a `Program`: device code only, with every line number kept."""
 
+import difflib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -41,6 +42,7 @@ def prepare(
     files = list(tree.files.values())
     home = {declaration: file for file in files for declaration in file.declarations}
     device = DeviceCode(list(home), tree.macros)
+    _refuse_misspelt_global(home, device, tree)
     definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
     unclosed = _unclosed_brackets(home, device, definitions)
     names = {each.function_name for each in definitions}
@@ -83,6 +85,24 @@ def _defines_new_kernel(declaration: Declaration) -> bool:
     """Prototypes and explicit specialisations do not."""
     start = declaration.parameters_start
     return bool(start and declaration.body_start and declaration.tokens[start - 1].text.isidentifier())
+
+
+def _refuse_misspelt_global(home: _Homes, device: DeviceCode, tree: IncludeTree) -> None:
+    """Such a kernel would be taken for a host function, and dropped."""
+    macros = {macro.name for macro in tree.macros.all}
+    for declaration, file in home.items():
+        if not declaration.is_function or device.is_kernel(declaration):
+            continue
+        for token in (declaration.tokens[index] for index in declaration.outer):
+            is_close = difflib.get_close_matches(token.text.strip("_").lower(), ["global"], cutoff=0.8)
+            # A word in capitals may be the macro of a header that was not read.
+            is_free = token.text not in {*macros, declaration.function_name} and not token.text.isupper()
+            if is_close and is_free and "void" in declaration.outer_words:
+                line = file.file.text.split("\n")[file.code.count("\n", 0, token.start)]
+                raise CompileError(
+                    f"{file.place(token.start)}: {token.text} is unknown. A kernel starts with __global__, "
+                    f"which has two underscores on each side.\n    {line.strip()[:200]}"
+                )
 
 
 def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Declaration]) -> tuple[str, ...]:

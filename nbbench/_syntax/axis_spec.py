@@ -2,23 +2,31 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from nbbench._model.axes import Axis, check_count, make_axis, powers_of_two
+import numpy as np
+
+from nbbench._model.axes import PAIRS_HINT, Axis, check_count, make_axis, powers_of_two
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.text import shorten
 
-_SPEC = re.compile(r"\s*(?P<name>[^\s\[=]+)\s*(?:\[(?P<flag>[^\]]*)\])?\s*=\s*(?P<values>.*?)\s*", re.DOTALL)
+_SPEC = re.compile(
+    r"\s*(?P<names>(?:,\s+|[^\s\[=])+)\s*(?:\[(?P<flag>[^\]]*)\])?\s*=\s*(?P<values>.*?)\s*", re.DOTALL
+)
 _ITEM = re.compile(r"""\s*("[^"]*"|'[^']*'|[^,"'\[\]]*?)\s*(?:,|\Z)""")
+_TUPLE = re.compile(r"""\s*[(\[]((?:"[^"]*"|'[^']*'|[^()\[\]"'])*)[)\]]\s*(?:,|\Z)""")
 _POWER = re.compile(r"(\d+)\s*(?:\^|\*\*)\s*(\d+)|1\s*<<\s*(\d+)")
 _DECIMAL = re.compile(r"[+-]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?")
 _LONGEST_NUMBER = 100
 
 
-def parse_axis(spec: str, variables: Mapping[str, Any], is_macro: bool = False) -> Axis:
-    """Read a spec such as ``n[pow2]=[4:10]``. ``$name`` is looked up in `variables`."""
+def parse_axes(spec: str, variables: Mapping[str, Any], is_macro: bool = False) -> tuple[Axis, ...]:
+    """Read ``n[pow2]=[4:10]``, or axes that step together, as in ``m,n=[(1,2),(3,4)]``.
+
+    ``$name`` is looked up in `variables`.
+    """
     try:
         if is_macro and spec.isidentifier():
             spec += "=1"
@@ -27,8 +35,15 @@ def parse_axis(spec: str, variables: Mapping[str, Any], is_macro: bool = False) 
             raise InputError("It needs the form name=values, such as n=[1,2,3].")
         if match["flag"] is not None and match["flag"].strip() != "pow2":
             raise InputError(f"The only flag is [pow2], but got [{match['flag']}].")
-        axis = make_axis(match["name"], _values(match["name"], match["values"], variables), is_macro)
-        return make_axis(axis.name, powers_of_two(axis.values), is_macro) if match["flag"] else axis
+        names = re.split(r",\s*", match["names"].removeprefix("(").removesuffix(")"))
+        if len(names) > 1:
+            columns = _columns(names, match["values"], variables)
+        else:
+            columns = [_values(names[0], match["values"], variables)]
+        axes = [make_axis(name, values, is_macro) for name, values in zip(names, columns, strict=True)]
+        if match["flag"]:
+            axes = [make_axis(axis.name, powers_of_two(axis.values), is_macro) for axis in axes]
+        return tuple(axes)
     except InputError as error:
         raise InputError(f"{'-D' if is_macro else '-a'} {shorten(spec)}: {error}") from None
 
@@ -41,9 +56,29 @@ def variable(name: str, variables: Mapping[str, Any]) -> Any:
     return variables[name]
 
 
+def _columns(names: list[str], text: str, variables: Mapping[str, Any]) -> list[Any]:
+    """Return the values of each name, from a list of tuples."""
+    tuples = variable(text, variables) if text.startswith("$") else _tuples(text)
+    rows = list(tuples) if isinstance(tuples, Iterable) else []
+    if not rows or any(isinstance(row, str) or np.ndim(row) != 1 or len(row) != len(names) for row in rows):
+        example = ",".join(map(str, range(1, len(names) + 1)))
+        raise InputError(f"Each step needs {len(names)} values: {','.join(names)}=[({example}), ...].")
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def _tuples(text: str) -> list[list[Any]]:
+    """Read ``[(1,2),(3,4)]`` or ``(1,2)``. Anything else gives no tuples."""
+    inner = text[1:-1].strip() if text.startswith("[") and text.endswith("]") else text
+    if _TUPLE.sub("", inner):
+        return []
+    return [_items(match[1].strip()) for match in _TUPLE.finditer(inner)]
+
+
 def _values(name: str, text: str, variables: Mapping[str, Any]) -> Any:
     if text.startswith("$"):
         return variable(text, variables)
+    if re.match(r"\[?\s*\([^()]*,|\[\s*\[", text):
+        raise InputError(f"A value cannot be a tuple. {PAIRS_HINT}")
     if not text.startswith("["):
         items = _items(text)
         if len(items) > 1 or _is_range(text):
@@ -67,6 +102,8 @@ def _items(text: str) -> list[Any]:
             raise InputError(f"A quote or a bracket is out of place in {shorten(text[position:])}.")
         if not match[1]:
             raise InputError("A value is missing before a comma.")
+        if match[1][0] not in "\"'" and any(match[1].count(a) > match[1].count(b) for a, b in ("()", "{}")):
+            raise InputError(f"A bracket is open in {shorten(match[1])}. Quote a value that holds a comma.")
         items.append(_item(match[1]))
         position = match.end()
     return items

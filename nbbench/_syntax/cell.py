@@ -23,17 +23,17 @@ from nbbench._model.space import Space
 from nbbench._model.text import plain, shorten
 from nbbench._source.includes import check_size
 from nbbench._source.lexer import without_comments
-from nbbench._syntax.axis_spec import parse_axis, variable
+from nbbench._syntax.axis_spec import parse_axes, variable
 from nbbench._syntax.flags import Parser, add_shared_arguments, given_devices, given_options
+from nbbench._syntax.stray_python import refuse_stray_python
 
 _OPTION_LINE = re.compile(r"\s*(--?|[–—])(?![Pp]ython\s*$)[A-Za-z]")
 _SEPARATOR = re.compile(r"^[ \t]*(?:-{2,}|[–—]-?)[ \t]*python[ \t]*(?:#.*)?$", re.IGNORECASE | re.MULTILINE)
 _FENCE = re.compile(r"^```[\w+]*[ \t]*$", re.MULTILINE)
 _GAP = re.compile(r"\s*(#\s.*)?")
-_STRAY_PYTHON = re.compile(
-    r"^(---.*|(expect|throughput|baseline|variant|summary|skip)\([^;{]*\))[ \t]*$", re.MULTILINE
+_WORD = re.compile(
+    r"""(?:"[^"]*"|'[^']*'|\[(?:\[[^\]]*\]|[^\]])*\]?|\([^()\[]*\)|\s*=\s*|,\s+(?=\w)|[^\s"'\[=])+|\S"""
 )
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]?|\s*=\s*|[^\s"'\[=])+|\S""")
 _QUOTES = str.maketrans("“”‘’", "\"\"''")  # noqa: RUF001
 
 
@@ -59,7 +59,7 @@ def parser() -> Parser:
     made = Parser(prog="%%nbbench", usage="%%%%nbbench [NAME] [options]", add_help=False, allow_abbrev=False)
     add = made.add_argument
     add("name", nargs="?", metavar="NAME", help="the benchmark's name and variable")
-    axis = "an axis: n=5, n=[1,2,3], n=[2:10:2], n[pow2]=[4:10], T=[float,half], n=$sizes"
+    axis = "an axis: n=5, n=[1,2,3], n=[2:10:2], n[pow2]=[4:10], T=[float,half], m,n=[(1,2),(3,4)]"
     add(
         "-a",
         "--axis",
@@ -103,11 +103,10 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
     count = _option_line_count(lines)
     arguments = parser().parse_args(_words([plain(line), *lines[:count]]))
     _check_name(arguments.name, variables)
-    axes = tuple(parse_axis(spec, variables, is_macro) for spec, is_macro in arguments.axes or ())
-    zips = tuple(tuple(re.findall(r"[^\s,\[\]]+", group)) for group in arguments.zip or ())
-    space = Space(axes, tuple(filter(None, zips)), tuple(arguments.where or ()))
+    space = _space(arguments, variables)
     # The magic line is line 1.
     cuda, python = _split("\n".join(lines[count:]), count + 2)
+    refuse_stray_python(cuda, variables)
     setup = setup_from_part(python, variables, space.names) if python else Setup()
     definition = Definition(
         space=space,
@@ -124,6 +123,15 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
     return Cell(
         arguments.name, definition, Exports(arguments), arguments.list, arguments.static, arguments.quiet
     )
+
+
+def _space(arguments: argparse.Namespace, variables: Mapping[str, Any]) -> Space:
+    groups = [parse_axes(spec, variables, is_macro) for spec, is_macro in arguments.axes or ()]
+    zips = tuple(tuple(re.findall(r"[^\s,\[\]]+", group)) for group in arguments.zip or ())
+    space = Space(sum(groups, ()), tuple(filter(None, zips)), tuple(arguments.where or ()))
+    for group in groups:
+        space = space.with_zipped([axis.name for axis in group])
+    return space
 
 
 def _option_line_count(lines: list[str]) -> int:
@@ -187,17 +195,8 @@ def _split(text: str, first_line: int) -> tuple[SourceFile, SourceFile | None]:
         cuda, python, python_line = "", text, first_line
     else:
         cuda, python, python_line = text, "", first_line
-    _refuse_stray_python(SourceFile(CELL, cuda, first_line))
     part = SourceFile(CELL, textwrap.dedent(python), python_line) if python.strip() else None
     return SourceFile(CELL, cuda, first_line), part
-
-
-def _refuse_stray_python(cuda: SourceFile) -> None:
-    """Refuse Python after the last of the CUDA text, which would be dropped as host code."""
-    code = without_comments(cuda.text)
-    if stray := _STRAY_PYTHON.search(code, max(code.rfind(";"), 0)):
-        line = cuda.first_line + code.count("\n", 0, stray.start())
-        raise InputError(f"line {line}: Python belongs below a line --- python.\n    {cuda.line(line)}")
 
 
 def _source(arguments: argparse.Namespace, cuda: SourceFile) -> SourceFile | Path:

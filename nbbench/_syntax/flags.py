@@ -18,6 +18,8 @@ class Parser(argparse.ArgumentParser):
         """Raise, with a suggestion for a mistyped option."""
         mistyped = re.search(r"unrecognized arguments: .*?(--[\w-]+)", message)
         hint = suggestion(mistyped[1], self._option_string_actions) if mistyped else ""
+        if axis := re.search(r"unrecognized arguments: .*?(?<!\S)(\w[\w,]*(\[pow2\])?\s*=\s*\S+)", message):
+            hint += f" For an axis, write -a {axis[1]}."
         raise InputError(f"{message[:1].upper()}{message[1:]}.{hint}")
 
 

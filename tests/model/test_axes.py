@@ -9,13 +9,13 @@ from nbbench._model.axes import make_axis, pow2
 from nbbench._model.ctype import ctype
 from nbbench._model.errors import InputError
 from nbbench._model.space import Space
-from nbbench._syntax.axis_spec import parse_axis
+from nbbench._syntax.axis_spec import parse_axes
 
 VARIABLES = {"sizes": [1, 2], "span": range(3), "array": np.array([0.5, 1.5]), "table": np.eye(2), "one": 7}
 
 
 def space(*specs, zips=(), where=()):
-    return Space(tuple(parse_axis(spec, VARIABLES) for spec in specs), zips, where)
+    return Space(tuple(parse_axes(spec, VARIABLES)[0] for spec in specs), zips, where)
 
 
 def rows(states):
@@ -51,7 +51,7 @@ def rows(states):
     ],
 )
 def test_spec_gives_these_values_of_these_types(spec, values):
-    found = parse_axis(spec, VARIABLES).values
+    found = parse_axes(spec, VARIABLES)[0].values
     assert [(value, type(value)) for value in found] == [(value, type(value)) for value in values]
 
 
@@ -67,7 +67,7 @@ def test_spec_gives_these_values_of_these_types(spec, values):
         ("n=[1,,2]", "missing before a comma"),
         ("n=[1 2]", "commas"),
         ("n=[4*1024]", "not a number"),
-        ("n=[[1,2]]", "out of place"),
+        ("n=[1,[2]]", "out of place"),
         ("n=[5:1]", "empty"),
         ("n=[1:5:0]", "step is 0"),
         ("n=[1:x]", "with numbers"),
@@ -90,11 +90,11 @@ def test_spec_gives_these_values_of_these_types(spec, values):
 )
 def test_bad_spec_is_refused_with_its_cause(spec, cause):
     with pytest.raises(InputError, match=cause):
-        parse_axis(spec, VARIABLES)
+        parse_axes(spec, VARIABLES)[0]
 
 
 def test_macro_without_a_value_is_one_as_for_a_compiler():
-    axis = parse_axis("FAST", {}, is_macro=True)
+    axis = parse_axes("FAST", {}, is_macro=True)[0]
     assert (list(axis.values), axis.is_macro) == ([1], True)
 
 
@@ -177,7 +177,7 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=30
 @given(st.text() | SOUP.map("n={}".format) | SOUP.map("n=[{}]".format) | SOUP.map("n[pow2]=[{}]".format))
 def test_any_spec_gives_values_of_one_type_or_our_error(spec):
     try:
-        values = parse_axis(spec, VARIABLES).values
+        values = parse_axes(spec, VARIABLES)[0].values
     except InputError:
         return
     assert len({type(value) for value in values[:100]}) == 1
@@ -189,4 +189,4 @@ def test_any_spec_gives_values_of_one_type_or_our_error(spec):
     | st.lists(st.floats(-1e300, 1e300).filter(lambda value: value % 1), min_size=1)
 )
 def test_numbers_as_python_prints_them_are_read_back(values):
-    assert parse_axis(f"n={values}", {}).values == values
+    assert parse_axes(f"n={values}", {})[0].values == values

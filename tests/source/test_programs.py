@@ -11,7 +11,7 @@ from nbbench._backends.compiling.binary import Unit
 from nbbench._model.program import cpp_literal
 from nbbench._source.includes import read_source
 from nbbench._source.prepare import prepare
-from nbbench._syntax.axis_spec import parse_axis
+from nbbench._syntax.axis_spec import parse_axes
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 NAMES = sorted(cell.parent.name for cell in PROGRAMS.glob("*/cell.txt"))
@@ -29,7 +29,7 @@ def option_values(name, option):
 
 
 def first_state(name, option):
-    axes = (parse_axis(spec, {}) for spec in option_values(name, option))
+    axes = (parse_axes(spec, {})[0] for spec in option_values(name, option))
     return {axis.name: axis.values[0] for axis in axes}
 
 

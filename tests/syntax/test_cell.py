@@ -169,14 +169,6 @@ def test_blank_lines_comments_and_code_fences_do_no_harm(body):
     assert (definition.space.states(), definition.setup.text.strip()) == ([{"n": 2}], "a = 1")
 
 
-@pytest.mark.parametrize(
-    "below", ["expect(y, 3 * x)", "--- pyhton\nx = rand(n)", "x = rand(n)\nthroughput(items=n)"]
-)
-def test_python_without_its_separator_is_refused(below):
-    with pytest.raises(nbbench.InputError, match="belongs below a line --- python"):
-        parsed("", SCALE + below)
-
-
 def test_where_reads_a_power_as_an_axis_does():
     assert parsed("-a n=[64,1024] --where 'n >= 2^10'").definition.space.states() == [{"n": 1024}]
 

@@ -25,7 +25,10 @@ def explain(log: str, program: Program) -> str:
         log = log.replace("At end of source:", f"{program.files[0].compiler_name}({sys.maxsize}):")
     errors = list(_ERROR.finditer(log))
     # An error in our own code mostly follows from one in the user's.
-    errors = [error for error in errors if error["file"] in files or not _is_ours(error["file"])] or errors
+    users = [error for error in errors if error["file"] in files or not _is_ours(error["file"])]
+    if program.unclosed_brackets and not users:
+        return "\n".join(program.unclosed_brackets)
+    errors = users or errors
     lines, quoted_code = [], ""
     for error in errors[:_MOST_ERRORS]:
         name, number = error["file"], int(error["line"] or error["gcc_line"])

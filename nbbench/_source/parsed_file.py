@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nbbench._model.errors import CompileError
 from nbbench._model.program import SourceFile, place
+from nbbench._model.text import shorten
 from nbbench._source import lexer
 from nbbench._source.conditionals import branches
 from nbbench._source.declarations import Declaration, split
@@ -32,6 +33,11 @@ class ParsedFile:
     def place(self, offset: int) -> str:
         """Name the line that holds `offset`."""
         return place(self.file.name, self.file.first_line + self.code.count("\n", 0, offset))
+
+    def quoted(self, offset: int, message: str) -> str:
+        """Return a message on the line that holds `offset`, above that line's text."""
+        line = self.file.text.split("\n")[self.code.count("\n", 0, offset)]
+        return f"{self.place(offset)}: {message}\n    {shorten(line.strip(), 200)}"
 
     def is_conditional(self, offset: int) -> bool:
         """Tell whether `offset` lies under an ``#if``."""

@@ -98,11 +98,8 @@ def _refuse_misspelt_global(home: _Homes, device: DeviceCode, tree: IncludeTree)
             # A word in capitals may be the macro of a header that was not read.
             is_free = token.text not in {*macros, declaration.function_name} and not token.text.isupper()
             if is_close and is_free and "void" in declaration.outer_words:
-                line = file.file.text.split("\n")[file.code.count("\n", 0, token.start)]
-                raise CompileError(
-                    f"{file.place(token.start)}: {token.text} is unknown. A kernel starts with __global__, "
-                    f"which has two underscores on each side.\n    {line.strip()[:200]}"
-                )
+                advice = "A kernel starts with __global__, which has two underscores on each side."
+                raise CompileError(file.quoted(token.start, f"{token.text} is unknown. {advice}"))
 
 
 def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Declaration]) -> tuple[str, ...]:
@@ -110,10 +107,9 @@ def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Decla
     found = []
     for declaration, file in home.items():
         if bracket := declaration.unclosed_bracket:
-            found.append(f"{file.place(bracket.start)}: this {bracket.text} is never closed.")
+            found.append(file.quoted(bracket.start, f"this {bracket.text} is never closed."))
             if device.count_kernel_words(declaration) > (declaration in definitions):
-                line = file.file.text.split("\n")[file.code.count("\n", 0, bracket.start)]
-                raise CompileError(f"{found[-1]}\n    {line.strip()[:200]}")
+                raise CompileError(found[-1])
     return tuple(found)
 
 

@@ -156,6 +156,7 @@ def test_values_are_never_torn_at_a_comma_within_brackets(line, words):
         "__global__ void k(float* y, int n) {\n  if (n) { y[0] = 1;\n}",
         "template <int N = 1> __global__ void k(float* y, int n) {\n  for (;;) { y[0] = 1;\n}",
         "__global__ void k(float* y, int n) {\n  y[0] = 1;",
+        "__global__ void k(float* y, int n) {\n  if (n) { y[0] = 1;\n}\n--- python\ny = zeros(n)",
     ],
 )
 def test_missing_brace_blames_only_the_cell(run_cell, source):

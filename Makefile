@@ -15,7 +15,7 @@ help:
 # On a rented GPU, the only user is often root.
 lab:
 	@$(PYTHON) scripts/environment.py lab
-	$(IN_VENV) exec jupyter lab notebooks/tour.ipynb --notebook-dir . --allow-root $(ARGS)
+	$(IN_VENV) exec jupyter lab --LabApp.default_url=/lab/tree/notebooks/tour.ipynb --allow-root $(ARGS)
 
 test: dev
 	$(IN_VENV) pytest -n 2 --dist loadgroup $(ARGS)

@@ -1,4 +1,4 @@
-"""JupyterLab on localhost in headless Chromium, for the browser tests and for screenshots."""
+"""JupyterLab or Notebook 7 on localhost in headless Chromium, for the browser tests and for screenshots."""
 
 import json
 import os
@@ -44,19 +44,27 @@ class Lab:
     url: str
     token: str
     browser: Browser
+    app: str
 
-    def open(self, name: str, *, theme: str = "light", scale: float = 1) -> Page:
+    def open(self, name: str, *, theme: str = "light", scale: float = 1, width: int = 1400) -> Page:
         """Open a notebook in a new window, and wait for its kernel."""
         page = self.browser.new_page(
-            viewport={"width": 1400, "height": 1700}, device_scale_factor=scale, color_scheme=theme
+            viewport={"width": width, "height": 1700}, device_scale_factor=scale, color_scheme=theme
         )
         page.set_default_timeout(PATIENCE_S * 1000)
-        page.goto(f"{self.url}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={self.token}")
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === 'idle'"
-        )
-        page.wait_for_selector("#jupyterlab-splash", state="detached")
+        place = "notebooks" if self.app == "notebook" else f"lab/workspaces/{secrets.token_hex(4)}/tree"
+        page.goto(f"{self.url}{place}/{name}?token={self.token}")
+        wait_for_kernel(page)
         return page
+
+
+def wait_for_kernel(page: Page, status: str = "idle") -> None:
+    """Wait until the page has loaded, and its kernel has this status."""
+    page.wait_for_function(
+        "status => window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus === status",
+        arg=status,
+    )
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 
 def command(page: Page, name: str) -> None:
@@ -65,15 +73,18 @@ def command(page: Page, name: str) -> None:
 
 
 @contextmanager
-def running_lab(folder: Path) -> Iterator[Lab]:
-    """Serve `folder` with this interpreter's JupyterLab, apart from the user's own Jupyter settings."""
+def running_lab(folder: Path, app: str = "jupyterlab", packages: Path | None = None) -> Iterator[Lab]:
+    """Serve `folder`, apart from the user's own Jupyter settings.
+
+    `app` is ``jupyterlab`` or ``notebook``. What pip has installed into `packages` comes first.
+    """
     token = secrets.token_hex(16)
     with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
         home = Path(temporary)
-        server = _start_server(folder, home, token)
+        server = _start_server(folder, home, token, app, packages)
         try:
             browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_FLAGS)
-            yield Lab(folder, _url_of(server, home), token, browser)
+            yield Lab(folder, _url_of(server, home), token, browser, app)
             browser.close()
         finally:
             server.terminate()
@@ -83,7 +94,9 @@ def running_lab(folder: Path) -> Iterator[Lab]:
                 server.kill()
 
 
-def _start_server(folder: Path, home: Path, token: str) -> subprocess.Popen[bytes]:
+def _start_server(
+    folder: Path, home: Path, token: str, app: str, packages: Path | None
+) -> subprocess.Popen[bytes]:
     for name, settings in _SETTINGS.items():
         path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -97,20 +110,19 @@ def _start_server(folder: Path, home: Path, token: str) -> subprocess.Popen[byte
         "IPYTHONDIR": "ipython",
     }
     environment = os.environ | {name: str(home / place) for name, place in folders.items()}
+    if packages:
+        environment["PYTHONPATH"] = os.pathsep.join([str(packages), os.environ.get("PYTHONPATH", "")])
+        environment["JUPYTER_PATH"] = str(packages / "share" / "jupyter")
     arguments = [
-        *(
-            "--no-browser",
-            "--allow-root",
-            "--ip=127.0.0.1",
-            "--port=0",
-            "--LabApp.expose_app_in_browser=True",
-        ),
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
+        "--LabApp.expose_app_in_browser=True",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     with (home / "log").open("wb") as log:
         return subprocess.Popen(
-            [sys.executable, "-m", "jupyterlab", *arguments],
+            [sys.executable, "-m", app, *arguments],
             cwd=folder,
             env=environment | {"JUPYTER_TOKEN": token},
             stdin=subprocess.DEVNULL,

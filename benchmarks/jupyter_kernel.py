@@ -44,13 +44,12 @@ class Cell:
     def take(self, kind: str, content: dict[str, Any]) -> None:
         """Record one message."""
         if kind == "execute_reply":
-            self.status = content["status"]
+            self.status, self.error_name = content["status"], content.get("ename", "")
         elif kind == "status" and content["execution_state"] == "idle":
             self.ended = time.monotonic()
         elif kind == "stream":
             setattr(self, content["name"], getattr(self, content["name"]) + content["text"])
         elif kind == "error":
-            self.error_name = content["ename"]
             self.traceback += content["traceback"]
 
 
@@ -63,6 +62,7 @@ class Kernel:
         # The state of each open widget, and when a plot or a static output was last replaced.
         self.widgets: dict[str, dict[str, Any]] = {}
         self.plotted = self.static_output_updated = 0.0
+        self.static_output: dict[str, str] = {}
         self._cells: dict[str, Cell] = {}
         # Not in `folder`, since a socket's path must be short.
         self._home = tempfile.TemporaryDirectory()
@@ -129,17 +129,32 @@ class Kernel:
 
     def slide(self, axis: str, low_steps: int, high_steps: int) -> Cell:
         """Move the handles of the newest slider for `axis`, and wait until the kernel has heard."""
-        identity, slider = next(
-            (identity, state)
-            for identity, state in reversed(self.widgets.items())
-            if state.get("_model_name") == "SelectionRangeSliderModel" and state["description"] == axis
-        )
-        slider["index"] = [slider["index"][0] + low_steps, slider["index"][1] + high_steps]
-        data = {"method": "update", "state": {"index": slider["index"]}, "buffer_paths": []}
+        return self.finish(self.start_sliding(axis, low_steps, high_steps))
+
+    def start_sliding(self, axis: str, low_steps: int, high_steps: int) -> Cell:
+        """Likewise, without waiting."""
+        identity, slider = self.widget("SelectionRangeSliderModel", description=axis)
+        return self.change(identity, index=[slider["index"][0] + low_steps, slider["index"][1] + high_steps])
+
+    def widget(self, model: str, **traits: Any) -> tuple[str, dict[str, Any]]:
+        """Return the id and the state of the newest widget with these traits."""
+        wanted = {"_model_name": model, **traits}
+        return next(each for each in reversed(self.widgets.items()) if wanted.items() <= each[1].items())
+
+    def change(self, identity: str, **traits: Any) -> Cell:
+        """Change a widget, as a user would."""
+        self.widgets[identity] |= traits
+        data = {"method": "update", "state": traits, "buffer_paths": []}
         message = self._client.session.msg("comm_msg", {"comm_id": identity, "data": data})
         cell = self._cells[message["header"]["msg_id"]] = Cell(status="ok")
         self._client.shell_channel.send(message)
-        return self.finish(cell)
+        return cell
+
+    def panel_html(self) -> str:
+        """Return all the HTML that the open widgets show."""
+        return "".join(
+            each["value"] for each in self.widgets.values() if each.get("_model_name") == "HTMLModel"
+        )
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:
         """Take messages in until `condition` holds."""
@@ -196,10 +211,10 @@ class Kernel:
             self.widgets.pop(content["comm_id"], None)
         elif kind == "comm_msg" and (widget := self.widgets.get(content["comm_id"])):
             widget |= content["data"].get("state", {})
-            if widget["_model_name"] == "ImageModel" and message["buffers"]:
+            if 'class="nb-plot"' in str(content["data"].get("state", {}).get("value"))[:100]:
                 self.plotted = time.monotonic()
         elif kind == "update_display_data":
-            self.static_output_updated = time.monotonic()
+            self.static_output_updated, self.static_output = time.monotonic(), content["data"]
         if cell := self._cells.get(message["parent_header"].get("msg_id")):
             cell.take(kind, content)
 

@@ -1,6 +1,6 @@
 """Measure how long a user waits, in a real Jupyter kernel. The targets are for a GPU.
 
-Run: python benchmarks/latency.py [--repeats 3] [edit slider interrupts fault cub first]
+Run: python benchmarks/latency.py [--repeats 3] [edit slider facets interrupts fault cub first]
 """
 
 import argparse
@@ -14,13 +14,20 @@ from pathlib import Path
 
 from jupyter_kernel import Cell, Kernel
 
-PARTS = ("edit", "slider", "interrupts", "fault", "cub", "first")
+PARTS = ("edit", "slider", "facets", "interrupts", "fault", "cub", "first")
 
 SAXPY = """\
 %%nbbench saxpy -a n[pow2]={exponents} -a block=[128,256,512]
 __global__ void saxpy(float a, const float* x, float* y, int n) {{
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i]{edit};
+}}
+"""
+
+FACET = """\
+template <typename T> __global__ void {name}(const T* x, T* y, int n) {{
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = x[i];
 }}
 """
 
@@ -84,12 +91,13 @@ def report(what: str, values: Sequence[float], target: float | None, unit: str =
     print(f"{what:<52}{median:6.2f} {unit}  {verdict:<19} [{each}]", flush=True)
 
 
-def start_trouble(kernel: Kernel, trouble: str) -> Cell:
+def start_trouble(kernel: Kernel, trouble: str, options: str = "") -> Cell:
     """Start `TROUBLED`, and return once it is in trouble."""
     (kernel.folder / "trouble").write_text(trouble)
     began = kernel.folder / "began-2"
     began.unlink(missing_ok=True)
-    cell = kernel.submit(TROUBLED)
+    kernel.static_output = {"text/html": ""}
+    cell = kernel.submit(TROUBLED.replace("\n", f" {options}\n", 1))
     kernel.wait_until(lambda: began.exists() or cell.ended, "the third state")
     assert began.exists(), cell.traceback
     kernel.sleep(0.3)
@@ -114,7 +122,16 @@ class Latencies:
 
     def slider(self) -> None:
         seconds = [self._slide(*steps) for steps in [(-1, 0), (0, 1)] * min(self.repeats, 3)]
-        report("A slider step (3 new states) to the plot", seconds, 0.3)
+        report("A slider step (3 new states) to the plot", seconds, 0.15)
+
+    def facets(self) -> None:
+        kernels = "".join(FACET.format(name=name) for name in "abcdef")
+        axes = (
+            f"-a n[pow2]={'[14:22]' if self.on_gpu else '[4:12]'} -a block=[128,256,512] -a T=[float,double]"
+        )
+        self._timed(f"%%nbbench facets {axes} --timeout 0.01\n{kernels}", "facets")
+        seconds = [self._slide(*steps) for steps in [(1, 0), (-1, 0)] * self.repeats]
+        report("A slider step to six facets of six variants", seconds, 0.25)
 
     def interrupts(self) -> None:
         for trouble in ("sampling", "compiling", "an endless kernel"):

@@ -176,7 +176,7 @@ class Trial:
         if not (may_finish and cell.status == "ok"):
             said = cell.traceback
             assert cell.error_name == "Interrupted", f"The cell ended as {cell.status}: {said} {cell.stderr}"
-            assert len(said) == 1, f"Not one line: {said}"
+            assert len(said) <= 1, f"More than one line: {said}"
         assert not cell.stdout + cell.stderr, f"Stray output: {cell.stdout + cell.stderr}"
 
     def _interrupt_slider(self) -> None:

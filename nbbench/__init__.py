@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from nbbench._report.plots.plot import plot
     from nbbench._results.comparison import compare
     from nbbench._results.formats.files import load
+    from nbbench._results.journal.reading import history
     from nbbench._worker.setup.state import State
 
 if os.name == "nt":
@@ -44,6 +45,7 @@ __all__ = [
     "compare",
     "ctype",
     "devices",
+    "history",
     "last",
     "load",
     "plot",
@@ -63,6 +65,7 @@ _NAMES_BY_MODULE = {
     "_worker.setup.state": ["State"],
     "_report.plots.plot": ["plot"],
     "_results.comparison": ["compare"],
+    "_results.journal.reading": ["history"],
     "_results.formats.files": ["load"],
     "_model.schema": ["Device"],
     "_model.ctype": ["CType", "ctype"],

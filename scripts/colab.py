@@ -19,6 +19,7 @@ QUICK_TESTS = [
     "tests/benchmark/test_benchmark.py",
     "tests/benchmark/test_surroundings.py",
     "tests/notebook/panel",
+    "tests/notebook/test_without_threads.py",
     "tests/released",
     "tests/report",
     "tests/results/test_comparison.py",

@@ -18,6 +18,11 @@ OLDEST_PYTHON = (3, 11)
 OLDEST_FOR_CUDA_13 = (7, 5)
 # Two builds of CuPy overwrite each other's files.
 OTHER_CUPY = {"cu12": "cupy-cuda13x", "cu13": "cupy-cuda12x", "nvrtc": "cupy-cuda12x"}
+# For the tests of the panel. Each set goes into a folder of .venv/older, to be put before the usual packages.
+OLDER_PACKAGES = {
+    "ipykernel-7.0": ["ipykernel==7.0.1", "nest-asyncio"],
+    "ipywidgets-7": ["ipywidgets==7.8.5", "jupyterlab-widgets==1.1.11", "ipython-genutils"],
+}
 
 
 def driver_major():
@@ -71,7 +76,9 @@ def main(purpose):
     driver = driver_major()
     chosen = extras(purpose, driver, sys.platform, capabilities() if driver else ())
     target = ".[{}]".format(",".join(chosen))
-    wanted = hashlib.sha256(target.encode() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    # Even an editable install copies the JupyterLab extension.
+    inputs = [ROOT / "pyproject.toml", ROOT / "labextension" / "package.json", Path(__file__)]
+    wanted = hashlib.sha256(target.encode() + b"".join(path.read_bytes() for path in inputs)).hexdigest()
     stamp = VENV / f"installed-{purpose}"
     if stamp.exists() and stamp.read_text() == wanted:
         return
@@ -80,6 +87,16 @@ def main(purpose):
         run(PYTHON, "-m", "pip", "uninstall", "--yes", other)
     print(f"Installing {target} into .venv", flush=True)
     run(PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "--editable", target)
+    if purpose == "dev":
+        for name, packages in OLDER_PACKAGES.items():
+            options = [
+                "--disable-pip-version-check",
+                "--no-deps",
+                "--upgrade",
+                "--target",
+                VENV / "older" / name,
+            ]
+            run(PYTHON, "-m", "pip", "install", *options, *packages)
     stamp.write_text(wanted)
 
 

@@ -2,7 +2,10 @@
 
 import functools
 import importlib.util
+import subprocess
+import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -43,6 +46,31 @@ def in_own_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def backend(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The folder into which pip has installed the project's wheel."""
+    pytest.importorskip("hatchling", reason="needs hatchling")
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
+    subprocess.run(build, cwd=Path(__file__).parents[1], check=True, capture_output=True)
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile", "--target"]
+    subprocess.run([*install, folder / "site", *folder.glob("*.whl")], check=True, capture_output=True)
+    return folder / "site"
+
+
+@pytest.fixture
+def older():
+    """Return a function that finds a folder of older packages, which ``make dev`` installs."""
+
+    def find(name):
+        folder = Path(sys.prefix, "older", name)
+        if not folder.is_dir():
+            pytest.skip(f"needs {folder}, from make dev")
+        return folder
+
+    return find
 
 
 @pytest.fixture

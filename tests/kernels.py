@@ -36,8 +36,12 @@ def details(bench):
     return controller_of(bench).measurements.details
 
 
+def printed(bench):
+    return controller_of(bench).measurements.printed.text()
+
+
 def notes(bench):
-    return " ".join(details(bench).notes)
+    return " ".join(controller_of(bench).measurements.notes)
 
 
 def checks(bench):

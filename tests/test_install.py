@@ -1,11 +1,12 @@
 """The wheel holds all that nbbench needs, and ``make`` picks the extras that fit."""
 
+import hashlib
+import json
 import os
 import runpy
 import subprocess
 import sys
 import tomllib
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -29,17 +30,6 @@ print(sys.modules["nbbench"].__file__)
 """
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    pytest.importorskip("hatchling", reason="needs hatchling")
-    folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder / "site")
-    return folder / "site"
-
-
 def files_in(folder):
     paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return {path for path in paths if "__pycache__" not in path.parts}
@@ -49,6 +39,14 @@ def test_wheel_holds_every_file_of_the_package(installed):
     shipped = files_in(installed / "nbbench")
     assert shipped == files_in(ROOT / "nbbench")
     assert {path.suffix for path in shipped} >= {".py", ".cu", ".h", ".css", ".typed"}
+
+
+def test_wheel_holds_the_extension_under_an_address_that_changes_with_it(installed):
+    folder = installed / "share" / "jupyter" / "labextensions" / "nbbench"
+    assert files_in(folder) == files_in(ROOT / "labextension")
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("static/*.js"))))
+    package = json.loads((folder / "package.json").read_text())
+    assert package["jupyterlab"]["_build"]["load"] == f"static/remoteEntry.js?v={digest.hexdigest()[:12]}"
 
 
 def test_wheel_has_the_packages_version_and_its_command(installed):

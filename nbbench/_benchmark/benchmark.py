@@ -13,10 +13,10 @@ from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
-from nbbench._benchmark.listing import listing
-from nbbench._benchmark.measurements import Measurements, state_key
+from nbbench._benchmark.listing import first_specialisation, listing
+from nbbench._benchmark.measurements import Measurements
 from nbbench._engine.placement import DeviceChoice
-from nbbench._model.axes import is_integer, make_axis
+from nbbench._model.axes import is_integer, make_axis, state_key
 from nbbench._model.ctype import CType
 from nbbench._model.errors import InputError
 from nbbench._model.job import Setup
@@ -28,7 +28,7 @@ from nbbench._model.text import plain
 from nbbench._results import comparison
 from nbbench._results.formats import files
 from nbbench._results.frame import to_frame, union
-from nbbench._results.journal import history_frame
+from nbbench._results.journal.reading import history_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -223,12 +223,12 @@ class Benchmark:
         return comparison.best(measurements.frame(), list(map(str, _several(by))))
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
-        """Return a kernel's PTX. `axes` pick the specialisation, and the default is the first."""
-        return listing(self._controller, listings.ptx, kernel, axes)
+        """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation."""
+        return self._listing(listings.ptx, kernel, axes)
 
     def sass(self, kernel: str | None = None, /, **axes: Any) -> str:
         """Return a kernel's machine code, by source line. The arguments are those of `ptx`."""
-        return listing(self._controller, listings.sass, kernel, axes)
+        return self._listing(listings.sass, kernel, axes)
 
     def source(self, revision: str | None = None) -> str:
         """Return the CUDA text and the Python part, of this revision or of one in `history`."""
@@ -257,6 +257,10 @@ class Benchmark:
     def __repr__(self) -> str:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
+
+    def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:
+        state, expression = first_specialisation(self._controller.measurements, kernel, axes)
+        return listing(self._controller, generate, state, expression)
 
     def _define(self, name: str | None, definition: Definition, hooks: Sequence[Hooks]) -> None:
         global _latest

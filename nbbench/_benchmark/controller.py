@@ -20,7 +20,8 @@ from nbbench._model.library_settings import per_thread
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
 from nbbench._results.frame import to_frame
-from nbbench._results.journal import RunRecord, read_runs
+from nbbench._results.journal.reading import read_runs
+from nbbench._results.journal.record import RunRecord
 
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark
@@ -70,9 +71,12 @@ class Controller:
         revision = self.definition.revision(space, kept)
         hooks = [*global_hooks, *self.hooks]
         job = self.definition.job(revision, space.states(), hooks)
+        if again:
+            self.measurements.expire(job.states)
         # The sweep counts again once it knows its devices.
-        missing = [state for state in job.states if again or not self.measurements.has(state, None)]
-        sweep = Sweep(len(missing), in_background)
+        sweep = Sweep(self.measurements.count_missing(job.states), in_background)
+        if not job.states:
+            sweep.warn("--where excludes every one of these states, so there is nothing to measure.")
         if outdated := self.definition.copies.outdated():
             sweep.warn(
                 f"{self.name} still uses the earlier value of {', '.join(outdated)}, which its cell copied. "
@@ -83,7 +87,7 @@ class Controller:
             for each in earlier:
                 if each.in_background:
                     each.stop()
-            sweep.start(lambda: self._measure(sweep, revision, job, hooks, again), after=earlier)
+            sweep.start(lambda: self._measure(sweep, revision, job, hooks), after=earlier)
             self._sweeps = [*earlier, sweep]
         return sweep
 
@@ -93,7 +97,7 @@ class Controller:
 
     def runs(self, except_revision: str | None = None) -> Iterator[RunRecord]:
         """Yield this benchmark's runs from the journal, newest first."""
-        return read_runs(self.definition.journal_folder, self.name, except_revision)
+        return read_runs(self.definition.journal_folder, self.name, lambda each: each != except_revision)
 
     def previous_rows(self) -> pd.DataFrame | None:
         """Return the rows of the latest other revision that gave a time, or `None`."""
@@ -106,7 +110,7 @@ class Controller:
                 return to_frame(list(latest.values()), run.axes)
         return None
 
-    def _measure(self, sweep: Sweep, revision: Revision, job: Job, hooks: list[Hooks], again: bool) -> None:
+    def _measure(self, sweep: Sweep, revision: Revision, job: Job, hooks: list[Hooks]) -> None:
         if revision.id != self.measurements.revision.id:
             self.measurements = Measurements(self.name, self.definition, revision)
         placement = self._placement(sweep)
@@ -115,8 +119,10 @@ class Controller:
             self.measurements = Measurements(self.name, self.definition, revision)
         measurements = self.measurements
         measurements.begin_sweep(revision, placement.devices, placement.reason)
+        if self.definition.options.resume:
+            measurements.resume(job.states, placement.devices)
         # What kept every state from binding, such as a missing file, may have been mended since.
-        again = again or measurements.refusal() is not None
+        again = measurements.refusal() is not None
         pending = {
             device: [i for i, state in enumerate(job.states) if again or not measurements.has(state, device)]
             for device in placement.targets

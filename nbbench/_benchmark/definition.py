@@ -23,6 +23,7 @@ from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
 from nbbench._model.program import CELL, Program, SourceFile, place, python_name
 from nbbench._model.space import Space
+from nbbench._results.journal.record import FOLDER_NAME
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
@@ -80,7 +81,7 @@ class Definition:
     @property
     def journal_folder(self) -> Path:
         """Where its runs are recorded."""
-        return self.folder / ".nbbench"
+        return self.folder / FOLDER_NAME
 
     def revision(self, space: Space, thread_settings: Settings) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""

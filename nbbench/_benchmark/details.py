@@ -4,15 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nbbench._benchmark.definition import Revision
-from nbbench._model.axes import Values
 from nbbench._model.job import StateResult
 from nbbench._model.schema import EMULATION_WARNING, Device
 
-_MOST_OUTPUT_CHARACTERS = 1 << 20
-
 
 class Details:
-    """The devices, the defaults used, the compiler's log and printed output.
+    """The devices, the compiler and the notes.
 
     Any thread may read it, since each attribute is replaced and never changed in place.
     """
@@ -20,8 +17,6 @@ class Details:
     def __init__(self, revision: Revision) -> None:
         self.devices: list[Device] = []
         self.compiler = ""
-        self.log = ""
-        self.output = ""
         # Along these axes, unchecked outputs differ and no majority agrees.
         self.undecided_axes: list[str] = []
         self._notes = [*_source_notes(revision), *revision.surroundings.notes]
@@ -63,7 +58,7 @@ class Details:
         """Record where a sweep runs, and why there."""
         self.devices, self._reason = list(dict.fromkeys([*self.devices, *devices])), reason
 
-    def add(self, state: Values, device: Device, result: StateResult) -> None:
+    def add(self, device: Device, result: StateResult) -> None:
         """Take in a finished state."""
         self.place([device], self._reason)
         self._defaults = list(dict.fromkeys(self._defaults + result.defaults))
@@ -72,18 +67,6 @@ class Details:
         self._settings = list(dict.fromkeys(self._settings + settings))
         self.compiler = result.compiler or self.compiler
         self._compiler_note = result.compiler_note or self._compiler_note
-        self.log = result.log or self.log
-        if result.output and len(self.output) < _MOST_OUTPUT_CHARACTERS:
-            self._add_output(state, result.output)
-
-    def _add_output(self, state: Values, output: str) -> None:
-        text = output.removesuffix("\n") + "\n"
-        if state:
-            title = ", ".join(f"{name}={value}" for name, value in state.items())
-            text = f"[{title}]\n{text}"
-        if len(self.output) + len(text) >= _MOST_OUTPUT_CHARACTERS:
-            text += "[Later states' output is left out.]\n"
-        self.output += text
 
 
 def _source_notes(revision: Revision) -> list[str]:

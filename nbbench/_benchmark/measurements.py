@@ -1,5 +1,6 @@
 """All that has been measured of one revision: rows, samples, details, and their journal."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -12,19 +13,22 @@ import pandas as pd
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
+from nbbench._benchmark.printed import Printed
+from nbbench._benchmark.resume import EarlierStates, conditions_of, state_line
 from nbbench._benchmark.variant_names import VariantNames
-from nbbench._model.axes import Values, stored
+from nbbench._model.axes import StateKey, Values, state_key, stored
 from nbbench._model.errors import CompileError, NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
 from nbbench._model.sizes import Workload, declared_sizes, measured_sizes
-from nbbench._model.text import storable
+from nbbench._model.text import counted, storable
 from nbbench._results.frame import to_frame
-from nbbench._results.journal import Journal, RunRecord
+from nbbench._results.journal.reading import read_runs
+from nbbench._results.journal.record import RunRecord
+from nbbench._results.journal.writing import Journal
 
-StateKey = tuple[Any, ...]
 _EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
 
 
@@ -36,11 +40,6 @@ class Entry(NamedTuple):
     result: VariantResult
 
 
-def state_key(state: Values) -> StateKey:
-    """Return what identifies a state."""
-    return tuple(map(stored, state.values()))
-
-
 class Measurements:
     """One sweep at a time adds to it, while any thread may read it."""
 
@@ -48,13 +47,20 @@ class Measurements:
         self.revision = revision
         self.space = definition.space
         self.details = Details(revision)
+        self.printed = Printed()
+        # This rises whenever the rows change.
+        self.version = 0
         self.variants = VariantNames(definition.evident_variants(revision), revision.setup.facts.baseline)
         self.journal = None if definition.options.no_journal else _journal(benchmark, definition, revision)
+        self._definition = definition
+        self._earlier: EarlierStates | None = None
+        self._resumed: set[StateKey] = set()
         self._labels = {"benchmark": benchmark, "revision": revision.id}
         # A cluster measures each state once, on any one of its devices.
         self._is_spread = definition.cluster is not None
         self._lock = threading.Lock()
         self._entries: dict[StateKey, dict[DeviceKey, list[Entry]]] = {}
+        self._expired: set[tuple[StateKey, DeviceKey]] = set()
         self._workloads: dict[StateKey, tuple[Values, Workload]] = {}
 
     def were_taken_on(self, devices: Sequence[Device]) -> bool:
@@ -75,18 +81,49 @@ class Measurements:
             Entry(self._row(state, device, name, result, name == outcome.baseline), state, result)
             for name, result in outcome.variants.items()
         ]
-        self.details.add(state, device, outcome)
+        self.details.add(device, outcome)
+        self.printed.add(state, outcome.output)
         with self._lock:
             others = {} if self._is_spread else self._entries.get(key, {})
             self._entries[key] = others | {device_key(device): entries}
+            self._expired.discard((key, device_key(device)))
+            self._resumed.discard(key)
+            self.version += 1
             if outcome.workload:
                 self._workloads[key] = state, outcome.workload
         if self.journal:
             software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
             self.journal.add_environment(asdict(device) | software)
-            for entry in entries:
-                self.journal.add_row(entry.row)
+            self.journal.add_state([entry.row for entry in entries], state_line(state, device, outcome))
         return [entry.row for entry in entries]
+
+    def resume(self, states: Sequence[Values], devices: Sequence[Device]) -> None:
+        """Take those of `states` that were never measured here from the journal's earlier runs."""
+        if self._earlier is None:
+            name, revision = self._labels["benchmark"], self.revision.id
+            runs = read_runs(self._definition.journal_folder, name, lambda each: each == revision)
+            self._earlier = EarlierStates(runs, conditions_of(self._definition))
+        for state, device in itertools.product(states, devices):
+            present = self._entries.get(state_key(state), {})
+            is_measured = bool(present) if self._is_spread else device_key(device) in present
+            if not is_measured and (earlier := self._earlier.take(state, device)):
+                self.variants.learn(list(earlier.variants), earlier.baseline)
+                self.add(state, device, earlier)
+                self._resumed.add(state_key(state))
+        if self._resumed:
+            self.compare_states()
+
+    @property
+    def notes(self) -> list[str]:
+        """What ``--resume`` has done, and then the notes of `details`."""
+        if self._resumed:
+            taken = counted(len(self._resumed), "state")
+            resumed = f"--resume took {taken} from the journal, which keeps no samples and no printed output."
+        elif self._earlier and self._earlier.why_none:
+            resumed = f"--resume took nothing, since {self._earlier.why_none}."
+        else:
+            return self.details.notes
+        return [resumed, *self.details.notes]
 
     def compare_states(self) -> None:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
@@ -99,16 +136,34 @@ class Measurements:
             )
             if not columns.items() <= row.items():
                 row.update(columns)
+                self.version += 1
                 if self.journal:
                     self.journal.correct_row(row)
 
+    def expire(self, states: Sequence[Values]) -> None:
+        """Have `states` count as missing. Their rows stay until they are measured again."""
+        with self._lock:
+            for key in map(state_key, states):
+                self._expired.update((key, device) for device in self._entries.get(key, ()))
+
     def has(self, state: Values, device: Device | None) -> bool:
-        """Tell whether a state is measured, undisturbed, on a device, or with `None` on any."""
+        """Tell whether a state needs no measuring on a device, or with `None` on at least one."""
+        key = state_key(state)
         return any(
-            not any(entry.result.figures.get("disturbed") for entry in entries)
-            for key, entries in self._entries.get(state_key(state), {}).items()
-            if device is None or key == device_key(device)
+            (key, own) not in self._expired
+            and not any(each.result.figures.get("disturbed") for each in entries)
+            for own, entries in self._entries.get(key, {}).items()
+            if device is None or own == device_key(device)
         )
+
+    def has_run(self, state: Values) -> bool:
+        """Tell whether a state has rows that did not come from the journal."""
+        return state_key(state) in self._entries and state_key(state) not in self._resumed
+
+    def count_missing(self, states: Sequence[Values]) -> int:
+        """Count the states that a sweep on the same devices would measure."""
+        devices = [None] if self._is_spread or not self.details.devices else self.details.devices
+        return sum(not all(self.has(state, device) for device in devices) for state in states)
 
     def entries(self, states: Sequence[Values] | None = None) -> list[Entry]:
         """List the entries of `states` in their order, or all entries in sweep order."""
@@ -209,6 +264,7 @@ def _journal(benchmark: str, definition: Definition, revision: Revision) -> Jour
         files={file.name: file.text for file in revision.program.files},
         python=revision.setup.text,
         flags=list(revision.program.flags),
+        conditions=conditions_of(definition),
     )
     return Journal(definition.journal_folder, record)
 

@@ -73,7 +73,7 @@ class Recorder:
 
     def warn_of_unused_axes(self) -> None:
         """Catch what reading the source cannot, such as a ``block`` axis beside ``kernel[grid, 256]``."""
-        if not self._all_states_ran or self._sweep.done < len(self._job.states):
+        if not self._all_states_ran or self._sweep.done < max(len(self._job.states), 1):
             return
         space = self._measurements.space
         for name in space.names:

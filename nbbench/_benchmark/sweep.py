@@ -53,8 +53,17 @@ class Sweep:
     @property
     def obstacle(self) -> str:
         """What it is waiting for, if anything."""
-        for device in filter(pool.is_waiting_for, self.devices):
-            return f"waiting for GPU {device.id}, on which another notebook or script is running nbbench"
+        for device in self.devices:
+            if (worker := pool.worker_on(device)) and worker.is_waiting:
+                return f"waiting for GPU {device.id}, on which another notebook or script is running nbbench"
+        return ""
+
+    @property
+    def long_task(self) -> str:
+        """What has kept a worker for some seconds, if anything. It may be a hang."""
+        for worker in filter(None, map(pool.worker_on, self.devices)):
+            if (transcript := worker.transcript) and (words := transcript.long_task()):
+                return words
         return ""
 
     def start(self, work: Callable[[], None], after: Sequence["Sweep"]) -> None:

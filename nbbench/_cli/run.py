@@ -140,12 +140,13 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
         print(f"nbbench: {benchmark.name}: {error}", file=sys.stderr)
         return False
     if not is_quiet:
-        details = controller_of(benchmark).measurements.details
+        measurements = controller_of(benchmark).measurements
+        details = measurements.details
         parts = [
             f"# {benchmark.name}",
             details.header,
-            *details.notes,
-            details.output.rstrip(),
+            *measurements.notes,
+            measurements.printed.text().rstrip(),
             text_table(df),
         ]
         print("\n".join(filter(None, parts)), end="\n\n", flush=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nbbench._backends import discovery
-from nbbench._engine.process import POLL_S, StopFlag, Transcript, Worker, WorkerFailure, worker_environment
+from nbbench._engine.process import POLL_S, StopFlag, Worker, WorkerFailure, worker_environment
+from nbbench._engine.transcript import Transcript
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
 from nbbench._model.library_settings import LIBRARY_VARIABLES
@@ -107,11 +108,10 @@ class Pool:
         with holder.taken(stop):
             yield _with_retries(ready)
 
-    def is_waiting_for(self, device: Device) -> bool:
-        """Tell whether our worker is waiting for a device that another process's worker holds."""
+    def worker_on(self, device: Device) -> Worker | None:
+        """Return a device's worker, only to see what it is doing."""
         holder = self._holders.get((device.backend, device.id))
-        worker = holder.worker if holder else None
-        return worker is not None and worker.is_waiting
+        return holder.worker if holder else None
 
     def close_job(self, job_id: str) -> None:
         """Free what the workers hold for a job."""

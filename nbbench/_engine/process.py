@@ -11,19 +11,18 @@ import sys
 import threading
 import time
 import weakref
-from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any
 
+from nbbench._engine.transcript import Transcript
 from nbbench._model.errors import BackendError
-from nbbench._model.job import MAX_OUTPUT_BYTES, Outdated, Stopped
+from nbbench._model.job import Outdated, Stopped
 from nbbench._model.messages import Answer, Close, Declared, Fault, Refusal, Retire, Running, Stop, Waiting
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
 _STOP_GRACE_S = 0.1
 _EXIT_GRACE_S = 1.0
-_TAIL_BYTES = 2000
 _SIGNAL_MEANINGS = {
     signal.SIGSEGV: "An illegal memory access",
     signal.SIGBUS: "An illegal memory access",
@@ -48,29 +47,6 @@ class WorkerFailure(Exception):
         self.status = status
 
 
-@dataclass
-class Transcript:
-    """What a worker reported and printed during one request."""
-
-    declared: Declared | None = None
-    running: Running = field(default_factory=Running)
-    printed: bytearray = field(default_factory=bytearray)
-    tail: bytes = b""
-
-    @property
-    def output(self) -> str:
-        """The printed text, cut at the limit."""
-        text = self.printed[:MAX_OUTPUT_BYTES].decode(errors="replace")
-        if len(self.printed) > MAX_OUTPUT_BYTES:
-            text += f"\n[Output cut at {MAX_OUTPUT_BYTES >> 10} KiB.]\n"
-        return text
-
-    @property
-    def last_line(self) -> str:
-        """The last printed line, which often says why a process died."""
-        return self.tail.decode(errors="replace").strip().rpartition("\n")[2]
-
-
 def worker_environment() -> dict[str, str]:
     """Return the environment variables for a worker."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
@@ -84,6 +60,8 @@ class Worker:
     def __init__(self) -> None:
         self.jobs: set[str] = set()
         self.is_waiting = False
+        # That of the request which it is working on.
+        self.transcript: Transcript | None = None
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
         self._lifeline = os.fdopen(write_end, "wb")
@@ -120,6 +98,7 @@ class Worker:
         """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, `Outdated` or a refusal."""
         if stop.is_set:
             raise Stopped
+        self.transcript = transcript
         try:
             self._connection.send(request)
             reply = self._await_reply(stop, transcript)
@@ -128,6 +107,8 @@ class Worker:
         except BaseException:
             self.kill()
             raise
+        finally:
+            self.transcript = None
         self._drain(transcript)
         if isinstance(reply, Fault):
             if reply.is_fatal:
@@ -199,7 +180,7 @@ class Worker:
             if self._connection.fileno() in ready:
                 message = self._connection.recv()
                 if isinstance(message, Running):
-                    transcript.running = message
+                    transcript.take_news(message)
                     hang_at = time.monotonic() + (message.limit or math.inf)
                 elif isinstance(message, Declared):
                     transcript.declared = message
@@ -221,9 +202,7 @@ class Worker:
     def _drain(self, transcript: Transcript) -> None:
         # One read empties the pipe, and a worker that prints for ever cannot keep us here.
         with contextlib.suppress(BlockingIOError):
-            data = os.read(self._output.fileno(), 1 << 20)
-            transcript.printed += data[: MAX_OUTPUT_BYTES + 1 - len(transcript.printed)]
-            transcript.tail = (transcript.tail + data)[-_TAIL_BYTES:]
+            transcript.take_output(os.read(self._output.fileno(), 1 << 20))
 
     def _cause_of_death(self, transcript: Transcript) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):

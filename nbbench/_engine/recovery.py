@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from nbbench._engine.pool import pool
-from nbbench._engine.process import StopFlag, Transcript, WorkerFailure
+from nbbench._engine.process import StopFlag, WorkerFailure
+from nbbench._engine.transcript import Transcript
 from nbbench._model.job import Job, Outdated, StateResult, Task, VariantResult
 from nbbench._model.schema import Device
 
@@ -19,7 +20,7 @@ class Recovery:
     device: Device
     stop: StopFlag
     without_hot_time: set[str]
-    _outputs: list[str] = field(default_factory=list)
+    _output: dict[str, str] = field(default_factory=dict)
 
     def measure(self, task: Task) -> StateResult:
         """Return a result for every variant that `task` does not exclude."""
@@ -27,7 +28,7 @@ class Recovery:
         for name in self.without_hot_time & result.variants.keys():
             if "time_s" in result.variants[name].figures:
                 result.variants[name].messages.append(_NO_HOT_TIME)
-        result.output = "".join(self._outputs)
+        result.output = self._output
         return result
 
     def _measure(self, task: Task, failed: Mapping[str, VariantResult]) -> StateResult:
@@ -49,9 +50,8 @@ class Recovery:
                 return result
         finally:
             # A repeated attempt prints the same again.
-            if not any(transcript.output in earlier for earlier in self._outputs):
-                self._outputs = [each for each in self._outputs if each not in transcript.output]
-                self._outputs.append(transcript.output)
+            for name, text in transcript.output.items():
+                self._output[name] = max(text, self._output.get(name, ""), key=len)
 
     def _recover(
         self, task: Task, failed: Mapping[str, VariantResult], transcript: Transcript, failure: VariantResult

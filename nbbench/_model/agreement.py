@@ -90,5 +90,6 @@ class StateDigest:
 
     # Equal for two states only if their kernels, input arrays and scalar arguments are.
     inputs: int
-    launch_shapes: tuple[Any, ...]
+    # Each launch's grid, block and shared memory, as text.
+    launch_shapes: str
     outputs: dict[str, OutputDigest]

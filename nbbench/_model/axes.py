@@ -22,6 +22,7 @@ PAIRS_HINT = "Give each place an axis of its own, as in -a rows,cols=[(32,768),(
 
 Value = bool | int | float | str | CType
 Values = Mapping[str, Value]
+StateKey = tuple[Any, ...]
 
 
 class PowersOfTwo(list[int]):
@@ -64,6 +65,11 @@ def are_numbers(values: Sequence[Any]) -> bool:
 def stored(value: Value) -> bool | int | float | str:
     """Return `value` as a DataFrame and a file hold it."""
     return value.name if isinstance(value, CType) else value
+
+
+def state_key(state: Values) -> StateKey:
+    """Return what identifies a state."""
+    return tuple(map(stored, state.values()))
 
 
 @dataclass(frozen=True)

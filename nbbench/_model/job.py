@@ -13,7 +13,6 @@ from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.sizes import Workload
 
-MAX_OUTPUT_BYTES = 64 << 10
 # These hide a notebook variable of the same name. Never add to them: a later built-in yields to
 # the notebook's variable, so that older notebooks keep their meaning.
 HIDING_BUILT_INS = frozenset(
@@ -109,8 +108,8 @@ class VariantResult:
     digest: StateDigest | None = None
     figures: dict[str, Any] = field(default_factory=dict)
     samples: Any = ()
-    # The C++ name of each kernel that it launched, by plain name.
-    kernels: dict[str, str] = field(default_factory=dict)
+    # The C++ name of each kernel that it launched.
+    kernels: list[str] = field(default_factory=list)
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
 
@@ -137,8 +136,8 @@ class StateResult:
     settings: Settings = field(default_factory=dict)
     compiler: str = ""
     compiler_note: str = ""
-    log: str = ""
-    output: str = ""
+    # What each variant printed, and under "" what the set-up did.
+    output: dict[str, str] = field(default_factory=dict)
 
 
 class Stopped(BaseException):

@@ -1,11 +1,26 @@
 """What passes between a worker and its supervisor. A `Task` is a request too."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nbbench._model.errors import NbbenchError
 from nbbench._model.job import Job
 from nbbench._model.schema import Device
+
+_PRINTER_MARK = re.compile(rb"\x1enbbench ([0-9a-f]*)\x1e")
+
+
+def printer_mark(variant: str) -> bytes:
+    """Return what a worker prints before a variant's output. A message could overtake the output."""
+    return b"\x1enbbench %b\x1e" % variant.encode().hex().encode()
+
+
+def printed_by(data: bytes, first: str) -> list[tuple[str, bytes]]:
+    """Split output at each `printer_mark`. `first` printed what comes before any."""
+    parts = _PRINTER_MARK.split(data)
+    names = [bytes.fromhex(name.decode()).decode() for name in parts[1::2]]
+    return list(zip([first, *names], parts[::2], strict=True))
 
 
 class Call(NamedTuple):

@@ -69,6 +69,9 @@ class Options:
         1, int, "check on this many sets of inputs, each with another seed (1)", above_zero=True
     )
     no_journal: bool = _option(False, bool, "write nothing under .nbbench/", per_state=False)
+    resume: bool = _option(
+        False, bool, "take this revision's rows from the journal, and measure the rest", per_state=False
+    )
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """Return a copy with `changes`, refusing unknown names and bad values."""

@@ -1,9 +1,9 @@
 """Showing a benchmark in whatever way the place allows: a panel, a static output or plain text."""
 
+import contextlib
 import sys
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import weakref
+from typing import TYPE_CHECKING, Any
 
 from IPython import get_ipython
 
@@ -11,10 +11,12 @@ from nbbench._benchmark.benchmark import Benchmark, controller_of
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.sweep import Sweep
+from nbbench._model.errors import Interrupted
 from nbbench._model.space import Space
+from nbbench._notebook.pace import Pace
 from nbbench._notebook.progress import ProgressBar
-from nbbench._notebook.static import StaticOutput, plain_text
-from nbbench._notebook.view import Selection, change_in, covering_space, render
+from nbbench._notebook.static import StaticOutput, plain_text, unfinished
+from nbbench._notebook.view import Rendering, Selection, covering_space
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
@@ -23,6 +25,7 @@ _STATIC_PROGRESS_INTERVAL_S = 0.5
 
 # One live panel for each name: two would fight over one sweep, and pile up as a cell is run again.
 _panels: dict[str, "Panel"] = {}
+_shown_interrupts: weakref.WeakSet[Interrupted] = weakref.WeakSet()
 
 
 def run_and_show(bench: Benchmark, *, static: bool) -> None:
@@ -52,7 +55,8 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
     elif static:
         output = StaticOutput(controller)
         output.open()
-        output.show(render(controller, Selection(), controller.previous_rows()))
+        rendering = _everything(controller)
+        output.show(rendering, unfinished(rendering))
     else:
         close_panel(bench.name)
         panel = _new_panel(controller, covering_space(controller))
@@ -66,41 +70,88 @@ def close_panel(name: str) -> None:
         panel.close()
 
 
+def show_interrupt(shell: Any, _: object, interrupt: Interrupted, *__: object, **___: object) -> list[str]:
+    """Handle `Interrupted` for IPython: show it as usual, unless a panel does."""
+    if interrupt not in _shown_interrupts:
+        shell.showtraceback()
+    return []
+
+
+def refresh_panels(_: object = None) -> None:
+    """Redraw each panel whose rows have changed behind its back, as by ``run()`` in another cell."""
+    for panel in list(_panels.values()):
+        panel.catch_up()
+
+
 def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
     panel = _new_panel(controller, controller.space)
-    panel.begin(sweep)
+    panel.begin(sweep, is_blocking=True)
     panel.tick()
     panel.open()
     try:
         sweep.join(panel.tick)
+    except Interrupted as interrupt:
+        # The panel says so, and only for as long as it is true. An error's text could never be taken back.
+        if sweep.interrupted:
+            _shown_interrupts.add(interrupt)
+        raise
     finally:
-        panel.finish()
-        if sweep.error and not controller.measurements.entries():
+        if _error_says_all(controller, sweep):
             close_panel(controller.name)
+            panel.static.show_only(controller.measurements.printed.text())
+        else:
+            panel.finish()
 
 
 def _follow_with_static_output(controller: Controller, sweep: Sweep) -> None:
-    output, progress = StaticOutput(controller), ProgressBar(sweep)
+    output, pace = StaticOutput(controller), Pace(ProgressBar(sweep), _STATIC_PROGRESS_INTERVAL_S)
+
+    def draw() -> None:
+        with pace.drawing():
+            rendering = _everything(controller)
+            output.show(rendering, unfinished(rendering))
+
+    def tick() -> None:
+        if pace.is_progress_due():
+            if pace.is_drawing_due():
+                draw()
+            output.show_progress(pace.progress.html(), pace.progress.words())
+
     output.open()
     try:
-        sweep.join(_now_and_then(lambda: output.show_progress(progress.html(), progress.words())))
+        sweep.join(tick)
     finally:
-        output.show(render(controller, Selection(), controller.previous_rows()))
+        if _error_says_all(controller, sweep):
+            output.show_only(controller.measurements.printed.text())
+        else:
+            draw()
 
 
 def _follow_with_text(controller: Controller, sweep: Sweep) -> None:
-    progress = ProgressBar(sweep)
+    pace = Pace(ProgressBar(sweep), _STATIC_PROGRESS_INTERVAL_S)
 
     def overwrite_line(text: str) -> None:
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
 
-    tick = _now_and_then(lambda: overwrite_line(progress.words())) if sys.stderr.isatty() else None
+    def tick() -> None:
+        if pace.is_progress_due():
+            overwrite_line(pace.progress.words())
+
     try:
-        sweep.join(tick)
+        sweep.join(tick if sys.stderr.isatty() else None)
     finally:
-        if tick:
+        if sys.stderr.isatty():
             overwrite_line("")
-        _print(controller)
+        if _error_says_all(controller, sweep):
+            print(controller.measurements.printed.text(), end="")
+        else:
+            _print(controller)
+
+
+def _error_says_all(controller: Controller, sweep: Sweep) -> bool:
+    """Tell whether the sweep failed with no rows, or with none but those that repeat its error."""
+    measurements = controller.measurements
+    return sweep.error is not None and (not measurements.entries() or measurements.refusal() is not None)
 
 
 def _new_panel(controller: Controller, space: Space) -> "Panel":
@@ -108,26 +159,21 @@ def _new_panel(controller: Controller, space: Space) -> "Panel":
     from nbbench._notebook.panel.panel import Panel
 
     panel = _panels[controller.name] = Panel(controller, space)
+    if shell := get_ipython():
+        with contextlib.suppress(ValueError):
+            shell.events.unregister("post_run_cell", refresh_panels)
+        shell.events.register("post_run_cell", refresh_panels)
     return panel
 
 
+def _everything(controller: Controller) -> Rendering:
+    return Rendering(controller, Selection(), controller.previous_rows())
+
+
 def _print(controller: Controller) -> None:
-    rows = controller.measurements.frame()
-    if text := plain_text(controller, rows, change_in(rows, controller.previous_rows())):
+    if text := plain_text(_everything(controller)):
         print(text)
 
 
 def _has_kernel() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
-
-
-def _now_and_then(action: Callable[[], None]) -> Callable[[], None]:
-    last = time.monotonic()
-
-    def tick() -> None:
-        nonlocal last
-        if time.monotonic() - last >= _STATIC_PROGRESS_INTERVAL_S:
-            action()
-            last = time.monotonic()
-
-    return tick

@@ -89,5 +89,7 @@ def register(shell: Any) -> NBBench:
     """Add the magic, unless a reload finds it there, with its defaults and panels."""
     if not isinstance(shell.magics_manager.registry.get("NBBench"), NBBench):
         shell.register_magics(NBBench)
+        if not shell.custom_exceptions:  # IPython has room for only one such handler.
+            shell.set_custom_exc((Interrupted,), display.show_interrupt)
     magics: NBBench = shell.magics_manager.registry["NBBench"]
     return magics

@@ -28,8 +28,8 @@ class ProgressBar:
         sweep = self.sweep
         count = f"{sweep.done:,} of {counted(sweep.total, 'state')}"
         if not sweep.finished:
-            if obstacle := sweep.obstacle:
-                return f"{count}, {obstacle}"
+            if delay := sweep.obstacle or sweep.long_task:
+                return f"{count}, {delay}"
             left = self.seconds_left
             return count if left is None else f"{count}, about {duration(left)} left"
         if sweep.interrupted or sweep.error:

@@ -4,18 +4,16 @@ import base64
 import uuid
 from typing import Any
 
-import pandas as pd
 from IPython.display import display, update_display
 
 from nbbench._benchmark.controller import Controller
-from nbbench._notebook.style import OUTPUT_STYLE, hide_dead_widget
+from nbbench._notebook.style import OUTPUT_STYLE, hide, hide_dead_widget
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import block, tag
-from nbbench._report.plots.card import CSS_PIXELS_PER_INCH, WIDTH
+from nbbench._report.plots.card import Picture
 from nbbench._report.tables.table import text_table
 
 _LONGEST_TEXT = 200_000
-_IMAGE_WIDTH = round(WIDTH * CSS_PIXELS_PER_INCH)
 
 
 class StaticOutput:
@@ -24,49 +22,80 @@ class StaticOutput:
     def __init__(self, controller: Controller, *, follows_widget: bool = False) -> None:
         self._controller = controller
         self.marker = f"nbbench-{uuid.uuid4().hex}"
-        self._style = OUTPUT_STYLE + (hide_dead_widget(self.marker) if follows_widget else "")
+        self._follows_widget = follows_widget
+        self._updates = 0
+        self._html, self._text = "", ""
+        self._picture: Picture | None = None
 
-    def open(self) -> None:
+    @property
+    def latest_marker(self) -> str:
+        """A CSS class whose elements are hidden for as long as the page has the latest update."""
+        return f"{self.marker}-{self._updates}"
+
+    def open(self, status: str = "") -> None:
         """Take this output's place in the cell."""
-        display(self._bundle("", ""), raw=True, display_id=self.marker)
+        display(self._bundle(status_html(status), status), raw=True, display_id=self.marker)
 
-    def show_progress(self, bar: str, words: str) -> None:
-        """Show a sweep under way."""
-        update_display(
-            self._bundle(header_html(self._controller) + bar, words), raw=True, display_id=self.marker
-        )
-
-    def show(self, rendering: Rendering) -> None:
-        """Show the plot and the table."""
-        controller, png = self._controller, base64.b64encode(rendering.png).decode()
-        parts = [header_html(controller), notes_html(controller), change_html(rendering.change)]
-        if png:
-            source = f"data:image/png;base64,{png}"
-            parts.append(
-                f'<img class="nb-plot" width="{_IMAGE_WIDTH}" alt="Plot of the table below" src="{source}">'
-            )
-        parts += [
+    def show(self, rendering: Rendering, status: str = "") -> None:
+        """Show the plot and the table, below `status`."""
+        controller, picture = self._controller, rendering.picture
+        parts = [
+            notes_html(controller, rendering),
+            change_html(rendering.change),
+            picture.html if picture else "",
             rendering.table if len(rendering.rows) else "",
-            text_html(controller.measurements.details.output),
+            text_html(rendering.printed),
         ]
-        bundle = self._bundle("".join(parts), plain_text(controller, rendering.rows, rendering.change))
-        update_display(
-            bundle | ({"image/png": png} if png else {}),
-            metadata={"image/png": {"width": _IMAGE_WIDTH}},
-            raw=True,
-            display_id=self.marker,
-        )
+        self._html, self._text, self._picture = "".join(parts), plain_text(rendering), picture
+        self.show_progress(status_html(status), status)
+
+    def show_progress(self, html: str, words: str) -> None:
+        """Replace the line above the plot and the table."""
+        text = "\n".join(filter(None, [words, self._text]))
+        self._update(header_html(self._controller) + html + self._html, text, self._picture)
+
+    def show_only(self, printed: str) -> None:
+        """Show no more than what was printed, since the cell's error says all else."""
+        self._update(text_html(printed), printed, None)
+
+    def _update(self, html: str, text: str, picture: Picture | None) -> None:
+        self._updates += 1
+        bundle, metadata = self._bundle(html, text), {}
+        if picture:
+            bundle["image/png"] = base64.b64encode(picture.png).decode()
+            metadata["image/png"] = {"width": picture.css_width}
+        update_display(bundle, metadata=metadata, raw=True, display_id=self.marker)
 
     def _bundle(self, html: str, text: str) -> dict[str, Any]:
-        content = block(f"<style>{self._style}</style>{html}")
+        style = OUTPUT_STYLE
+        if self._follows_widget:
+            style += hide_dead_widget(self.marker) + hide(self.latest_marker)
+        content = block(f"<style>{style}</style>{html}")
         return {"text/html": f'<div class="nbbench-static {self.marker}">{content}</div>', "text/plain": text}
 
 
-def plain_text(controller: Controller, rows: pd.DataFrame, change: str) -> str:
+def plain_text(rendering: Rendering) -> str:
     """Return the whole output as text."""
-    details = controller.measurements.details
-    table = text_table(rows) if len(rows) else ""
-    return "\n".join(filter(None, [details.header, *details.notes, details.output.rstrip(), table, change]))
+    details, rows = rendering.measurements.details, rendering.rows
+    table = text_table(rows, hidden=rendering.selection.hidden) if len(rows) else ""
+    parts = [
+        details.header,
+        *rendering.measurements.notes,
+        rendering.printed.rstrip(),
+        table,
+        rendering.change,
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def unfinished(rendering: Rendering) -> str:
+    """Say so if states are missing, in words that stay true in a saved notebook."""
+    return f"Unfinished: {rendering.count}. run() measures the rest." if rendering.missing else ""
+
+
+def status_html(status: str) -> str:
+    """Return the line that says that states are missing."""
+    return tag("div", "nb-line nb-warn", status) if status else ""
 
 
 def header_html(controller: Controller) -> str:
@@ -77,9 +106,10 @@ def header_html(controller: Controller) -> str:
     return f'<div class="nb-header">{name} {device}</div>'
 
 
-def notes_html(controller: Controller) -> str:
+def notes_html(controller: Controller, rendering: Rendering | None) -> str:
     """Return the defaults that were used, and the like."""
-    return "".join(tag("div", "nb-note nb-muted", note) for note in controller.measurements.details.notes)
+    notes = [*controller.measurements.notes, rendering.exclusions if rendering else ""]
+    return "".join(tag("div", "nb-note nb-muted", note) for note in notes if note)
 
 
 def change_html(change: str) -> str:

@@ -8,9 +8,14 @@ OUTPUT_STYLE = STYLE + files(__package__).joinpath("output.css").read_text(encod
 WIDGET_STYLE = files(__package__).joinpath("widgets.css").read_text(encoding="utf-8")
 
 
+def hide(css_class: str) -> str:
+    """Return a rule that hides a class."""
+    return f".{css_class} {{ display: none !important; }}"
+
+
 def hide_static_output(marker: str) -> str:
     """Return a rule for the live panel to carry. Once the panel is gone, the static output shows again."""
-    return f".{marker} {{ display: none; }} .jp-OutputArea-child:has(.{marker}) {{ display: none; }}"
+    return hide(marker) + f".jp-OutputArea-child:has(.{marker}) {{ display: none; }}"
 
 
 def hide_dead_widget(marker: str) -> str:

@@ -1,7 +1,9 @@
 """What a benchmark's output shows, for one setting of the controls."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,8 +13,10 @@ from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
 from nbbench._model.sizes import size_axes
 from nbbench._model.space import Space
-from nbbench._report.plots.card import message_card, to_png
+from nbbench._model.text import counted
+from nbbench._report.plots.card import Card, Picture
 from nbbench._report.plots.choice import default_kind, ranked_for_x
+from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.plot import draw
 from nbbench._report.tables.table import html_table
 from nbbench._results.comparison import describe_change
@@ -31,15 +35,89 @@ class Selection:
     kind: str | None = None
 
 
-@dataclass(frozen=True)
 class Rendering:
-    """A selection's rows, as a picture, a table and a sentence on the last edit."""
+    """A selection's rows, as a picture, a table and a few sentences. Each is made when first asked for.
 
-    rows: pd.DataFrame
-    variants: list[str] = field(default_factory=list)
-    png: bytes = b""
-    table: str = ""
-    change: str = ""
+    The `known_variants`, which were seen before, keep their colours.
+    """
+
+    def __init__(
+        self,
+        controller: Controller,
+        selection: Selection,
+        previous: pd.DataFrame | None,
+        known_variants: Sequence[str] = (),
+    ) -> None:
+        self.measurements = measurements = controller.measurements
+        self.selection = selection
+        self._previous = previous
+        self._space = controller.space.with_values(selection.axes or {})
+        self.states = self._space.states()
+        # Counted first, so that rows which arrive meanwhile cannot make a part look like the whole.
+        self.missing = measurements.count_missing(self.states)
+        self.rows = measurements.frame(None if selection.axes is None else self.states)
+        self.variants = list(dict.fromkeys([*known_variants, *self.rows["variant"].unique()]))
+
+    @cached_property
+    def picture(self) -> Picture | None:
+        """The plot, unless no row has a time."""
+        if not self.rows["time_s"].notna().any():
+            return None
+        try:
+            return self._card().picture()
+        except InputError as error:
+            return message_card(str(error)).picture()
+
+    @cached_property
+    def table(self) -> str:
+        """The table, as HTML."""
+        return html_table(self.rows, variants=self.variants, hidden=self.selection.hidden, styled=False)
+
+    @cached_property
+    def change(self) -> str:
+        """What the last edit changed, if there was one."""
+        return "" if self._previous is None or self.rows.empty else describe_change(self._previous, self.rows)
+
+    @cached_property
+    def printed(self) -> str:
+        """What the chosen states and variants printed."""
+        states = None if self.selection.axes is None else self.states
+        return self.measurements.printed.text(states, self.selection.hidden)
+
+    @property
+    def count(self) -> str:
+        """Words such as "2 of 3 states measured"."""
+        return f"{len(self.states) - self.missing:,} of {counted(len(self.states), 'state')} measured"
+
+    @property
+    def exclusions(self) -> str:
+        """A sentence on the chosen states that ``--where`` excludes, if there are any."""
+        chosen = math.prod(len(self._space.steps(group)) for group in self._space.groups)
+        if chosen == len(self.states):
+            return ""
+        return f"--where excludes {chosen - len(self.states):,} of the {counted(chosen, 'chosen state')}."
+
+    def _card(self) -> Card:
+        selection, measurements = self.selection, self.measurements
+        x, kind, known_sizes = selection.x, selection.kind, measurements.known_sizes()
+        if selection.axes is not None:
+            # Going by the states asked for keeps the plot's shape steady while rows arrive.
+            axes = {axis.name: list(dict.fromkeys(map(stored, axis.values))) for axis in self._space.axes}
+            sizes = size_axes(axes, known_sizes)
+            kind = kind or default_kind(axes, sizes, x)
+            x = x or next(iter(ranked_for_x(axes, sizes, kind)), None)
+        return draw(
+            self.rows,
+            x,
+            None if kind in _KINDS_WITH_OWN_METRIC else selection.metric,
+            kind,
+            previous=self._previous,
+            samples=measurements.samples() if kind == "samples" else None,
+            devices=measurements.details.devices,
+            known_sizes=known_sizes,
+            variants=self.variants,
+            hidden=selection.hidden,
+        )
 
 
 def covering_space(controller: Controller) -> Space:
@@ -52,62 +130,3 @@ def covering_space(controller: Controller) -> Space:
         if len(steps) > len(declared):
             changes |= {name: [step[place] for step in steps] for place, name in enumerate(group)}
     return space.with_values(changes)
-
-
-def change_in(rows: pd.DataFrame, previous: pd.DataFrame | None) -> str:
-    """Say what the last edit changed, if there was one."""
-    return "" if previous is None or rows.empty else describe_change(previous, rows)
-
-
-def render(
-    controller: Controller,
-    selection: Selection,
-    previous: pd.DataFrame | None,
-    known_variants: Sequence[str] = (),
-) -> Rendering:
-    """Draw `selection`. The variants seen before keep their colours."""
-    rows = controller.measurements.frame() if selection.axes is None else controller.rows(selection.axes)
-    variants = list(dict.fromkeys([*known_variants, *rows["variant"].unique()]))
-    has_times = rows["time_s"].notna().any()
-    return Rendering(
-        rows,
-        variants,
-        png=_picture(controller, selection, rows, previous, variants) if has_times else b"",
-        table=html_table(rows, variants=variants, hidden=selection.hidden, styled=False),
-        change=change_in(rows, previous),
-    )
-
-
-def _picture(
-    controller: Controller,
-    selection: Selection,
-    rows: pd.DataFrame,
-    previous: pd.DataFrame | None,
-    variants: list[str],
-) -> bytes:
-    x, kind, known_sizes = selection.x, selection.kind, controller.measurements.known_sizes()
-    if selection.axes is not None:
-        # Going by the states asked for keeps the plot's shape steady while rows arrive.
-        axes = {
-            axis.name: list(dict.fromkeys(map(stored, selection.axes.get(axis.name, axis.values))))
-            for axis in controller.space.axes
-        }
-        sizes = size_axes(axes, known_sizes)
-        kind = kind or default_kind(axes, sizes, x)
-        x = x or next(iter(ranked_for_x(axes, sizes, kind)), None)
-    try:
-        figure = draw(
-            rows,
-            x,
-            None if kind in _KINDS_WITH_OWN_METRIC else selection.metric,
-            kind,
-            previous=previous,
-            samples=controller.measurements.samples() if kind == "samples" else None,
-            devices=controller.measurements.details.devices,
-            known_sizes=known_sizes,
-            variants=variants,
-            hidden=selection.hidden,
-        )
-    except InputError as error:
-        figure = message_card(str(error))
-    return to_png(figure)

@@ -1,6 +1,7 @@
 """What a plot can show on its value axis."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -17,6 +18,22 @@ class Metric:
     higher_is_better: bool = False
     # A rate is some work over `time_s`, so it shares that column's interval.
     is_rate: bool = False
+
+    @property
+    def ranked_by(self) -> str:
+        """The column that says which row is the fastest: this one, if it is a time or a rate."""
+        return self.column if self.unit == "s" or self.is_rate else "time_s"
+
+    @property
+    def fastest(self) -> str:
+        """That, in words."""
+        if self.column in ("time_s", "speedup"):
+            return "fastest"
+        return f"fastest by {self.label.lower() if self.ranked_by == self.column else 'cold time'}"
+
+    def rank(self, rows: Any) -> Any:
+        """Return a figure that is lower the faster a row is, for one row or for a frame."""
+        return -rows[self.ranked_by] if self.is_rate else rows[self.ranked_by]
 
     def interval(self, rows: pd.DataFrame) -> tuple["pd.Series[float]", "pd.Series[float]"]:
         """Return the low and the high end for each row, or the value twice where there is no interval."""

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 PAPER = "#ffffff"
-INK = "#1f2430"
-MUTED = "#667085"
-GRID = "#e9ecf1"
-RULE = "#c5cbd6"
-ALARM = "#c62828"
-CAUTION = "#a15c00"
+# The kernel cannot know the page's theme. So plots have no background, and these read on white and on black.
+INK = "#6f7887"
+GRID = "#808896"
+RULE = "#80889680"
+ALARM = "#e5484d"
+CAUTION = "#b86e00"
 
-# Okabe and Ito's colour-blind-safe set, with Tol's wine and olive for its black and its pale yellow.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#882255", "#999933")
+# Okabe and Ito's colour-blind-safe set, with Tol's purple and olive for its black and its pale yellow.
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#aa4499", "#999933")
 # Seven markers against eight colours: 56 series pass before a pair repeats.
 _MARKERS = "osD^vPh"
 

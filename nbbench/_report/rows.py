@@ -37,11 +37,6 @@ def is_doubtful(rows: pd.DataFrame) -> "pd.Series[bool]":
     return rows["check"].isin(DOUBTFUL_CHECKS) & (rows["status"] == "ok")
 
 
-def is_trusted(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Tell for each row whether it may win."""
-    return (rows["status"] == "ok") & ~is_doubtful(rows)
-
-
 def is_emulated(rows: pd.DataFrame) -> bool:
     """Tell whether any row was measured on the CPU."""
     return bool((rows["backend"] == "cpu").any())

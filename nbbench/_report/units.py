@@ -6,8 +6,8 @@ from typing import Any
 
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P"}
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-# Block and tile sizes are known by their digits; larger powers of two by their exponent.
-_LARGEST_IN_DIGITS = 1024
+# Blocks, tiles and a matrix's sides are known by their digits; larger powers of two by their exponent.
+_LARGEST_IN_DIGITS = 8192
 
 
 def significant(value: float, digits: int = 3) -> str:
@@ -18,17 +18,19 @@ def significant(value: float, digits: int = 3) -> str:
     return f"{rounded:,.{max(0, digits - 1 - math.floor(math.log10(abs(rounded))))}f}"
 
 
-def quantity(value: float, unit: str, *, short: bool = False) -> str:
+def quantity(value: float, unit: str, *, short: bool = False, digits: int = 3) -> str:
     """Return "1.50 µs" or "2.10 TB/s", and nothing for NaN. `short` drops trailing zeros, for ticks."""
     if not math.isfinite(value):
         return ""
-    digits = 5 if short else 3
+    if unit in ("", "B") and _is_whole(value) and abs(value) < 10_000:
+        return f"{int(value)} {unit}".strip()
+    digits = 5 if short else digits
     value = float(f"{value * (100 if unit == '%' else 1):.{digits}g}")
     step = 0
     if value and unit not in ("%", "×", ""):
         lowest, highest = (-3, 0) if unit == "s" else (0, 5)
         step = min(max(math.floor(math.log10(abs(value)) / 3 + 1e-9), lowest), highest)
-    number = f"{value / 1000.0**step:g}" if short else significant(value / 1000.0**step)
+    number = f"{value / 1000.0**step:g}" if short else significant(value / 1000.0**step, digits)
     if unit in ("%", "×", ""):
         return number + unit
     return f"{number} {_PREFIXES[step]}{unit}" if value else "0"
@@ -57,9 +59,9 @@ def value_label(value: Any) -> str:
 
 def value_labels(values: list[Any]) -> list[str]:
     """Label the values of one axis in one style."""
-    if values and all(map(is_power_of_two, values)) and max(values) > 4 * _LARGEST_IN_DIGITS:
-        return [power_label(value) for value in values]
-    return [f"{int(each):,}" if _is_whole(each) and each > 9999 else _in_digits(each) for each in values]
+    if all(map(is_power_of_two, values)):
+        return list(map(value_label, values))
+    return [f"{int(each):,}" if _is_whole(each) and each > 9999 else value_label(each) for each in values]
 
 
 def duration(seconds: float) -> str:
@@ -70,10 +72,6 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
-
-
-def _in_digits(value: Any) -> str:
-    return str(int(value)) if _is_whole(value) else value_label(value)
 
 
 def _is_whole(value: Any) -> bool:

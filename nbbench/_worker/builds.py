@@ -48,7 +48,6 @@ class Builds:
         self._job = job
         self._backend = backend
         self.compiler = backend.compiler(job.options.arch)
-        self.log = ""
         self._by_macros: dict[Macros, list[_Build]] = defaultdict(list)
         self._failures: dict[Unit, str] = {}
         self._batch_size = _BATCH_SIZE
@@ -125,7 +124,6 @@ class Builds:
                 raise CompileError(failure)
             build = _Build(self._compile(unit, examples or {}))
             self._by_macros[unit.macros].append(build)
-        self.log = build.binary.log
         return build
 
     def _compile(self, unit: Unit, examples: Mapping[KernelSource, Mapping[str, Any]]) -> Binary:

@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import Iterator
 
+from nbbench._model.messages import printer_mark
+
 _libc = ctypes.CDLL(None)
 
 
@@ -15,6 +17,13 @@ def flush() -> None:
         with contextlib.suppress(ValueError):
             stream.flush()
     _libc.fflush(None)
+
+
+def attribute_to(variant: str) -> None:
+    """Say that what is printed from now on is this variant's, or with "" the set-up's."""
+    flush()
+    with contextlib.suppress(OSError):
+        os.write(1, printer_mark(variant))
 
 
 @contextlib.contextmanager

@@ -84,7 +84,7 @@ class Session:
             list(dict.fromkeys(plan.notes)),
         )
         result.settings = plan.settings.unusual if plan.settings else {}
-        result.used_names, result.log = plan.scope.used_names, self._builds.log
+        result.used_names = plan.scope.used_names
         if self._job.program.kernels:
             result.compiler, result.compiler_note = (
                 self._builds.compiler.description,
@@ -150,6 +150,7 @@ class Session:
         verifier = Verifier(plan)
         bound = [each for each in plan.variants.values() if each.name in names and each.result.status == "ok"]
         ran = [variant for variant in bound if self._verify(plan, verifier, variant)]
+        output.attribute_to("")
         verifier.compare_kernels()
         return ran
 
@@ -188,6 +189,7 @@ class Session:
         return None
 
     def _verify(self, plan: Plan, verifier: Verifier, variant: Variant) -> bool:
+        output.attribute_to(variant.name)
         try:
             verifier.verify(variant)
         except (BackendError, VariantFault):

@@ -79,9 +79,11 @@ def assert_csv_holds(kernel, name, df):
     assert len(nbbench.load(path)) == len(df)
 
 
-def assert_one_line(cell):
+def assert_only_the_panel_reports_it(kernel, cell):
     assert (cell.status, cell.error_name) == ("error", "Interrupted")
-    assert cell.traceback == ["Interrupted after 2 of 5 states. Their rows are kept, and run() resumes."]
+    assert not cell.traceback
+    assert "Stopped after 2 of 5 states" in kernel.panel_html()
+    assert "Unfinished: 2 of 5 states measured" in kernel.static_output["text/plain"]
     assert not cell.stdout + cell.stderr
 
 
@@ -90,6 +92,8 @@ def assert_resumes(kernel):
     assert list(kept["step"]) == [0, 1]
     (kernel.folder / "trouble").unlink()
     kernel.run("troubled.run()")
+    assert "5 of 5 states measured" in kernel.panel_html()
+    assert "Unfinished" not in kernel.static_output["text/plain"]
     df = frame(kernel, "troubled.df")
     assert list(df["status"]) == ["ok"] * 5
     pd.testing.assert_frame_equal(df[:2], kept)
@@ -135,7 +139,7 @@ def test_an_interrupt_keeps_rows_aborts_queued_cells_and_resumes(kernel, trouble
     queued = kernel.submit("print('ran')")
     kernel.sleep(0.1)
     kernel.interrupt()
-    assert_one_line(kernel.finish(cell))
+    assert_only_the_panel_reports_it(kernel, kernel.finish(cell))
     assert (kernel.finish(queued).status, queued.stdout) == ("aborted", "")
     assert_resumes(kernel)
 
@@ -146,7 +150,7 @@ def test_five_interrupts_act_as_one(kernel, gap):
     for _ in range(5):
         kernel.interrupt()
         kernel.sleep(gap)
-    assert_one_line(kernel.finish(cell))
+    assert_only_the_panel_reports_it(kernel, kernel.finish(cell))
     assert_resumes(kernel)
 
 
@@ -156,8 +160,24 @@ def test_interrupts_that_go_on_while_the_cell_ends_do_no_harm(kernel):
     while not cell.ended and time.monotonic() < deadline:
         kernel.interrupt()
         kernel.sleep(0.001)
-    assert_one_line(kernel.finish(cell))
+    assert_only_the_panel_reports_it(kernel, kernel.finish(cell))
     assert_resumes(kernel)
+
+
+def test_an_interrupt_without_a_panel_is_one_line(kernel):
+    cell = start_trouble(kernel, "sampling", "--static")
+    kernel.wait_until(lambda: "<table" in kernel.static_output["text/html"], "the rows so far")
+    kernel.interrupt()
+    assert kernel.finish(cell).traceback == [
+        "Interrupted after 2 of 5 states. Their rows are kept, and run() resumes."
+    ]
+
+
+def test_the_progress_names_a_kernel_that_hangs(kernel):
+    cell = start_trouble(kernel, "an endless kernel")
+    kernel.wait_until(lambda: "2 of 5 states, work has run for" in kernel.panel_html(), "the kernel's name")
+    kernel.interrupt()
+    assert kernel.finish(cell).error_name == "Interrupted"
 
 
 def test_the_next_cell_can_be_interrupted_at_once(kernel):

@@ -19,7 +19,7 @@ CELLS = {
     "static": CELL.replace("OPTIONS", "--static"),
     "imports": "import sys; print('ipywidgets' in sys.modules, 'matplotlib.pyplot' in sys.modules)",
     "figure": "greet.plot()",
-    "broken": "%%nbbench broken --backend cpu\n__global__ void broken(float* y) { y[0] = missing; }",
+    "broken": "%%nbbench broken --backend cpu\n__global__ void broken(float* y) { y[0] = misspelt; }",
     "panel": CELL.replace("OPTIONS", ""),
 }
 
@@ -60,16 +60,18 @@ def test_a_figure_shows_without_pyplot(notebook):
     assert "image/png" in outputs(notebook, "figure")[0].data
 
 
-def test_a_cell_that_does_not_compile_shows_its_error_and_no_table(notebook):
+def test_a_cell_that_does_not_compile_shows_its_error_once_and_no_controls(notebook):
     *shown, error = outputs(notebook, "broken")
     assert error.ename == "CompileError"
-    assert not any("<table" in output.data.get("text/html", "") for output in shown)
+    assert "misspelt" not in str(shown)
+    state = notebook.metadata.widgets["application/vnd.jupyter.widget-state+json"].state
+    assert state[shown[0].data[WIDGET]["model_id"]]["state"]["children"] == []
 
 
 def test_nbconvert_shows_the_plots_and_the_tables(notebook):
     html, _ = HTMLExporter().from_notebook_node(notebook)
     assert html.count('<table class="nb-table">') == 2
-    assert html.count('alt="Plot of the table below"') == 2
+    assert html.count('alt="Plot of the results"') == 3
 
 
 def test_terminal_ipython_prints_a_table(tmp_path):

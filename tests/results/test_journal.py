@@ -6,7 +6,9 @@ import numpy as np
 import psutil
 import pytest
 
-from nbbench._results.journal import Journal, RunRecord, history_frame, read_runs
+from nbbench._results.journal.reading import history_frame, read_runs
+from nbbench._results.journal.record import RunRecord
+from nbbench._results.journal.writing import Journal
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "data" / "journal_v1.jsonl"
 
@@ -21,7 +23,7 @@ def record(second=0, benchmark="b", axes=("n",)):
 def write(folder, rows, **fields):
     journal = Journal(folder, record(**fields))
     for each in rows:
-        journal.add_row(each)
+        journal.add_state([each], {})
     return journal
 
 
@@ -49,13 +51,13 @@ def test_version_1_stays_readable(tmp_path, row):
 def test_nothing_is_created_before_the_first_write_or_left_open_after(tmp_path, row):
     journal = Journal(tmp_path / ".nbbench", record())
     assert list(read_runs(tmp_path / ".nbbench", "b")) == list(tmp_path.iterdir()) == []
-    journal.add_row(row())
+    journal.add_state([row()], {})
     assert not [file for file in psutil.Process().open_files() if file.path.endswith(".jsonl")]
 
 
 def test_every_line_is_strict_json(tmp_path, row):
     write(tmp_path, [row(noise=math.nan, summary_x=np.float32("inf"), samples=np.int64(3))])
-    header, line = (
+    header, line, _ = (
         json.loads(line, parse_constant=pytest.fail) for line in only_file(tmp_path).read_text().splitlines()
     )
     assert (header["format"], header["version"], line["row"]["samples"]) == ("nbbench-journal", 1, 3)
@@ -68,12 +70,12 @@ def test_a_file_torn_at_any_byte_keeps_its_finished_rows(tmp_path):
     content = path.read_bytes()
     for length in range(len(content)):
         path.write_bytes(content[:length])
-        finished = max(content[: length + 1].count(b"\n") - 1, 0)
+        finished = content[: length + 1].count(b"\n") // 2
         assert [row["n"] for run in read_runs(tmp_path, "b") for row in run.rows] == list(range(finished))
 
 
 @pytest.mark.parametrize("damage", [b"\xff\x00\x00", b"[1]", b'{"row": {"status": "ok", "time_s": "x"}}'])
-@pytest.mark.parametrize(("line", "kept"), [(0, [0, 1, 2]), (2, [0, 2])])
+@pytest.mark.parametrize(("line", "kept"), [(0, [0, 1, 2]), (3, [0, 2])])
 def test_a_damaged_line_loses_only_itself(tmp_path, row, damage, line, kept):
     write(tmp_path, [row(n=n) for n in range(3)])
     lines = only_file(tmp_path).read_bytes().splitlines()
@@ -99,7 +101,7 @@ def test_a_newer_format_is_skipped_and_left_alone_and_old_runs_are_read_on_deman
 def test_two_notebooks_that_start_at_the_same_instant_lose_nothing(tmp_path, row):
     journals = [Journal(tmp_path, record()), Journal(tmp_path, record())]
     for n in range(6):
-        journals[n % 2].add_row(row(n=n))
+        journals[n % 2].add_state([row(n=n)], {})
     assert sorted([row["n"] for row in run.rows] for run in read_runs(tmp_path, "b")) == [
         [0, 2, 4],
         [1, 3, 5],
@@ -120,19 +122,19 @@ def test_a_disk_that_fills_up_neither_loses_nor_doubles_a_row(tmp_path, row):
     path = only_file(tmp_path)
     path.unlink()
     path.symlink_to("/dev/full")
-    journal.add_row(row(n=2))
+    journal.add_state([row(n=2)], {})
     assert "No space left" in journal.flush()
     assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
     path.unlink()
     assert not journal.flush()
-    assert [json.loads(line)["row"]["n"] for line in path.read_text().splitlines()[1:]] == [1, 2]
+    assert [json.loads(line)["row"]["n"] for line in path.read_text().splitlines()[1::2]] == [1, 2]
 
 
 def test_a_line_that_a_full_disk_cut_short_is_written_again(tmp_path, row):
     journal = write(tmp_path, [row(n=1)])
     with only_file(tmp_path).open("a") as file:
         file.write('{"row": {"benchm')
-    journal.add_row(row(n=2))
+    journal.add_state([row(n=2)], {})
     assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
 
 

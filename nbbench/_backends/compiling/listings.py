@@ -1,4 +1,4 @@
-"""A kernel's PTX and SASS. Neither needs a GPU."""
+"""A kernel's compiler log, PTX and SASS. None of them needs a GPU."""
 
 import re
 import shutil
@@ -6,19 +6,49 @@ import subprocess
 import tempfile
 
 from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._backends.discovery import gpu_compiler
-from nbbench._model.errors import BackendError
+from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.installation import install_command
 from nbbench._model.program import Program, place
 
+# A declaration has a semicolon where a definition has its body.
+_PTX_DEFINITION = re.compile(
+    r"^[^\n]*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?(?P<name>[\w$]+)(?:[^;{]|\.pragma[^;]*;)*\{.*?^}$",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def log(program: Program, unit: Unit, arch: str | None) -> str:
+    """Return what NVRTC says of the unit's one kernel, without ptxas's reports on other kernels."""
+    binary, symbol = _compiled(program, unit, arch)
+    messages, *reports = re.split(
+        r"^(?=ptxas info +: Compiling entry function)", binary.log, flags=re.MULTILINE
+    )
+    return messages + "".join(report for report in reports if f"'{symbol}'" in report)
+
+
+def emulators_log(program: Program, unit: Unit, arch: str | None) -> str:
+    """Return that too if there is NVRTC, and else what the C++ compiler says."""
+    try:
+        return log(program, unit, arch)
+    except BackendError:
+        return HostCompiler().compile(program, unit).log
+    except CompileError as error:
+        return f"This does not compile for a GPU:\n{error}"
+
 
 def ptx(program: Program, unit: Unit, arch: str | None) -> str:
-    """Return the PTX of the unit's one kernel, below the lines that state the target."""
+    """Return the PTX of the unit's one kernel and of the functions that it calls, below the target."""
     binary, symbol = _compiled(program, unit, arch)
     target = re.findall(r"^\.(?:version|target|address_size).*", binary.ptx, re.MULTILINE)
-    entry = re.search(rf"^[^\n]*\.entry {re.escape(symbol)}\(.*?^}}$", binary.ptx, re.MULTILINE | re.DOTALL)
-    lines = (entry[0] if entry else binary.ptx).split("\n")
-    return "\n".join([*target, "", *(line for line in lines if line.strip() and "\t.loc\t" not in line)])
+    definitions = {match["name"]: match[0] for match in _PTX_DEFINITION.finditer(binary.ptx)}
+    reached = [symbol]
+    for name in reached:
+        words = dict.fromkeys(re.findall(r"[\w$]+", definitions[name]))
+        reached += [word for word in words if word in definitions and word not in reached]
+    texts = (re.sub(r"\n\s*\.loc\t.*|\n\s*(?=\n)", "", definitions[name]) for name in reached)
+    return "\n\n".join(["\n".join(target), *texts])
 
 
 def sass(program: Program, unit: Unit, arch: str | None) -> str:
@@ -53,7 +83,7 @@ def _compiled(program: Program, unit: Unit, arch: str | None) -> tuple[Binary, s
     try:
         compiler = gpu_compiler(arch)
     except BackendError as error:
-        raise BackendError(f"PTX and SASS need NVRTC: {error}. Run: {install_command('nvrtc')}") from None
+        raise BackendError(f"This needs NVRTC: {error}. Run: {install_command('nvrtc')}") from None
     binary = compiler.compile(program, unit)
     return binary, binary.kernels[unit.kernels[0]].symbol
 

@@ -49,7 +49,7 @@ class Controls:
 
     def offer(self, rendering: Rendering) -> None:
         """Offer the variants, metrics and kinds of plot that the rows allow."""
-        if not rendering.png:
+        if not rendering.picture:
             return
         self._variants.extend(rendering.variants)
         self.variants = rendering.variants

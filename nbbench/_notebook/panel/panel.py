@@ -1,6 +1,6 @@
 """The live output of a benchmark: its widgets, and what is drawn in them when."""
 
-import time
+import contextlib
 
 import pandas as pd
 from IPython.display import display
@@ -9,26 +9,26 @@ from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.sweep import Sweep
 from nbbench._model.errors import NbbenchError
 from nbbench._model.space import Space
-from nbbench._model.text import counted
+from nbbench._notebook.pace import Pace
 from nbbench._notebook.panel.controls import Controls
 from nbbench._notebook.panel.export import Export
 from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
-from nbbench._notebook.panel.widgets import Widgets, set_visible
+from nbbench._notebook.panel.widgets import Widgets
 from nbbench._notebook.progress import ProgressBar
-from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html
+from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
-from nbbench._notebook.view import Rendering, render
+from nbbench._notebook.view import Rendering
 from nbbench._report.markup import tag
 
 _PROGRESS_INTERVAL_S = 0.1
-# A sweep that ends within this time is drawn only once.
-_FIRST_DRAWING_S = 0.7
-# Drawing holds the GIL that the sweep needs, so it rests this many times as long as it works.
-_REST_FACTOR = 5
 _EXCERPT_LINES = 8
 _EXCERPT_CHARACTERS = 2000
+_UNSAVED = (
+    "Saving the notebook will miss what this panel shows now, since the page has been reloaded. "
+    "To keep it, run the benchmark's show() in a cell."
+)
 
 
 class Panel:
@@ -37,12 +37,12 @@ class Panel:
     def __init__(self, controller: Controller, space: Space) -> None:
         self.controller = controller
         self._widgets = widgets = Widgets()
-        self._static = StaticOutput(controller, follows_widget=True)
+        self.static = StaticOutput(controller, follows_widget=True)
         self._export = Export(controller.benchmark)
-        self._progress: ProgressBar | None = None
-        self._states_drawn = 0
+        self._pace: Pace | None = None
+        self._rendering: Rendering | None = None
+        self._version_drawn = 0
         self._previous_by_revision: dict[str, pd.DataFrame | None] = {}
-        self._next_progress = self._next_drawing = 0.0
 
         self.sweeper = sweeper = Sweeper(self)
         self.controls = Controls(widgets, space, sweeper.measure, sweeper.redraw)
@@ -53,10 +53,11 @@ class Panel:
             again=sweeper.measure_again,
             export=self._write_csv,
         )
-        style = OUTPUT_STYLE + WIDGET_STYLE + hide_static_output(self._static.marker)
+        style = OUTPUT_STYLE + WIDGET_STYLE + hide_static_output(self.static.marker)
         self._header = widgets.make("HTML")
         self._change = widgets.make("HTML")
-        self._plot = widgets.make("Image", "nb-plot nb-hidden", format="png")
+        self._plot = widgets.make("HTML")
+        self._unsaved = widgets.make("HTML")
         self._printed = widgets.make("HTML")
         self._tabs = Tabs(widgets, controller)
         children = [
@@ -65,6 +66,7 @@ class Panel:
             self.controls.widget,
             self._toolbar.widget,
             self._toolbar.messages,
+            self._unsaved,
             self._change,
             self._plot,
             self._printed,
@@ -76,72 +78,80 @@ class Panel:
         """Put the widgets in the current cell, then the output that stands in for them in a saved file."""
         view = {"model_id": self.widget.model_id, "version_major": 2, "version_minor": 0}
         display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
-        self._static.open()
+        self.static.open(f"{self.controller.name}: no rows yet.")
 
     def close(self) -> None:
         """Stop measuring and free the widgets. The static output takes their place."""
         self.sweeper.close()
+        # A notebook that stores its widgets' state keeps the last state of closed ones too.
+        self.widget.children = ()
+        self.widget.remove_class("nbbench-panel")
         self._widgets.close()
 
-    def begin(self, sweep: Sweep) -> None:
-        """Start to follow `sweep`."""
-        self._progress, self._states_drawn = ProgressBar(sweep), 0
-        blocking = not sweep.in_background
-        self._next_progress, self._next_drawing = 0.0, time.monotonic() + _FIRST_DRAWING_S
-        self.controls.enable(not blocking)
-        self._toolbar.set_state(running=True, blocking=blocking)
+    def begin(self, sweep: Sweep, *, is_blocking: bool) -> None:
+        """Start to follow `sweep`. One that `is_blocking` keeps the kernel from hearing the widgets."""
+        self._pace = Pace(ProgressBar(sweep), _PROGRESS_INTERVAL_S)
+        self.controls.enable(sweep.in_background)
+        self._toolbar.set_state(running=True, blocking=is_blocking)
         self._toolbar.say([])
 
     def tick(self) -> None:
         """Bring the progress bar up to date, and now and then the plot and the table."""
-        progress, now = self._progress, time.monotonic()
-        if progress is None or progress.sweep.finished or now < self._next_progress:
-            return
-        self._next_progress = now + _PROGRESS_INTERVAL_S
-        self._header.value = header_html(self.controller) + notes_html(self.controller)
-        self._toolbar.progress.value = progress.html()
-        left = progress.seconds_left
-        is_about_to_end = left is not None and left < _FIRST_DRAWING_S / 2
-        if now >= self._next_drawing and progress.sweep.done > self._states_drawn and not is_about_to_end:
-            self.draw()
+        if (pace := self._pace) and pace.is_progress_due():
+            self._show_header()
+            self._toolbar.progress.value = pace.progress.html()
+            if pace.is_drawing_due():
+                self.draw()
 
-    def draw(self, *, is_final: bool = False) -> Rendering:
-        """Draw what the controls ask for."""
-        started = time.monotonic()
-        if self._progress:
-            self._states_drawn = self._progress.sweep.done
-        rendering = render(
-            self.controller, self.controls.selection(), self._previous(), self.controls.variants
-        )
-        if rendering.png:
-            self._plot.value = rendering.png
-        set_visible(self._plot, bool(rendering.png))
-        self._header.value = header_html(self.controller) + notes_html(self.controller)
-        self._change.value = change_html(rendering.change)
-        self._printed.value = _excerpt(self.controller.measurements.details.output)
-        self._tabs.show(rendering, is_final=is_final)
-        self.controls.offer(rendering)
-        ended = time.monotonic()
-        self._next_drawing = ended + _REST_FACTOR * (ended - started)
+    def draw(self) -> Rendering:
+        """Draw what the controls ask for, here and in the output that a saved notebook keeps."""
+        with self._pace.drawing() if self._pace else contextlib.nullcontext():
+            self._version_drawn = self.controller.measurements.version
+            self._rendering = rendering = Rendering(
+                self.controller, self.controls.selection(), self._previous(), self.controls.variants
+            )
+            self._plot.value = rendering.picture.html if rendering.picture else ""
+            self._show_header()
+            self._change.value = change_html(rendering.change)
+            self._printed.value = _excerpt(rendering.printed)
+            self._tabs.show(rendering)
+            self.controls.offer(rendering)
+            self.static.show(rendering, unfinished(rendering))
+            self._unsaved.value = tag(
+                "div", f"nb-line nb-warn nb-unsaved {self.static.latest_marker}", _UNSAVED
+            )
         return rendering
 
     def finish(self) -> None:
         """Draw for the last time until something changes, and free the controls."""
-        rendering = self.draw(is_final=True)
-        self._static.show(rendering)
+        rendering = self.draw()
         self.controls.enable(True)
-        if self._progress is None:
-            self._show_without_sweep(rendering)
+        self._toolbar.set_state(running=False, incomplete=rendering.missing > 0)
+        if self._pace is None or not rendering.states:
+            self._toolbar.progress.value = tag(
+                "div", "nb-progress", rendering.count if rendering.states else "Nothing to measure"
+            )
             return
-        sweep = self._progress.sweep
+        sweep = self._pace.progress.sweep
         # The cell itself reports how its own sweep ended.
         if sweep.in_background:
             messages = [("warn", warning) for warning in sweep.warnings]
-            if sweep.error:
+            # A refusal stands in the table.
+            if sweep.error and not rendering.measurements.refusal():
                 messages.insert(0, ("bad", str(sweep.error)))
             self._toolbar.say(messages)
-        self._toolbar.set_state(running=False, incomplete=sweep.done < sweep.total)
-        self._toolbar.progress.value = self._progress.html()
+        self._toolbar.progress.value = self._pace.progress.html()
+
+    def catch_up(self) -> None:
+        """Draw again if a sweep that is not this panel's has changed the rows."""
+        drawn, measurements = self._rendering, self.controller.measurements
+        if drawn is None or self.sweeper.is_busy:
+            return
+        if (drawn.measurements, self._version_drawn) != (measurements, measurements.version):
+            self._pace = None
+            self._toolbar.say([])
+            self.sweeper.redraw()
+            self.sweeper.wait()
 
     def fail(self, error: Exception) -> None:
         """Show why a control's request came to nothing."""
@@ -155,14 +165,8 @@ class Panel:
             self._previous_by_revision = {revision: self.controller.previous_rows()}
         return self._previous_by_revision[revision]
 
-    def _show_without_sweep(self, rendering: Rendering) -> None:
-        space = self.controller.space
-        total = len(space.with_values(self.controls.selection().axes or {}).states())
-        done = len(rendering.rows.drop_duplicates(["benchmark", *space.names]))
-        self._toolbar.set_state(running=False, incomplete=done < total)
-        self._toolbar.progress.value = tag(
-            "div", "nb-progress", f"{done:,} of {counted(total, 'state')} measured"
-        )
+    def _show_header(self) -> None:
+        self._header.value = header_html(self.controller) + notes_html(self.controller, self._rendering)
 
     def _write_csv(self) -> None:
         try:

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nbbench._model.text import shorten
 from nbbench._notebook.panel.widgets import Widget, Widgets, set_visible
+from nbbench._report.labels import short_labels
 from nbbench._report.markup import tag
+
+_LONGEST_LABEL = 36
 
 
 class Range:
@@ -60,12 +62,14 @@ class Toggles:
 
     def extend(self, names: Sequence[str]) -> None:
         """Add buttons for those of `names` that lie past the present ones."""
-        for name in names[len(self._buttons) :]:
-            button = self._widgets.make(
-                "ToggleButton", value=True, description=shorten(name), disabled=not self._is_enabled
-            )
+        for _ in names[len(self._buttons) :]:
+            button = self._widgets.make("ToggleButton", value=True, disabled=not self._is_enabled)
             button.observe(self._on_toggle, "value")
             self._buttons.append(button)
+        for button, name, label in zip(
+            self._buttons, names, short_labels(names, _LONGEST_LABEL), strict=True
+        ):
+            button.description, button.tooltip = label, name
         self.widget.children = (self._label, *self._buttons)
         set_visible(self.widget, len(self._buttons) > 1)
 

@@ -6,7 +6,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from nbbench._benchmark.sweep import STOP_PATIENCE_S, Sweep
-from nbbench._notebook.panel.background import BackgroundTask
+from nbbench._notebook.panel.background import BackgroundTask, threads_reach_the_page
 from nbbench._notebook.panel.idle_interrupt import IdleInterrupt
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class _Request(Enum):
 
 
 class Sweeper:
-    """A widget's callback must return at once, so it only queues a request. One thread serves the queue."""
+    """A widget's callback only queues a request. A `BackgroundTask` serves the queue."""
 
     def __init__(self, panel: "Panel") -> None:
         self._panel = panel
@@ -47,6 +47,11 @@ class Sweeper:
     def stop(self) -> None:
         """End the sweep under way, and drop any that was asked for before now."""
         self._put(_Request.STOP)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything that was asked for is still to be measured or drawn."""
+        return self._task.is_busy
 
     def wait(self) -> None:
         """Return when all that was asked for is measured and drawn."""
@@ -98,4 +103,4 @@ class Sweeper:
             axes = self._panel.controls.selection().axes or {}
             again = orders[-1] is _Request.MEASURE_AGAIN
             self._sweep = self._panel.controller.start(axes, again=again, in_background=True)
-            self._panel.begin(self._sweep)
+            self._panel.begin(self._sweep, is_blocking=not threads_reach_the_page())

@@ -1,21 +1,20 @@
 """The tabs below the plot: the table, logs, generated code and earlier sources."""
 
-from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-
+from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.listing import listing
 from nbbench._model.errors import NbbenchError
 from nbbench._notebook.panel.background import BackgroundTask
+from nbbench._notebook.panel.subject import Subject, SubjectChoosers
 from nbbench._notebook.panel.widgets import Chooser, Widgets, set_visible
 from nbbench._notebook.static import text_html
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import tag
-from nbbench._report.rows import state_label
 
 _TITLES = ("Table", "Compiler log", "Output", "PTX", "SASS", "Source")
-_MOST_STATES = 200
+_GENERATORS = {"Compiler log": listings.log, "PTX": listings.ptx, "SASS": listings.sass}
 
 
 class Tabs:
@@ -23,68 +22,64 @@ class Tabs:
 
     def __init__(self, widgets: Widgets, controller: Controller) -> None:
         self._controller = controller
-        self._rows = pd.DataFrame()
+        self._rendering: Rendering | None = None
         self._task = BackgroundTask(self._fill, self._show_error)
-        self._kernel = Chooser(widgets, "Kernel", [("", None)], self._task.request)
-        self._state = Chooser(widgets, "State", [("", {})], self._task.request)
+        self._subject = SubjectChoosers(widgets, controller.space, self._task.request)
         self._revision = Chooser(widgets, "Revision", [("current", None)], self._task.request)
         self._table = widgets.make("HTML")
         self._text = widgets.make("HTML")
-        self._choosers = [self._kernel, self._state, self._revision]
-        choices = widgets.make("HBox", "nb-row", children=[each.widget for each in self._choosers])
         # Only one tab is open at a time, so all but the table are views of the same widgets.
-        page = widgets.make("VBox", children=[choices, self._text])
+        page = widgets.make("VBox", children=[self._subject.widget, self._revision.widget, self._text])
         self.widget = widgets.make("Tab", children=[self._table, *[page] * (len(_TITLES) - 1)])
         for index, title in enumerate(_TITLES):
             self.widget.set_title(index, title)
         self.widget.observe(self._on_open, "selected_index")
 
-    def show(self, rendering: Rendering, *, is_final: bool) -> None:
-        """Update the table, and after a sweep the open tab too."""
-        self._rows = rendering.rows
+    def show(self, rendering: Rendering) -> None:
+        """Update the table and the open tab."""
+        self._rendering = rendering
         self._table.value = rendering.table
-        if is_final and self.widget.selected_index:
+        if self.widget.selected_index:
             self._task.request()
 
+    @property
+    def _title(self) -> str:
+        return _TITLES[self.widget.selected_index or 0]
+
     def _on_open(self, change: Any) -> None:
-        self._offer([])
+        set_visible(self._subject.widget, self._title != "Source")
+        set_visible(self._revision.widget, self._title == "Source")
         self._text.value = _remark("Loading…")
         if change.new:
             self._task.request()
 
     def _fill(self) -> None:
-        bench, details = self._controller.benchmark, self._controller.measurements.details
-        title = _TITLES[self.widget.selected_index or 0]
-        pages: dict[str, Callable[[], str]] = {
-            "Table": str,
-            "Compiler log": lambda: text_html(details.log) or _remark("The compiler said nothing."),
-            "Output": lambda: text_html(details.output) or _remark("Nothing was printed."),
-            "PTX": lambda: self._code(bench.ptx),
-            "SASS": lambda: self._code(bench.sass),
-            "Source": self._source,
-        }
-        html = pages[title]()
+        title, rendering = self._title, self._rendering
+        if title == "Table":
+            return
+        if title == "Source":
+            html = self._source()
+        elif rendering is None or (subject := self._subject.choose(rendering)) is None:
+            html = _remark("There is nothing to show for the chosen states.")
+        elif title == "Output":
+            html = _output(rendering, subject)
+        else:
+            html = self._listing(title, subject)
         if not self._task.is_requested:
             self._text.value = html
 
-    def _code(self, generate: Callable[..., str]) -> str:
-        names = self._controller.space.names
-        states = (
-            self._rows[names].drop_duplicates().head(_MOST_STATES).to_dict("records")
-            if len(self._rows)
-            else []
-        )
-        self._state.offer([(state_label({name: state[name] for name in names}), state) for state in states])
-        self._kernel.offer(
-            [(kernel.name, kernel.name) for kernel in self._controller.measurements.revision.program.kernels]
-        )
-        choosers = []
-        if self._kernel.value:
-            choosers.append(self._kernel)
-        if len(states) > 1:
-            choosers.append(self._state)
-        self._offer(choosers)
-        return text_html(generate(self._kernel.value, **self._state.value), "nb-code")
+    def _listing(self, title: str, subject: Subject) -> str:
+        if subject.kernel is None:
+            return _remark(f"{subject.label} launched no kernel of this source.")
+        name = subject.kernel
+        if not name.partition("<")[0].endswith(subject.variant):
+            name += f", as launched by {subject.variant}"
+        try:
+            text = listing(self._controller, _GENERATORS[title], subject.state, subject.kernel)
+        except NbbenchError as error:
+            text = str(error)
+        heading = tag("div", "nb-line nb-subject", f"{title} of {name}{subject.place}")
+        return heading + (text_html(text, "nb-code") or _remark("The compiler said nothing."))
 
     def _source(self) -> str:
         labels: dict[str, str] = {}
@@ -92,15 +87,30 @@ class Tabs:
             labels.setdefault(run.revision, f"{run.revision}, run {run.started[:19].replace('T', ' ')} UTC")
         labels.pop(self._controller.measurements.revision.id, None)
         self._revision.offer([("current", None), *((label, revision) for revision, label in labels.items())])
-        self._offer([self._revision])
         return text_html(self._controller.benchmark.source(self._revision.value), "nb-code")
-
-    def _offer(self, choosers: list[Chooser]) -> None:
-        for chooser in self._choosers:
-            set_visible(chooser.widget, chooser in choosers)
 
     def _show_error(self, error: Exception) -> None:
         self._text.value = text_html(str(error) if isinstance(error, NbbenchError) else repr(error))
+
+
+def _output(rendering: Rendering, subject: Subject) -> str:
+    printed = rendering.measurements.printed.of(subject.state)
+    parts = []
+    if "" in printed:
+        parts += [
+            tag("div", "nb-line nb-subject", f"Output of the set-up{subject.place}"),
+            text_html(printed[""]),
+        ]
+    parts.append(tag("div", "nb-line nb-subject", f"Output of {subject.label}"))
+    if subject.variant in printed:
+        parts.append(text_html(printed[subject.variant]))
+    elif rendering.measurements.has_run(subject.state):
+        parts.append(_remark("It printed nothing."))
+    else:
+        parts.append(_remark("This state has not run since the cell did. Re-measure runs it."))
+    if others := [name for name in printed if name not in ("", subject.variant)]:
+        parts.append(_remark(f"In this state, there is also output of {', '.join(others)}."))
+    return "".join(parts)
 
 
 def _remark(text: str) -> str:

@@ -32,7 +32,7 @@ class Toolbar:
         self.messages = widgets.make("HTML", "nb-messages")
 
     def set_state(self, *, running: bool, blocking: bool = False, incomplete: bool = False) -> None:
-        """Show the buttons that fit. `blocking` means that the sweep's cell is still running."""
+        """Show the buttons that fit. `blocking` means that the kernel hears no widget meanwhile."""
         set_visible(self._interrupt, blocking)
         set_visible(self._stop, not blocking and not incomplete)
         set_visible(self._resume, incomplete)

@@ -5,6 +5,9 @@ from typing import Any
 
 import ipywidgets
 
+from nbbench._report.labels import short_labels
+
+_LONGEST_OPTION = 60
 Widget = Any
 
 
@@ -56,7 +59,7 @@ class Chooser:
         index = values.index(self.value) if self.value in values else 0
         self._options, self.value, self._is_updating = list(options), values[index], True
         try:
-            self.widget.options = [text for text, _ in options]
+            self.widget.options = short_labels((text for text, _ in options), _LONGEST_OPTION)
             self.widget.index = index
         finally:
             self._is_updating = False

@@ -4,34 +4,27 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 
-from nbbench._model.schema import DOUBTFUL_CHECKS
-from nbbench._model.text import shorten
-from nbbench._report.palette import ALARM, CAUTION, INK, PAPER
-from nbbench._report.plots.card import (
-    CHARACTER_WIDTH,
-    DOUBT_LABEL,
-    LITERAL,
-    MAX_LABEL,
-    REFERENCE_LINE,
-    WRONG_LABEL,
-    Card,
-    legend_for,
-    new_card,
-    width_of,
-)
+from nbbench._report.labels import short_labels
+from nbbench._report.palette import ALARM, CAUTION, INK
+from nbbench._report.plots.card import FONT_SIZE, LITERAL, WIDTH, Card, Spot
 from nbbench._report.plots.chart import Chart
-from nbbench._report.plots.scales import Scale, value_scale
-from nbbench._report.rows import axis_values, is_trusted
+from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.legend import REFERENCE_LINE, previous_entries, series_entries
+from nbbench._report.plots.points import Point
+from nbbench._report.plots.scales import category_scale, value_scale
+from nbbench._report.plots.text import MAX_LABEL, text_width
 from nbbench._report.units import quantity, value_labels
 
 _MOST_BARS = 48
-_GROUP_HEIGHT = 0.76
-# Inches kept free behind the longest bar, for its figure.
-_FIGURE_ROOM = 0.85
+_GROUP_HEIGHT = 0.8
+# In inches.
+_GAP_BEFORE_FIGURE = 0.06
+_SHORTEST_BARS = 0.8
+# An interval that reaches further than this many times the value would leave no room for the bars.
+_LONGEST_WHISKER = 3
 
 
 def draw_bars(chart: Chart) -> Card:
@@ -40,99 +33,102 @@ def draw_bars(chart: Chart) -> Card:
     by = chart.facets.shown[0] if chart.facets.shown else "variant"
     bars_in_group = len(chart.looks) if chart.facets.shown else 1
     groups = _groups(chart, by, max(1, _MOST_BARS // bars_in_group))
-    labels = [shorten(label, MAX_LABEL) for label in value_labels(groups)]
-    if by != "variant":
+    labels = short_labels(value_labels(groups), MAX_LABEL)
+    legend = previous_entries(chart)
+    if by != "variant":  # Otherwise the bars' labels name the variants.
         labels = [f"{by} = {label}" for label in labels]
-    references = [chart.reference(rows) for rows in chart.panels.values()]
-    if metric.column == "bytes_per_s" and np.isfinite(references).any():
+        legend = series_entries(chart, marker="s", ms=8, lw=0) + legend
+    references = [chart.reference(points) for points in chart.panels.values()]
+    if metric.column == "bytes_per_s" and any(map(math.isfinite, references)):
         peaks = dict.fromkeys(quantity(peak, metric.unit) for peak in references if math.isfinite(peak))
         chart.notes.append(f"The dashed line is the device's peak, {' or '.join(peaks)}.")
-    legend = [
-        entry
-        for entry in legend_for(chart, marker="s", ms=8, lw=0)
-        if entry[0] not in (WRONG_LABEL, DOUBT_LABEL)
-    ]
-    if by == "variant":  # The bars' labels name the variants already.
-        legend = legend[len(chart.looks) :]
+    left = 0.25 + max(map(text_width, labels))
+    longest = max((point.value for point in chart.previous_points), default=0)
+    figure_room = 2 * _GAP_BEFORE_FIGURE + max(
+        text_width(_figure(chart, each, longest)) for each in chart.points
+    )
     card, panels = new_card(
         chart,
         list(chart.panels),
         legend=legend,
-        left=0.35 + CHARACTER_WIDTH * max(map(len, labels)),
-        panel_height=max(0.6, len(groups) * (0.17 * bars_in_group + 0.18)),
+        left=left,
+        right=0.1,
+        panel_height=max(0.5, len(groups) * (0.17 * bars_in_group + 0.12)),
+        most_columns=max(1, int((WIDTH - left) / (figure_room + _SHORTEST_BARS + 0.2))),
     )
-    frames = [chart.rows] if chart.previous is None else [chart.rows, chart.previous]
     width = width_of(panels[0])
+    ends = [*references, *map(_whisker_end, chart.points), *(each.value for each in chart.previous_points)]
     # A bar's length means nothing on a log scale.
     scale = value_scale(
-        np.concatenate([references, *(frame[metric.column].to_numpy(float) for frame in frames)]),
-        metric.unit,
-        log=False,
-        most_ticks=max(1, min(6, int((width - _FIGURE_ROOM) / 0.75))),
+        ends, metric.unit, log=False, most_ticks=max(1, min(6, int((width - figure_room) / 0.8)))
     )
-    scale = replace(scale, high=scale.high / max(0.4, 1 - _FIGURE_ROOM / width))
+    scale = replace(scale, high=scale.low + (scale.high - scale.low) * width / (width - figure_room))
     places = {value: float(index) for index, value in enumerate(groups)}
-    for panel, (title, rows), reference in zip(panels, chart.panels.items(), references, strict=True):
-        scale.apply(panel, "x")
-        Scale(len(groups) - 0.5, -0.5, False, list(places.values()), labels).apply(panel, "y", grid=False)
-        panel.tick_params("y", labelcolor=INK)
-        _draw_panel(panel, chart, rows, chart.previous_panels.get(title), by, places)
+    for panel, title, reference in zip(panels, chart.panels, references, strict=True):
+        # Each bar has its figure, through which a grid would run.
+        scale.apply(panel, "x", grid=False)
+        category_scale(labels).apply(panel, "y", grid=False)
+        card.spots[panel] = _draw_panel(panel, chart, title, by, places, (scale.high - scale.low) / width)
         if math.isfinite(reference):
             panel.axvline(reference, **REFERENCE_LINE)
     return card
 
 
 def _groups(chart: Chart, by: str, most: int) -> list[Any]:
-    groups = list(chart.looks) if by == "variant" else axis_values(chart.rows)[by]
+    groups = list(chart.looks) if by == "variant" else chart.values(by)
     if len(groups) <= most:
         return groups
-    chart.notes.append(f"The fastest {most} of {len(groups)} values of {by} are shown.")
-    ranked = chart.rows.assign(**{"is suspect": ~is_trusted(chart.rows)}).sort_values(
-        ["is suspect", "time_s"]
-    )
-    fastest = set(ranked[by].drop_duplicates().head(most))
+    chart.notes.append(f"Of {len(groups)} values of {by}, the {most} {chart.metric.fastest} are shown.")
+    ranked = sorted(chart.points, key=lambda point: (not point.is_trusted, chart.metric.rank(point.row)))
+    fastest = list(dict.fromkeys(point.row[by] for point in ranked))[:most]
     return [group for group in groups if group in fastest]
 
 
 def _draw_panel(
-    panel: Axes,
-    chart: Chart,
-    rows: pd.DataFrame,
-    previous: pd.DataFrame | None,
-    by: str,
-    places: dict[Any, float],
-) -> None:
-    names, metric = list(chart.looks), chart.metric
+    panel: Axes, chart: Chart, title: str, by: str, places: dict[Any, float], per_inch: float
+) -> list[Spot]:
+    names, spots = list(chart.looks), []
     height = _GROUP_HEIGHT / (1 if by == "variant" else len(names))
-    earlier = dict(chart.series(previous))
-    for name, all_bars in chart.series(rows):
-        bars, colour = all_bars[all_bars[by].isin(places)], chart.looks[name].colour
+    earlier = chart.series(chart.previous_panels.get(title, []))
+    reference = chart.reference(chart.panels[title])
+    for name, points in chart.series(chart.panels[title]).items():
         offset = 0.0 if by == "variant" else (names.index(name) - (len(names) - 1) / 2) * height
-        before = (
-            dict(zip(earlier[name][by], earlier[name][metric.column], strict=True)) if name in earlier else {}
-        )
-        for group, value, low, high, status, check in zip(
-            bars[by], bars[metric.column], *metric.interval(bars), bars["status"], bars["check"], strict=True
-        ):
-            y, text, text_colour = places[group] + offset, quantity(value, metric.unit), INK
-            style: dict[str, Any] = {"fc": colour, "lw": 0}
-            if status == "wrong":
-                text, text_colour = f"{text}  ✗ wrong", ALARM
-                style = {"fc": PAPER, "ec": colour, "hatch": "////"}
-            elif check in DOUBTFUL_CHECKS:
-                text, text_colour = f"{text}  ? {check}", CAUTION
-                style = {"fc": PAPER, "ec": colour, "hatch": "...."}
-            panel.barh(y, value, 0.9 * height, label=name, **style)
-            if group in before:
-                panel.barh(y, before[group], 0.9 * height, fill=False, ec=INK, alpha=0.45, ls="--", lw=0.9)
-            panel.plot([low, high], [y, y], color=INK, lw=1)
-            panel.annotate(
-                text,
-                (min(np.nanmax([value, high, 0]), 1.1 * max(value, 0)), y),
-                xytext=(5, 0),
-                textcoords="offset points",
-                va="center",
-                size=8,
-                color=text_colour,
-                **LITERAL,
-            )
+        before = {point.row[by]: point.value for point in earlier.get(name, [])}
+        for point in (point for point in points if point.row[by] in places):
+            y, previous = places[point.row[by]] + offset, before.get(point.row[by], 0)
+            corner = 0, y - 0.45 * height
+            panel.add_patch(Rectangle(corner, point.value, 0.9 * height, **_bar_style(chart, name, point)))
+            if previous:
+                panel.add_patch(
+                    Rectangle(corner, previous, 0.9 * height, fill=False, ec=INK, ls="--", lw=0.9)
+                )
+            if point.low < point.high:
+                panel.plot([point.low, _whisker_end(point)], [y, y], color=INK, lw=1.2)
+            text, start = _figure(chart, point, previous), max(_whisker_end(point), previous, 0)
+            length = (text_width(text) + 2 * _GAP_BEFORE_FIGURE) * per_inch
+            if start < reference < start + length:
+                start = reference
+            colour = ALARM if point.is_wrong else CAUTION if point.is_doubtful else INK
+            x = start + _GAP_BEFORE_FIGURE * per_inch
+            panel.text(x, y, text, va="center", size=FONT_SIZE, color=colour, **LITERAL)
+            left = min(point.value, 0)
+            spots.append(Spot(point.description, left, y - height / 2, start + length - left, height))
+    return spots
+
+
+def _bar_style(chart: Chart, name: str, point: Point) -> dict[str, Any]:
+    colour = chart.looks[name].colour
+    if point.is_trusted:
+        return {"label": name, "fc": colour, "lw": 0}
+    return {"label": name, "fc": "none", "ec": colour, "hatch": "////" if point.is_wrong else "...."}
+
+
+def _figure(chart: Chart, point: Point, previous: float) -> str:
+    text = quantity(point.value, chart.metric.unit)
+    if not point.is_trusted:
+        text += " ✗ wrong" if point.is_wrong else f" ? {point.row['check']}"
+    return f"{text}, was {quantity(previous, chart.metric.unit)}" if previous else text
+
+
+def _whisker_end(point: Point) -> float:
+    return min(point.high, _LONGEST_WHISKER * point.value) if point.high > point.value else point.value

@@ -1,9 +1,11 @@
 """Everything that one plot shows, ready to be drawn."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
+from typing import Any
 
 import pandas as pd
 
@@ -11,7 +13,7 @@ from nbbench._model.schema import Device
 from nbbench._report.metrics import Metric
 from nbbench._report.palette import Look, looks
 from nbbench._report.plots.facets import MAX_FORCED_PANELS, Facets
-from nbbench._report.rows import axis_values
+from nbbench._report.plots.points import Point, points_of
 from nbbench._report.units import value_labels
 
 
@@ -31,25 +33,40 @@ class Chart:
     sizes: Sequence[str]
 
     @cached_property
-    def panels(self) -> dict[str, pd.DataFrame]:
-        """The rows of each panel, by its title."""
-        panels = list(self.facets.split(self.rows).items())
+    def points(self) -> list[Point]:
+        """All that is drawn of this revision."""
+        return points_of(self.rows, self.metric)
+
+    @cached_property
+    def previous_points(self) -> list[Point]:
+        """All that is drawn of the earlier revision."""
+        return [] if self.previous is None else points_of(self.previous, self.metric, described=False)
+
+    @cached_property
+    def panels(self) -> dict[str, list[Point]]:
+        """The points of each panel, by its title."""
+        panels = list(self.facets.split(self.points).items())
         if len(panels) > MAX_FORCED_PANELS:
             self.notes.append(f"The first {MAX_FORCED_PANELS} of {len(panels)} panels are shown.")
         return dict(panels[:MAX_FORCED_PANELS])
 
     @cached_property
-    def previous_panels(self) -> dict[str, pd.DataFrame]:
-        """The earlier revision's rows, under the same titles."""
-        return {} if self.previous is None else self.facets.split(self.previous)
+    def previous_panels(self) -> dict[str, list[Point]]:
+        """The earlier revision's points, under the same titles."""
+        return self.facets.split(self.previous_points)
+
+    def values(self, name: str) -> list[Any]:
+        """List the values of an axis or the variants that are drawn, in their order."""
+        drawn = {point.row[name] for point in self.points}
+        return [value for value in self.facets.order[name] if value in drawn]
 
     @cached_property
     def series_names(self) -> dict[object, str]:
         """The legend's text for each value of the column that tells series apart."""
         name = self.facets.series
+        values = self.values(name)
         if name == "variant":
-            return {variant: variant for variant in self.rows["variant"].unique()}
-        values = axis_values(self.rows)[name]
+            return {variant: str(variant) for variant in values}
         return {value: f"{name} = {text}" for value, text in zip(values, value_labels(values), strict=True)}
 
     @cached_property
@@ -57,28 +74,29 @@ class Chart:
         """The look of each series."""
         return looks(self.series_names.values(), self.variants if self.facets.series == "variant" else ())
 
-    def series(self, rows: pd.DataFrame | None) -> Iterator[tuple[str, pd.DataFrame]]:
-        """Yield the name and the rows of each series in one panel."""
-        if rows is not None:
-            for value, group in rows.groupby(self.facets.series, sort=False):
-                if value in self.series_names:
-                    yield self.series_names[value], group
+    def series(self, points: Sequence[Point]) -> dict[str, list[Point]]:
+        """Return the points of each series in one panel, by its name."""
+        found: dict[str, list[Point]] = {name: [] for name in self.looks}
+        for point in points:
+            if name := self.series_names.get(point.row[self.facets.series]):
+                found[name].append(point)
+        return {name: own for name, own in found.items() if own}
 
-    def device(self, rows: pd.DataFrame) -> Device | None:
+    def device(self, points: Sequence[Point]) -> Device | None:
         """Return the device of one panel, if it is known."""
-        key = rows["device"].iloc[0], rows["device_id"].iloc[0]
+        key = points[0].row["device"], points[0].row["device_id"]
         return next((device for device in self.devices if (device.name, device.id) == key), None)
 
-    def peak_bandwidth(self, rows: pd.DataFrame) -> float:
+    def peak_bandwidth(self, points: Sequence[Point]) -> float:
         """Return the peak of one panel's device, or NaN. A file holds it only as each row's share."""
-        device = self.device(rows)
+        device = self.device(points)
         if device and device.peak_bytes_per_s:
             return device.peak_bytes_per_s
-        known = rows[rows["bandwidth_util"] > 0]
-        return float((known["bytes_per_s"] / known["bandwidth_util"]).median()) if len(known) else math.nan
+        rows = [point.row for point in points if point.row["bandwidth_util"] > 0]
+        return median(row["bytes_per_s"] / row["bandwidth_util"] for row in rows) if rows else math.nan
 
-    def reference(self, rows: pd.DataFrame) -> float:
+    def reference(self, points: Sequence[Point]) -> float:
         """Return the level to draw across one panel: the baseline, the peak, or NaN."""
         if self.metric.column == "bytes_per_s":
-            return self.peak_bandwidth(rows)
+            return self.peak_bandwidth(points)
         return 1.0 if self.metric.column in ("speedup", "bandwidth_util") else math.nan

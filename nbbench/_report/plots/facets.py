@@ -1,6 +1,7 @@
 """Fitting any number of axes on a page: as series, as panels, or reduced to one value."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +9,10 @@ import pandas as pd
 
 from nbbench._model.axes import are_numbers
 from nbbench._model.ctype import find_ctype
+from nbbench._report.metrics import Metric
+from nbbench._report.plots.points import Point
 from nbbench._report.rows import axis_values, is_doubtful, state_label
-from nbbench._report.units import value_label
+from nbbench._results.frame import values_of
 
 MAX_PANELS = 6
 # Devices and benchmarks are never merged, so they may take more room.
@@ -24,6 +27,9 @@ class Facets:
     """Where each dimension of a frame goes, apart from those on the plot's own axes."""
 
     shown: list[str]
+    metric: Metric
+    # The order of each dimension's values, which does not depend on the rows that are drawn.
+    order: dict[str, list[Any]]
     series: str = "variant"
     panels: list[str] = field(default_factory=list)
     pinned: dict[str, Any] = field(default_factory=dict)
@@ -37,38 +43,40 @@ class Facets:
             return rows
         # A doubtful or a wrong result stands for a point only where no better one exists.
         ranks = {"is wrong": rows["status"] != "ok", "is doubtful": is_doubtful(rows)}
-        fastest_first = rows.assign(**ranks).sort_values([*ranks, "time_s"])
+        ranks["its rank"] = self.metric.rank(rows)
+        fastest_first = rows.assign(**ranks).sort_values(list(ranks))
         keys = list(dict.fromkeys(["variant", self.series, *self.shown, *self.panels]))
         return fastest_first.drop_duplicates(keys).sort_index()
 
-    def split(self, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        """Return the rows of each panel, by its title."""
-        if not self.panels:
-            return {"": rows}
-        groups = rows.groupby(self.panels, sort=False, dropna=False)
-        return {self._title(key): group for key, group in groups}
+    def split(self, points: Sequence[Point]) -> dict[str, list[Point]]:
+        """Return the points of each panel, by its title."""
+        places = {name: {value: i for i, value in enumerate(self.order[name])} for name in self.panels}
+        groups: dict[tuple[int, ...], list[Point]] = defaultdict(list)
+        for point in points:
+            groups[tuple(places[name].get(point.row[name], -1) for name in self.panels)].append(point)
+        return {self._title(groups[key][0].row): groups[key] for key in sorted(groups)}
 
     def notes(self) -> list[str]:
         """Say what the plot leaves out."""
         notes = []
         if self.best_of:
-            notes.append(f"Each point is the fastest over {', '.join(self.best_of)}.")
+            notes.append(f"Each point is the {self.metric.fastest} over {', '.join(self.best_of)}.")
         if self.pinned:
             notes.append(f"Only {state_label(self.pinned)} is shown.")
         return notes
 
-    def _title(self, key: Sequence[Any]) -> str:
+    def _title(self, row: Mapping[str, Any]) -> str:
         return ", ".join(
-            str(value) if name in (DEVICE, "benchmark", "variant") else f"{name} = {value_label(value)}"
-            for name, value in zip(self.panels, key, strict=True)
-            if pd.notna(value)
+            str(row[name]) if name in (DEVICE, "benchmark", "variant") else state_label({name: row[name]})
+            for name in self.panels
+            if pd.notna(row[name])
         )
 
 
-def arrange(rows: pd.DataFrame, shown: list[str], sizes: Sequence[str], *, has_series: bool = True) -> Facets:
-    """Place each axis of `rows` that varies and is not among those `shown` already."""
-    apart = ["benchmark", DEVICE] if has_series else ["benchmark", DEVICE, "variant"]
-    facets = Facets(shown, panels=[name for name in apart if rows[name].nunique() > 1])
+def arrange(facets: Facets, rows: pd.DataFrame, sizes: Sequence[str], *, has_series: bool = True) -> Facets:
+    """Place each axis of `rows` that varies, and that `facets` does not show already."""
+    apart, shown = ["benchmark", DEVICE] if has_series else ["benchmark", DEVICE, "variant"], facets.shown
+    facets.panels = [name for name in apart if rows[name].nunique() > 1]
     axes = axis_values(rows)
     rest = _independent(rows, [name for name in axes if len(axes[name]) > 1 and name not in shown], shown)
     if has_series and rows["variant"].nunique() == 1:
@@ -106,7 +114,7 @@ def _independent(rows: pd.DataFrame, names: list[str], shown: list[str]) -> list
 
 
 def _combinations(rows: pd.DataFrame, names: list[str]) -> int:
-    return len(rows) - int(rows.duplicated(names).sum())
+    return len(set(zip(*(values_of(rows, name) for name in names), strict=True)))
 
 
 def _are_types(values: Sequence[Any]) -> bool:

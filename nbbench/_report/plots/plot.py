@@ -1,6 +1,8 @@
 """From a frame of results to the plot that fits it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,13 @@ from nbbench._model.sizes import size_axes
 from nbbench._model.text import counted
 from nbbench._report.metrics import Metric, metric_for
 from nbbench._report.plots.bars import draw_bars
-from nbbench._report.plots.card import message_card
+from nbbench._report.plots.card import Card
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.choice import KINDS, AxisValues, default_kind, ranked_for_x
 from nbbench._report.plots.distribution import draw_distribution
 from nbbench._report.plots.facets import DEVICE, Facets, arrange
 from nbbench._report.plots.heatmap import draw_heatmap
+from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.lines import draw_lines
 from nbbench._report.plots.roofline import draw_roofline
 from nbbench._report.rows import (
@@ -86,7 +89,7 @@ def draw(
     known_sizes: Mapping[str, bool] | None = None,
     variants: Sequence[str] = (),
     hidden: Sequence[str] = (),
-) -> Figure:
+) -> Card:
     """Do what `plot` does, with what only a benchmark knows.
 
     `variants` fixes the order of colours. Those in `hidden` are not drawn, but can still be the baseline.
@@ -104,12 +107,14 @@ def draw(
     axes = axis_values(rows)
     sizes = size_axes(axes, known_sizes or {})
     kind = kind or default_kind(axes, sizes, x)
-    facets = _facets(rows, axes, sizes, x, second, kind)
+    shown = _shown_axes(axes, sizes, x, second, kind)
+    facets = _facets(Facets(shown, metric, _order(everything, variants)), rows, axes, sizes, kind)
     notes = facets.notes() + _omissions(everything, metric, repeats)
     candidates = rows[~rows["variant"].isin(hidden)]
     rows = _reduced(rows, metric, facets)
     rows = rows[~rows["variant"].isin(hidden)]
-    notes += _suspects_left_out(candidates.drop(rows.index))
+    if len(rows) < len(candidates):
+        notes += _suspects_left_out(candidates.drop(rows.index))
     if rows.empty:
         return message_card("No state has a figure to plot.")
     if kind in ("heatmap", "roofline", "samples"):
@@ -124,12 +129,12 @@ def draw(
         subtitle=_subtitle(rows, axes, facets),
         notes=notes,
         devices=devices,
-        variants=[*variants, *everything["variant"].unique()],
+        variants=facets.order["variant"],
     )
     return _draw_kind(chart, kind, samples)
 
 
-def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Figure:
+def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Card:
     if kind == "samples":
         if samples is None:
             raise InputError('A frame of results holds no samples. Use bench.plot(kind="samples").')
@@ -139,7 +144,7 @@ def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Figure:
     if kind == "roofline":
         return draw_roofline(chart)
     shown = chart.facets.shown
-    has_numeric_x = bool(shown) and are_numbers(axis_values(chart.rows)[shown[0]])
+    has_numeric_x = bool(shown) and are_numbers(chart.values(shown[0]))
     return draw_lines(chart) if has_numeric_x and kind != "bar" else draw_bars(chart)
 
 
@@ -200,21 +205,34 @@ def _check_figures(rows: pd.DataFrame, metric: Metric, kind: str | None) -> None
         raise InputError(f"No row has a figure for {metric.column}.{remedy}")
 
 
-def _facets(
-    rows: pd.DataFrame, axes: AxisValues, sizes: Sequence[str], x: str | None, second: str | None, kind: str
-) -> Facets:
+def _shown_axes(
+    axes: AxisValues, sizes: Sequence[str], x: str | None, second: str | None, kind: str
+) -> list[str]:
+    """Choose the axes that go on the plot's own."""
     ranked = ranked_for_x(axes, sizes, kind)
     if kind == "samples":
-        return Facets(
-            [], panels=[name for name in ("benchmark", DEVICE) if rows[name].nunique() > 1] + ranked
-        )
+        return []
     if kind != "heatmap":
-        along = x if x and axes[x] else next(iter(ranked), None)
-        return arrange(rows, [along] if along else [], sizes)
+        return [x] if x and axes[x] else ranked[:1]
     free = [name for name in dict.fromkeys([*ranked, *axes]) if name not in (x, second) and axes[name]]
     if len(free) < [x, second].count(None):
         raise InputError(f"A heat map needs two axes, but there are only these: {', '.join(axes) or 'none'}.")
-    return arrange(rows, [x or free.pop(0), second or free.pop(0)], sizes, has_series=False)
+    return [x or free.pop(0), second or free.pop(0)]
+
+
+def _order(rows: pd.DataFrame, variants: Sequence[str]) -> dict[str, list[Any]]:
+    return axis_values(rows) | {
+        "benchmark": list(rows["benchmark"].unique()),
+        "variant": list(dict.fromkeys([*variants, *rows["variant"].unique()])),
+        DEVICE: list(dict.fromkeys(device_labels(rows))),
+    }
+
+
+def _facets(facets: Facets, rows: pd.DataFrame, axes: AxisValues, sizes: Sequence[str], kind: str) -> Facets:
+    if kind != "samples":
+        return arrange(facets, rows, sizes, has_series=kind != "heatmap")
+    apart = [name for name in ("benchmark", DEVICE) if rows[name].nunique() > 1]
+    return replace(facets, panels=apart + [name for name in axes if len(axes[name]) > 1])
 
 
 def _earlier(

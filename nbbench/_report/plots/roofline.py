@@ -1,34 +1,38 @@
 """Arithmetic rate against arithmetic intensity, under the device's two ceilings."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from nbbench._report.palette import MUTED, PAPER
-from nbbench._report.plots.card import DOUBT_MARK, LITERAL, WRONG_MARK, Card, legend_for, new_card, width_of
+from nbbench._report.palette import INK
+from nbbench._report.plots.card import LITERAL, Card, Spot
 from nbbench._report.plots.chart import Chart
+from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.legend import DOUBT_MARK, WRONG_MARK, series_entries, suspect_entries
+from nbbench._report.plots.points import Point
 from nbbench._report.plots.scales import value_scale
-from nbbench._report.rows import is_doubtful
 from nbbench._report.units import quantity
 
 
 def draw_roofline(chart: Chart) -> Card:
     """Draw a point for each row. A ceiling that is not known is left out."""
-    peaks = [_peaks(chart, rows) for rows in chart.panels.values()]
+    peaks = [_peaks(chart, points) for points in chart.panels.values()]
     if any(math.isnan(bandwidth) or math.isnan(rate) for bandwidth, rate in peaks):
         chart.notes.append("A ceiling is missing where the device's peak is not known.")
     card, panels = new_card(
         chart,
         list(chart.panels),
         x_label="Arithmetic intensity (FLOP per byte)",
-        legend=legend_for(chart, lw=0),
-        left=1.15,
+        legend=series_entries(chart, lw=0, mfc="none") + suspect_entries(chart),
+        left=1.05,
     )
     ridges = [factor * rate / bandwidth for bandwidth, rate in peaks for factor in (0.5, 2)]
     x_scale = value_scale(
-        [*_intensity(chart.rows), *ridges], "", log=True, most_ticks=max(2, int(width_of(panels[0]) / 0.7))
+        [*map(_intensity, chart.points), *ridges],
+        "",
+        log=True,
+        most_ticks=max(2, int(width_of(panels[0]) / 0.7)),
     )
     roof_x = np.geomspace(x_scale.low, x_scale.high, 200) if x_scale.is_log else np.array([])
     roofs = [np.fmin(bandwidth * roof_x, rate) for bandwidth, rate in peaks]
@@ -38,27 +42,42 @@ def draw_roofline(chart: Chart) -> Card:
         log=True,
         most_ticks=5,
     )
-    for panel, rows, roof, (bandwidth, rate) in zip(panels, chart.panels.values(), roofs, peaks, strict=True):
+    for panel, points, roof, (bandwidth, rate) in zip(
+        panels, chart.panels.values(), roofs, peaks, strict=True
+    ):
         x_scale.apply(panel, "x")
         y_scale.apply(panel, "y")
-        panel.plot(roof_x, roof, color=MUTED, lw=1.5)
+        panel.plot(roof_x, roof, color=INK, lw=1.5)
         ceilings = filter(None, [quantity(bandwidth, "B/s"), quantity(rate, "FLOP/s (float32)")])
         text = "\n".join(f"peak {ceiling}" for ceiling in ceilings)
-        panel.text(0.98, 0.04, text, transform=panel.transAxes, ha="right", size=8, color=MUTED, **LITERAL)
-        for name, points in chart.series(rows):
-            look, wrong = chart.looks[name], points[points["status"] == "wrong"]
-            style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "mec": PAPER, "mew": 0.6}
-            panel.plot(_intensity(points), points["flops_per_s"], label=name, ls="none", **style)
-            panel.plot(_intensity(wrong), wrong["flops_per_s"], **WRONG_MARK)
-            doubtful = points[is_doubtful(points)]
-            panel.plot(_intensity(doubtful), doubtful["flops_per_s"], **DOUBT_MARK)
+        panel.text(0.98, 0.04, text, transform=panel.transAxes, ha="right", size=8, color=INK, **LITERAL)
+        for number, (name, own) in enumerate(chart.series(points).items()):
+            look = chart.looks[name]
+            # Hollow and in several sizes, so that variants with the same figures do not hide each other.
+            size = 5 + 2 * (number % 4)
+            panel.plot(
+                *_places(own),
+                label=name,
+                ls="none",
+                color=look.colour,
+                marker=look.marker,
+                ms=size,
+                mfc="none",
+            )
+        panel.plot(*_places([point for point in points if point.is_wrong]), **WRONG_MARK)
+        panel.plot(*_places([point for point in points if point.is_doubtful]), **DOUBT_MARK)
+        card.spots[panel] = [Spot(point.description, _intensity(point), point.value) for point in points]
     return card
 
 
-def _intensity(rows: pd.DataFrame) -> "pd.Series[float]":
-    return rows["flops_per_s"] / rows["bytes_per_s"]
+def _intensity(point: Point) -> float:
+    return float(point.value / (point.row["bytes_per_s"] or math.nan))
 
 
-def _peaks(chart: Chart, rows: pd.DataFrame) -> tuple[float, float]:
-    device = chart.device(rows)
-    return chart.peak_bandwidth(rows), (device and device.peak_flops_per_s) or math.nan
+def _places(points: Sequence[Point]) -> tuple[list[float], list[float]]:
+    return list(map(_intensity, points)), [point.value for point in points]
+
+
+def _peaks(chart: Chart, points: Sequence[Point]) -> tuple[float, float]:
+    device = chart.device(points)
+    return chart.peak_bandwidth(points), (device and device.peak_flops_per_s) or math.nan

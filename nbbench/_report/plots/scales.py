@@ -6,14 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from nbbench._report.plots.card import CHARACTER_WIDTH, LITERAL
+from nbbench._report.palette import GRID
+from nbbench._report.plots.card import LITERAL
+from nbbench._report.plots.text import CHARACTER_WIDTH
 from nbbench._report.units import is_power_of_two, quantity, value_labels
 
 # Values that span more than this factor get a log scale.
 _LOG_SPAN = 12
+_GRID_LINES: dict[str, Any] = {"colors": GRID, "alpha": 0.2, "lw": 0.8, "zorder": 0.5}
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,41 @@ class Scale:
     ticks: list[float]
     labels: list[str]
 
-    def apply(self, panel: Axes, side: Literal["x", "y"], *, grid: bool = True) -> None:
+    def apply(
+        self, panel: Axes, side: Literal["x", "y"], *, grid: bool = True, is_labelled: bool = True
+    ) -> None:
         """Put this scale on a panel, before anything is drawn in it."""
         axis = panel.xaxis if side == "x" else panel.yaxis
         if self.is_log:
             panel.set(**{f"{side}scale": "log"})
             axis.set_minor_locator(NullLocator())
-        axis.grid(grid)
-        axis.set_ticks(self.ticks, self.labels, **LITERAL)
+        # Ticks are slow to make and to draw, so a panel has them only for their labels.
+        if is_labelled:
+            axis.set_ticks(self.ticks, self.labels, **LITERAL)
+        else:
+            axis.set_visible(False)
+        if grid:
+            lines = [[(tick, 0), (tick, 1)] if side == "x" else [(0, tick), (1, tick)] for tick in self.ticks]
+            transform = panel.get_xaxis_transform() if side == "x" else panel.get_yaxis_transform()
+            panel.add_collection(LineCollection(lines, transform=transform, **_GRID_LINES), autolim=False)
         panel.set(**{f"{side}lim": (self.low, self.high)})
+
+    def share(self, value: float) -> float:
+        """Return how far along the axis a value lies, from 0 to 1."""
+        if self.is_log:
+            return math.log(value / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
+
+    def value_at(self, share: float) -> float:
+        """Return the value that lies so far along the axis."""
+        if self.is_log:
+            return self.low * math.pow(self.high / self.low, share)
+        return self.low + share * (self.high - self.low)
+
+
+def category_scale(labels: list[str]) -> Scale:
+    """Return a scale that runs down through `labels`."""
+    return Scale(len(labels) - 0.5, -0.5, False, list(range(len(labels))), labels)
 
 
 def value_scale(
@@ -54,7 +84,8 @@ def value_scale(
             low, high = min(low, 0), max(high, 0)
         pad = 0.08 * (high - low) or 0.05 * abs(high) or 1
         low, high = low - pad if low else 0, high + pad
-        found = MaxNLocator(most_ticks, steps=[1, 2, 5, 10]).tick_values(low, high)
+        are_counts = unit in ("", "B") and bool((finite == finite.round()).all())
+        found = MaxNLocator(most_ticks, steps=[1, 2, 5, 10], integer=are_counts).tick_values(low, high)
         ticks = [float(tick) for tick in found if low <= tick <= high]
     return Scale(low, high, is_log, ticks, [quantity(tick, unit, short=True) for tick in ticks])
 

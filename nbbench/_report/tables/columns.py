@@ -1,7 +1,7 @@
 """What the table says: its columns and their cells, whatever the format."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX, axis_names
 from nbbench._model.text import shorten
+from nbbench._report.labels import short_labels
 from nbbench._report.rows import device_labels, is_emulated
 from nbbench._report.units import quantity, significant, value_labels
 from nbbench._results.comparison import against_baseline, baseline_errors
@@ -17,6 +18,7 @@ from nbbench._results.frame import check_errors
 Record = Mapping[Hashable, Any]
 
 _NOISY = 0.05
+_LONGEST_NAME = 48
 _LONGEST_WARNING = 400
 _CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn", "weak": "warn"}
 _VERDICT_TONES = {"faster": "good", "slower": "bad"}
@@ -46,7 +48,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
 
     columns = [
         *_state_columns(rows, shown),
-        Column("Variant", "variant", [Cell(shorten(row["variant"])) for row in records]),
+        Column("Variant", "variant", _labels(shown["variant"])),
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
         Column("±", "figure", [Cell(_margin(row), "muted") for row in records]),
         Column("Speed-up", "figure", _speedups(rows, shown)),
@@ -76,10 +78,11 @@ def _state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
     if rows["revision"].nunique() > rows["benchmark"].nunique():
         texts["Revision "] = shown["revision"].tolist()
     # The trailing spaces keep these headings apart from axes of the same name.
-    return [
-        Column(name.strip(), "state", [Cell(shorten(str(each))) for each in own])
-        for name, own in texts.items()
-    ]
+    return [Column(name.strip(), "state", _labels(map(str, own))) for name, own in texts.items()]
+
+
+def _labels(names: Iterable[str]) -> list[Cell]:
+    return list(map(Cell, short_labels(names, _LONGEST_NAME)))
 
 
 def _margin(row: Record) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nbbench._model.schema import axis_names
 from nbbench._model.text import counted, shorten
+from nbbench._report.labels import short_labels
 from nbbench._report.rows import state_label
 
 _MOST_CAUSES = 8
@@ -30,15 +31,17 @@ def failures(rows: pd.DataFrame) -> list[Failure]:
     causes = failed["message"].map({text: _NUMBER.sub("#", str(text)) for text in failed["message"].unique()})
     groups = [group for _, group in failed.groupby([failed["status"], causes], sort=False)]
     groups.sort(key=lambda group: group["status"].iloc[0] == "skipped")
-    found = [_describe(group) for group in groups[:_MOST_CAUSES]]
+    variants = list(rows["variant"].unique())
+    names = dict(zip(variants, short_labels(variants, 48), strict=True))
+    found = [_describe(group, names) for group in groups[:_MOST_CAUSES]]
     if rest := groups[_MOST_CAUSES:]:
         where = f"{counted(sum(map(len, rest)), 'row')} with {counted(len(rest), 'other cause')}"
         found.append(Failure("more", where, "The DataFrame's message column has them all."))
     return found
 
 
-def _describe(group: pd.DataFrame) -> Failure:
-    variants = shorten(", ".join(group["variant"].unique()), 80)
+def _describe(group: pd.DataFrame, names: dict[str, str]) -> Failure:
+    variants = shorten(", ".join(names[variant] for variant in group["variant"].unique()), 200)
     state = state_label({name: group[name].iloc[0] for name in axis_names(group.columns)})
     count = counted(len(group), "row") if len(group) > 1 else ""
     at = f"{'first ' if count else ''}at {state}" if state else ""

@@ -58,9 +58,9 @@ def html_table(
     return block("".join(parts) or tag("div", "nb-line nb-muted", _NO_ROWS), styled=styled)
 
 
-def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS) -> str:
+def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS, hidden: Sequence[str] = ()) -> str:
     """Return the timed rows, then the failures by cause."""
-    table = _table(df, max_rows)
+    table = _table(df, max_rows, hidden)
     lines = []
     if table.variants:
         lines = ["  ".join(cells).rstrip() for cells in zip(*map(_padded, table.columns), strict=True)]

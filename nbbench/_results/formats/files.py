@@ -18,6 +18,8 @@ from nbbench._model.schema import Device
 from nbbench._results.formats import json_export, nvbench_csv, nvbench_json, own_csv, strict_json
 from nbbench._results.formats.markdown import markdown
 from nbbench._results.formats.sheet import find_sheet
+from nbbench._results.journal.parsing import is_journal, parse_run
+from nbbench._results.journal.reading import history_frame
 
 __all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown"]
 
@@ -25,7 +27,7 @@ FilePath = str | os.PathLike[str]
 
 
 def load(path: FilePath) -> pd.DataFrame:
-    """Read results from a CSV or JSON file that nbbench or NVBench wrote.
+    """Read results from a CSV or JSON file that nbbench or NVBench wrote, or from a journal's file.
 
     The format is told from the content. A CSV file may have been saved again by a
     spreadsheet, with another encoding, delimiter or decimal mark.
@@ -39,7 +41,8 @@ def load(path: FilePath) -> pd.DataFrame:
     -------
     pandas.DataFrame
         The columns of ``Benchmark.df``. Rows that NVBench measured have the ``revision``
-        ``"nvbench"``, and their ``time_s`` includes the events' own cost.
+        ``"nvbench"``, and their ``time_s`` includes the events' own cost. A journal's rows also
+        have ``run_started``.
 
     Raises
     ------
@@ -56,6 +59,8 @@ def load(path: FilePath) -> pd.DataFrame:
     # DOS tools end a file with Ctrl-Z, and an interrupted copy may leave NULs.
     text = read_text(source).lstrip("\ufeff").rstrip("\x00\x1a")
     try:
+        if is_journal(text):
+            return history_frame(filter(None, [parse_run(text.strip().split("\n"), source.name)]))
         return _from_json(text) if text.lstrip().startswith("{") else _from_csv(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -113,7 +118,8 @@ def _from_csv(text: str) -> pd.DataFrame:
         raise InputError("the file is empty.")
     raise InputError(
         f"no line names the columns {', '.join(own_csv.TELLING_COLUMNS)} (nbbench's CSV) "
-        f"or {', '.join(nvbench_csv.TELLING_COLUMNS)} (NVBench's). Results load from CSV or JSON only."
+        f"or {', '.join(nvbench_csv.TELLING_COLUMNS)} (NVBench's). "
+        "Results load from CSV, JSON or a journal only."
     )
 
 

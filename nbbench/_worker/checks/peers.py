@@ -189,7 +189,7 @@ def _digest(plan: Plan, variant: Variant) -> StateDigest:
     taken = [tuple(launch.name.encode() + launch.scalars) for launch in launches]
     return StateDigest(
         inputs=hash((*taken, *(each.checksums for each in inputs))),
-        launch_shapes=tuple(launch.geometry[:3] for launch in launches),
+        launch_shapes=str([launch.geometry[:3] for launch in launches]),
         outputs={
             buffer.name or f"array {number}": _output_digest(buffer)
             for number, buffer in enumerate(variant.changes, 1)

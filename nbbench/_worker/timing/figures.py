@@ -22,7 +22,7 @@ def record_static_figures(plan: Plan, variant: Variant) -> None:
     """Record the summaries, and the resources of the variant's most demanding kernel."""
     result, launches = variant.result, variant.launches.values()
     result.figures |= {SUMMARY_PREFIX + name: value for name, value in plan.summaries.items()}
-    result.kernels = {launch.name: launch.kernel.expression for launch in launches}
+    result.kernels = list(variant.launches)
     if launches:
         kernels = [(launch.kernel.compiled, launch.kernel.module, launch.geometry) for launch in launches]
         result.figures |= {

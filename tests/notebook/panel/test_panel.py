@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import threading
 import time
@@ -57,7 +58,7 @@ def text(panel):
 
 
 def picture(panel):
-    return bytes(next(each for each in widgets(panel.widget) if isinstance(each, ipywidgets.Image)).value)
+    return panel._plot.value
 
 
 def open_tab(panel, title):
@@ -220,6 +221,77 @@ def test_the_ptx_tab_shows_each_kernel(open_panel):
     control(panel, "Kernel").value = "other"
     panel._tabs._task.wait()
     assert ".entry _Z5other" in text(panel)
+
+
+@pytest.mark.nvrtc
+def test_tabs_reach_any_of_many_states_and_the_second_specialisation_with_its_functions(open_panel):
+    source = """
+    template <int N> __device__ __noinline__ float helper(float x) { return x * N; }
+    template <int N> __global__ void k(float* y) { *y = helper<N>(*y); }
+    """
+
+    def setup(state):
+        state.bind(y=state.zeros(1), grid=1, block=1)
+        for number in (3, 5):
+            state.variant(f"times {number}", state.kernels.k.template(N=number))
+
+    panel = open_panel(source, {"_a": range(15), "_b": range(15)}, setup=setup, min_samples=1, no_batch=True)
+    open_tab(panel, "PTX")
+    for chooser, choice in (("Kernel", "times 5"), ("_a", "14"), ("_b", "14")):
+        control(panel._tabs, chooser).value = choice
+        panel._tabs._task.wait()
+    shown = panel._tabs._text.value
+    assert "PTX of k&lt;5&gt;, as launched by times 5 at _a = 14, _b = 14" in shown
+    assert re.findall(r"\.(entry|func) [^_]*(?:\(.*\) )?(_Z\w+)", shown) == [
+        ("entry", "_Z1kILi5EEvPf"),
+        ("func", "_Z6helperILi5EEff"),
+    ]
+
+
+def test_printed_lines_and_the_output_tab_follow_the_slider(open_panel):
+    panel = open_panel(setup=lambda state: print("size", state["n"]))
+    open_tab(panel, "Output")
+    control(panel, "n").index = (4, 4)
+    panel.sweeper.wait()
+    panel._tabs._task.wait()
+    assert text(panel).count("size 512") >= 2
+    assert "size 256" not in text(panel)
+
+
+def test_resume_after_a_stopped_re_measure_measures_the_rest(open_panel, tmp_path):
+    def setup(state):
+        while state["n"] == 512 and os.path.exists("hold"):  # noqa: PTH110
+            time.sleep(0.01)
+
+    panel = open_panel(setup=setup)
+    bench, before = panel.controller.benchmark, panel.controller.benchmark.df.time_s
+    (tmp_path / "hold").touch()
+    control(panel, "Re-measure").click()
+    wait_until(lambda: "1 of 2 states" in text(panel))
+    control(panel, "Stop").click()
+    panel.sweeper.wait()
+    assert list(bench.df.time_s == before) == [False, True]
+    (tmp_path / "hold").unlink()
+    control(panel, "Resume").click()
+    panel.sweeper.wait()
+    assert "Measured 1 state" in text(panel)
+    assert list(bench.df.time_s == before) == [False, False]
+
+
+def test_sliding_to_states_that_where_excludes_says_so(open_panel):
+    panel = open_panel(where="n <= 512")
+    for index, words in (((4, 5), "excludes 1 of the 2 chosen states"), ((5, 6), "excludes 2 of the 2")):
+        control(panel, "n").index = index
+        panel.sweeper.wait()
+        assert words in text(panel)
+        assert "Nothing used" not in text(panel)
+
+
+def test_buttons_of_long_names_keep_what_differs(open_panel):
+    names = [f"accumulate_every_partial_sum_in_{kind}_precision" for kind in ("single", "double")]
+    panel = open_panel(axes={"n": [256], "_mode": names})
+    buttons = [each for each in widgets(panel.widget) if getattr(each, "tooltip", "") in names]
+    assert [re.search("single|double", each.description)[0] for each in buttons] == ["single", "double"]
 
 
 def test_show_measures_nothing_until_asked_and_covers_values_measured_since(open_panel):

@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import PolyCollection
 from matplotlib.text import Text
 from PIL import Image
 from report.frames import CARD, SIZES, frame, invented_time, samples_of, wrong_if
@@ -35,12 +36,15 @@ def test_lines_hold_the_times_on_log_axes_with_power_of_two_ticks():
     assert (panel.get_xscale(), panel.get_yscale()) == ("log", "log")
     assert line(panel, "tiled").get_xydata().tolist() == [[n, invented_time(1, {"n": n})] for n in SIZES]
     assert {"2¹⁶", "2²⁴", "10 µs", CARD.name} <= set(texts(figure))
-    assert len(panel.collections) == 2
+    assert len(panel.findobj(PolyCollection)[0].get_paths()) == 2
 
 
 def test_a_lone_variant_gets_a_line_for_each_value_of_the_second_axis():
     (panel,) = draw(frame(["saxpy"], n=SIZES, block=[128, 256])).axes
-    assert [each.get_label() for each in panel.lines] == ["block = 128", "block = 256"]
+    assert [each.get_label() for each in panel.lines if each.get_label()[0] != "_"] == [
+        "block = 128",
+        "block = 256",
+    ]
 
 
 def test_bars_are_drawn_when_no_axis_is_numeric():
@@ -125,8 +129,8 @@ def test_roofline_points_lie_at_flops_per_byte_under_both_ceilings():
 
 def test_the_previous_revision_is_faint_and_only_where_there_are_rows_now():
     figure = draw(frame(n=SIZES[:3]), previous=frame(["naive", "gone"], n=SIZES))
-    (faint,) = [each for each in figure.axes[0].lines if each.get_alpha()]
-    assert list(faint.get_xdata()) == SIZES[:3]
+    (faint,) = [each for each in figure.axes[0].collections if each.get_label() == "previous revision"]
+    assert [list(each[:, 0]) for each in faint.get_segments()] == [SIZES[:3]]
     assert "previous revision" in texts(figure)
 
 
@@ -166,9 +170,9 @@ def test_every_kind_keeps_names_as_typed_marks_wrong_rows_and_labels_emulation(k
         pd.concat([frame(n=SIZES, T=["int"]), frame(T=["int", "float"]).assign(benchmark="other")]),
     ],
 )
-def test_odd_frames_give_an_opaque_picture(df):
+def test_odd_frames_give_a_picture_without_a_background(df):
     picture = Image.open(io.BytesIO(nbbench.plot(df)._repr_png_()[0]))
-    assert picture.getpixel((0, 0)) == (255, 255, 255)
+    assert picture.getextrema()[3] == (0, 255)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, cell, details, notes, only_row
+from kernels import SCALE, cell, notes, only_row, printed
 
 import nbbench
 from nbbench._model.library_settings import apply_settings, read_settings, unusual
@@ -139,7 +139,7 @@ def test_torch_compile_stays_compiled_through_a_long_sweep(run_cpu_cell, torch):
     """
     bench = run_cpu_cell(cell(f"-a n=[1:10] -a shapes=[10,1] {QUICK}", "", python))
     assert list(bench.df.summary_compiled) == list(bench.df.shapes)
-    assert "Exception" not in details(bench).output
+    assert "Exception" not in printed(bench)
 
 
 def test_tf32_of_the_notebook_reaches_the_gpu(run_gpu_cell, torch):

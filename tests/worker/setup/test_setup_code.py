@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from kernels import SCALE, by_variant, cell, details, only_row
+from kernels import SCALE, by_variant, cell, only_row, printed
 
 import nbbench
 
@@ -93,12 +93,12 @@ def test_misused_built_in_says_how_to_mend_it(run_cpu_cell, python, words):
 def test_printf_shows_one_launchs_output(run_cell):
     source = '__global__ void talk(int n) { printf("n is %d\\n", n); }\n'
     bench = run_cell(cell("-a n=[1,2] -a block=1 -a grid=1 --timeout 0.05", source, "print('set up')"))
-    lines = [line for line in details(bench).output.splitlines() if not line.startswith("[")]
+    lines = [line for line in printed(bench).splitlines() if not line.startswith("[")]
     assert lines == ["set up", "n is 1", "set up", "n is 2"]
 
 
 def test_output_is_cut_at_the_limit(run_cell):
-    output = details(run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)"))).output
+    output = printed(run_cell(cell("-a n=1", SCALE, "print('x' * 1_000_000)")))
     assert output.count("x") == 64 * 1024
     assert "Output cut at 64 KiB" in output
 

@@ -1,0 +1,140 @@
+"""``--resume``: what the journal keeps of a state beside its rows, and taking states back from there."""
+
+import base64
+import contextlib
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from nbbench._benchmark.definition import Definition
+from nbbench._model.agreement import OutputDigest, StateDigest
+from nbbench._model.axes import Values, stored
+from nbbench._model.findings import Finding
+from nbbench._model.installation import version
+from nbbench._model.job import StateResult, VariantResult
+from nbbench._model.options import flag
+from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, device_key
+from nbbench._model.sizes import Workload
+from nbbench._results.journal.record import RunRecord, StateRecord
+
+# These change neither a time nor a check.
+_IRRELEVANT_OPTIONS = ("backend", "hang_timeout", "no_journal", "resume")
+_NOT_FIGURES = ("status", "message", "check", "check_error")
+# The fields of a `StateResult` that JSON can hold.
+_AS_THEY_ARE = ("baseline", "defaults", "notes", "settings", "compiler", "compiler_note")
+
+
+def conditions_of(definition: Definition) -> dict[str, Any]:
+    """Return all that shapes a row beside its revision, its state and its device."""
+    options = {each.name: getattr(definition.options, each.name) for each in fields(definition.options)}
+    return {
+        "nbbench": version(),
+        "-D": sorted(axis.name for axis in definition.space.axes if axis.is_macro),
+        "-k": sorted(definition.kernels),
+        **{
+            flag(name): getattr(value, "__name__", "custom") if callable(value) else value
+            for name, value in options.items()
+            if name not in _IRRELEVANT_OPTIONS
+        },
+    }
+
+
+def state_line(state: Values, device: Device, result: StateResult) -> dict[str, Any]:
+    """Return what the journal needs, beside the rows, to bring `result` back."""
+    return {
+        "identity": _identity(state, device),
+        "variants": {
+            name: {
+                "finding": list(each.finding),
+                "messages": each.messages,
+                "kernels": each.kernels,
+                "digest": each.digest and _encoded(each.digest),
+            }
+            for name, each in result.variants.items()
+        },
+        "workload": result.workload and list(result.workload),
+        **{name: getattr(result, name) for name in _AS_THEY_ARE},
+    }
+
+
+class EarlierStates:
+    """The latest result of each state in the `runs` of one revision, which come newest first."""
+
+    def __init__(self, runs: Iterable[RunRecord], conditions: dict[str, Any]) -> None:
+        self._found: dict[str, StateRecord] = {}
+        self.why_none = "the journal has no rows of this revision"
+        for run in runs:
+            if run.conditions == conditions:
+                for record in reversed(run.states):
+                    self._found.setdefault(str(record.line.get("identity")), record)
+            elif not run.conditions:
+                self.why_none = "the journal does not say which options its rows were measured with"
+            else:
+                changed = [name for name in conditions if conditions[name] != run.conditions.get(name)]
+                self.why_none = f"the journal's rows were measured with another {', '.join(changed)}"
+        if self._found:
+            self.why_none = "the journal has no usable rows of these states on this device"
+
+    def take(self, state: Values, device: Device) -> StateResult | None:
+        """Return a state, once. One that failed, was skipped or was disturbed is worth measuring again."""
+        record = self._found.pop(_identity(state, device), None)
+        # A damaged line may lack anything.
+        with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
+            if record and all(row["status"] in ("ok", "wrong") for row in record.rows):
+                result = _result(record, state)
+                if not any(each.figures.get("disturbed") for each in result.variants.values()):
+                    self.why_none = ""
+                    return result
+        return None
+
+
+def _identity(state: Values, device: Device) -> str:
+    """Spell the values out, since 1, 1.0 and true are equal in Python, but not as macros."""
+    values = ", ".join(f"{name}={stored(state[name])!r}" for name in sorted(state))
+    return f"{values} on {' '.join(device_key(device))}, {device.name}, driver {device.driver}"
+
+
+def _result(record: StateRecord, state: Values) -> StateResult:
+    line = record.line
+    variants = {row["variant"]: _variant(row, line["variants"][row["variant"]], state) for row in record.rows}
+    if list(variants) != list(line["variants"]):
+        raise ValueError("A row is missing.")
+    workload = line["workload"] and Workload(*line["workload"])
+    return StateResult(variants, workload=workload, **{name: line[name] for name in _AS_THEY_ARE})
+
+
+def _variant(row: Row, extras: dict[str, Any], state: Values) -> VariantResult:
+    if any(row[name] != stored(value) for name, value in state.items()):
+        raise ValueError("The row is another state's.")
+    figures = {
+        name: value
+        for name, value in row.items()
+        if (name in COLUMN_TYPES or name.startswith(SUMMARY_PREFIX)) and name not in (*_NOT_FIGURES, *state)
+    }
+    digest = extras["digest"] and _decoded(extras["digest"])
+    finding = Finding(*extras["finding"])
+    return VariantResult(
+        row["status"], extras["messages"], finding, digest, figures, kernels=extras["kernels"]
+    )
+
+
+def _encoded(digest: StateDigest) -> dict[str, Any]:
+    """Without it, a resumed state could not be compared with its neighbours, and so never be ``differs``."""
+
+    def output(each: OutputDigest) -> list[Any]:
+        sketch = None if each.sketch is None else base64.b64encode(each.sketch.astype("<f8")).decode()
+        return [each.length, list(each.parts), sketch, each.rtol]
+
+    outputs = {name: output(each) for name, each in digest.outputs.items()}
+    return {"inputs": digest.inputs, "launch_shapes": digest.launch_shapes, "outputs": outputs}
+
+
+def _decoded(digest: dict[str, Any]) -> StateDigest:
+    def output(length: int, parts: list[int | None], text: str | None, rtol: float) -> OutputDigest:
+        sketch = None if text is None else np.frombuffer(base64.b64decode(text), "<f8").reshape(3, -1)
+        return OutputDigest(length, tuple(parts), sketch, rtol)
+
+    outputs = {name: output(*each) for name, each in digest["outputs"].items()}
+    return StateDigest(digest["inputs"], digest["launch_shapes"], outputs)

@@ -1,0 +1,132 @@
+"""Where a plot's title, legend, panels and notes go. Lengths are in inches.
+
+Margins are worked out here, because matplotlib's layout engines would triple the time to draw.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from nbbench._report.labels import short_labels
+from nbbench._report.palette import CAUTION, INK, RULE
+from nbbench._report.plots.card import FONT_SIZE, WIDTH, Card
+from nbbench._report.plots.chart import Chart
+from nbbench._report.plots.legend import Legend, draw_legend, legend_lines
+from nbbench._report.plots.text import CHARACTER_WIDTH, LINE_HEIGHT, MARGIN, wrapped
+from nbbench._report.rows import is_emulated
+
+_TEXT_WIDTH = WIDTH - 2 * MARGIN
+_TITLE_CHARACTERS = 70
+
+
+def message_card(text: str) -> Card:
+    """Return a card that says why there is no plot."""
+    lines = wrapped(text, _TEXT_WIDTH)
+    card = Card(0.6 + LINE_HEIGHT * len(lines))
+    _write_lines(card, MARGIN, 0.4, lines)
+    return card
+
+
+def new_card(
+    chart: Chart,
+    titles: Sequence[str],
+    *,
+    x_label: str = "",
+    legend: Legend = (),
+    left: float = 0.85,
+    right: float = 0.25,
+    gap: float = 0.2,
+    panel_height: float | None = None,
+    most_columns: int = 4,
+) -> tuple[Card, list[Axes]]:
+    """Lay out one panel for each title."""
+    columns = min(_column_count(len(titles)), most_columns)
+    lines = math.ceil(len(titles) / columns)
+    width = (WIDTH - left - right - gap * (columns - 1)) / columns
+    panel_height = panel_height or (2.2 if lines == 1 else 1.25)
+    subtitle, notes = wrapped(chart.subtitle, _TEXT_WIDTH), wrapped(" ".join(chart.notes), _TEXT_WIDTH)
+    legend_rows = legend_lines(legend, _TEXT_WIDTH)
+    headings = _headings(titles, width + gap / 2)
+    legend_top = 0.44 + LINE_HEIGHT * len(subtitle)
+    top = legend_top + LINE_HEIGHT * len(legend_rows)
+    heading = LINE_HEIGHT * max(map(len, headings))
+    pitch = heading + panel_height + 0.33
+    bottom = top + lines * pitch + (0.17 if x_label else 0)
+    height = bottom + LINE_HEIGHT * len(notes) + 0.04
+
+    card = Card(height)
+    card.write(MARGIN, 0.22, short_labels([chart.title], _TITLE_CHARACTERS)[0], size=10.5, weight="bold")
+    _write_lines(card, MARGIN, 0.41, subtitle, CAUTION if is_emulated(chart.rows) else INK)
+    draw_legend(card, legend_rows, legend_top)
+    card.write((left + WIDTH - right) / 2, bottom - 0.09, x_label, ha="center")
+    _write_lines(card, MARGIN, bottom + 0.1, notes)
+    panels = []
+    for index, own_heading in enumerate(headings):
+        x, y = left + index % columns * (width + gap), top + heading + index // columns * pitch
+        box = x / WIDTH, 1 - (y + panel_height) / height, width / WIDTH, panel_height / height
+        panels.append(_styled(card.add_axes(box), has_y_labels=index % columns == 0))
+        card.spots[panels[-1]] = []
+        _write_lines(card, x, y - 0.06 - LINE_HEIGHT * (len(own_heading) - 1), own_heading)
+    return card, panels
+
+
+def width_of(panel: Axes) -> float:
+    """Return a panel's width."""
+    return float(panel.get_position(original=True).width) * WIDTH
+
+
+def is_leftmost(panel: Axes, panels: Sequence[Axes]) -> bool:
+    """Tell whether a panel stands in the first column."""
+    return bool(panel.bbox.x0 == panels[0].bbox.x0)
+
+
+def is_lowest(panel: Axes, panels: Sequence[Axes]) -> bool:
+    """Tell whether no panel stands below this one."""
+    return not any(other.bbox.x0 == panel.bbox.x0 and other.bbox.y0 < panel.bbox.y0 for other in panels)
+
+
+def _write_lines(card: Card, left: float, top: float, lines: Iterable[str], colour: str = INK) -> None:
+    for index, line in enumerate(lines):
+        card.write(left, top + LINE_HEIGHT * index, line, color=colour)
+
+
+def _headings(titles: Sequence[str], width: float) -> list[list[str]]:
+    """Break each title between its axes. A part that is too long by itself keeps what tells it apart."""
+    parts = [title.split(", ") for title in titles]
+    distinct = list(dict.fromkeys(part for own in parts for part in own))
+    short = dict(zip(distinct, short_labels(distinct, int(width / CHARACTER_WIDTH)), strict=True))
+    return [wrapped(", ".join(short[part] for part in own), width, between=", ") for own in parts]
+
+
+def _column_count(panels: int) -> int:
+    if panels <= 3:
+        return panels
+    if panels == 4:
+        return 2
+    return 3 if panels <= 9 else 4
+
+
+def _styled(panel: Axes, has_y_labels: bool) -> Axes:
+    panel.patch.set_visible(False)
+    for side, spine in panel.spines.items():
+        spine.set_visible(side == "bottom")
+    panel.spines["bottom"].set_color(RULE)
+    panel.tick_params(
+        bottom=False,
+        left=False,
+        labelleft=has_y_labels,
+        length=0,
+        pad=5,
+        labelsize=FONT_SIZE,
+        labelcolor=INK,
+        gridOn=False,
+    )
+    panel.set_autoscale_on(False)
+    # Fixed positions spare matplotlib from measuring every tick label to place titles that are empty.
+    panel.set_title("", y=1)
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set_minor_locator(NullLocator())
+        axis.set_label_coords(0, 0)
+    return panel

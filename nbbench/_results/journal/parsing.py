@@ -1,0 +1,108 @@
+"""From the lines of one file, whole or damaged, to a run."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from nbbench._model.errors import InputError
+from nbbench._model.schema import STATUSES, SUMMARY_PREFIX, YIELDING_COLUMNS, Row
+from nbbench._results.frame import FIXED_TYPES, union
+from nbbench._results.journal.record import (
+    FORMAT,
+    HEADER_TYPES,
+    STAMP,
+    VERSION,
+    RunRecord,
+    StateRecord,
+)
+
+
+def parse_run(
+    lines: Sequence[str | bytes], file_name: str, wanted: Callable[[str], bool] = lambda revision: True
+) -> RunRecord | None:
+    """Read the lines of one file. Return `None` if its revision is not `wanted`, or if nothing is left."""
+    header = entry_of(lines[0]) if lines else {}
+    if isinstance(revision := header.get("revision"), str) and not wanted(revision):
+        return None
+    if isinstance(version := header.get("version"), int) and version > VERSION:
+        raise InputError(f"its format, version {version}, needs a newer nbbench.")
+    entries = list(map(entry_of, lines))
+    environments = [each["environment"] for each in entries if isinstance(each.get("environment"), dict)]
+    rows = _corrected([each["row"] for each in entries if _is_row(each.get("row"))], entries)
+    rows = [{name: math.nan if value is None else value for name, value in row.items()} for row in rows]
+    if not all(isinstance(header.get(name), kind) for name, kind in HEADER_TYPES.items()):
+        record = _without_header(file_name, environments, rows)
+        return record if record and wanted(record.revision) else None
+    conditions = header.get("conditions")
+    return RunRecord(
+        **{name: header[name] for name in HEADER_TYPES},
+        environments=environments,
+        rows=rows,
+        conditions=conditions if isinstance(conditions, dict) else {},
+        states=_states(entries, rows),
+    )
+
+
+def is_journal(text: str) -> bool:
+    """Tell whether a file's text is a journal, even one whose first line is damaged."""
+    entries = map(entry_of, text.split("\n", 3)[:3])
+    return any(each.get("format") == FORMAT or _is_row(each.get("row")) for each in entries)
+
+
+def _states(entries: list[dict[str, Any]], rows: list[Row]) -> list[StateRecord]:
+    """Give each state's line the rows that stand between it and the one before."""
+    states, first, last = [], 0, 0
+    for entry in entries:
+        last += _is_row(entry.get("row"))
+        if isinstance(entry.get("state"), dict):
+            states.append(StateRecord(entry["state"], rows[first:last]))
+            first = last
+    return states
+
+
+def _corrected(rows: list[Row], entries: list[dict[str, Any]]) -> list[Row]:
+    """Put each corrected row in the place of the row that it equals in all but its check and message."""
+
+    def identity(row: Row) -> str:
+        return json.dumps(row | {"check": "", "message": ""})
+
+    corrections = [each["corrected_row"] for each in entries if _is_row(each.get("corrected_row"))]
+    if not corrections:
+        return rows
+    by_identity = {identity(row): row for row in corrections}
+    return [by_identity.get(identity(row), row) for row in rows]
+
+
+def _without_header(file_name: str, environments: list[dict[str, Any]], rows: list[Row]) -> RunRecord | None:
+    """Keep the rows of a file whose first line is damaged. Only the source is lost."""
+    if not rows:
+        return None
+    stamp = ""
+    with suppress(ValueError):  # The file may have been renamed.
+        started = datetime.strptime(file_name.partition("-")[0], STAMP).replace(tzinfo=UTC)
+        stamp = started.isoformat(timespec="microseconds")
+    axes = [name for name in union(rows) if name not in FIXED_TYPES and not name.startswith(SUMMARY_PREFIX)]
+    benchmark, revision = rows[0].get("benchmark", ""), rows[0].get("revision", "")
+    return RunRecord(benchmark, revision, stamp, axes, {}, "", [], environments, rows)
+
+
+def entry_of(line: str | bytes) -> dict[str, Any]:
+    """Return a line's object, which is empty if the line is damaged."""
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return {}
+    return entry if isinstance(entry, dict) else {}
+
+
+def _is_row(row: Any) -> bool:
+    if not (isinstance(row, dict) and row.get("status") in STATUSES):
+        return False
+    return all(
+        value is None or isinstance(value, str if FIXED_TYPES[name] is str else (int, float))
+        for name, value in row.items()
+        if name in FIXED_TYPES and name not in YIELDING_COLUMNS
+    )

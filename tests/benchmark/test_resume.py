@@ -1,0 +1,110 @@
+"""``--resume`` and ``nbbench.history``: after a restart, nothing has to be measured again."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from kernels import SCALE, SCALE_SETUP, cell, elementwise, notes
+
+import nbbench
+
+LOGGED = SCALE_SETUP + "with open('began', 'a') as file: print(n, file=file)\nsummary('label', '007')\n"
+TWO = SCALE + SCALE.replace("scale", "other")
+
+
+def measured():
+    """List the states that have been set up since the last call."""
+    path = Path("began")
+    found = [int(each) for each in path.read_text().split()] if path.exists() else []
+    path.unlink(missing_ok=True)
+    return found
+
+
+def journal_file():
+    return max(Path(".nbbench").rglob("*.jsonl"))
+
+
+def test_resume_takes_the_earlier_rows_and_measures_only_the_rest(run_cell):
+    before = run_cell(cell("b -a n=[64,128]", TWO, LOGGED)).df
+    measured()
+    bench = run_cell(cell("b -a n=[64,128,256] --resume", TWO, LOGGED))
+    assert measured() == [256]
+    pd.testing.assert_frame_equal(bench.df[:4], before)
+    assert "--resume took 2 states" in notes(bench)
+    assert len(bench.compare()) == len(bench.best()) == 3
+    bench.to_json("b.json")
+    pd.testing.assert_frame_equal(nbbench.load("b.json"), bench.df)
+    pd.testing.assert_frame_equal(nbbench.load(journal_file()).drop(columns="run_started"), bench.df)
+
+
+@pytest.mark.parametrize(
+    ("options", "source", "reason"),
+    [
+        ("", TWO.replace("a * x[i]", "x[i] * a"), "no rows of this revision"),
+        ("--flush none", TWO, "another --flush"),
+        ("--trials 2", TWO, "another --trials"),
+        ("-k other", TWO, "another -k"),
+        ("-a block=64", TWO, "no usable rows of these states"),
+    ],
+)
+def test_rows_of_other_code_or_other_options_are_never_taken(run_cpu_cell, options, source, reason):
+    run_cpu_cell(cell("b -a n=64", TWO, LOGGED))
+    measured()
+    bench = run_cpu_cell(cell(f"b -a n=64 --resume {options}", source, LOGGED))
+    assert set(measured()) == {64}
+    assert "--resume took nothing" in notes(bench)
+    assert reason in notes(bench)
+
+
+def test_rows_of_another_device_are_never_taken(run_cpu_cell):
+    name = run_cpu_cell(cell("b -a n=64", SCALE, LOGGED)).df.device[0]
+    journal_file().write_text(journal_file().read_text().replace(name, "Another CPU"))
+    assert list(run_cpu_cell(cell("b -a n=64 --resume", SCALE, LOGGED)).df.device) == [name]
+
+
+def test_macro_that_is_equal_only_in_python_is_another_state(run_cpu_cell):
+    source = elementwise("halve", "y[i] = x[i] * (1 / DIVISOR)", "const float* x, float* y, int n")
+    python = "x, y = rand(n), empty(n)\nexpect(y, x / 2)"
+    assert run_cpu_cell(cell("b -a n=64 -D DIVISOR=2.0", source, python)).df.status[0] == "ok"
+    assert run_cpu_cell(cell("b -a n=64 -D DIVISOR=2 --resume", source, python)).df.status[0] == "wrong"
+
+
+@pytest.mark.parametrize("lost_line", [-1, -2, -3])
+def test_state_that_lacks_a_line_is_measured_again_whole(run_cpu_cell, lost_line):
+    run_cpu_cell(cell("b -a n=[64,128]", TWO, LOGGED))
+    lines = journal_file().read_text().splitlines()
+    lines[lost_line] = lines[lost_line][:40]
+    journal_file().write_text("\n".join(lines))
+    measured()
+    assert len(run_cpu_cell(cell("b -a n=[64,128] --resume", TWO, LOGGED)).df) == 4
+    assert measured() == [128]
+
+
+def test_state_whose_latest_run_failed_is_measured_again(run_cpu_cell):
+    python = LOGGED + "import os\nassert n == 64 or not os.path.exists('broken')"
+    run_cpu_cell(cell("b -a n=[64,128]", SCALE, python))
+    Path("broken").touch()
+    assert list(run_cpu_cell(cell("b -a n=[64,128]", SCALE, python)).df.status) == ["ok", "error"]
+    measured()
+    run_cpu_cell(cell("b -a n=[64,128] --resume", SCALE, python))
+    assert measured() == [128]
+
+
+def test_resumed_states_still_expose_a_value_that_computes_something_else(run_cell):
+    source = elementwise("copy", "y[i] = x[i] + (WIDTH == 3)", "const float* x, float* y, int n")
+    run_cell(cell("b -a n=256 -D WIDTH=[1,2]", source))
+    nbbench.shutdown()
+    bench = run_cell(cell("b -a n=256 -D WIDTH=[1,2,3] --resume", source))
+    assert "took 2 states" in notes(bench)
+    assert list(bench.df.check) == ["none", "none", "differs"]
+
+
+def test_history_needs_no_cell_and_names_what_the_journal_has(run_cpu_cell):
+    for _ in range(2):
+        bench = run_cpu_cell(cell("saxpy -a n=[64,128]", SCALE))
+    pd.testing.assert_frame_equal(nbbench.history("saxpy"), bench.history)
+    assert list(nbbench.history("saxpy").n) == [64, 128, 64, 128]
+    with pytest.raises(nbbench.InputError, match=r"no run of sapxy \(it has: saxpy\). Did you mean saxpy"):
+        nbbench.history("sapxy")
+    with pytest.raises(nbbench.InputError, match="name as text"):
+        nbbench.history(bench)

@@ -26,7 +26,7 @@ throughput(bytes=y.nbytes)
 """
 # Cells that make what a page takes for granted.
 GIVEN = {
-    "panel": [
+    "plots": [
         "%%nbbench transpose -q -a n=[1,2]" + FILL,
         "%%nbbench -q -a n=1 -a BM=[1,2] -a BN=[1,2] --csv matmul.csv" + FILL + "summary('area', BM * BN)",
     ],

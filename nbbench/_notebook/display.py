@@ -88,6 +88,7 @@ def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
     panel.begin(sweep, is_blocking=True)
     panel.tick()
     panel.open()
+    panel.prepare_drawing()
     try:
         sweep.join(panel.tick)
     except Interrupted as interrupt:

@@ -21,8 +21,10 @@ from nbbench._notebook.static import StaticOutput, change_html, header_html, not
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import tag
+from nbbench._report.plots.blanks import prepare_card
 
 _PROGRESS_INTERVAL_S = 0.1
+_USUAL_TICK_COUNTS = 9, 6
 _EXCERPT_LINES = 8
 _EXCERPT_CHARACTERS = 2000
 _UNSAVED = (
@@ -141,6 +143,11 @@ class Panel:
                 messages.insert(0, ("bad", str(sweep.error)))
             self._toolbar.say(messages)
         self._toolbar.progress.value = self._pace.progress.html()
+
+    def prepare_drawing(self) -> None:
+        """Do a part of the next drawing now, guessing that it will be like the last."""
+        picture = self._rendering.picture if self._rendering else None
+        prepare_card(picture.tick_counts if picture else [_USUAL_TICK_COUNTS])
 
     def catch_up(self) -> None:
         """Draw again if a sweep that is not this panel's has changed the rows."""

@@ -83,6 +83,8 @@ class Sweeper:
                     # A later request would draw anyway.
                     if self._requests.empty():
                         self._panel.finish()
+                    if self._requests.empty():
+                        self._panel.prepare_drawing()
                     return
                 if _Request.REDRAW in requests:
                     self._panel.draw()

@@ -11,7 +11,7 @@ from nbbench._report.labels import short_labels
 from nbbench._report.palette import ALARM, CAUTION, INK
 from nbbench._report.plots.card import FONT_SIZE, LITERAL, WIDTH, Card, Spot
 from nbbench._report.plots.chart import Chart
-from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.layout import is_leftmost, new_card, width_of
 from nbbench._report.plots.legend import REFERENCE_LINE, previous_entries, series_entries
 from nbbench._report.plots.points import Point
 from nbbench._report.plots.scales import category_scale, value_scale
@@ -67,7 +67,7 @@ def draw_bars(chart: Chart) -> Card:
     for panel, title, reference in zip(panels, chart.panels, references, strict=True):
         # Each bar has its figure, through which a grid would run.
         scale.apply(panel, "x", grid=False)
-        category_scale(labels).apply(panel, "y", grid=False)
+        category_scale(labels).apply(panel, "y", grid=False, is_labelled=is_leftmost(panel, panels))
         card.spots[panel] = _draw_panel(panel, chart, title, by, places, (scale.high - scale.low) / width)
         if math.isfinite(reference):
             panel.axvline(reference, **REFERENCE_LINE)

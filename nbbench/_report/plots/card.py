@@ -2,20 +2,15 @@
 
 import base64
 import html
-import io
-import threading
-import warnings
-import zlib
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from PIL import Image
 
 from nbbench._report.palette import INK, PAPER
+from nbbench._report.plots.png import to_png
 
 WIDTH = 7.2
 FONT_SIZE = 8.5
@@ -28,7 +23,6 @@ _LEAST_CSS_PIXELS_PER_INCH = 77
 _POINT_RADIUS = 0.05
 _MOST_SPOTS = 2000
 _MOST_TEXTS_IN_SPOT = 6
-_renderer_lock = threading.Lock()
 
 
 class Spot(NamedTuple):
@@ -47,6 +41,8 @@ class Picture(NamedTuple):
     png: bytes
     html: str
     css_width: int
+    # Each panel's numbers of x and y ticks, from which the next plot's can be guessed.
+    tick_counts: list[tuple[int, int]]
 
 
 class Card(Figure):
@@ -73,7 +69,8 @@ class Card(Figure):
         )
         size = f"max-width:{width}px;min-width:{round(inches * _LEAST_CSS_PIXELS_PER_INCH)}px"
         frame = f'<div style="position:relative;{size}">{image}{self._spots_html()}</div>'
-        return Picture(png, f'<div class="nb-plot" style="overflow-x:auto">{frame}</div>', width)
+        ticks = [(_tick_count(panel.xaxis), _tick_count(panel.yaxis)) for panel in self.spots]
+        return Picture(png, f'<div class="nb-plot" style="overflow-x:auto">{frame}</div>', width, ticks)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return to_png(self), {"width": round(self.get_figwidth() * _CSS_PIXELS_PER_INCH)}
@@ -109,28 +106,8 @@ class Card(Figure):
         return [(tuple(box), spot.text) for box, spot, ok in zip(boxes, spots, is_visible, strict=True) if ok]
 
 
-def to_png(figure: Figure) -> bytes:
-    """Render `figure` without its background."""
-    # A name in a script that the font lacks would warn from the drawing thread, into some other cell.
-    warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from", module=__name__)
-    size, file = (round(figure.bbox.width), round(figure.bbox.height)), io.BytesIO()
-    with _renderer_lock:
-        renderer, had_background = _renderer(*size, figure.dpi), figure.get_frameon()
-        renderer.clear()
-        figure.set_frameon(False)
-        try:
-            figure.draw(renderer)
-        finally:
-            figure.set_frameon(had_background)
-        # Compressing is a large part of the time, and runs of equal pixels are most of what there is to gain.
-        Image.frombuffer("RGBA", size, renderer.buffer_rgba()).save(file, "png", compress_type=zlib.Z_RLE)
-    return file.getvalue()
-
-
-@lru_cache(maxsize=2)
-def _renderer(width: int, height: int, dpi: float) -> Any:
-    """Keep a renderer, since matplotlib remembers the sizes of texts only for as long as that lives."""
-    return RendererAgg(width, height, dpi)  # type: ignore[no-untyped-call]
+def _tick_count(axis: Axis) -> int:
+    return len(axis.get_majorticklocs()) if axis.get_visible() else 0
 
 
 def _joined(texts: list[str]) -> str:

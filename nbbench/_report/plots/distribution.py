@@ -10,7 +10,7 @@ from nbbench._report.palette import INK
 from nbbench._report.plots.card import Card, Spot
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.facets import MAX_PANELS
-from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.layout import is_leftmost, new_card, width_of
 from nbbench._report.plots.scales import category_scale, value_scale
 from nbbench._report.plots.text import MAX_LABEL, text_width
 
@@ -45,7 +45,7 @@ def draw_distribution(chart: Chart, samples: pd.DataFrame) -> Card:
         own = samples.merge(pd.DataFrame([point.row for point in points])[keys], on=keys)
         most_ticks = max(1, int(width_of(panel) / 0.9))
         scale = value_scale(own["event_time_s"], "s", from_zero=False, most_ticks=most_ticks)
-        category_scale(labels).apply(panel, "y", grid=False)
+        category_scale(labels).apply(panel, "y", grid=False, is_labelled=is_leftmost(panel, panels))
         if own.empty:
             panel.set_xticks([])
             panel.text(0.5, 0.5, "No samples", transform=panel.transAxes, ha="center", color=INK)

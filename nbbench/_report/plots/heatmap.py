@@ -14,7 +14,7 @@ from nbbench._report.labels import short_labels
 from nbbench._report.palette import ALARM, CAUTION, GRID, INK, PAPER
 from nbbench._report.plots.card import FONT_SIZE, LITERAL, WIDTH, Card, Spot
 from nbbench._report.plots.chart import Chart
-from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.layout import is_leftmost, new_card, width_of
 from nbbench._report.plots.legend import DOUBT_MARK, WRONG_MARK
 from nbbench._report.plots.points import Point
 from nbbench._report.plots.scales import Scale
@@ -64,7 +64,9 @@ def draw_heatmap(chart: Chart) -> Card:
     colours = _colour_scale(chart)
     for panel, points in zip(panels, chart.panels.values(), strict=True):
         _cell_scale(x_labels, width / (max(map(text_width, x_labels)) + 0.05)).apply(panel, "x", grid=False)
-        _cell_scale(y_labels, height / LINE_HEIGHT).apply(panel, "y", grid=False)
+        _cell_scale(y_labels, height / LINE_HEIGHT).apply(
+            panel, "y", grid=False, is_labelled=is_leftmost(panel, panels)
+        )
         cells = {
             (columns[p.row[x]], lines[p.row[y]]): p
             for p in points

@@ -7,11 +7,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
 from nbbench._report.labels import short_labels
-from nbbench._report.palette import CAUTION, INK, RULE
-from nbbench._report.plots.card import FONT_SIZE, WIDTH, Card
+from nbbench._report.palette import CAUTION, INK
+from nbbench._report.plots.blanks import blank_card
+from nbbench._report.plots.card import WIDTH, Card
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.legend import Legend, draw_legend, legend_lines
 from nbbench._report.plots.text import CHARACTER_WIDTH, LINE_HEIGHT, MARGIN, wrapped
@@ -56,18 +56,17 @@ def new_card(
     bottom = top + lines * pitch + (0.17 if x_label else 0)
     height = bottom + LINE_HEIGHT * len(notes) + 0.04
 
-    card = Card(height)
+    card = blank_card(height, len(titles))
     card.write(MARGIN, 0.22, short_labels([chart.title], _TITLE_CHARACTERS)[0], size=10.5, weight="bold")
     _write_lines(card, MARGIN, 0.41, subtitle, CAUTION if is_emulated(chart.rows) else INK)
     draw_legend(card, legend_rows, legend_top)
     card.write((left + WIDTH - right) / 2, bottom - 0.09, x_label, ha="center")
     _write_lines(card, MARGIN, bottom + 0.1, notes)
-    panels = []
-    for index, own_heading in enumerate(headings):
+    panels = card.axes
+    for index, (panel, own_heading) in enumerate(zip(panels, headings, strict=True)):
         x, y = left + index % columns * (width + gap), top + heading + index // columns * pitch
-        box = x / WIDTH, 1 - (y + panel_height) / height, width / WIDTH, panel_height / height
-        panels.append(_styled(card.add_axes(box), has_y_labels=index % columns == 0))
-        card.spots[panels[-1]] = []
+        panel.set_position((x / WIDTH, 1 - (y + panel_height) / height, width / WIDTH, panel_height / height))
+        card.spots[panel] = []
         _write_lines(card, x, y - 0.06 - LINE_HEIGHT * (len(own_heading) - 1), own_heading)
     return card, panels
 
@@ -106,27 +105,3 @@ def _column_count(panels: int) -> int:
     if panels == 4:
         return 2
     return 3 if panels <= 9 else 4
-
-
-def _styled(panel: Axes, has_y_labels: bool) -> Axes:
-    panel.patch.set_visible(False)
-    for side, spine in panel.spines.items():
-        spine.set_visible(side == "bottom")
-    panel.spines["bottom"].set_color(RULE)
-    panel.tick_params(
-        bottom=False,
-        left=False,
-        labelleft=has_y_labels,
-        length=0,
-        pad=5,
-        labelsize=FONT_SIZE,
-        labelcolor=INK,
-        gridOn=False,
-    )
-    panel.set_autoscale_on(False)
-    # Fixed positions spare matplotlib from measuring every tick label to place titles that are empty.
-    panel.set_title("", y=1)
-    for axis in (panel.xaxis, panel.yaxis):
-        axis.set_minor_locator(NullLocator())
-        axis.set_label_coords(0, 0)
-    return panel

@@ -8,7 +8,7 @@ import numpy as np
 from nbbench._report.palette import INK
 from nbbench._report.plots.card import LITERAL, Card, Spot
 from nbbench._report.plots.chart import Chart
-from nbbench._report.plots.layout import new_card, width_of
+from nbbench._report.plots.layout import is_leftmost, new_card, width_of
 from nbbench._report.plots.legend import DOUBT_MARK, WRONG_MARK, series_entries, suspect_entries
 from nbbench._report.plots.points import Point
 from nbbench._report.plots.scales import value_scale
@@ -46,7 +46,7 @@ def draw_roofline(chart: Chart) -> Card:
         panels, chart.panels.values(), roofs, peaks, strict=True
     ):
         x_scale.apply(panel, "x")
-        y_scale.apply(panel, "y")
+        y_scale.apply(panel, "y", is_labelled=is_leftmost(panel, panels))
         panel.plot(roof_x, roof, color=INK, lw=1.5)
         ceilings = filter(None, [quantity(bandwidth, "B/s"), quantity(rate, "FLOP/s (float32)")])
         text = "\n".join(f"peak {ceiling}" for ceiling in ceilings)

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from PIL import Image
 from report.frames import CARD, SIZES, frame, samples_of
 
 from nbbench._report.labels import short_labels
+from nbbench._report.plots.blanks import prepare_card
 from nbbench._report.plots.choice import KINDS
 from nbbench._report.plots.plot import draw
 from nbbench._report.units import value_labels
@@ -154,6 +156,25 @@ def test_hover_text_lies_on_its_cell_and_follows_new_limits():
     assert centre == pytest.approx(panel.transData.transform((2, 0)), abs=2)
     panel.set_xlim(-0.5, 0.4)
     assert len(spots(figure)) == 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_quick_picture_on_a_prepared_card_is_what_matplotlib_saves(kind, tmp_path):
+    def plot():
+        return draw(FOUR_AXES, kind=kind, samples=samples_of(FOUR_AXES))
+
+    def blurred(file):
+        picture = Image.open(file)
+        return np.array(
+            Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).reduce(8), int
+        )
+
+    plot().savefig(tmp_path / "saved.png")
+    prepare_card([(12, 12)] * 5)
+    quick, saved = blurred(io.BytesIO(plot().picture().png)), blurred(tmp_path / "saved.png")
+    height = min(len(quick), len(saved))
+    # A text may lie up to a pixel off.
+    assert np.abs(quick[-height:] - saved[-height:]).max() < 40
 
 
 def test_saved_figure_keeps_a_white_background(tmp_path):

@@ -12,9 +12,9 @@ from PIL import Image
 from report.frames import CARD, SIZES, frame, invented_time, samples_of, wrong_if
 
 import nbbench
-from nbbench._report.plots.card import to_png
 from nbbench._report.plots.choice import KINDS
 from nbbench._report.plots.plot import draw
+from nbbench._report.plots.png import to_png
 
 SIX = list("abcdef")
 AWKWARD = ["$a_$", "_first", "<b>x</b>", "=1+1", r"\$\frac$", "転置"]

@@ -17,7 +17,7 @@ from nbbench._engine.pickling import sendable, setup_from_function
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Axis, Values
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.job import Job, Setup
+from nbbench._model.job import HIDING_BUILT_INS, Job, Setup
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
@@ -197,7 +197,7 @@ def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
         return is_named or axis.name.startswith("_") or axis.name in setup.carried_strings
 
     for axis in filter(lambda axis: not is_used(axis), space.axes):
-        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read)
+        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read - HIDING_BUILT_INS)
         if axis.name in program.words and not axis.is_macro and not setup.function:
             hint = f" To make it a macro, write -D {axis.name}=... instead."
         # A function may compute the name, a library may read the macro, and a zipped axis may be a label.

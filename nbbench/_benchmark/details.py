@@ -73,6 +73,8 @@ def _source_notes(revision: Revision) -> list[str]:
     notes = []
     if "main" in revision.program.host_functions:
         notes.append("main and its launches are ignored.")
+    for name in sorted(revision.program.unmarked_kernels - {"main"}):
+        notes.append(f"{name} reads a thread's index, but is ignored, since it is not __global__.")
     # The name may reach constant() through a variable, so any string counts.
     named = {text.rpartition("::")[2] for text in revision.setup.facts.strings}
     for name in sorted(revision.program.mutable_variables - named):

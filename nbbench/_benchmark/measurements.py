@@ -94,6 +94,7 @@ class Measurements:
         if self.journal:
             software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
             self.journal.add_environment(asdict(device) | software)
+            self.journal.add_files_read(outcome.files_read)
             self.journal.add_state([entry.row for entry in entries], state_line(state, device, outcome))
         return [entry.row for entry in entries]
 

@@ -3,12 +3,14 @@
 import base64
 import contextlib
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nbbench._benchmark.definition import Definition
+from nbbench._engine.fingerprint import fingerprint
 from nbbench._model.agreement import OutputDigest, StateDigest
 from nbbench._model.axes import Values, stored
 from nbbench._model.findings import Finding
@@ -18,6 +20,7 @@ from nbbench._model.options import flag
 from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, device_key
 from nbbench._model.sizes import Workload
 from nbbench._results.journal.record import RunRecord, StateRecord
+from nbbench._source.digests import file_digest
 
 # These change neither a time nor a check.
 _IRRELEVANT_OPTIONS = ("backend", "hang_timeout", "no_journal", "resume")
@@ -34,7 +37,7 @@ def conditions_of(definition: Definition) -> dict[str, Any]:
         "-D": sorted(axis.name for axis in definition.space.axes if axis.is_macro),
         "-k": sorted(definition.kernels),
         **{
-            flag(name): getattr(value, "__name__", "custom") if callable(value) else value
+            flag(name): fingerprint(value, b"").digest if callable(value) else value
             for name, value in options.items()
             if name not in _IRRELEVANT_OPTIONS
         },
@@ -63,31 +66,43 @@ class EarlierStates:
     """The latest result of each state in the `runs` of one revision, which come newest first."""
 
     def __init__(self, runs: Iterable[RunRecord], conditions: dict[str, Any]) -> None:
-        self._found: dict[str, StateRecord] = {}
-        self.why_none = "the journal has no rows of this revision"
+        self._found: dict[str, tuple[StateRecord, RunRecord]] = {}
+        self.why_none = ""
         for run in runs:
-            if run.conditions == conditions:
-                for record in reversed(run.states):
-                    self._found.setdefault(str(record.line.get("identity")), record)
-            elif not run.conditions:
-                self.why_none = "the journal does not say which options its rows were measured with"
+            if obstacle := _obstacle(run, conditions):
+                self.why_none = self.why_none or obstacle
             else:
-                changed = [name for name in conditions if conditions[name] != run.conditions.get(name)]
-                self.why_none = f"the journal's rows were measured with another {', '.join(changed)}"
+                for record in reversed(run.states):
+                    self._found.setdefault(str(record.line.get("identity")), (record, run))
+        self.why_none = self.why_none or "the journal has no rows of this revision"
         if self._found:
             self.why_none = "the journal has no usable rows of these states on this device"
 
     def take(self, state: Values, device: Device) -> StateResult | None:
         """Return a state, once. One that failed, was skipped or was disturbed is worth measuring again."""
-        record = self._found.pop(_identity(state, device), None)
+        if _identity(state, device) not in self._found:
+            return None
+        record, run = self._found.pop(_identity(state, device))
         # A damaged line may lack anything.
         with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
-            if record and all(row["status"] in ("ok", "wrong") for row in record.rows):
-                result = _result(record, state)
+            if all(row["status"] in ("ok", "wrong") for row in record.rows):
+                result = replace(_result(record, state), files_read=run.files_read)
                 if not any(each.figures.get("disturbed") for each in result.variants.values()):
                     self.why_none = ""
                     return result
         return None
+
+
+def _obstacle(run: RunRecord, conditions: dict[str, Any]) -> str:
+    """Say why none of a run's rows can be taken, if so."""
+    if not run.conditions:
+        return "the journal does not say which options its rows were measured with"
+    if changed := [name for name in conditions if conditions[name] != run.conditions.get(name)]:
+        return f"the journal's rows were measured with another {', '.join(changed)}"
+    for path, digest in run.files_read.items():
+        if digest != (file_digest(Path(path)) if Path(path).is_file() else ""):
+            return f"{path} has changed since the journal's rows were measured"
+    return ""
 
 
 def _identity(state: Values, device: Device) -> str:

@@ -46,6 +46,12 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
         file = types.SimpleNamespace(write=self.hash.update)
         super().__init__(file, protocol=5, buffer_callback=self._take_buffer)
 
+    def persistent_id(self, value: Any) -> list[str] | None:
+        """Put a set of texts in order, since each process keeps it in another."""
+        if type(value) in (set, frozenset) and all(isinstance(each, str | bytes | tuple) for each in value):
+            return [type(value).__name__, *sorted(map(repr, value))]
+        return None
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):
             self.modules |= _imported_by(value)

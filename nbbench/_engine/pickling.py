@@ -13,6 +13,7 @@ import types
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import cloudpickle
@@ -47,7 +48,10 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
     setup = Setup(
         part.text, part, facts=facts, variables=pickled, copied_names=tuple(variables), unsent=unsent
     )
-    return _with_fingerprint(setup, fingerprint(variables, pickled) if variables else Fingerprint())
+    carried = fingerprint(variables, pickled) if variables else Fingerprint()
+    # A variable may hold the name of a source file, or of an environment variable.
+    names = {str(value) for value in variables.values() if isinstance(value, str | PurePath)}
+    return _with_fingerprint(setup, carried._replace(strings=carried.strings | names))
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:

@@ -136,6 +136,8 @@ class StateResult:
     settings: Settings = field(default_factory=dict)
     compiler: str = ""
     compiler_note: str = ""
+    # A hash of each file that the Python part may have read, by path.
+    files_read: dict[str, str] = field(default_factory=dict)
     # What each variant printed, and under "" what the set-up did.
     output: dict[str, str] = field(default_factory=dict)
 

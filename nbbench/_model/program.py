@@ -132,6 +132,8 @@ class Program:
     flags: tuple[str, ...] = ()
     words: frozenset[str] = frozenset()
     host_functions: frozenset[str] = frozenset()
+    # Of those, the ones that read a thread's index.
+    unmarked_kernels: frozenset[str] = frozenset()
     missing_headers: tuple[str, ...] = ()
     device_variables: frozenset[str] = frozenset()
     # The device variables that a kernel could write to.

@@ -2,18 +2,15 @@
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nbbench._model.axes import MAX_COMBINATIONS, MAX_STATES, Axis, Value, Values
+from nbbench._model.conditions import compiled
 from nbbench._model.errors import InputError, suggestion
 
 Condition = str | Callable[[Values], bool]
-
-_C_OPERATOR = re.compile(r""""[^"]*"|'[^']*'|&&|\|\||!=?""")
-_PYTHON_OPERATORS = {"&&": " and ", "||": " or ", "!": " not "}
 
 
 @dataclass(frozen=True)
@@ -122,7 +119,7 @@ def _predicate(condition: Condition, names: list[str]) -> Callable[[tuple[Value,
         assert callable(condition)
         return condition(dict(zip(names, values, strict=True)))
 
-    test = _compiled(condition, names) if isinstance(condition, str) else call
+    test = compiled(condition, names) if isinstance(condition, str) else call
 
     def passes(values: tuple[Value, ...]) -> bool:
         try:
@@ -133,16 +130,3 @@ def _predicate(condition: Condition, names: list[str]) -> Callable[[tuple[Value,
             raise InputError(f"--where {condition!r} fails for {state}: {error}.{hint}") from None
 
     return passes
-
-
-def _compiled(condition: str, names: list[str]) -> Callable[..., bool]:
-    # C's logical operators are understood too, outside quotes.
-    expression = _C_OPERATOR.sub(lambda match: _PYTHON_OPERATORS.get(match[0], match[0]), condition).strip()
-    # As in an axis, 2^10 is a power.
-    expression = re.sub(r"(?<![\w.])(\d+)\s*\^\s*(\d{1,3})\b", r"(\1**\2)", expression)
-    try:
-        compile(expression, "--where", "eval")
-        test: Callable[..., bool] = eval(f"lambda {', '.join(names)}: ({expression}\n)", {})
-    except (SyntaxError, ValueError):
-        raise InputError(f"--where {condition!r} is not a Python expression.") from None
-    return test

@@ -303,7 +303,8 @@ def _outcomes_by_key(df: pd.DataFrame, names: list[str], raw: bool, role: str) -
         )
         raise InputError(
             f"{role} has {count} rows for {row}. Pass one run on each side; from a history, "
-            "select it first, as in history[history.run_started == history.run_started.max()]."
+            "select it first, as in history[history.run_started == history.run_started.max()]. "
+            "If that run measured a state twice, keep the last row with drop_duplicates."
         )
     return outcomes
 

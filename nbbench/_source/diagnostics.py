@@ -15,6 +15,12 @@ _ERROR = re.compile(
     r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (?P<text>.*)",
     re.MULTILINE,
 )
+# g++ puts an error in a macro such as __global__ at its definition, and names its use only in a note.
+_IN_OUR_MACRO = re.compile(
+    r"^\S*nbbench\w*\.h:\d+:\d+: error: (?P<text>.*)\n(?:(?: |\S*nbbench\w*\.h:\S* note).*\n)*"
+    r"(?P<place>.+?:\d+:\d+): note: in expansion of macro.*",
+    re.MULTILINE,
+)
 _GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
 
 
@@ -23,7 +29,7 @@ def explain(log: str, program: Program) -> str:
     files = {file.compiler_name: file for file in program.files}
     if program.files:
         log = log.replace("At end of source:", f"{program.files[0].compiler_name}({sys.maxsize}):")
-    errors = list(_ERROR.finditer(log))
+    errors = list(_ERROR.finditer(_IN_OUR_MACRO.sub(r"\g<place>: error: \g<text>", log)))
     # An error in our own code mostly follows from one in the user's.
     users = [error for error in errors if error["file"] in files or not _is_ours(error["file"])]
     if program.unclosed_brackets and not users:

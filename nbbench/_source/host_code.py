@@ -59,6 +59,14 @@ class DeviceCode:
         functions = (each for each in self._declarations if each.is_function)
         return {name for each in functions for name in each.names} - self._by_name.keys()
 
+    def unmarked_kernels(self) -> set[str]:
+        """Name the host functions that read a thread's index, and so were meant for the device."""
+        return {
+            each.function_name
+            for each in self._declarations
+            if each.is_function and each.body_start and each.words & {"threadIdx", "blockIdx"}
+        } & self.host_functions()
+
     def reached(
         self, roots: Iterable[Declaration], words: Iterable[str] = ()
     ) -> tuple[set[Declaration], set[str]]:

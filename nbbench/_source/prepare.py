@@ -70,6 +70,7 @@ def prepare(
         flags=tuple(flags),
         words=frozenset(words),
         host_functions=frozenset(device.host_functions()),
+        unmarked_kernels=frozenset(device.unmarked_kernels()),
         missing_headers=tree.missing(words),
         device_variables=frozenset(name for each in variables for name in each.names),
         mutable_variables=frozenset(

@@ -148,9 +148,10 @@ def _parsed(part: SourceFile) -> ast.Module:
         compile(tree, part.name, "exec")
     except SyntaxError as error:
         line = error.lineno or part.first_line
-        raise InputError(
-            f"{place(part.name, line)}: SyntaxError: {error.msg}\n    {part.line(line).strip()}"
-        ) from None
+        text = part.line(line).strip()
+        is_cuda = text.startswith(("//", "/*", "__global__", "__device__", "template"))
+        hint = "\nBelow --- python, all is Python. CUDA and its comments belong above." if is_cuda else ""
+        raise InputError(f"{place(part.name, line)}: SyntaxError: {error.msg}\n    {text}{hint}") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"The Python part cannot be read: {error}") from None
     return tree

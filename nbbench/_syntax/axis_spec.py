@@ -95,6 +95,8 @@ def _is_range(text: str) -> bool:
 
 
 def _items(text: str) -> list[Any]:
+    if grouped := re.search(r"(?<![\w.])[1-9]\d{0,2}(,0\d\d)+(?![\w.])", text):
+        raise InputError(f"Commas separate values, so write {grouped[0]} as {grouped[0].replace(',', '_')}.")
     items, position = [], 0
     while position < len(text):
         match = _ITEM.match(text, position)

@@ -30,7 +30,7 @@ from nbbench._syntax.stray_python import refuse_stray_python
 _OPTION_LINE = re.compile(r"\s*(--?|[–—])(?![Pp]ython\s*$)[A-Za-z]")
 _SEPARATOR = re.compile(r"^[ \t]*(?:-{2,}|[–—]-?)[ \t]*python[ \t]*(?:#.*)?$", re.IGNORECASE | re.MULTILINE)
 _FENCE = re.compile(r"^```[\w+]*[ \t]*$", re.MULTILINE)
-_GAP = re.compile(r"\s*(#\s.*)?")
+_GAP = re.compile(r"""\s*(#\s(?!\s*(define\s+[A-Z_]+\b|include\s*[<"]|pragma\b)).*)?""")
 _WORD = re.compile(
     r"""(?:"[^"]*"|'[^']*'|\[(?:\[[^\]]*\]|[^\]])*\]?|\([^()\[]*\)|\s*=\s*|,\s+(?=\w)|[^\s"'\[=])+|\S"""
 )
@@ -195,6 +195,9 @@ def _split(text: str, first_line: int) -> tuple[SourceFile, SourceFile | None]:
         cuda, python, python_line = "", text, first_line
     else:
         cuda, python, python_line = text, "", first_line
+    if second := _SEPARATOR.search(python):
+        line = python_line + python.count("\n", 0, second.start())
+        raise InputError(f"line {line}: a cell has only one line --- python.")
     part = SourceFile(CELL, textwrap.dedent(python), python_line) if python.strip() else None
     return SourceFile(CELL, cuda, first_line), part
 

@@ -18,6 +18,8 @@ _DIRECTIVE = re.compile(
     r"#\s*((include|import)\s*[<\"]|(include|define|undef|if|ifn?def|elif\w*|else|endif|pragma|line|error|warning"
     r"|ident|include_next)\b|\d|$)"
 )
+_MISTYPED_SEPARATOR = re.compile(r"#?\s*---|[-=#%]*\s*python\W*$", re.IGNORECASE)
+_OPTION = re.compile(r"--?[A-Za-z]")
 _AXIS = re.compile(r"\w+(\s*,\s*\w+)*\s*(\[pow2\])?\s*=\s*[\[$]")
 _BLOCK_HEAD = re.compile(r"(def|class|for|while|if|with|try)\b[^;{]*:\s*(#.*)?|def \w+\(.*|@[\w.]+.*")
 _STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.Assert, ast.Delete)
@@ -35,6 +37,12 @@ def refuse_stray_python(cuda: SourceFile, variables: Collection[str]) -> None:
     comment = None
     for index in _possible_starts(cuda.text):
         code = codes[index].strip()
+        if _MISTYPED_SEPARATOR.match(code):
+            raise _error(cuda, index, f"{_BELOW} It is written just so, on a line of its own.")
+        if _OPTION.match(code):
+            raise _error(
+                cuda, index, "Options belong at the top of the cell, above all CUDA text and its comments."
+            )
         if code.startswith("#"):
             comment = index if comment is None else comment
         elif _AXIS.match(code) and not "".join(codes[:index]).strip():
@@ -73,7 +81,7 @@ def _possible_starts(text: str) -> Iterator[int]:
 def _starts_statement(lines: list[str], functions: Collection[str]) -> bool:
     """Tell whether the first of `lines` starts something that is Python, and could not be C++."""
     first = lines[0].strip()
-    if first.startswith("---") or (_BLOCK_HEAD.fullmatch(first) and not _is_cpp_class(lines)):
+    if _BLOCK_HEAD.fullmatch(first) and not _is_cpp_class(lines):
         return True
     for count in range(1, min(len(lines), _LONGEST_STATEMENT) + 1):
         text = textwrap.dedent("\n".join(lines[:count]))

@@ -47,6 +47,10 @@ class ImportLog:
         """Also hash the files that a set-up names, since a library that it loads stays loaded."""
         self._digests = named_source_digests(strings) | self._digests
 
+    def digests(self) -> dict[str, str]:
+        """Return the hashes of the user's files, as they were when this worker took them in."""
+        return {str(path): digest for path, digest in self._digests.items()}
+
     def is_outdated(self) -> bool:
         """Tell whether a file or a variable has changed since, or a name would now find another module."""
         if any(os.environ.get(name) != value for name, value in self._variables.items()):

@@ -14,7 +14,7 @@ from nbbench._backends import discovery
 from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
-from nbbench._model.job import Outdated, Stopped, Task, VariantFault
+from nbbench._model.job import Outdated, StateResult, Stopped, Task, VariantFault
 from nbbench._model.library_settings import Settings, apply_settings, changed_since, read_settings
 from nbbench._model.messages import (
     Answer,
@@ -34,6 +34,7 @@ from nbbench._worker import output
 from nbbench._worker.imports import ImportLog
 from nbbench._worker.lifeline import die_with_parent
 from nbbench._worker.session import Session
+from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, set_variable
 
 
@@ -86,7 +87,7 @@ class Server:
             if isinstance(request, Open):
                 self._open(request)
                 return Answer(None)
-            return Answer(self._sessions[request.job_id].measure(request, self))
+            return Answer(self._measure(request))
         except Stopped:
             return Stop()
         except Outdated:
@@ -97,6 +98,13 @@ class Server:
             return Fault(str(fault), is_fatal=True, is_assertion=fault.is_assertion)
         except NbbenchError as error:
             return Refusal(error)
+
+    def _measure(self, task: Task) -> StateResult:
+        session = self._sessions[task.job_id]
+        result = session.measure(task, self)
+        if session.has_python:
+            result.files_read = self._imports.digests() | file_reads.take()
+        return result
 
     def _open(self, request: Open) -> None:
         os.chdir(request.folder)

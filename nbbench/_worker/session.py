@@ -13,6 +13,7 @@ from nbbench._worker import output
 from nbbench._worker.builds import Builds
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
+from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
@@ -30,6 +31,7 @@ class Session:
         self._backend = backend
         self._builds = Builds(job, backend)
         self._setup = SetupCode(job.setup)
+        self.has_python = bool(job.setup.text)
 
     def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
         """Measure one state. A `VariantFault` or a `DeviceFault` is that of the variant last running."""
@@ -162,7 +164,8 @@ class Session:
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.trial)
             self._backend.use_timed_stream()
-            with self._settings.around_set_up():
+            recording = file_reads.recording() if self.has_python else contextlib.nullcontext()
+            with self._settings.around_set_up(), recording:
                 variables = self._setup.run(plan)
             if seeding.loaded_torch() and not had_torch:
                 # A helper imported it, so it was neither seeded nor on the timed stream.

@@ -1,5 +1,8 @@
 """``--resume`` and ``nbbench.history``: after a restart, nothing has to be measured again."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -54,6 +57,48 @@ def test_rows_of_other_code_or_other_options_are_never_taken(run_cpu_cell, optio
     assert set(measured()) == {64}
     assert "--resume took nothing" in notes(bench)
     assert reason in notes(bench)
+
+
+@pytest.mark.parametrize(
+    ("file", "factor"),
+    [
+        ("factor.txt", "float(open(f'factor.{\"txt\"}').read().partition('=')[2])"),
+        ("late/factor.py", "__import__('sys').path.append('late') or __import__('factor').F"),
+    ],
+)
+def test_rows_are_not_taken_once_a_file_that_the_set_up_read_has_changed(run_cpu_cell, file, factor):
+    text = cell("b -a n=64 --resume", SCALE, f"x, y, a = rand(n), empty(n), 2.0\nexpect(y, ({factor}) * x)")
+    Path("late").mkdir()
+    for content, status, note in (
+        ("2", "ok", "nothing"),
+        ("2", "ok", "1 state"),
+        ("3", "wrong", f"{file} has changed"),
+    ):
+        Path(file).write_text(f"F = {content}")
+        bench = run_cpu_cell(text)
+        assert (bench.df.status[0], note in notes(bench)) == (status, True)
+
+
+def test_set_of_texts_gives_one_revision_in_every_process():
+    script = (
+        "import nbbench\nwords = {'aa', 'bb', 'cc', ('dd', 1)}\n"
+        "bench = nbbench.Benchmark('b', setup=lambda state: len(words))\n"
+        "print(bench._controller.measurements.revision.id)"
+    )
+    environments = (os.environ | {"PYTHONHASHSEED": seed} for seed in "12")
+    assert (
+        len({subprocess.check_output([sys.executable, "-c", script], env=each) for each in environments}) == 1
+    )
+
+
+def test_journal_file_loads_with_other_line_ends_and_warns_of_a_damaged_line(run_cpu_cell):
+    df = run_cpu_cell(cell("b -a n=[64,128]", SCALE)).df
+    text = journal_file().read_text()
+    Path("copy.jsonl").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r").encode())
+    pd.testing.assert_frame_equal(nbbench.load("copy.jsonl").drop(columns="run_started"), df)
+    Path("copy.jsonl").write_text(text.replace('"n": 64,', '"n": 64,,'))
+    with pytest.warns(UserWarning, match="left out 1 damaged line, the first at line 3"):
+        assert list(nbbench.load("copy.jsonl").n) == [128]
 
 
 def test_rows_of_another_device_are_never_taken(run_cpu_cell):

@@ -1,7 +1,7 @@
 """Ordinary slips in a cell get a hint with the right line, and no text is dropped without a word."""
 
 import pytest
-from kernels import SCALE, cell
+from kernels import SCALE, cell, notes
 
 import nbbench
 from nbbench._model.options import Options
@@ -163,3 +163,44 @@ def test_missing_brace_blames_only_the_cell(run_cell, source):
     with pytest.raises(nbbench.CompileError, match=r"line 2: this \{ is never closed") as error:
         run_cell(cell("-a n=64", source))
     assert "nbbench" not in str(error.value)
+
+
+def test_missing_semicolon_before_a_kernel_names_the_cells_line(run_cell):
+    with pytest.raises(nbbench.CompileError, match=r"^line [23]: error: expected"):
+        run_cell(cell("-a n=64", "const int TILE = 16\n__global__ void k(float* x, int n) { x[0] = TILE; }"))
+
+
+def test_kernel_without_its_mark_is_named_in_a_note(run_cpu_cell):
+    bench = run_cpu_cell(cell("-a n=64", SCALE + "void forgotten(float* y) { y[threadIdx.x] = 1; }"))
+    assert "forgotten reads a thread's index, but is ignored" in notes(bench)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (SCALE + "--- Python ---\na = 1", "^line 3: .*written just so"),
+        (SCALE + "# --- python\na = 1", "^line 3: .*written just so"),
+        (SCALE + "--- python\na = 1\n--- python\nb = 1", "^line 5: a cell has only one"),
+        ("--- python\na = 1\n" + SCALE, "(?s)^line 4: .*CUDA and its comments belong above"),
+        ("// Mine\n-a n=1\n" + SCALE, "^line 3: Options belong at the top"),
+        ("# define S 3\n-a n=1\n" + SCALE, "^line 3: Options belong at the top"),
+        ("-a n=[1,000,10,000]\n" + SCALE, "write 1,000 as 1_000"),
+        ('-a n=[1,2] --where "n > 1 & n < 4"\n' + SCALE, "write && or"),
+    ],
+)
+def test_other_slips_name_their_cause(body, words):
+    with pytest.raises(nbbench.InputError, match=words):
+        parsed("", body).definition.space.states()
+
+
+@pytest.mark.parametrize(
+    ("test", "kept"),
+    [
+        ("T != float", ["double", "int"]),
+        ("T in (int, double)", ["double", "int"]),
+        ("0 < (int(T.size) & 8) < 9", ["double"]),
+    ],
+)
+def test_where_takes_a_bare_type_as_the_axis_does(test, kept):
+    space = parsed(f'-a T=[float,double,int] --where "{test}"').definition.space
+    assert [state["T"] for state in space.states()] == kept

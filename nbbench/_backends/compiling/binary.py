@@ -72,9 +72,13 @@ def headers_in(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
 
 
+def cache_folder() -> Path:
+    """Return where compiled code is kept."""
+    return Path(os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")).absolute()
+
+
 def _cache_path(inputs: object) -> Path:
-    folder = os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")
-    return Path(folder, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32])
+    return cache_folder() / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
 def _encoded(binary: Binary) -> bytes:

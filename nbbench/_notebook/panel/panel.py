@@ -19,7 +19,7 @@ from nbbench._notebook.panel.widgets import Widgets
 from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
-from nbbench._notebook.view import Rendering
+from nbbench._notebook.view import Rendering, covering_space
 from nbbench._report.markup import tag
 from nbbench._report.plots.blanks import prepare_card
 
@@ -27,6 +27,7 @@ _PROGRESS_INTERVAL_S = 0.1
 _USUAL_TICK_COUNTS = 9, 6
 _EXCERPT_LINES = 8
 _EXCERPT_CHARACTERS = 2000
+_BEYOND_CONTROLS = "Some rows have other axis values than these controls started with. show() includes them."
 _UNSAVED = (
     "Saving the notebook will miss what this panel shows now, since the page has been reloaded. "
     "To keep it, run the benchmark's show() in a cell."
@@ -38,6 +39,7 @@ class Panel:
 
     def __init__(self, controller: Controller, space: Space) -> None:
         self.controller = controller
+        self._space = space
         self._widgets = widgets = Widgets()
         self.static = StaticOutput(controller, follows_widget=True)
         self._export = Export(controller.benchmark)
@@ -156,7 +158,8 @@ class Panel:
             return
         if (drawn.measurements, self._version_drawn) != (measurements, measurements.version):
             self._pace = None
-            self._toolbar.say([])
+            is_beyond = covering_space(self.controller) != self._space
+            self._toolbar.say([("muted", _BEYOND_CONTROLS)] if is_beyond else [])
             self.sweeper.redraw()
             self.sweeper.wait()
 

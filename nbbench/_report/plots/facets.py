@@ -34,6 +34,8 @@ class Facets:
     panels: list[str] = field(default_factory=list)
     pinned: dict[str, Any] = field(default_factory=dict)
     best_of: list[str] = field(default_factory=list)
+    # Those that follow from the others, as a zipped axis does.
+    followers: list[str] = field(default_factory=list)
 
     def reduce(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Keep one row for each point of the plot."""
@@ -61,6 +63,8 @@ class Facets:
         notes = []
         if self.best_of:
             notes.append(f"Each point is the {self.metric.fastest} over {', '.join(self.best_of)}.")
+        if self.followers:
+            notes.append(f"Changing along with the axes shown: {', '.join(self.followers)}.")
         if self.pinned:
             notes.append(f"Only {state_label(self.pinned)} is shown.")
         return notes
@@ -78,9 +82,11 @@ def arrange(facets: Facets, rows: pd.DataFrame, sizes: Sequence[str], *, has_ser
     apart, shown = ["benchmark", DEVICE] if has_series else ["benchmark", DEVICE, "variant"], facets.shown
     facets.panels = [name for name in apart if rows[name].nunique() > 1]
     axes = axis_values(rows)
-    rest = _independent(rows, [name for name in axes if len(axes[name]) > 1 and name not in shown], shown)
+    varying = [name for name in axes if len(axes[name]) > 1 and name not in shown]
+    rest = _independent(rows, varying, shown)
+    facets.followers = [name for name in varying if name not in rest and rows[name].notna().all()]
     if has_series and rows["variant"].nunique() == 1:
-        fitting = [name for name in rest if len(axes[name]) <= MAX_SERIES]
+        fitting = [name for name in rest if len(axes[name]) <= MAX_SERIES and rows[name].notna().all()]
         facets.series = max(fitting, key=lambda name: len(axes[name]), default="variant")
     # The best of several sizes or types is merely the smallest, so those get panels first.
     set_the_work = [name for name in rest if name in sizes or _are_types(axes[name])]
@@ -90,11 +96,17 @@ def arrange(facets: Facets, rows: pd.DataFrame, sizes: Sequence[str], *, has_ser
         if _combinations(rows, [*facets.panels, name]) <= MAX_PANELS:
             facets.panels.append(name)
         elif name in set_the_work:
-            candidates = axis_values(facets.reduce(rows))[name] or axes[name]
-            facets.pinned[name] = candidates[-1 if are_numbers(candidates) else 0]
+            facets.pinned[name] = _value_to_hold(facets.reduce(rows), name, shown, axes[name])
         else:
             facets.best_of.append(name)
     return facets
+
+
+def _value_to_hold(rows: pd.DataFrame, name: str, shown: list[str], values: list[Any]) -> Any:
+    """Return the largest size or the first type, of those that ``--where`` has left the most points."""
+    preferred = values[::-1] if are_numbers(values) else values
+    points = rows.drop_duplicates([name, *shown])[name].value_counts()
+    return max(preferred, key=lambda value: points.get(value, 0))
 
 
 def _independent(rows: pd.DataFrame, names: list[str], shown: list[str]) -> list[str]:

@@ -94,7 +94,7 @@ def draw(
 
     `variants` fixes the order of colours. Those in `hidden` are not drawn, but can still be the baseline.
     """
-    everything = completed(df)
+    everything, revision_notes = _latest_revisions(completed(df))
     names = axis_names(everything.columns)
     second, y = (y, None) if y in names else (None, y)
     kind = kind or ("heatmap" if second else None)
@@ -109,7 +109,9 @@ def draw(
     kind = kind or default_kind(axes, sizes, x)
     shown = _shown_axes(axes, sizes, x, second, kind)
     facets = _facets(Facets(shown, metric, _order(everything, variants)), rows, axes, sizes, kind)
-    notes = facets.notes() + _omissions(everything, metric, repeats)
+    notes = revision_notes + facets.notes() + _omissions(everything, metric, repeats)
+    if lacking := int(rows[shown].isna().any(axis="columns").sum()):
+        notes.append(f"Not shown: {counted(lacking, 'row')} without {' or '.join(shown)}.")
     candidates = rows[~rows["variant"].isin(hidden)]
     rows = _reduced(rows, metric, facets)
     rows = rows[~rows["variant"].isin(hidden)]
@@ -132,6 +134,16 @@ def draw(
         variants=facets.order["variant"],
     )
     return _draw_kind(chart, kind, samples)
+
+
+def _latest_revisions(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Keep each variant's last revision, since one line must not join the times of different code."""
+    if rows["revision"].nunique() <= 1:
+        return rows, []
+    latest = rows.groupby(["benchmark", "variant"], dropna=False)["revision"].transform("last")
+    is_earlier = rows["revision"].notna() & (rows["revision"] != latest)
+    notes = [f"Not shown: {counted(int(is_earlier.sum()), 'row')} of earlier revisions."]
+    return rows[~is_earlier], notes if is_earlier.any() else []
 
 
 def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Card:

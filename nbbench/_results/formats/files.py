@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
+import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +17,11 @@ from numpy.typing import NDArray
 from nbbench._model.errors import InputError
 from nbbench._model.reading import read_text
 from nbbench._model.schema import Device
+from nbbench._model.text import counted
 from nbbench._results.formats import json_export, nvbench_csv, nvbench_json, own_csv, strict_json
 from nbbench._results.formats.markdown import markdown
 from nbbench._results.formats.sheet import find_sheet
-from nbbench._results.journal.parsing import is_journal, parse_run
+from nbbench._results.journal.parsing import damaged_lines, is_journal, parse_run
 from nbbench._results.journal.reading import history_frame
 
 __all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown"]
@@ -60,7 +63,7 @@ def load(path: FilePath) -> pd.DataFrame:
     text = read_text(source).lstrip("\ufeff").rstrip("\x00\x1a")
     try:
         if is_journal(text):
-            return history_frame(filter(None, [parse_run(text.strip().split("\n"), source.name)]))
+            return _from_journal(text, source)
         return _from_json(text) if text.lstrip().startswith("{") else _from_csv(text)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -88,6 +91,14 @@ def write_json(
 ) -> None:
     """Save `df` as NVBench's JSON. `samples` holds the raw event times of each row."""
     _write(path, strict_json.dumps(json_export.to_document(df, samples, devices, pow2_axes)) + "\n")
+
+
+def _from_journal(text: str, path: Path) -> pd.DataFrame:
+    lines = re.split(r"\r\n|\r|\n", text.strip())
+    if damaged := damaged_lines(lines):
+        count = counted(len(damaged), "damaged line")
+        warnings.warn(f"{path}: left out {count}, the first at line {damaged[0]}.", stacklevel=3)
+    return history_frame(filter(None, [parse_run(lines, path.name)]))
 
 
 def _from_json(text: str) -> pd.DataFrame:

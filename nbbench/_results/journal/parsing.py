@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -42,14 +43,28 @@ def parse_run(
         environments=environments,
         rows=rows,
         conditions=conditions if isinstance(conditions, dict) else {},
+        files_read={
+            path: digest
+            for entry in entries
+            if isinstance(entry.get("files_read"), dict)
+            for path, digest in entry["files_read"].items()
+        },
         states=_states(entries, rows),
     )
 
 
 def is_journal(text: str) -> bool:
     """Tell whether a file's text is a journal, even one whose first line is damaged."""
-    entries = map(entry_of, text.split("\n", 3)[:3])
+    entries = map(entry_of, re.split("[\r\n]+", text.strip(), maxsplit=3)[:3])
     return any(each.get("format") == FORMAT or _is_row(each.get("row")) for each in entries)
+
+
+def damaged_lines(lines: Sequence[str]) -> list[int]:
+    """Return the numbers of the lines that `parse_run` can make nothing of."""
+    entries = ((number, entry_of(line)) for number, line in enumerate(lines, 1) if line.strip())
+    return [
+        number for number, entry in entries if not entry or ("row" in entry and not _is_row(entry["row"]))
+    ]
 
 
 def _states(entries: list[dict[str, Any]], rows: list[Row]) -> list[StateRecord]:

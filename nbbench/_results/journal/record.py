@@ -45,8 +45,9 @@ class RunRecord:
     flags: list[str]
     environments: list[dict[str, Any]] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    # These two serve --resume. Older files have neither.
+    # These serve --resume. Older files have none of them.
     conditions: dict[str, Any] = field(default_factory=dict)
+    files_read: dict[str, str] = field(default_factory=dict)
     states: list[StateRecord] = field(default_factory=list)
 
 

@@ -42,6 +42,18 @@ class Journal:
             self.record.environments.append(environment)
             self._append({"environment": environment})
 
+    def add_files_read(self, digests: dict[str, str]) -> None:
+        """Record the files that are new. One that has changed in mid-run gets a hash that nothing matches."""
+        known = self.record.files_read
+        news = {
+            path: "changed" if path in known else new
+            for path, new in digests.items()
+            if known.get(path) not in (new, "changed")
+        }
+        if news:
+            self.record.files_read = known | news
+            self._append({"files_read": news})
+
     def add_state(self, rows: list[Row], line: dict[str, Any]) -> None:
         """Record a state's rows, and then the line that shows them to be complete."""
         self.record.rows += rows

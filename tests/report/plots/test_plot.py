@@ -15,6 +15,7 @@ import nbbench
 from nbbench._report.plots.choice import KINDS
 from nbbench._report.plots.plot import draw
 from nbbench._report.plots.png import to_png
+from nbbench._results.frame import to_frame, to_rows
 
 SIX = list("abcdef")
 AWKWARD = ["$a_$", "_first", "<b>x</b>", "=1+1", r"\$\frac$", "転置"]
@@ -237,3 +238,25 @@ def test_line_of_the_fastest_right_blocks_says_that_others_are_not_right(columns
         invented_time(0, {"n": n, "block": 192}) for n in SIZES[:2]
     ]
     assert note in " ".join(texts(figure))
+
+
+def test_history_never_joins_two_revisions_in_a_line():
+    figure = draw(pd.concat([frame(n=SIZES), frame(n=SIZES[:2]).assign(revision="new")]))
+    assert list(line(figure.axes[0], "naive").get_xdata()) == SIZES[:2]
+    assert "Not shown: 18 rows of earlier revisions." in texts(figure)
+
+
+def test_runs_with_different_axes_all_show():
+    first, second = frame(["k"], n=SIZES[:2], block=[64, 128]), frame(["k"], n=SIZES[:2], mode=["a", "b"])
+    figure = draw(to_frame([*to_rows(first), *to_rows(second)], ["n", "block", "mode"]))
+    assert [len(line(panel, "k").get_xdata()) for panel in figure.axes] == [2] * 4
+
+
+def test_size_is_held_at_a_value_that_has_all_points():
+    df = frame(n=[64, 256, 1024], k=[2**power for power in range(8)]).query("n * k <= 8192")
+    assert "Only k = 8 is shown." in texts(draw(df))
+
+
+def test_axis_that_is_zipped_to_x_is_named():
+    df = frame(n=SIZES, m=SIZES).query("n == m")
+    assert "Changing along with the axes shown: m." in texts(draw(df))

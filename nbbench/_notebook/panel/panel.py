@@ -1,6 +1,7 @@
 """The live output of a benchmark: its widgets, and what is drawn in them when."""
 
 import contextlib
+import time
 
 import pandas as pd
 from IPython.display import display
@@ -24,6 +25,7 @@ from nbbench._report.markup import tag
 from nbbench._report.plots.blanks import prepare_card
 
 _PROGRESS_INTERVAL_S = 0.1
+_SENDING_S = 0.003
 _USUAL_TICK_COUNTS = 9, 6
 _EXCERPT_LINES = 8
 _EXCERPT_CHARACTERS = 2000
@@ -115,6 +117,8 @@ class Panel:
                 self.controller, self.controls.selection(), self._previous(), self.controls.variants
             )
             self._plot.value = rendering.picture.html if rendering.picture else ""
+            # The kernel's own thread needs the GIL to send the plot, and would get it only now and then.
+            time.sleep(_SENDING_S)
             self._show_header()
             self._change.value = change_html(rendering.change)
             self._printed.value = _excerpt(rendering.printed)

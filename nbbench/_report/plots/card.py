@@ -16,7 +16,7 @@ WIDTH = 7.2
 FONT_SIZE = 8.5
 # Users' names are never mathtext or TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
-_DPI = 165
+_DPI = 155
 _CSS_PIXELS_PER_INCH = 110
 # In a narrow window, the text would shrink below 9 pixels. The plot scrolls instead.
 _LEAST_CSS_PIXELS_PER_INCH = 77

@@ -9,6 +9,7 @@ from nbbench._model.axes import are_numbers
 from nbbench._model.errors import InputError
 from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, MISSING_VALUES, axis_names
 from nbbench._report.units import value_label
+from nbbench._results.frame import values_of
 
 
 def completed(df: pd.DataFrame) -> pd.DataFrame:
@@ -18,7 +19,9 @@ def completed(df: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in ("variant", "status", "time_s") if name not in df]:
         raise InputError(f"This is not a frame of results: it has no column {' or '.join(missing)}.")
     absent = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items() if name not in df}
-    rows = df.reset_index(drop=True).assign(**absent)
+    rows = df.reset_index(drop=True)
+    if absent:
+        rows = rows.assign(**absent)
     if "benchmark" not in rows:
         rows.insert(0, "benchmark", "")
     rows["variant"] = rows["variant"].astype(str)
@@ -28,7 +31,10 @@ def completed(df: pd.DataFrame) -> pd.DataFrame:
 
 def axis_values(rows: pd.DataFrame) -> dict[str, list[Any]]:
     """Return each axis's distinct values: numbers in order, the rest as they come."""
-    found = {name: rows[name].dropna().unique().tolist() for name in axis_names(rows.columns)}
+    found = {
+        name: [value for value in dict.fromkeys(values_of(rows, name)) if value is not None]
+        for name in axis_names(rows.columns)
+    }
     return {name: sorted(values) if are_numbers(values) else values for name, values in found.items()}
 
 
@@ -39,7 +45,7 @@ def is_doubtful(rows: pd.DataFrame) -> "pd.Series[bool]":
 
 def is_emulated(rows: pd.DataFrame) -> bool:
     """Tell whether any row was measured on the CPU."""
-    return bool((rows["backend"] == "cpu").any())
+    return "cpu" in values_of(rows, "backend")
 
 
 def device_labels(rows: pd.DataFrame) -> list[str]:

@@ -21,6 +21,7 @@ from nbbench._results.frame import (
     check_results,
     disturbances,
     host_work,
+    keys_of,
     to_column,
     union,
     values_of,
@@ -129,7 +130,7 @@ def baseline_errors(df: pd.DataFrame) -> list[float]:
 
 
 def _baseline_places(df: pd.DataFrame) -> list[int]:
-    states = _keys(df, ["benchmark", *axis_names(df.columns), "device", "device_id", "run_started"])
+    states = keys_of(df, ["benchmark", *axis_names(df.columns), "device", "device_id", "run_started"])
     declared = values_of(df, "baseline")
     baselines: dict[_Key, int] = {}
     for place, state in enumerate(states):
@@ -147,7 +148,7 @@ def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     for name in names:
         if name not in df.columns:
             raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
-    groups = _keys(df, ["benchmark", "device", *names])
+    groups = keys_of(df, ["benchmark", "device", *names])
     outcomes = _outcomes(df)
     ranks = [(outcome.is_doubtful, outcome.estimate.time) for outcome in outcomes]
     fastest: dict[_Key, int] = {}
@@ -167,8 +168,8 @@ def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 def describe_change(previous: pd.DataFrame, current: pd.DataFrame) -> str:
     """Say in one sentence what an edit changed, or return "" if the runs have no row in common."""
     names = union([_matching_columns(previous, current), ["device", "backend"]])
-    before = dict(zip(_keys(previous, names), _outcomes(previous), strict=True))
-    after = dict(zip(_keys(current, names), _outcomes(current), strict=True))
+    before = dict(zip(keys_of(previous, names), _outcomes(previous), strict=True))
+    after = dict(zip(keys_of(current, names), _outcomes(current), strict=True))
     common = [key for key in after if key in before and "skipped" not in (before[key][0], after[key][0])]
     if not common:
         return ""
@@ -288,13 +289,13 @@ def _matching_columns(*sides: pd.DataFrame) -> list[str]:
     if any(len(_distinct(side, "device")) > 1 for side in sides):
         names.append("device")
     # A cluster gives each state to whichever device is free, so an id alone tells nothing.
-    if any(len(set(_keys(side, [*state, "device_id"]))) > len(set(_keys(side, state))) for side in sides):
+    if any(len(set(keys_of(side, [*state, "device_id"]))) > len(set(keys_of(side, state))) for side in sides):
         names.append("device_id")
     return names
 
 
 def _outcomes_by_key(df: pd.DataFrame, names: list[str], raw: bool, role: str) -> dict[_Key, _Outcome]:
-    keys = _keys(df, names)
+    keys = keys_of(df, names)
     outcomes = dict(zip(keys, _outcomes(df, raw), strict=True))
     if len(outcomes) < len(keys):
         key, count = Counter(keys).most_common(1)[0]
@@ -322,10 +323,6 @@ def _outcomes(df: pd.DataFrame, raw: bool = False) -> list[_Outcome]:
     of_result = values_of(df, "status"), estimates, emulated, doubtful, check_errors(df)
     of_card = disturbances(df), values_of(df, "device"), figures("clock_hz")
     return list(map(_Outcome, *of_result, *of_card))
-
-
-def _keys(df: pd.DataFrame, names: Sequence[str]) -> list[_Key]:
-    return list(zip(*(values_of(df, name) for name in names), strict=True))
 
 
 def _distinct(df: pd.DataFrame, name: str) -> set[Any]:

@@ -57,9 +57,12 @@ def values_of(df: pd.DataFrame, name: str) -> list[Any]:
     if name not in df.columns:
         return [None] * len(df)
     column = df[name]
-    return [
-        None if gap else value for value, gap in zip(column.tolist(), column.isna().tolist(), strict=True)
-    ]
+    return [None if gap else value for value, gap in zip(column.tolist(), pd.isna(column.array), strict=True)]
+
+
+def keys_of(df: pd.DataFrame, names: Iterable[str]) -> list[tuple[Any, ...]]:
+    """Return each row's values in these columns."""
+    return list(zip(*(values_of(df, name) for name in names), strict=True))
 
 
 def check_errors(df: pd.DataFrame) -> list[float]:

@@ -12,7 +12,7 @@ from nbbench._model.ctype import find_ctype
 from nbbench._report.metrics import Metric
 from nbbench._report.plots.points import Point
 from nbbench._report.rows import axis_values, is_doubtful, state_label
-from nbbench._results.frame import values_of
+from nbbench._results.frame import keys_of
 
 MAX_PANELS = 6
 # Devices and benchmarks are never merged, so they may take more room.
@@ -126,7 +126,7 @@ def _independent(rows: pd.DataFrame, names: list[str], shown: list[str]) -> list
 
 
 def _combinations(rows: pd.DataFrame, names: list[str]) -> int:
-    return len(set(zip(*(values_of(rows, name) for name in names), strict=True)))
+    return len(set(keys_of(rows, names)))
 
 
 def _are_types(values: Sequence[Any]) -> bool:

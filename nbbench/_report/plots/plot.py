@@ -33,7 +33,7 @@ from nbbench._report.rows import (
     state_label,
 )
 from nbbench._results.comparison import against_baseline
-from nbbench._results.frame import disturbances
+from nbbench._results.frame import disturbances, keys_of
 
 _METRIC_OF_KIND = {
     "speedup": "speedup",
@@ -100,7 +100,7 @@ def draw(
     kind = kind or ("heatmap" if second else None)
     _check_names(names, x, second, kind)
     metric = _metric(everything, y, kind)
-    if not everything["time_s"][~everything["variant"].isin(hidden)].notna().any():
+    if _shown(everything, hidden)["time_s"].isna().all():
         return message_card("No state has a time to plot.")
     rows, repeats = _points(everything, metric)
     _check_figures(rows, metric, kind)
@@ -110,11 +110,10 @@ def draw(
     shown = _shown_axes(axes, sizes, x, second, kind)
     facets = _facets(Facets(shown, metric, _order(everything, variants)), rows, axes, sizes, kind)
     notes = revision_notes + facets.notes() + _omissions(everything, metric, repeats)
-    if lacking := int(rows[shown].isna().any(axis="columns").sum()):
+    if lacking := sum(None in key for key in keys_of(rows, shown)):
         notes.append(f"Not shown: {counted(lacking, 'row')} without {' or '.join(shown)}.")
-    candidates = rows[~rows["variant"].isin(hidden)]
-    rows = _reduced(rows, metric, facets)
-    rows = rows[~rows["variant"].isin(hidden)]
+    candidates = _shown(rows, hidden)
+    rows = _shown(_reduced(rows, metric, facets), hidden)
     if len(rows) < len(candidates):
         notes += _suspects_left_out(candidates.drop(rows.index))
     if rows.empty:
@@ -188,12 +187,15 @@ def _metric(rows: pd.DataFrame, y: str | None, kind: str | None) -> Metric:
 
 def _points(rows: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, int]:
     """Return the rows that have a figure, and how many were dropped as repeats of a later one."""
-    keys = ["benchmark", "variant", *axis_names(rows.columns), "device", "device_id"]
-    latest = rows.drop_duplicates(keys, keep="last")
+    keys = keys_of(rows, ["benchmark", "variant", *axis_names(rows.columns), "device", "device_id"])
+    last_places = {key: place for place, key in enumerate(keys)}
+    latest = _kept(rows, [last_places[key] == place for place, key in enumerate(keys)])
     if metric.column == "speedup" and "speedup" not in latest:
         latest = latest.join(against_baseline(latest)[list(COMPARISON_COLUMNS)])
     has_figure = np.isfinite(latest[metric.column].to_numpy(float, na_value=np.nan))
-    return latest.assign(**{DEVICE: device_labels(latest)})[has_figure], len(rows) - len(latest)
+    return _kept(latest.assign(**{DEVICE: device_labels(latest)}), has_figure.tolist()), len(rows) - len(
+        latest
+    )
 
 
 def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame:
@@ -256,14 +258,25 @@ def _earlier(
     if metric.column not in (*previous.columns, "speedup"):
         return None
     earlier, _ = _points(completed(previous), metric)
-    is_wanted = [earlier["status"] == "ok", *(earlier[name].isin(values) for name, values in axes.items())]
-    earlier = earlier[np.logical_and.reduce(is_wanted)]
+    wanted = {"status": {"ok"}, **{name: set(values) for name, values in axes.items()}}
+    earlier = _kept(
+        earlier, [all(map(set.__contains__, wanted.values(), key)) for key in keys_of(earlier, wanted)]
+    )
     if earlier.empty:
         return None
-    earlier = _reduced(earlier, metric, facets)
     keys = list(dict.fromkeys(["variant", facets.series, *facets.shown, *facets.panels, DEVICE]))
-    earlier = earlier.merge(rows[keys].drop_duplicates(), on=keys)
+    earlier, drawn = _reduced(earlier, metric, facets), set(keys_of(rows, keys))
+    earlier = _kept(earlier, [key in drawn for key in keys_of(earlier, keys)])
     return earlier if len(earlier) else None
+
+
+def _kept(rows: pd.DataFrame, are_kept: Sequence[bool]) -> pd.DataFrame:
+    """Select rows. Mostly all are kept, and then this spares pandas' copy."""
+    return rows if all(are_kept) else rows[list(are_kept)]
+
+
+def _shown(rows: pd.DataFrame, hidden: Sequence[str]) -> pd.DataFrame:
+    return _kept(rows, [name not in hidden for name in rows["variant"].tolist()])
 
 
 def _omissions(rows: pd.DataFrame, metric: Metric, repeats: int) -> list[str]:

@@ -14,7 +14,7 @@ from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
 from nbbench._benchmark.printed import Printed
-from nbbench._benchmark.resume import EarlierStates, conditions_of, state_line
+from nbbench._benchmark.resume import EarlierStates, conditions_of, relative_to, state_line
 from nbbench._benchmark.variant_names import VariantNames
 from nbbench._model.axes import StateKey, Values, state_key, stored
 from nbbench._model.errors import CompileError, NbbenchError
@@ -94,7 +94,7 @@ class Measurements:
         if self.journal:
             software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
             self.journal.add_environment(asdict(device) | software)
-            self.journal.add_files_read(outcome.files_read)
+            self.journal.add_files_read(relative_to(self._definition.folder, outcome.files_read))
             self.journal.add_state([entry.row for entry in entries], state_line(state, device, outcome))
         return [entry.row for entry in entries]
 
@@ -103,7 +103,7 @@ class Measurements:
         if self._earlier is None:
             name, revision = self._labels["benchmark"], self.revision.id
             runs = read_runs(self._definition.journal_folder, name, lambda each: each == revision)
-            self._earlier = EarlierStates(runs, conditions_of(self._definition))
+            self._earlier = EarlierStates(runs, self._definition)
         for state, device in itertools.product(states, devices):
             present = self._entries.get(state_key(state), {})
             is_measured = bool(present) if self._is_spread else device_key(device) in present

@@ -44,6 +44,11 @@ def conditions_of(definition: Definition) -> dict[str, Any]:
     }
 
 
+def relative_to(folder: Path, digests: dict[str, str]) -> dict[str, str]:
+    """Shorten the paths that lie in the notebook's folder, so that a copy of it looks at its own files."""
+    return {path.removeprefix(f"{folder}/"): digest for path, digest in digests.items()}
+
+
 def state_line(state: Values, device: Device, result: StateResult) -> dict[str, Any]:
     """Return what the journal needs, beside the rows, to bring `result` back."""
     return {
@@ -65,11 +70,12 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
 class EarlierStates:
     """The latest result of each state in the `runs` of one revision, which come newest first."""
 
-    def __init__(self, runs: Iterable[RunRecord], conditions: dict[str, Any]) -> None:
+    def __init__(self, runs: Iterable[RunRecord], definition: Definition) -> None:
+        conditions = conditions_of(definition)
         self._found: dict[str, tuple[StateRecord, RunRecord]] = {}
         self.why_none = ""
         for run in runs:
-            if obstacle := _obstacle(run, conditions):
+            if obstacle := _obstacle(run, conditions, definition.folder):
                 self.why_none = self.why_none or obstacle
             else:
                 for record in reversed(run.states):
@@ -93,14 +99,14 @@ class EarlierStates:
         return None
 
 
-def _obstacle(run: RunRecord, conditions: dict[str, Any]) -> str:
+def _obstacle(run: RunRecord, conditions: dict[str, Any], folder: Path) -> str:
     """Say why none of a run's rows can be taken, if so."""
     if not run.conditions:
         return "the journal does not say which options its rows were measured with"
     if changed := [name for name in conditions if conditions[name] != run.conditions.get(name)]:
         return f"the journal's rows were measured with another {', '.join(changed)}"
     for path, digest in run.files_read.items():
-        if digest != (file_digest(Path(path)) if Path(path).is_file() else ""):
+        if digest != (file_digest(folder / path) if (folder / path).is_file() else ""):
             return f"{path} has changed since the journal's rows were measured"
     return ""
 

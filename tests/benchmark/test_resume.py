@@ -1,6 +1,7 @@
 """``--resume`` and ``nbbench.history``: after a restart, nothing has to be measured again."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -77,6 +78,17 @@ def test_rows_are_not_taken_once_a_file_that_the_set_up_read_has_changed(run_cpu
         Path(file).write_text(f"F = {content}")
         bench = run_cpu_cell(text)
         assert (bench.df.status[0], note in notes(bench)) == (status, True)
+
+
+def test_copy_of_a_folder_looks_at_its_own_files(run_cpu_cell, monkeypatch):
+    text = cell("b -a n=64 --resume", SCALE, "a = float(open('factor.txt').read())")
+    Path("first").mkdir()
+    monkeypatch.chdir("first")
+    Path("factor.txt").write_text("2")
+    run_cpu_cell(text)
+    monkeypatch.chdir(shutil.copytree(".", "../second"))
+    Path("factor.txt").write_text("3")
+    assert "factor.txt has changed" in notes(run_cpu_cell(text))
 
 
 def test_set_of_texts_gives_one_revision_in_every_process():

@@ -56,6 +56,13 @@ def test_export_from_before_host_timed_has_no_such_row(name):
     assert set(nbbench.load(DATA / name).host_timed) == {False}
 
 
+def test_journal_with_the_lines_for_resuming_is_read_whole():
+    shutil.copytree(DATA / "journal_folder_v1_with_states", ".nbbench")
+    history = nbbench.history("Resumable")
+    assert history[["WIDTH", "check"]].to_numpy().tolist() == [[1, "none"], [2, "none"], [3, "differs"]]
+    pd.testing.assert_frame_equal(nbbench.load(next(Path(".nbbench").rglob("*.jsonl"))), history)
+
+
 def test_files_with_a_host_timed_row_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_host_timed", ".nbbench")
     history = nbbench.Benchmark("Sums", "__global__ void other() {}").history.drop(columns="run_started")

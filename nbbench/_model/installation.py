@@ -6,6 +6,9 @@ import sysconfig
 from functools import cache
 from pathlib import PurePath
 
+# Read now, since sysconfig imports a module for it, and so fails inside the worker's import hook.
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+
 
 @cache
 def version() -> str:
@@ -40,7 +43,7 @@ def is_in_package(file: str) -> bool:
 @cache
 def is_in_library(file: str) -> bool:
     """Tell whether a file belongs to an installed package or to Python itself, and so is not the user's."""
-    return is_in_package(file) or PurePath(file).is_relative_to(sysconfig.get_path("stdlib"))
+    return is_in_package(file) or PurePath(file).is_relative_to(_STANDARD_LIBRARY)
 
 
 def usable_cores() -> int:

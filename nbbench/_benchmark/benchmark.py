@@ -15,6 +15,7 @@ from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.listing import first_specialisation, listing
 from nbbench._benchmark.measurements import Measurements
+from nbbench._benchmark.reports import write_report
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, state_key
 from nbbench._model.ctype import CType
@@ -26,6 +27,7 @@ from nbbench._model.sizes import size_axes
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
 from nbbench._results import comparison
+from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
@@ -192,7 +194,7 @@ class Benchmark:
 
         measurements = self._controller.measurements
         return draw(
-            measurements.frame(),
+            self.history if kind == "revisions" else measurements.frame(),
             x,
             y,
             kind,
@@ -209,6 +211,23 @@ class Benchmark:
         df = self.df
         compared = comparison.against_baseline(df).join(df[["check", "message"]])
         return compared.loc[~df["baseline"]].reset_index(drop=True)
+
+    def compare_previous(self) -> pd.DataFrame:
+        """Return each row's speed-up over the previous revision, with the columns of `compare`.
+
+        ``basis`` is ``paired`` if the previous code was timed again in the same rounds, ``unchanged`` if
+        there was no need, and ``stored`` if its earlier row stands in. ``message`` then says why.
+        ``changes`` lists what else differs, such as registers or the output. A row that the previous
+        revision lacks is ``unmatched``.
+        """
+        measurements = self._controller.measurements
+        entries = measurements.entries()
+        df = to_frame([entry.row for entry in entries], measurements.space.names)
+        return changes_frame(df, measurements.changes(entries, df))
+
+    def report(self, path: FilePath) -> None:
+        """Write a summary for people: Markdown for a pull request, or for ``.html`` a page with the plot."""
+        write_report([self._controller.measurements], path)
 
     def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return the fastest ``ok`` row for each value of `by`: by default, each size and each type.

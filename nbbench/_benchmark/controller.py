@@ -3,6 +3,7 @@
 import importlib
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -19,7 +20,6 @@ from nbbench._model.job import Job, Stopped
 from nbbench._model.library_settings import per_thread
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
-from nbbench._results.frame import to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 
@@ -95,20 +95,9 @@ class Controller:
         """Return the rows of the states that these axis values make."""
         return self.measurements.frame(self.space.with_values(axes).states())
 
-    def runs(self, except_revision: str | None = None) -> Iterator[RunRecord]:
+    def runs(self) -> Iterator[RunRecord]:
         """Yield this benchmark's runs from the journal, newest first."""
-        return read_runs(self.definition.journal_folder, self.name, lambda each: each != except_revision)
-
-    def previous_rows(self) -> pd.DataFrame | None:
-        """Return the rows of the latest other revision that gave a time, or `None`."""
-        if self.definition.options.no_journal:
-            return None
-        for run in self.runs(except_revision=self.measurements.revision.id):
-            if any(row["status"] == "ok" for row in run.rows):
-                columns = ["variant", *run.axes, "device_id"]
-                latest = {tuple(row.get(column) for column in columns): row for row in run.rows}
-                return to_frame(list(latest.values()), run.axes)
-        return None
+        return read_runs(self.definition.journal_folder, self.name)
 
     def _measure(self, sweep: Sweep, revision: Revision, job: Job, hooks: list[Hooks]) -> None:
         if revision.id != self.measurements.revision.id:
@@ -128,6 +117,8 @@ class Controller:
             for device in placement.targets
         }
         sweep.total = sum(map(len, pending.values()))
+        if sweep.total and measurements.previous:
+            job = replace(job, previous=measurements.previous.recipes_for(job.states))
         recorder = Recorder(self.benchmark, sweep, job, measurements, hooks)
         recorder.begin()
         interrupted = False

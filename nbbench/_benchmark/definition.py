@@ -1,5 +1,6 @@
 """What a benchmark is, apart from its results: checked, and turned into jobs."""
 
+import ast
 import hashlib
 import itertools
 import re
@@ -117,6 +118,10 @@ class Definition:
             pickled = sendable(options.stopping_criterion, "The stopping criterion")
             options = replace(options, stopping_criterion=PickledCriterion(pickled))
         starters = [each for each in hooks if type(each).worker_started is not Hooks.worker_started]
+        worker_hooks = {_identity(each): sendable(each, "A hook") for each in starters}
+        # The tree of a cell's Python part has no comments, and a function counts among the surroundings.
+        part = revision.setup.python_part
+        python = part and ast.dump(ast.parse(part.text)), revision.surroundings.python_identity, worker_hooks
         return Job(
             id=uuid.uuid4().hex,
             program=revision.program,
@@ -125,9 +130,10 @@ class Definition:
             macro_axes=tuple(axis.name for axis in self.space.axes if axis.is_macro),
             only_kernels=self.kernels,
             options=options,
-            worker_hooks={_identity(each): sendable(each, "A hook") for each in starters},
+            worker_hooks=worker_hooks,
             settings=revision.surroundings.settings,
             notebook_has_modules=revision.surroundings.notebook_has_modules,
+            python_identity=hashlib.sha256(ascii(python).encode()).hexdigest(),
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:

@@ -28,13 +28,20 @@ class Details:
     @property
     def header(self) -> str:
         """One line that says where the times come from."""
+        if self.devices and self.devices[0].backend == "cpu":
+            return f"{self.hardware} · {EMULATION_WARNING}. {self._reason}".strip()
+        return self.hardware
+
+    @property
+    def hardware(self) -> str:
+        """The devices, with a GPU's architecture and driver."""
         devices = self.devices
         if not devices:
             return ""
         counts = Counter(device.name for device in devices)
         listed = ", ".join(f"{count} × {name}" if count > 1 else name for name, count in counts.items())
         if devices[0].backend == "cpu":
-            return f"{listed} · {EMULATION_WARNING}. {self._reason}".strip()
+            return listed
         return f"{listed} · {devices[0].arch} · CUDA {devices[0].driver}"
 
     @property

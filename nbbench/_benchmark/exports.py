@@ -1,4 +1,4 @@
-"""``--csv``, ``--json`` and ``--markdown``."""
+"""``--csv``, ``--json``, ``--markdown`` and ``--report``."""
 
 import argparse
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from nbbench._benchmark.benchmark import Benchmark, controller_of, write_json
 from nbbench._benchmark.hooks import Hooks
+from nbbench._benchmark.reports import is_page, write_report
 from nbbench._model.errors import InputError
 from nbbench._results.formats import files
 from nbbench._results.frame import to_frame, union
 
-_FORMATS = ("csv", "json", "markdown")
+_FORMATS = ("csv", "json", "markdown", "report")
 
 
 class Exports(Hooks):
@@ -27,6 +28,8 @@ class Exports(Hooks):
                 is_possible = False
             if not is_possible:
                 raise InputError(f"--{kind} {given[kind]}: it must name a file in a folder that exists.")
+        if "report" in given:
+            is_page(given["report"])
 
     def sweep_ended(self, benchmark: Benchmark, interrupted: bool) -> None:
         """Write this benchmark's rows, unless a typo would replace good results with errors."""
@@ -48,3 +51,5 @@ class Exports(Hooks):
             write_json(measured, self._paths["json"])
         if "markdown" in self._paths:
             files.write_markdown(df, self._paths["markdown"])
+        if "report" in self._paths:
+            write_report(measured, self._paths["report"])

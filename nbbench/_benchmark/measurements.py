@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
+from nbbench._benchmark.previous import PreviousRevision, find_previous
 from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.resume import EarlierStates, conditions_of, relative_to, state_line
 from nbbench._benchmark.variant_names import VariantNames
@@ -24,10 +26,12 @@ from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
 from nbbench._model.sizes import Workload, declared_sizes, measured_sizes
 from nbbench._model.text import counted, storable
+from nbbench._results.edits import Change, Side, change_between
 from nbbench._results.frame import to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 from nbbench._results.journal.writing import Journal
+from nbbench._results.verdicts import outcomes_of
 
 _EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
 
@@ -44,6 +48,7 @@ class Measurements:
     """One sweep at a time adds to it, while any thread may read it."""
 
     def __init__(self, benchmark: str, definition: Definition, revision: Revision) -> None:
+        self.name = benchmark
         self.revision = revision
         self.space = definition.space
         self.details = Details(revision)
@@ -62,6 +67,23 @@ class Measurements:
         self._entries: dict[StateKey, dict[DeviceKey, list[Entry]]] = {}
         self._expired: set[tuple[StateKey, DeviceKey]] = set()
         self._workloads: dict[StateKey, tuple[Values, Workload]] = {}
+
+    @cached_property
+    def previous(self) -> PreviousRevision | None:
+        """What the rows are compared with. It stays the same, whatever the journal gains meanwhile."""
+        return find_previous(self.journal.record, self._definition) if self.journal else None
+
+    def changes(self, entries: Sequence[Entry], frame: pd.DataFrame) -> list[Change]:
+        """Compare each of `entries`, of which `frame` is made, with the previous revision."""
+        sides = [
+            Side(entry.row, outcome, entry.result.recipe)
+            for entry, outcome in zip(entries, outcomes_of(frame), strict=True)
+        ]
+        earlier: list[Side | None] = [None] * len(entries)
+        if self.previous:
+            earlier = self.previous.counterparts([(each.state, each.row, each.result) for each in entries])
+        pairings = [entry.result.pairing for entry in entries]
+        return list(map(change_between, earlier, sides, pairings))
 
     def were_taken_on(self, devices: Sequence[Device]) -> bool:
         """Tell whether the rows so far can stand beside new ones from `devices`."""
@@ -101,7 +123,7 @@ class Measurements:
     def resume(self, states: Sequence[Values], devices: Sequence[Device]) -> None:
         """Take those of `states` that were never measured here from the journal's earlier runs."""
         if self._earlier is None:
-            name, revision = self._labels["benchmark"], self.revision.id
+            name, revision = self.name, self.revision.id
             runs = read_runs(self._definition.journal_folder, name, lambda each: each == revision)
             self._earlier = EarlierStates(runs, self._definition)
         for state, device in itertools.product(states, devices):
@@ -228,7 +250,7 @@ class Measurements:
         self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool
     ) -> Row:
         axes = dict(zip(state, state_key(state), strict=True))
-        row: Row = {"benchmark": self._labels["benchmark"], "variant": variant, **axes}
+        row: Row = {"benchmark": self.name, "variant": variant, **axes}
         row |= _EMPTY_ROW | {column: _rounded(value) for column, value in result.figures.items()}
         row |= {"status": result.status, **_check_columns(result, result.finding)}
         if result.finding.error is not None:

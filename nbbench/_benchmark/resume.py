@@ -17,13 +17,14 @@ from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.options import flag
+from nbbench._model.recipe import recipe_from_json
 from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, device_key
 from nbbench._model.sizes import Workload
 from nbbench._results.journal.record import RunRecord, StateRecord
 from nbbench._source.digests import file_digest
 
 # These change neither a time nor a check.
-_IRRELEVANT_OPTIONS = ("backend", "hang_timeout", "no_journal", "resume")
+_IRRELEVANT_OPTIONS = ("backend", "hang_timeout", "no_journal", "no_previous", "resume")
 _NOT_FIGURES = ("status", "message", "check", "check_error")
 # The fields of a `StateResult` that JSON can hold.
 _AS_THEY_ARE = ("baseline", "defaults", "notes", "settings", "compiler", "compiler_note")
@@ -59,6 +60,7 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
                 "messages": each.messages,
                 "kernels": each.kernels,
                 "digest": each.digest and _encoded(each.digest),
+                "recipe": each.recipe,
             }
             for name, each in result.variants.items()
         },
@@ -105,9 +107,16 @@ def _obstacle(run: RunRecord, conditions: dict[str, Any], folder: Path) -> str:
         return "the journal does not say which options its rows were measured with"
     if changed := [name for name in conditions if conditions[name] != run.conditions.get(name)]:
         return f"the journal's rows were measured with another {', '.join(changed)}"
+    if path := changed_file(run, folder):
+        return f"{path} has changed since the journal's rows were measured"
+    return ""
+
+
+def changed_file(run: RunRecord, folder: Path) -> str:
+    """Name a file that the run's Python read, and that has changed since, if there is one."""
     for path, digest in run.files_read.items():
         if digest != (file_digest(folder / path) if (folder / path).is_file() else ""):
-            return f"{path} has changed since the journal's rows were measured"
+            return path
     return ""
 
 
@@ -136,8 +145,9 @@ def _variant(row: Row, extras: dict[str, Any], state: Values) -> VariantResult:
     }
     digest = extras["digest"] and _decoded(extras["digest"])
     finding = Finding(*extras["finding"])
+    recipe = recipe_from_json(extras["recipe"]) if extras.get("recipe") else None
     return VariantResult(
-        row["status"], extras["messages"], finding, digest, figures, kernels=extras["kernels"]
+        row["status"], extras["messages"], finding, digest, figures, kernels=extras["kernels"], recipe=recipe
     )
 
 

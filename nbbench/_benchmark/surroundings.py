@@ -19,6 +19,8 @@ class Surroundings:
     """`identity` changes whenever any of them does, and is empty if there are none."""
 
     identity: tuple[object, ...] = ()
+    # The part of that which concerns the user's Python.
+    python_identity: tuple[object, ...] = ()
     settings: Settings = field(default_factory=dict)
     notebook_has_modules: bool = False
     notes: tuple[str, ...] = ()
@@ -35,13 +37,13 @@ def surroundings_of(program: Program, setup: Setup, thread_settings: Settings) -
     settings = library_settings.read_settings() | dict(thread_settings)
     if all(name.partition(".")[0] in _WITHOUT_TORCH for name in setup.modules):
         settings = {name: value for name, value in settings.items() if not name.startswith("torch.")}
-    parts = [
-        library_digests(program),
+    of_python = (
         list(files.values()),
         setup.digest,
         sorted((name, value) for name, value in variables.items() if value is not None),
         sorted(library_settings.unusual(settings).items()),
-    ]
+    )
+    parts = (library_digests(program), *of_python)
     notes = (*setup.notes, *own_modules.constants_unlike_their_files(modules))
     are_loaded = bool(modules) and all(module.name in sys.modules for module in modules)
-    return Surroundings(tuple(filter(None, parts)), settings, are_loaded, notes)
+    return Surroundings(tuple(filter(None, parts)), of_python, settings, are_loaded, notes)

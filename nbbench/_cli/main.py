@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from nbbench._benchmark.reports import write_comparison_report
 from nbbench._cli import doctor
 from nbbench._cli.run import report_doubts, run_file
 from nbbench._model.errors import InputError, NbbenchError
@@ -63,6 +64,7 @@ def _parser() -> Parser:
     judge.add_argument(
         "--strict", action="store_true", help="also fail on a weak, differs, disturbed or missing row"
     )
+    judge.add_argument("--report", metavar="FILE", help="write a summary: Markdown, or a page for .html")
     judge.set_defaults(command=_compare)
 
     commands.add_parser("doctor", help="check the drivers and the compilers").set_defaults(command=_examine)
@@ -85,6 +87,8 @@ def _compare(arguments: argparse.Namespace) -> int:
     print("\n" + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.value_counts().items()))
     if withheld:
         print(f"nbbench: there is {withheld}.", file=sys.stderr)
+    if arguments.report:
+        write_comparison_report(reference, new, compared, withheld, arguments.report)
     is_regression = (verdicts == "slower") & (compared["speedup"] * (1 + arguments.threshold / 100) < 1)
     has_failed = is_regression.any() or (verdicts == "failed").any()
     if arguments.strict:

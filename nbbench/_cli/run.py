@@ -13,6 +13,7 @@ import pandas as pd
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
 from nbbench._benchmark.exports import Exports
 from nbbench._benchmark.interrupts import deferred_interrupts
+from nbbench._benchmark.reports import edit_of
 from nbbench._cli.collect import NotebookReader, script_benchmarks
 from nbbench._model.errors import InputError, NbbenchError, suggestion
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
@@ -142,12 +143,17 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
     if not is_quiet:
         measurements = controller_of(benchmark).measurements
         details = measurements.details
+        edit = edit_of(
+            measurements,
+            measurements.changes(measurements.entries(controller_of(benchmark).space.states()), df),
+        )
         parts = [
             f"# {benchmark.name}",
             details.header,
             *measurements.notes,
             measurements.printed.text().rstrip(),
-            text_table(df),
+            text_table(df, edits=edit.speedups),
+            *edit.lines,
         ]
         print("\n".join(filter(None, parts)), end="\n\n", flush=True)
     if is_strict and report_doubts(df):

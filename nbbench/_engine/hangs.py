@@ -14,6 +14,7 @@ class Hangs:
         self._job = job
         self._timeouts: Counter[str] = Counter()
         self._setup_timeouts = 0
+        self._previous_fault = ""
         self.without_hot_time: set[str] = set()
 
     @property
@@ -24,12 +25,13 @@ class Hangs:
     def task(self, index: int) -> Task:
         """Return the task for a state, without the variants that keep hanging."""
         hanging = frozenset(name for name, count in self._timeouts.items() if count >= _MOST_TIMEOUTS)
-        return Task(self._job.id, index, hanging)
+        return Task(self._job.id, index, hanging, previous_fault=self._previous_fault)
 
     def complete(self, task: Task, result: StateResult | None) -> StateResult:
         """Mark the excluded variants as skipped, and count the hangs. `result` is `None` after giving up."""
         skipped = VariantResult("skipped", [f"It timed out in {_MOST_TIMEOUTS} earlier states."])
         result = result or StateResult(failure=skipped)
+        self._previous_fault = self._previous_fault or result.previous_fault
         if result.failure:
             if result.failure.status == "timeout":
                 self._setup_timeouts += 1

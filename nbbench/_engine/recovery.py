@@ -8,8 +8,10 @@ from nbbench._engine.process import StopFlag, WorkerFailure
 from nbbench._engine.transcript import Transcript
 from nbbench._model.job import Job, Outdated, StateResult, Task, VariantResult
 from nbbench._model.schema import Device
+from nbbench._model.text import shorten
 
 _NO_HOT_TIME = "No hot time, since it fails when run back to back with nothing restored."
+_LONGEST_FAULT = 120
 
 
 @dataclass
@@ -60,6 +62,12 @@ class Recovery:
             return StateResult(failure=failure)
         names, baseline = transcript.declared
         culprit, _, is_hot = transcript.running
+        has_previous = (task.index, self.device.name) in self.job.previous
+        if has_previous and culprit not in names and not task.previous_fault:
+            # The previous revision's code may be to blame, and must cost no variant its row.
+            fault = shorten(failure.messages[0].partition("\n")[0].rstrip("."), _LONGEST_FAULT)
+            result = self._measure(replace(task, previous_fault=fault), failed)
+            return replace(result, previous_fault=fault)
         if culprit and is_hot and culprit not in self.without_hot_time:
             self.without_hot_time.add(culprit)
             return self._measure(task, failed)
@@ -81,6 +89,8 @@ class Recovery:
     ) -> tuple[dict[str, VariantResult], bool]:
         """Return the results to keep, and whether none is left to measure together again."""
         alone = {name: self._alone(task, name, names) for name in suspects}
+        for each in alone.values():
+            each.figures.pop("paired_margin_s", None)
         culprits = {name: each for name, each in alone.items() if each.status in ("error", "timeout")}
         if not culprits:
             for each in alone.values():

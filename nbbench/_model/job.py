@@ -11,6 +11,7 @@ from nbbench._model.findings import Finding
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
+from nbbench._model.recipe import Pairing, Recipe
 from nbbench._model.sizes import Workload
 
 # These hide a notebook variable of the same name. Never add to them: a later built-in yields to
@@ -81,6 +82,11 @@ class Job:
     settings: Settings
     # If the notebook has imported the set-up's modules too, its settings are newer than any that they make.
     notebook_has_modules: bool
+    # A hash of the user's Python and all that it depends on, without the CUDA source.
+    python_identity: str
+    # The previous revision's variants by name, under the state's index and the device's model. One that was
+    # not right has no recipe.
+    previous: Mapping[tuple[int, str], Mapping[str, Recipe | None]] = field(default_factory=dict)
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""
@@ -95,6 +101,8 @@ class Task:
     index: int
     excluded: frozenset[str] = frozenset()
     without_hot_time: frozenset[str] = frozenset()
+    # If set, the previous revision is not run, since a state failed with this message when it was.
+    previous_fault: str = ""
 
 
 @dataclass
@@ -110,6 +118,9 @@ class VariantResult:
     samples: Any = ()
     # The C++ name of each kernel that it launched.
     kernels: list[str] = field(default_factory=list)
+    recipe: Recipe | None = None
+    # Set if it has changed since the previous revision.
+    pairing: Pairing | None = None
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
 
@@ -140,6 +151,8 @@ class StateResult:
     files_read: dict[str, str] = field(default_factory=dict)
     # What each variant printed, and under "" what the set-up did.
     output: dict[str, str] = field(default_factory=dict)
+    # As in `Task`.
+    previous_fault: str = ""
 
 
 class Stopped(BaseException):

@@ -68,6 +68,7 @@ class Options:
     trials: int = _option(
         1, int, "check on this many sets of inputs, each with another seed (1)", above_zero=True
     )
+    no_previous: bool = _option(False, bool, "do not time the previous revision beside this one")
     no_journal: bool = _option(False, bool, "write nothing under .nbbench/", per_state=False)
     resume: bool = _option(
         False, bool, "take this revision's rows from the journal, and measure the rest", per_state=False

@@ -17,10 +17,10 @@ COLUMN_TYPES: dict[str, type] = {
     "time_s": float,
     "time_low_s": float,
     "time_high_s": float,
+    "paired_margin_s": float,
     "event_time_s": float,
     "hot_time_s": float,
     "host_time_s": float,
-    "host_timed": bool,
     "noise": float,
     "samples": int,
     "stop_reason": str,
@@ -45,7 +45,7 @@ MISSING_VALUES: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False
 SUMMARY_PREFIX = "summary_"
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 # An axis could have one of these names before the column came. It still can, and then takes its place.
-YIELDING_COLUMNS = frozenset({"check_error", "disturbed", "host_timed"})
+YIELDING_COLUMNS = frozenset({"check_error", "disturbed", "paired_margin_s"})
 RESERVED_NAMES = (
     frozenset({*LEADING_COLUMNS, *COLUMN_TYPES, *COMPARISON_COLUMNS, "sample", "run_started"})
     - YIELDING_COLUMNS

@@ -29,6 +29,11 @@ class Workload(NamedTuple):
     items: float | None
     flops: float | None
 
+    def is_unlike(self, other: "Workload") -> bool:
+        """Tell whether the two are plainly different tasks, whose times say nothing about each other."""
+        stated = (self.items, other.items), (self.flops, other.flops)
+        return _differ_by_more_than_padding({self, other}) or any(a and b and a != b for a, b in stated)
+
 
 def declared_sizes(state: Values, kernels: Iterable[KernelSource]) -> list[str]:
     """Name the sizes that the source shows: ``n``, or else the integer axes that a kernel takes."""

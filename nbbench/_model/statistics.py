@@ -12,20 +12,25 @@ FEWEST_FOR_INTERVAL = 5
 # A change counts only if it is above both of these.
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
+# In its place, for two kernels in the same rounds. Identical ones differ by less, wherever their code lies.
+SMALLEST_PAIRED_CHANGE_S = 0.08e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
 _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6
 # Likewise on the host: a launch with a wait for the device, and the host's own work.
 _HOST_ERROR_S = 2e-6
 _HOST_WORK_ERROR = 0.65
-# What is left of that between two variants in one worker.
-_HOST_WORK_ERROR_WITHIN_STATE = 0.05
+# What is left of those two shares between variants in the same rounds.
+_PAIRED_PLACEMENT_ERROR = 0.00125
+_PAIRED_HOST_WORK_ERROR = 0.05
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
 MOST_CLOCK_CHANGE = 0.03
 # Readings one tick apart differ by a little more or less than a tick.
 _ONE_TICK = 1.25
+# A normal error's 99.5% interval over its 95% one.
+_STRICTER = 1.43
 
 
 class Estimate(NamedTuple):
@@ -34,8 +39,8 @@ class Estimate(NamedTuple):
     time: float
     margin: float
     samples: int
-    # How much of the time is work on the CPU.
-    host_work: float = 0.0
+    # The part of the margin that is not common to all variants in the same rounds.
+    paired_margin: float = math.nan
 
 
 class Speedup(NamedTuple):
@@ -77,19 +82,24 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
 
 def with_placement_error(own: Estimate) -> Estimate:
     """Widen the interval of a time from the host's clock, from which nothing is subtracted."""
-    return own._replace(margin=math.hypot(own.margin, placement_margin(own.time)))
+    return own._replace(
+        margin=math.hypot(own.margin, placement_margin(own.time)),
+        paired_margin=math.hypot(own.margin, _PAIRED_PLACEMENT_ERROR * own.time),
+    )
 
 
 def with_host_error(own: Estimate, host_work: float) -> Estimate:
     """Widen the interval of a time that includes the host's share, with `host_work` seconds of its work."""
-    margin = math.hypot(own.margin, _HOST_ERROR_S, _HOST_WORK_ERROR * host_work)
-    return own._replace(margin=margin, host_work=host_work)
+    return own._replace(
+        margin=math.hypot(own.margin, _HOST_ERROR_S, _HOST_WORK_ERROR * host_work),
+        paired_margin=math.hypot(own.paired_margin, _HOST_ERROR_S, _PAIRED_HOST_WORK_ERROR * host_work),
+    )
 
 
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
     """Subtract what an empty kernel reads, and add back `floor`, the time that it really takes."""
-    time = max(own.time - empty.time + floor, floor)
-    return Estimate(time, math.hypot(own.margin, empty.margin, placement_margin(time)), own.samples)
+    net = with_placement_error(own._replace(time=max(own.time - empty.time + floor, floor)))
+    return net._replace(margin=math.hypot(net.margin, empty.margin))
 
 
 def relative_noise(samples: Sequence[float]) -> float:
@@ -98,15 +108,12 @@ def relative_noise(samples: Sequence[float]) -> float:
 
 
 def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup:
-    """Judge `other` against `reference`, allowing for a relative `drift`. No drift means one state."""
+    """Judge `other` against `reference`, allowing for a relative `drift`. No drift means one worker."""
     if not (reference.time > 0 and other.time > 0):
         return Speedup(math.nan, math.nan, math.nan, "unclear")
-    if not drift:
-        reference, other = _within_state(reference), _within_state(other)
     ratio = reference.time / other.time
-    spread = math.hypot(_strict_relative_margin(reference), _strict_relative_margin(other), drift)
+    spread, bound = _spread_and_bound(reference, other, drift)
     low, high = ratio * math.exp(-min(spread, 50)), ratio * math.exp(min(spread, 50))
-    bound = 1 + max(SMALLEST_CHANGE, SMALLEST_CHANGE_S / min(reference.time, other.time))
     if low > 1 and ratio > bound:
         verdict = "faster"
     elif high < 1 and ratio < 1 / bound:
@@ -116,26 +123,49 @@ def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup
     return Speedup(ratio, low, high, verdict)
 
 
+def is_settled(reference: Estimate, other: Estimate) -> bool:
+    """Tell whether the whole interval lies on one side of the smallest change that counts.
+
+    That asks more than a verdict does, so that looking again and again does not find one by chance.
+    """
+    spread, bound = _spread_and_bound(reference, other, 0.0)
+    return abs(abs(math.log(reference.time / other.time)) - math.log(bound)) > spread
+
+
 def placement_margin(time: float) -> float:
     """Return the part of a 95% margin that more samples do not shrink."""
     return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)
 
 
-def _within_state(estimate: Estimate) -> Estimate:
-    """Take most of the fixed parts out, since a state's variants share their worker and arrays."""
-    of_placement = 0.75 * min(placement_margin(estimate.time), estimate.margin) ** 2
-    of_host = (_HOST_WORK_ERROR**2 - _HOST_WORK_ERROR_WITHIN_STATE**2) * estimate.host_work**2
-    variance = estimate.margin**2 - of_placement - of_host
-    # An edited file may hold a margin that is less than its fixed parts.
-    return estimate._replace(margin=math.sqrt(variance)) if variance >= 0 else estimate
+def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:
+    """Return the half-width of the interval of the ratio's logarithm, and the least ratio that counts."""
+    sides = reference, other
+    if drift:
+        errors = [drift, *(_strict_error(each, each.margin) for each in sides)]
+        least_change = SMALLEST_CHANGE_S
+    elif any(math.isnan(each.paired_margin) for each in sides):
+        errors = [_strict_error(each, _margin_within_worker(each)) for each in sides]
+        least_change = SMALLEST_CHANGE_S
+    else:
+        # An error that both times share leaves their difference alone, but still moves their ratio.
+        shared = _STRICTER * _PLACEMENT_ERROR_S * (1 / reference.time - 1 / other.time)
+        errors = [shared, *(_strict_error(each, each.paired_margin) for each in sides)]
+        least_change = SMALLEST_PAIRED_CHANGE_S
+    return math.hypot(*errors), 1 + max(SMALLEST_CHANGE, least_change / min(reference.time, other.time))
 
 
-def _strict_relative_margin(estimate: Estimate) -> float:
-    """Widen a 95% margin to 99.5%."""
+def _margin_within_worker(estimate: Estimate) -> float:
+    """Take half of the fixed part out, for rows that share their worker but perhaps not their rounds."""
+    fixed = min(placement_margin(estimate.time), estimate.margin)
+    return math.sqrt(estimate.margin**2 - 0.75 * fixed**2)
+
+
+def _strict_error(estimate: Estimate, margin: float) -> float:
+    """Widen a 95% margin to 99.5%, as a share of the time."""
     if estimate.samples < FEWEST_FOR_INTERVAL:
         return math.nan
     widening = _student(0.9975, estimate.samples) / _student(0.975, estimate.samples)
-    return estimate.margin * widening / estimate.time
+    return margin * widening / estimate.time
 
 
 @cache

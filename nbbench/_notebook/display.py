@@ -168,7 +168,7 @@ def _new_panel(controller: Controller, space: Space) -> "Panel":
 
 
 def _everything(controller: Controller) -> Rendering:
-    return Rendering(controller, Selection(), controller.previous_rows())
+    return Rendering(controller, Selection())
 
 
 def _print(controller: Controller) -> None:

@@ -9,7 +9,8 @@ from IPython.display import display, update_display
 from nbbench._benchmark.controller import Controller
 from nbbench._notebook.style import OUTPUT_STYLE, hide, hide_dead_widget
 from nbbench._notebook.view import Rendering
-from nbbench._report.markup import block, tag
+from nbbench._report.edits import Edit
+from nbbench._report.markup import block, diff_html, escape, tag
 from nbbench._report.plots.card import Picture
 from nbbench._report.tables.table import text_table
 
@@ -41,7 +42,7 @@ class StaticOutput:
         controller, picture = self._controller, rendering.picture
         parts = [
             notes_html(controller, rendering),
-            change_html(rendering.change),
+            edit_html(rendering.edit),
             picture.html if picture else "",
             rendering.table if len(rendering.rows) else "",
             text_html(rendering.printed),
@@ -77,13 +78,17 @@ class StaticOutput:
 def plain_text(rendering: Rendering) -> str:
     """Return the whole output as text."""
     details, rows = rendering.measurements.details, rendering.rows
-    table = text_table(rows, hidden=rendering.selection.hidden) if len(rows) else ""
+    table = (
+        text_table(rows, hidden=rendering.selection.hidden, edits=rendering.edit.speedups)
+        if len(rows)
+        else ""
+    )
     parts = [
         details.header,
         *rendering.measurements.notes,
         rendering.printed.rstrip(),
         table,
-        rendering.change,
+        *rendering.edit.lines,
     ]
     return "\n".join(filter(None, parts))
 
@@ -112,9 +117,12 @@ def notes_html(controller: Controller, rendering: Rendering | None) -> str:
     return "".join(tag("div", "nb-note nb-muted", note) for note in notes if note)
 
 
-def change_html(change: str) -> str:
-    """Return the sentence on the last edit."""
-    return tag("div", "nb-change", change) if change else ""
+def edit_html(edit: Edit) -> str:
+    """Return the sentence on the last edit, what else has changed, and the source's diff."""
+    if not edit.sentence:
+        return ""
+    details = "".join(tag("div", "nb-note", line) for line in edit.details)
+    return f'<div class="nb-change">{escape(edit.sentence)}{details}{diff_html(edit.diff)}</div>'
 
 
 def text_html(text: str, classes: str = "") -> str:

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
-
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.reports import edit_of
 from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
 from nbbench._model.sizes import size_axes
 from nbbench._model.space import Space
 from nbbench._model.text import counted
+from nbbench._report.edits import Edit
 from nbbench._report.plots.card import Card, Picture
 from nbbench._report.plots.choice import default_kind, ranked_for_x
 from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.plot import draw
 from nbbench._report.tables.table import html_table
-from nbbench._results.comparison import describe_change
+from nbbench._results.frame import keys_of, to_frame
 
 _KINDS_WITH_OWN_METRIC = ("roofline", "samples")
 
@@ -45,17 +45,17 @@ class Rendering:
         self,
         controller: Controller,
         selection: Selection,
-        previous: pd.DataFrame | None,
         known_variants: Sequence[str] = (),
     ) -> None:
         self.measurements = measurements = controller.measurements
         self.selection = selection
-        self._previous = previous
+        self._benchmark = controller.benchmark
         self._space = controller.space.with_values(selection.axes or {})
         self.states = self._space.states()
         # Counted first, so that rows which arrive meanwhile cannot make a part look like the whole.
         self.missing = measurements.count_missing(self.states)
-        self.rows = measurements.frame(None if selection.axes is None else self.states)
+        self._entries = measurements.entries(None if selection.axes is None else self.states)
+        self.rows = to_frame([entry.row for entry in self._entries], measurements.space.names)
         self.variants = list(dict.fromkeys([*known_variants, *self.rows["variant"].unique()]))
 
     @cached_property
@@ -71,12 +71,16 @@ class Rendering:
     @cached_property
     def table(self) -> str:
         """The table, as HTML."""
-        return html_table(self.rows, variants=self.variants, hidden=self.selection.hidden, styled=False)
+        hidden, edits = self.selection.hidden, self.edit.speedups
+        return html_table(self.rows, variants=self.variants, hidden=hidden, edits=edits, styled=False)
 
     @cached_property
-    def change(self) -> str:
+    def edit(self) -> Edit:
         """What the last edit changed, if there was one."""
-        return "" if self._previous is None or self.rows.empty else describe_change(self._previous, self.rows)
+        measurements = self.measurements
+        return edit_of(
+            measurements, measurements.changes(self._entries, self.rows) if measurements.previous else []
+        )
 
     @cached_property
     def printed(self) -> str:
@@ -100,23 +104,38 @@ class Rendering:
     def _card(self) -> Card:
         selection, measurements = self.selection, self.measurements
         x, kind, known_sizes = selection.x, selection.kind, measurements.known_sizes()
+        if kind == "revisions":
+            return self._revisions_card()
         if selection.axes is not None:
             # Going by the states asked for keeps the plot's shape steady while rows arrive.
             axes = {axis.name: list(dict.fromkeys(map(stored, axis.values))) for axis in self._space.axes}
             sizes = size_axes(axes, known_sizes)
             kind = kind or default_kind(axes, sizes, x)
             x = x or next(iter(ranked_for_x(axes, sizes, kind)), None)
+        previous = measurements.previous
         return draw(
             self.rows,
             x,
             None if kind in _KINDS_WITH_OWN_METRIC else selection.metric,
             kind,
-            previous=self._previous,
+            previous=previous.frame if previous and not previous.is_same_revision else None,
             samples=measurements.samples() if kind == "samples" else None,
             devices=measurements.details.devices,
             known_sizes=known_sizes,
             variants=self.variants,
             hidden=selection.hidden,
+        )
+
+    def _revisions_card(self) -> Card:
+        history, names = self._benchmark.history, self._space.names
+        chosen = set(keys_of(self.rows, ["backend", *names]))
+        return draw(
+            history[[key in chosen for key in keys_of(history, ["backend", *names])]],
+            y=self.selection.metric,
+            kind="revisions",
+            known_sizes=self.measurements.known_sizes(),
+            variants=self.variants,
+            hidden=self.selection.hidden,
         )
 
 

@@ -30,7 +30,9 @@ STYLE = """
 .nbbench pre.nb-text { margin: 4px 0; padding: 6px 10px; background: var(--nb-wash); color: inherit;
   border-radius: 4px; font-family: var(--jp-code-font-family, monospace); font-size: 12px; line-height: 1.4;
   white-space: pre-wrap; overflow-wrap: anywhere; max-height: 300px; overflow: auto; }
+.nbbench summary { display: list-item; cursor: pointer; font-size: 12px; color: var(--nb-muted); }
 """
+DIFF_HEADING = "The edit"
 
 
 def escape(text: object) -> str:
@@ -41,6 +43,15 @@ def escape(text: object) -> str:
 def tag(name: str, classes: str, text: object) -> str:
     """Return an element that holds `text`."""
     return f'<{name} class="{classes}">{escape(text)}</{name}>'
+
+
+def diff_html(diff: str) -> str:
+    """Return a unified diff in colour, folded away under a heading."""
+    if not diff:
+        return ""
+    tones = {"+": "nb-good", "-": "nb-bad", "@": "nb-muted"}
+    lines = "\n".join(tag("span", tones.get(line[:1], ""), line) for line in diff.split("\n"))
+    return f'<details><summary>{DIFF_HEADING}</summary><pre class="nb-text">{lines}</pre></details>'
 
 
 def block(content: str, *, styled: bool = False) -> str:

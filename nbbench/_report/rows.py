@@ -11,6 +11,9 @@ from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, MISSING_VALUES,
 from nbbench._report.units import value_label
 from nbbench._results.frame import values_of
 
+# The axis of a plot across revisions. The space keeps it apart from any other.
+REVISION_NUMBER = "revision number"
+
 
 def completed(df: pd.DataFrame) -> pd.DataFrame:
     """Return a copy with a fresh index, and with blanks for the columns that a user has dropped."""

@@ -65,20 +65,14 @@ def keys_of(df: pd.DataFrame, names: Iterable[str]) -> list[tuple[Any, ...]]:
     return list(zip(*(values_of(df, name) for name in names), strict=True))
 
 
-def check_errors(df: pd.DataFrame) -> list[float]:
-    """Return ``check_error``, with NaN for a gap, and for all rows if an axis has taken that name."""
-    return [math.nan if value is None else value for value in _unless_an_axis(df, "check_error")]
-
-
 def disturbances(df: pd.DataFrame) -> list[bool]:
     """Return ``disturbed``, with false for a gap, and for all rows if an axis has taken that name."""
     return [bool(value) for value in _unless_an_axis(df, "disturbed")]
 
 
-def host_work(df: pd.DataFrame) -> list[float]:
-    """Return how many seconds of each row's time are work on the CPU."""
-    pairs = zip(values_of(df, "host_time_s"), _unless_an_axis(df, "host_timed"), strict=True)
-    return [seconds if seconds and is_included else 0.0 for seconds, is_included in pairs]
+def figures_of(df: pd.DataFrame, name: str) -> list[float]:
+    """Return a column of figures, with NaN for a gap, and for all rows if an axis has taken its name."""
+    return [math.nan if value is None else value for value in _unless_an_axis(df, name)]
 
 
 def _unless_an_axis(df: pd.DataFrame, name: str) -> list[Any]:

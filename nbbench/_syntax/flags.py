@@ -32,6 +32,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--csv", metavar="FILE", help="export CSV when the sweep ends or is interrupted")
     add("--json", metavar="FILE", help="likewise, NVBench's JSON")
     add("--markdown", "--md", metavar="FILE", help="likewise, a Markdown table")
+    add("--report", metavar="FILE", help="likewise, a summary for people: Markdown, or a page for .html")
     for name, spec in SPECS.items():
         if spec.kind is bool:
             add(flag(name), action="store_const", const=True, help=spec.help)

@@ -1,12 +1,13 @@
 """A job's compiled kernels: built in batches ahead of the states that need them."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
+from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit, from_cache
 from nbbench._backends.compiling.parallel import compile_with_others
 from nbbench._backends.protocol import Backend, Module
 from nbbench._model.axes import Values
@@ -27,7 +28,7 @@ class LoadedKernel(NamedTuple):
     expression: str
     compiled: CompiledKernel
     module: Module
-    ptx: str
+    binary: Binary
 
 
 @dataclass(eq=False)
@@ -49,6 +50,7 @@ class Builds:
         self._backend = backend
         self.compiler = backend.compiler(job.options.arch)
         self._by_macros: dict[Macros, list[_Build]] = defaultdict(list)
+        self._earlier: dict[str, _Build] = {}
         self._failures: dict[Unit, str] = {}
         self._batch_size = _BATCH_SIZE
         self._likely_variables = tuple(sorted(job.setup.facts.constants & job.program.device_variables))
@@ -74,9 +76,15 @@ class Builds:
         """Return the specialisation of `source` for these template arguments."""
         expression = source.expression(arguments)
         build = self._use(Unit(self._used.macros, (expression,)), {source: arguments})
-        return LoadedKernel(
-            expression, build.binary.kernels[expression], self._module(build), build.binary.ptx
-        )
+        return self._loaded(build, expression)
+
+    def earlier_kernel(self, key: str, expression: str) -> LoadedKernel | None:
+        """Return a kernel of another revision, with variables of its own, if the cache still has it."""
+        if key not in self._earlier:
+            if (binary := from_cache(key)) is None:
+                return None
+            self._earlier[key] = _Build(binary)
+        return self._loaded(self._earlier[key], expression)
 
     def variable(self, name: str) -> tuple[int, ParameterType]:
         """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""
@@ -92,10 +100,14 @@ class Builds:
 
     def close(self) -> None:
         """Unload every module."""
-        for build in (build for builds in self._by_macros.values() for build in builds):
+        for build in itertools.chain(self._earlier.values(), *self._by_macros.values()):
             if build.module:
                 build.module.close()
         self._by_macros.clear()
+        self._earlier.clear()
+
+    def _loaded(self, build: _Build, expression: str) -> LoadedKernel:
+        return LoadedKernel(expression, build.binary.kernels[expression], self._module(build), build.binary)
 
     def _module(self, build: _Build) -> Module:
         build.module = build.module or self._backend.load(build.binary)

@@ -44,6 +44,7 @@ class Variant:
     launches: dict[str, BoundLaunch] = field(default_factory=dict)
     # The buffers that its checked run changed, and how many parts of each.
     changes: dict[Buffer, int] = field(default_factory=dict)
+    output_checksums: dict[Buffer, tuple[int, ...]] = field(default_factory=dict)
     duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
@@ -89,6 +90,9 @@ class Plan:
         self.settings: StateSettings | None = None
         # In a checked run, this is given each launch that a function makes, and must run it.
         self.launch_watcher: Callable[[BoundLaunch], None] | None = None
+        # A hash of each kernel that the set-up launched, and whether a variant has called ``constant``.
+        self.code_run_in_set_up: set[str] = set()
+        self.fills_variables_late = False
         self._filled_variables: set[str] = set()
         self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
@@ -207,7 +211,10 @@ class Plan:
         self.buffers.memory.copy(address, region.address, region.nbytes)
         self.backend.synchronize()
         dtype = np.dtype(np.uint8) if kind.dtype is None else kind.dtype
-        self.buffers.add_variable(Region(address, kind.size // dtype.itemsize, dtype, None), name)
+        if self.buffers.is_sealed:
+            self.fills_variables_late = True
+        else:
+            self.buffers.add_variable(Region(address, kind.size // dtype.itemsize, dtype, None), name)
 
     def close(self) -> None:
         """Free the state's arrays now. They sit in reference cycles, which could keep them for long."""
@@ -236,6 +243,7 @@ class Plan:
     def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
         bound = self._memo.bind(request, positional, keywords)
         if not self.buffers.is_sealed:
+            self.code_run_in_set_up.add(bound.kernel.compiled.code)
             self.supervisor.running(None, self.hang_timeout)
             self.buffers.uploads.push()
             bound.run()

@@ -13,6 +13,7 @@ from nbbench._worker import output
 from nbbench._worker.builds import Builds
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
+from nbbench._worker.previous.pairs import Pairs
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
@@ -115,7 +116,8 @@ class Session:
         note_unchecked(plan, variants)
         if not plan.options.profile:
             with output.muted():
-                take_cold_times(plan, variants)
+                pairs = Pairs(plan, variants, task)
+                pairs.record(take_cold_times(plan, variants, plan.variants[result.baseline], pairs.previous))
                 for variant in variants:
                     if variant.result.status == "ok":
                         Verifier(plan).verify_again(variant)

@@ -3,14 +3,28 @@ import pytest
 
 import nbbench
 from nbbench import InputError, compare
+from nbbench._model.recipe import Pairing
 from nbbench._model.statistics import Estimate, with_host_error
-from nbbench._results.comparison import against_baseline, best, describe_change
+from nbbench._report.edits import describe
+from nbbench._results.comparison import against_baseline, best
+from nbbench._results.edits import Side, change_between
 from nbbench._results.formats.markdown import markdown
 from nbbench._results.frame import to_frame
+from nbbench._results.verdicts import outcomes_of
 
 
 def frame(*rows):
     return to_frame(rows, [name for name in ("n", "block") if any(name in row for row in rows)])
+
+
+def describe_change(before, after):
+    """Word the change between two frames whose rows correspond in order."""
+    old, new = (
+        [Side(*each, None) for each in zip(df.to_dict("records"), outcomes_of(df), strict=True)]
+        for df in (before, after)
+    )
+    changes = [change_between(*pair, Pairing()) for pair in zip(old, new, strict=True)]
+    return "\n".join(describe(changes, ["n"] if "n" in after else [], "revision").lines)
 
 
 def test_speedup_is_the_references_time_over_the_others(row):
@@ -152,13 +166,8 @@ def test_the_sentence_tells_what_broke_what_was_mended_and_what_stayed(row):
     before = frame(row("a"), row("b", status="wrong"), row("c"), row("d"))
     after = frame(row("a", status="wrong"), row("b"), row("c"), row("d", 2e-4)).assign(revision="r2")
     assert describe_change(before, after) == (
-        "a: failed; b: fixed; d: 2.00x slower than the previous revision; c: no change"
+        "a: failed; b: fixed; d: 2.00x slower than the previous revision; c: no change in speed"
     )
-
-
-@pytest.mark.parametrize("difference", [{"variant": "new"}, {"device": "A100"}, {"backend": "cpu"}])
-def test_nothing_is_said_of_runs_that_share_no_row(row, difference):
-    assert describe_change(frame(row()), frame(row(**difference))) == ""
 
 
 @pytest.mark.parametrize("doubt", ["weak", "differs"])
@@ -187,10 +196,7 @@ def test_best_takes_a_doubtful_row_only_where_no_other_is_left(row, doubt):
 def test_edit_that_loses_accuracy_says_so_beside_its_speed_up(row):
     before = to_frame([row(time=2e-4, check_error=1e-7)], [])
     after = to_frame([row(time=1e-4, check_error=6e-6, revision="r2")], [])
-    assert (
-        describe_change(before, after)
-        == "k: 2.00x faster than the previous revision; k now has 60x the error"
-    )
+    assert describe_change(before, after) == "k: 2.00x faster than the previous revision\n  k: 60x the error"
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -217,8 +223,8 @@ def test_clocks_over_three_percent_apart_withhold_the_verdict_between_runs_on_on
 
 def test_work_on_the_cpu_blunts_verdicts_between_runs_but_hardly_within_a_state(row):
     def on_host(variant, time):
-        margin = with_host_error(Estimate(time, time / 100, 100), time).margin
-        return row(variant, time, host_time_s=time, host_timed=True) | {"time_high_s": time + margin}
+        _, margin, _, paired = with_host_error(Estimate(time, time / 100, 100, time / 100), time)
+        return row(variant, time, paired_margin_s=paired) | {"time_high_s": time + margin}
 
     assert against_baseline(frame(on_host("a", 3e-3), on_host("b", 2e-3))).verdict[1] == "faster"
     assert against_baseline(frame(on_host("a", 2.1e-3), on_host("b", 2e-3))).verdict[1] == "unclear"

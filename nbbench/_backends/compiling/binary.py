@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -33,6 +33,8 @@ class CompiledKernel:
 
     symbol: str
     parameter_codes: list[int]
+    # A hash that changes with any edit that could change its machine code on a GPU.
+    code: str
     registers: float = math.nan
     shared_bytes: float = math.nan
     spill_bytes: float = math.nan
@@ -47,14 +49,16 @@ class Binary:
     variables: dict[str, str]
     log: str
     ptx: str = ""
+    # Its name in the cache.
+    key: str = ""
 
 
 def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
     """Return the binary for `inputs`, whose repr must hold everything that `build` depends on."""
-    path = _cache_path(inputs)
-    with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-        return _decoded(path.read_bytes())
-    binary = build()
+    key = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
+    if binary := from_cache(key):
+        return binary
+    binary, path = replace(build(), key=key), cache_folder() / key
     # A full or read-only cache costs time, not results.
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,6 +67,14 @@ def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
             draft.write_bytes(_encoded(binary))
             draft.replace(path)
     return binary
+
+
+def from_cache(key: str) -> Binary | None:
+    """Return a binary, if the cache has it whole. The key may come from a journal, so it must be no path."""
+    if key.isalnum():
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            return _decoded((cache_folder() / key).read_bytes())
+    return None
 
 
 @cache
@@ -75,10 +87,6 @@ def headers_in(folder: Path) -> dict[str, str]:
 def cache_folder() -> Path:
     """Return where compiled code is kept."""
     return Path(os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")).absolute()
-
-
-def _cache_path(inputs: object) -> Path:
-    return cache_folder() / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
 def _encoded(binary: Binary) -> bytes:

@@ -6,17 +6,12 @@ import subprocess
 import tempfile
 
 from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._backends.discovery import gpu_compiler
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.installation import install_command
 from nbbench._model.program import Program, place
-
-# A declaration has a semicolon where a definition has its body.
-_PTX_DEFINITION = re.compile(
-    r"^[^\n]*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?(?P<name>[\w$]+)(?:[^;{]|\.pragma[^;]*;)*\{.*?^}$",
-    re.MULTILINE | re.DOTALL,
-)
 
 
 def log(program: Program, unit: Unit, arch: str | None) -> str:
@@ -42,12 +37,7 @@ def ptx(program: Program, unit: Unit, arch: str | None) -> str:
     """Return the PTX of the unit's one kernel and of the functions that it calls, below the target."""
     binary, symbol = _compiled(program, unit, arch)
     target = re.findall(r"^\.(?:version|target|address_size).*", binary.ptx, re.MULTILINE)
-    definitions = {match["name"]: match[0] for match in _PTX_DEFINITION.finditer(binary.ptx)}
-    reached = [symbol]
-    for name in reached:
-        words = dict.fromkeys(re.findall(r"[\w$]+", definitions[name]))
-        reached += [word for word in words if word in definitions and word not in reached]
-    texts = (re.sub(r"\n\s*\.loc\t.*|\n\s*(?=\n)", "", definitions[name]) for name in reached)
+    texts = (re.sub(r"\n\s*\.loc\t.*|\n\s*(?=\n)", "", text) for text in Ptx(binary.ptx).functions_of(symbol))
     return "\n\n".join(["\n".join(target), *texts])
 
 

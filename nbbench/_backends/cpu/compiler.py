@@ -1,5 +1,6 @@
 """Compile device code into a shared library, with the system's C++ compiler."""
 
+import hashlib
 import os
 import platform
 import re
@@ -28,6 +29,7 @@ from nbbench._backends.cpu.rewrite import for_host
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
+from nbbench._source.lexer import without_comments
 from nbbench._source.library_headers import library_digests, library_folders
 
 _OWN_HEADERS = Path(__file__).parent / "include"
@@ -183,10 +185,21 @@ def _build(program: Program, unit: Unit, command: list[str], files: dict[str, st
     codes = _parameter_codes(image)
     return Binary(
         image=image,
-        kernels={name: CompiledKernel(f"nbbench_run_{i}", codes[i]) for i, name in enumerate(unit.kernels)},
+        kernels={
+            name: CompiledKernel(f"nbbench_run_{i}", codes[i], _code_digest(program, unit, name))
+            for i, name in enumerate(unit.kernels)
+        },
         variables={name: f"nbbench_variable_{i}" for i, name in enumerate(unit.variables)},
         log=result.stdout.strip(),
     )
+
+
+def _code_digest(program: Program, unit: Unit, kernel: str) -> str:
+    """Hash the text, since the emulator ignores much that matters on a GPU, such as ``#pragma unroll``."""
+    code = without_comments("\n".join(program.device_code.values()))
+    lines = [line.split() for line in code.split("\n") if line.strip() and not line.startswith("#line ")]
+    parts = lines, kernel, unit.macros, program.flags, library_digests(program)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _message(log: str, program: Program) -> str:

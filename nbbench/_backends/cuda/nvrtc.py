@@ -16,6 +16,7 @@ from nbbench._backends.compiling.binary import (
     cached,
     headers_in,
 )
+from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.installation import install_command
@@ -124,12 +125,21 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
         def lowered(name: str) -> str:
             return str(nvrtc.getLoweredName(handle, f"&{name}"))
 
+        ptx = nvrtc.getPTX(handle).decode(errors="replace")
+        parts = Ptx(ptx)
+        # What these two kinds of flags do shows in the PTX.
+        toolchain = [str(version()), *(flag for flag in flags if not flag.startswith(("-D", "-I")))]
+
+        def kernel(name: str) -> CompiledKernel:
+            symbol = lowered(name)
+            return _kernel(symbol, lowered(_signature(name)), parts.digest(symbol, toolchain), log)
+
         return Binary(
             image=cubin + b"\0",  # The binding drops the last byte.
-            kernels={name: _kernel(lowered(name), lowered(_signature(name)), log) for name in unit.kernels},
+            kernels={name: kernel(name) for name in unit.kernels},
             variables={name: lowered(name) for name in unit.variables},
             log=log.strip(),
-            ptx=nvrtc.getPTX(handle).decode(errors="replace"),
+            ptx=ptx,
         )
     finally:
         nvrtc.destroyProgram(handle)
@@ -149,14 +159,14 @@ def _signature(kernel: str) -> str:
     return f"nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"
 
 
-def _kernel(symbol: str, mangled_signature: str, log: str) -> CompiledKernel:
+def _kernel(symbol: str, mangled_signature: str, code: str, log: str) -> CompiledKernel:
     report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
 
     def figure(unit: str) -> float:
         match = re.search(rf"(\d+) {unit}", report)
         return float(match[1]) if match else 0.0
 
-    codes = [int(code) for code in re.findall(r"Ly(\d+)E", mangled_signature)]
+    codes = [int(each) for each in re.findall(r"Ly(\d+)E", mangled_signature)]
     return CompiledKernel(
-        symbol, codes, figure("registers"), figure("bytes smem"), figure("bytes spill stores")
+        symbol, codes, code, figure("registers"), figure("bytes smem"), figure("bytes spill stores")
     )

@@ -57,12 +57,14 @@ class Controls:
         if len(self.variants) > 1:
             metrics.insert(1, METRICS["speedup"])
         self._metric.offer([(metric.label, metric.column) for metric in metrics])
+        previous = rendering.measurements.previous
         kinds = {
             ("Lines", "line"): bool(self._names),
             ("Bars", "bar"): True,
             ("Heat map", "heatmap"): len(self._names) > 1,
             ("Roofline", "roofline"): {"bytes_per_s", "flops_per_s"} <= {each.column for each in metrics},
             ("Samples", "samples"): True,
+            ("Revisions", "revisions"): bool(previous and not previous.is_same_revision),
         }
         self._kind.offer([_AUTOMATIC, *(option for option, fits in kinds.items() if fits)])
 

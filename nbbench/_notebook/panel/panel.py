@@ -3,7 +3,6 @@
 import contextlib
 import time
 
-import pandas as pd
 from IPython.display import display
 
 from nbbench._benchmark.controller import Controller
@@ -18,7 +17,7 @@ from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
 from nbbench._notebook.panel.widgets import Widgets
 from nbbench._notebook.progress import ProgressBar
-from nbbench._notebook.static import StaticOutput, change_html, header_html, notes_html, text_html, unfinished
+from nbbench._notebook.static import StaticOutput, edit_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
 from nbbench._notebook.view import Rendering, covering_space
 from nbbench._report.markup import tag
@@ -48,7 +47,6 @@ class Panel:
         self._pace: Pace | None = None
         self._rendering: Rendering | None = None
         self._version_drawn = 0
-        self._previous_by_revision: dict[str, pd.DataFrame | None] = {}
 
         self.sweeper = sweeper = Sweeper(self)
         self.controls = Controls(widgets, space, sweeper.measure, sweeper.redraw)
@@ -114,13 +112,13 @@ class Panel:
         with self._pace.drawing() if self._pace else contextlib.nullcontext():
             self._version_drawn = self.controller.measurements.version
             self._rendering = rendering = Rendering(
-                self.controller, self.controls.selection(), self._previous(), self.controls.variants
+                self.controller, self.controls.selection(), self.controls.variants
             )
             self._plot.value = rendering.picture.html if rendering.picture else ""
             # The kernel's own thread needs the GIL to send the plot, and would get it only now and then.
             time.sleep(_SENDING_S)
             self._show_header()
-            self._change.value = change_html(rendering.change)
+            self._change.value = edit_html(rendering.edit)
             self._printed.value = _excerpt(rendering.printed)
             self._tabs.show(rendering)
             self.controls.offer(rendering)
@@ -171,13 +169,6 @@ class Panel:
         """Show why a control's request came to nothing."""
         self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
         self._toolbar.set_state(running=False)
-
-    def _previous(self) -> pd.DataFrame | None:
-        """Read the journal once for each revision, not for each drawing."""
-        revision = self.controller.measurements.revision.id
-        if revision not in self._previous_by_revision:
-            self._previous_by_revision = {revision: self.controller.previous_rows()}
-        return self._previous_by_revision[revision]
 
     def _show_header(self) -> None:
         self._header.value = header_html(self.controller) + notes_html(self.controller, self._rendering)

@@ -23,8 +23,10 @@ from nbbench._report.plots.facets import DEVICE, Facets, arrange
 from nbbench._report.plots.heatmap import draw_heatmap
 from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.lines import draw_lines
+from nbbench._report.plots.revisions import by_revision
 from nbbench._report.plots.roofline import draw_roofline
 from nbbench._report.rows import (
+    REVISION_NUMBER,
     axis_values,
     completed,
     device_labels,
@@ -60,8 +62,9 @@ def plot(df: pd.DataFrame, x: str | None = None, y: str | None = None, kind: str
     y : str, optional
         A numeric column, or ``"speedup"``. By default ``"time_s"``. For a heat map it may
         name the second axis instead.
-    kind : {"line", "bar", "heatmap", "speedup", "bandwidth", "roofline"}, optional
+    kind : {"line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "revisions"}, optional
         By default lines, a heat map for two tuning axes, or bars where no axis is numeric.
+        ``"revisions"`` needs the rows of several, as `history` gives them.
         `Benchmark.plot` also has ``"samples"``.
 
     Returns
@@ -94,7 +97,13 @@ def draw(
 
     `variants` fixes the order of colours. Those in `hidden` are not drawn, but can still be the baseline.
     """
-    everything, revision_notes = _latest_revisions(completed(df))
+    if kind == "revisions":
+        if x is not None:
+            raise InputError(f"A revisions plot has its own x, so leave out x={x!r}.")
+        everything, revision_notes = by_revision(completed(df), known_sizes or {})
+        x, known_sizes = REVISION_NUMBER, {**(known_sizes or {}), REVISION_NUMBER: False}
+    else:
+        everything, revision_notes = _latest_revisions(completed(df))
     names = axis_names(everything.columns)
     second, y = (y, None) if y in names else (None, y)
     kind = kind or ("heatmap" if second else None)
@@ -206,7 +215,7 @@ def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame
     # A variant at its best is held against the baseline at its best, wherever that lies.
     merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
     rows = rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
-    compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)))
+    compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)), shared_rounds=False)
     return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS})
 
 

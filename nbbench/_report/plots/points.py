@@ -7,7 +7,7 @@ import pandas as pd
 
 from nbbench._model.schema import DOUBTFUL_CHECKS, axis_names
 from nbbench._report.metrics import Metric
-from nbbench._report.rows import state_label
+from nbbench._report.rows import REVISION_NUMBER, state_label
 from nbbench._report.units import quantity
 from nbbench._results.frame import disturbances
 
@@ -60,6 +60,8 @@ def _description(point: Point, metric: Metric, axes: list[str], is_disturbed: bo
         state_label({name: row[name] for name in axes}),
         _figure(time, row["time_s"], row["time_low_s"], row["time_high_s"], "s"),
     ]
+    if REVISION_NUMBER in axes:
+        lines.insert(2, row["revision"])
     if metric.column != "time_s":
         lines.append(_figure(metric.label, point.value, point.low, point.high, metric.unit))
     if not point.is_trusted:

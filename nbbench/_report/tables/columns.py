@@ -1,19 +1,20 @@
 """What the table says: its columns and their cells, whatever the format."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX, axis_names
+from nbbench._model.statistics import Speedup
 from nbbench._model.text import shorten
 from nbbench._report.labels import short_labels
 from nbbench._report.rows import device_labels, is_emulated
 from nbbench._report.units import quantity, significant, value_labels
 from nbbench._results.comparison import against_baseline, baseline_errors
-from nbbench._results.frame import check_errors
+from nbbench._results.frame import figures_of
 
 Record = Mapping[Hashable, Any]
 
@@ -22,6 +23,7 @@ _LONGEST_NAME = 48
 _LONGEST_WARNING = 400
 _CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn", "weak": "warn"}
 _VERDICT_TONES = {"faster": "good", "slower": "bad"}
+_MARKS = {"faster": "▲", "slower": "▼", "same": "=", "unclear": "?"}
 
 
 class Cell(NamedTuple):
@@ -39,19 +41,24 @@ class Column(NamedTuple):
     cells: list[Cell]
 
 
-def columns_for(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
-    """Describe `shown`, a part of `rows`. Columns that would be empty are left out."""
+def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup] = ()) -> list[Column]:
+    """Describe `shown`, a part of `rows`. Columns that would be empty are left out.
+
+    `edits` has each row's speed-up over the previous revision, if there is one.
+    """
+    since_edit = [speedup_cell(edits[i].speedup, edits[i].verdict) for i in shown.index] if edits else []
     records = shown.to_dict("records")
 
     def figures(heading: str, name: str, unit: str, tone: str = "") -> Column:
         return Column(heading, "figure", [Cell(quantity(row[name], unit), tone) for row in records])
 
     columns = [
-        *_state_columns(rows, shown),
+        *state_columns(rows, shown),
         Column("Variant", "variant", _labels(shown["variant"])),
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
         Column("±", "figure", [Cell(_margin(row), "muted") for row in records]),
         Column("Speed-up", "figure", _speedups(rows, shown)),
+        Column("Since the edit", "figure", since_edit),
         figures("Bandwidth", "bytes_per_s", "B/s"),
         figures("Of peak", "bandwidth_util", "%"),
         figures("Arithmetic", "flops_per_s", "FLOP/s"),
@@ -62,13 +69,22 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
             if name.startswith(SUMMARY_PREFIX)
         ),
         Column("Check", "word", [_check(row) for row in records]),
-        Column("Error", "figure", [Cell(_error(each), "muted") for each in check_errors(shown)]),
+        Column("Error", "figure", [Cell(_error(each), "muted") for each in figures_of(shown, "check_error")]),
         Column("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
     ]
     return [column for column in columns if any(cell.text for cell in column.cells)]
 
 
-def _state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
+def speedup_cell(ratio: float, verdict: str, *, is_marked: bool = True) -> Cell:
+    """Return a speed-up with the mark of its verdict, or nothing where there is no figure."""
+    if not math.isfinite(ratio):
+        return Cell("")
+    mark = f" {_MARKS[verdict]}" if is_marked else ""
+    return Cell(quantity(ratio, "×") + mark, _VERDICT_TONES.get(verdict, "muted"))
+
+
+def state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
+    """Return the columns that tell the states of `shown`, a part of `rows`, apart."""
     texts = {name: value_labels(shown[name].tolist()) for name in axis_names(rows.columns)}
     if rows["benchmark"].nunique() > 1:
         texts = {"Benchmark ": shown["benchmark"].tolist(), **texts}
@@ -99,20 +115,15 @@ def _speedups(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Cell]:
     compared = against_baseline(whole_states).loc[shown.index]
     references = pd.Series(baseline_errors(whole_states), whole_states.index)[shown.index]
     baselines = set(rows["variant"][rows["baseline"].eq(True)]) or {rows["variant"].iloc[0]}
-    cells = []
+    cells, is_marked = [], not is_emulated(shown)
     for variant, ratio, verdict in zip(
         shown["variant"], compared["speedup"], compared["verdict"], strict=True
     ):
         if variant in baselines and ratio == 1:
             cells.append(Cell("baseline", "muted"))
-        elif verdict in _VERDICT_TONES:
-            cells.append(Cell(f"{quantity(ratio, '×')} {'▲' if ratio > 1 else '▼'}", _VERDICT_TONES[verdict]))
-        elif verdict in ("same", "unclear") and math.isfinite(ratio):
-            mark = "" if is_emulated(shown) else {"same": " =", "unclear": " ?"}[verdict]
-            cells.append(Cell(quantity(ratio, "×") + mark, "muted"))
         else:
-            cells.append(Cell(""))
-    return list(map(_with_lost_accuracy, cells, check_errors(shown), references))
+            cells.append(speedup_cell(ratio, verdict, is_marked=is_marked))
+    return list(map(_with_lost_accuracy, cells, figures_of(shown, "check_error"), references))
 
 
 def _with_lost_accuracy(speedup: Cell, error: float, baseline_error: float) -> Cell:

@@ -8,7 +8,7 @@ import pandas as pd
 from nbbench._model.schema import axis_names
 from nbbench._model.text import counted, shorten
 from nbbench._report.labels import short_labels
-from nbbench._report.rows import state_label
+from nbbench._report.rows import is_doubtful, state_label
 
 _MOST_CAUSES = 8
 _LONGEST_MESSAGE = 1200
@@ -25,12 +25,21 @@ class Failure(NamedTuple):
 
 def failures(rows: pd.DataFrame) -> list[Failure]:
     """Group the rows whose messages differ only in their numbers. Skipped rows come last."""
-    failed = rows[rows["status"] != "ok"]
+    return _by_cause(rows, rows[rows["status"] != "ok"])
+
+
+def doubts(rows: pd.DataFrame) -> list[Failure]:
+    """Likewise for the rows that are ok, but have a doubtful check or some other message."""
+    noted = rows[(rows["status"] == "ok") & ((rows["message"] != "") | is_doubtful(rows))]
+    return _by_cause(rows, noted.assign(status=noted["check"].where(is_doubtful(noted), "note")))
+
+
+def _by_cause(rows: pd.DataFrame, failed: pd.DataFrame) -> list[Failure]:
     if failed.empty:
         return []
     causes = failed["message"].map({text: _NUMBER.sub("#", str(text)) for text in failed["message"].unique()})
     groups = [group for _, group in failed.groupby([failed["status"], causes], sort=False)]
-    groups.sort(key=lambda group: group["status"].iloc[0] == "skipped")
+    groups.sort(key=lambda group: group["status"].iloc[0] in ("skipped", "note"))
     variants = list(rows["variant"].unique())
     names = dict(zip(variants, short_labels(variants, 48), strict=True))
     found = [_describe(group, names) for group in groups[:_MOST_CAUSES]]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from nbbench._model.schema import EMULATION_WARNING
+from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
 from nbbench._report.markup import block, escape, tag
 from nbbench._report.palette import looks
@@ -35,10 +36,11 @@ def html_table(
     max_rows: int = MAX_ROWS,
     variants: Sequence[str] = (),
     hidden: Sequence[str] = (),
+    edits: Sequence[Speedup] = (),
     styled: bool = True,
 ) -> str:
     """Return the failures by cause, then the timed rows. `variants` and `hidden` are as for plots."""
-    table = _table(df, max_rows, hidden)
+    table = _table(df, max_rows, hidden, edits)
     parts = [_html_failure(failure) for failure in table.failures]
     if table.variants:
         colours = {
@@ -58,9 +60,11 @@ def html_table(
     return block("".join(parts) or tag("div", "nb-line nb-muted", _NO_ROWS), styled=styled)
 
 
-def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS, hidden: Sequence[str] = ()) -> str:
+def text_table(
+    df: pd.DataFrame, *, max_rows: int = MAX_ROWS, hidden: Sequence[str] = (), edits: Sequence[Speedup] = ()
+) -> str:
     """Return the timed rows, then the failures by cause."""
-    table = _table(df, max_rows, hidden)
+    table = _table(df, max_rows, hidden, edits)
     lines = []
     if table.variants:
         lines = ["  ".join(cells).rstrip() for cells in zip(*map(_padded, table.columns), strict=True)]
@@ -73,7 +77,7 @@ def text_table(df: pd.DataFrame, *, max_rows: int = MAX_ROWS, hidden: Sequence[s
     return "\n".join(filter(None, lines)) or _NO_ROWS
 
 
-def _table(df: pd.DataFrame, max_rows: int, hidden: Sequence[str] = ()) -> _Table:
+def _table(df: pd.DataFrame, max_rows: int, hidden: Sequence[str], edits: Sequence[Speedup]) -> _Table:
     rows = completed(df)
     visible = rows[~rows["variant"].isin(hidden)]
     # A profiled row is fine, but has no time.
@@ -82,7 +86,7 @@ def _table(df: pd.DataFrame, max_rows: int, hidden: Sequence[str] = ()) -> _Tabl
     if cut > 0:
         shown = pd.concat([shown.iloc[:half], shown.iloc[half + cut :]])
     gap = f"… {counted(cut, 'more row')} in the DataFrame …" if cut > 0 else ""
-    columns = columns_for(rows, shown) if len(shown) else []
+    columns = columns_for(rows, shown, edits) if len(shown) else []
     return _Table(columns, shown["variant"].tolist(), failures(visible), is_emulated(rows), gap, half)
 
 

@@ -24,7 +24,7 @@ from nbbench._results.formats.sheet import find_sheet
 from nbbench._results.journal.parsing import damaged_lines, is_journal, parse_run
 from nbbench._results.journal.reading import history_frame
 
-__all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown"]
+__all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown", "write_text"]
 
 FilePath = str | os.PathLike[str]
 
@@ -73,12 +73,12 @@ def write_csv(df: pd.DataFrame, path: FilePath) -> None:
     """Save `df` as CSV."""
     text = own_csv.to_text(df)
     # Without a byte-order mark, Excel takes UTF-8 for the local code page.
-    _write(path, text if text.isascii() else "\ufeff" + text)
+    write_text(path, text if text.isascii() else "\ufeff" + text)
 
 
 def write_markdown(df: pd.DataFrame, path: FilePath) -> None:
     """Save `df` as Markdown tables."""
-    _write(path, markdown(df))
+    write_text(path, markdown(df))
 
 
 def write_json(
@@ -90,7 +90,7 @@ def write_json(
     pow2_axes: Collection[str],
 ) -> None:
     """Save `df` as NVBench's JSON. `samples` holds the raw event times of each row."""
-    _write(path, strict_json.dumps(json_export.to_document(df, samples, devices, pow2_axes)) + "\n")
+    write_text(path, strict_json.dumps(json_export.to_document(df, samples, devices, pow2_axes)) + "\n")
 
 
 def _from_journal(text: str, path: Path) -> pd.DataFrame:
@@ -143,7 +143,8 @@ def _expanded(path: FilePath) -> Path:
         return Path(path)  # A name such as "~old.csv", which is nobody's home.
 
 
-def _write(path: FilePath, text: str) -> None:
+def write_text(path: FilePath, text: str) -> None:
+    """Save `text` in UTF-8."""
     target = _expanded(path)
     content = text.encode(errors="backslashreplace")
     try:

@@ -20,9 +20,9 @@ _SHARED = ("device", "device_id", "backend", "revision")
 _DETAILS = (
     "time_low_s",
     "time_high_s",
+    "paired_margin_s",
     "event_time_s",
     "host_time_s",
-    "host_timed",
     "stop_reason",
     "clock_hz",
     "disturbed",
@@ -48,25 +48,26 @@ def _section(benchmark: str, df: pd.DataFrame) -> str:
     shared = [f"{name}: {columns.pop(name)[0]}" for name in _SHARED if len(set(columns.get(name, ()))) == 1]
     table = tabulate(
         zip(*columns.values(), strict=True),
-        headers=[_escape(str(name)) for name in columns],
+        headers=[escape(str(name)) for name in columns],
         tablefmt="pipe",
         colalign=["right" if pd.api.types.is_numeric_dtype(df[name]) else "left" for name in columns],
         disable_numparse=True,
     )
     note = f"{EMULATION_WARNING}." if "cpu" in values_of(df, "backend") else ""
-    return "\n\n".join(filter(None, [f"## {_escape(benchmark)}", ", ".join(shared), note, table])) + "\n"
+    return "\n\n".join(filter(None, [f"## {escape(benchmark)}", ", ".join(shared), note, table])) + "\n"
 
 
 def _cell(name: str, value: Any) -> str:
     if value is None:
         return ""
     if not isinstance(value, float):
-        return _escape(str(value))
+        return escape(str(value))
     is_figure = name in FIXED_TYPES or name in COMPARISON_COLUMNS or str(name).startswith(SUMMARY_PREFIX)
     # An axis keeps all its digits, and so does a count such as shared_bytes.
     is_count = value.is_integer() and not str(name).endswith("_s")
     return f"{value:.4g}" if is_figure and not is_count else f"{value:.15g}"
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
+    """Make `text` safe in a paragraph or a table's cell."""
     return "<br>".join(_MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES).splitlines())

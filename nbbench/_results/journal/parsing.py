@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -21,13 +21,9 @@ from nbbench._results.journal.record import (
 )
 
 
-def parse_run(
-    lines: Sequence[str | bytes], file_name: str, wanted: Callable[[str], bool] = lambda revision: True
-) -> RunRecord | None:
-    """Read the lines of one file. Return `None` if its revision is not `wanted`, or if nothing is left."""
+def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
+    """Read the lines of one file. Return `None` if nothing is left."""
     header = entry_of(lines[0]) if lines else {}
-    if isinstance(revision := header.get("revision"), str) and not wanted(revision):
-        return None
     if isinstance(version := header.get("version"), int) and version > VERSION:
         raise InputError(f"its format, version {version}, needs a newer nbbench.")
     entries = list(map(entry_of, lines))
@@ -35,8 +31,7 @@ def parse_run(
     rows = _corrected([each["row"] for each in entries if _is_row(each.get("row"))], entries)
     rows = [{name: math.nan if value is None else value for name, value in row.items()} for row in rows]
     if not all(isinstance(header.get(name), kind) for name, kind in HEADER_TYPES.items()):
-        record = _without_header(file_name, environments, rows)
-        return record if record and wanted(record.revision) else None
+        return _without_header(file_name, environments, rows)
     conditions = header.get("conditions")
     return RunRecord(
         **{name: header[name] for name in HEADER_TYPES},

@@ -35,12 +35,22 @@ def read_runs(
                 yield replace(unsaved, rows=list(unsaved.rows), states=list(unsaved.states))
             continue
         try:
-            record = parse_run(path.read_bytes().splitlines(), path.name, wanted)
+            record = _read_run(path, wanted)
         except (OSError, InputError) as error:
             warnings.warn(f"Skipped {path}: {getattr(error, 'strerror', error)}", stacklevel=2)
         else:
             if record:
                 yield record
+
+
+def _read_run(path: Path, wanted: Callable[[str], bool]) -> RunRecord | None:
+    """Read no more than the first line of a run that is not wanted."""
+    with path.open("rb") as file:
+        first = file.readline()
+        if isinstance(revision := entry_of(first).get("revision"), str) and not wanted(revision):
+            return None
+        record = parse_run((first + file.read()).splitlines(), path.name)
+    return record if record and wanted(record.revision) else None
 
 
 def history(name: str) -> pd.DataFrame:

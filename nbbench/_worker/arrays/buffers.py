@@ -39,7 +39,9 @@ class Buffer:
     # Whether its first contents are still the poison that ``empty`` gave it.
     is_poisoned: bool = False
     is_argument: bool = False
+    # Hashes of its first contents, and of those that `Buffers.changed_by` saw last.
     checksums: tuple[int, ...] = ()
+    latest_checksums: tuple[int, ...] = ()
     snapshot: Region | None = None
 
     @property
@@ -148,7 +150,7 @@ class Buffers:
 
     def add_variable(self, region: Region, name: str) -> None:
         """Treat a device variable as one of the state's arrays."""
-        if not self.is_sealed and all(buffer.region.address != region.address for buffer in self._all):
+        if all(buffer.region.address != region.address for buffer in self._all):
             self._track(Buffer(self.memory, region, (region.length,), name, origin="variable"))
 
     def name_of(self, array: Any) -> str:
@@ -292,6 +294,8 @@ def _origin(contents: int | Seeded | ArrayView | None) -> Origin:
 def _changed_parts(buffers: list[Buffer]) -> dict[Buffer, int]:
     """Return the buffers that no longer have their first contents, with the number of parts that differ."""
     found = _checked(_fingerprints(buffers))
+    for buffer in buffers:
+        buffer.latest_checksums = found[buffer].checksums
     return {
         buffer: sum(map(operator.ne, found[buffer].checksums, buffer.checksums))
         for buffer in buffers

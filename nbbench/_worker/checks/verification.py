@@ -50,6 +50,7 @@ class Verifier:
         plan = self._plan
         first = self._run(variant)
         variant.changes = first.changes
+        variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
         variant.result.record(first.finding)
         if not plan.expectations_for(variant):
             self._peers.add(variant)

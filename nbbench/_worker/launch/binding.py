@@ -56,11 +56,16 @@ class BoundLaunch(NamedTuple):
     kernel: LoadedKernel
     geometry: Geometry
     arguments: PackedArguments
+    # Each parameter's name and type, and the bytes that it gets.
+    values: list[tuple[str, ParameterType, bytes]]
     pointers: list[Pointer]
-    # The bytes of the arguments that go by value.
-    scalars: bytes
     # Whether it copied a struct, an array or a list by value, which may since have changed in place.
     reads_changeable_value: bool
+
+    @property
+    def scalars(self) -> bytes:
+        """The bytes of the arguments that go by value."""
+        return b"".join(data for _, kind, data in self.values if not kind.is_pointer)
 
 
 class _Parameter(NamedTuple):
@@ -96,13 +101,12 @@ class Binder:
         run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
         by_value = [value for each, value in zip(parameters, values, strict=True) if not each.kind.is_pointer]
         is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
-        pointers, scalars = [], b""
+        named, pointers = [], []
         for each, data in zip(parameters, packed, strict=True):
-            if not each.kind.is_pointer:
-                scalars += data
-            elif address := int.from_bytes(data, sys.byteorder):
+            named.append((each.name, each.kind, data))
+            if each.kind.is_pointer and (address := int.from_bytes(data, sys.byteorder)):
                 pointers.append(Pointer(each.name, address, each.declared.points_to_const))
-        return BoundLaunch(run, source.name, kernel, geometry, arguments, pointers, scalars, is_changeable)
+        return BoundLaunch(run, source.name, kernel, geometry, arguments, named, pointers, is_changeable)
 
     def _template_arguments(
         self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]

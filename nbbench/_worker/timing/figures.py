@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
-from nbbench._model.statistics import relative_noise, with_host_error
+from nbbench._model.statistics import relative_noise
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.sampling import Series
 
@@ -36,10 +36,7 @@ def record_static_figures(plan: Plan, variant: Variant) -> None:
 def record_times(plan: Plan, series: Series) -> None:
     """Record the cold time and what follows from it."""
     result, timed, device = series.variant.result, series.variant.timed, plan.backend.device
-    host_time = statistics.median(timed.host_times) if timed.host_times else math.nan
-    estimate = series.estimate
-    if timed.host_times and not timed.is_gated:
-        estimate = with_host_error(estimate, host_time if timed.on_host_clock else 0.0)
+    estimate = series.full_estimate
     time, margin = estimate.time, estimate.margin
     if series.stop_reason == "skip-time" and result.status == "ok":
         result.status = "skipped"
@@ -51,9 +48,9 @@ def record_times(plan: Plan, series: Series) -> None:
         "time_s": time,
         "time_low_s": float(np.maximum(time - margin, 0)),
         "time_high_s": time + margin,
+        "paired_margin_s": estimate.paired_margin,
         "event_time_s": statistics.median(series.samples),
-        "host_time_s": host_time,
-        "host_timed": estimate.host_work > 0,
+        "host_time_s": series.host_time,
         "noise": relative_noise(series.samples),
         "samples": estimate.samples,
         "stop_reason": series.stop_reason,
@@ -129,5 +126,5 @@ def _has_plain_arithmetic(variant: Variant) -> bool:
     """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
     launches = variant.launches.values()
     return variant.timed.is_kernel and not any(
-        _FASTER_THAN_FLOAT.search(each.kernel.ptx) for each in launches
+        _FASTER_THAN_FLOAT.search(each.kernel.binary.ptx) for each in launches
     )

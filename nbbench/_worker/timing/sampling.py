@@ -2,11 +2,19 @@
 
 import math
 import random
+import statistics
 from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
-from nbbench._model.statistics import Estimate, centre, with_placement_error, without_event_cost
+from nbbench._model.statistics import (
+    Estimate,
+    centre,
+    is_settled,
+    with_host_error,
+    with_placement_error,
+    without_event_cost,
+)
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.criteria import make_criterion
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
@@ -19,6 +27,11 @@ _COARSE_TICK_S = 0.25e-6
 _FEWEST_EMPTY_WITH_COARSE_TICK = 100
 # An emulated time is only a rough guide, so it is not worth many samples.
 _EMULATION_PRECISION = 0.1
+# The limits of sampling for the sake of a verdict: for each variant, and for the state.
+_MOST_SAMPLES_FOR_VERDICT = 200
+_MOST_SECONDS_FOR_VERDICTS = 0.02
+# No drift explains a larger ratio of two times.
+_NEAR = 1.5
 
 
 class Series:
@@ -36,6 +49,25 @@ class Series:
         self._options = plan.options
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
+
+    @property
+    def host_time(self) -> float:
+        """How long the host takes to launch."""
+        times = self.variant.timed.host_times
+        return statistics.median(times) if times else math.nan
+
+    @property
+    def full_estimate(self) -> Estimate:
+        """The estimate with the error of the host's share, which no criterion could bring down."""
+        timed = self.variant.timed
+        if timed.is_gated or not timed.host_times:
+            return self.estimate
+        return with_host_error(self.estimate, self.host_time if timed.on_host_clock else 0.0)
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether more samples may serve a verdict. Any criterion but the default has the last word."""
+        return self.stop_reason == "interval" and not self.share_lost and self.spent < self._options.budget
 
     def wanted(self) -> int:
         """Return how many more samples to take before the next look."""
@@ -73,22 +105,45 @@ class Sampler:
         self._slowdown = 1.0
         self._random = random.Random()
 
-    def run(self) -> list[Series]:
-        """Sample until every variant's criterion is met or its budget is spent."""
+    def run(self, pairs: Sequence[tuple[Variant, Variant]] = ()) -> list[Series]:
+        """Sample until each variant's criterion is met, and then while a verdict on `pairs` is open."""
         warm_up(self._plan)
         share_lost = share_lost_before(self._timer, max(series.estimate.time for series in self._series))
         for series in self._series:
             series.share_lost = share_lost
+        by_variant = {series.variant: series for series in self._series}
+        # Emulated times get no verdict.
+        is_emulated = self._plan.backend.device.backend == "cpu"
+        judged = [] if is_emulated else [(by_variant[first], by_variant[second]) for first, second in pairs]
         while active := [series for series in self._series if not series.stop_reason]:
-            self._round(active)
+            cycle = sum(map(self._cost, active))
+            most = int(min(_LONGEST_ROUND_S, self._plan.options.budget * len(active)) / cycle)
+            counts = {series: max(min(series.wanted(), most), 1) for series in active}
+            self._round(_partners(counts, judged) | counts)
+            for series in active:
+                series.judge()
+        self._settle(judged)
         return self._series
 
-    def _round(self, active: list[Series]) -> None:
-        plan, empty = self._plan, self._timer.empty
-        costs = {
-            series: (series.estimate.time + self._timer.sample_overhead) * self._slowdown for series in active
-        }
-        counts = self._counts(costs)
+    def _settle(self, pairs: list[tuple[Series, Series]]) -> None:
+        spent = 0.0
+        while active := list(dict.fromkeys(series for pair in filter(_is_open, pairs) for series in pair)):
+            taken = min(len(series.samples) for series in active)
+            affordable = int((_MOST_SECONDS_FOR_VERDICTS - spent) / sum(map(self._cost, active)))
+            count = min(taken, _MOST_SAMPLES_FOR_VERDICT - taken, affordable)
+            # A round of one or two samples more would hardly narrow an interval.
+            if count <= taken // 8:
+                return
+            spent += self._round(dict.fromkeys(active, count))
+
+    def _cost(self, series: Series) -> float:
+        """Estimate the wall time of one sample."""
+        return (series.estimate.time + self._timer.sample_overhead) * self._slowdown
+
+    def _round(self, counts: dict[Series, int]) -> float:
+        """Take so many samples of each series, and return the wall time."""
+        plan, empty, active = self._plan, self._timer.empty, list(counts)
+        costs = {series: self._cost(series) for series in active}
         slots = [series.variant.timed for series in active for _ in range(counts[series])]
         if empty:
             # The empty kernel is the steadiest of all, so later rounds need little of it.
@@ -119,11 +174,7 @@ class Sampler:
             series.share_lost = max(series.share_lost, share_lost)
             series.spent += wall * costs[series] * counts[series] / expected
         self._update(active)
-
-    def _counts(self, costs: dict[Series, float]) -> dict[Series, int]:
-        cycle = sum(costs.values())
-        most = int(min(_LONGEST_ROUND_S, self._plan.options.budget * len(costs)) / cycle)
-        return {series: max(min(series.wanted(), most), 1) for series in costs}
+        return wall
 
     def _update(self, active: list[Series]) -> None:
         tick = self._timer.tick
@@ -132,15 +183,35 @@ class Sampler:
             timed, own = series.variant.timed, centre(series.samples, tick)
             if empty is None or timed.on_host_clock:
                 series.estimate = with_placement_error(own)
-            elif self._missed_its_work(timed, own, empty):
+            elif not series.stop_reason and self._missed_its_work(timed, own, empty):
                 timed.uses_other_stream = True
                 series.samples.clear()
             else:
                 series.estimate = without_event_cost(own, empty, self._timer.floor)
-            series.judge()
 
     def _missed_its_work(self, timed: Timed, own: Estimate, empty: Estimate) -> bool:
         """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
         # A coarse tick needs an allowance, which shrinks as samples come in.
         allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
         return timed.is_gated and not timed.is_kernel and own.time < empty.time - allowance
+
+
+def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> dict[Series, int]:
+    """Keep a finished series beside one of about its time, or a card that warms up would slow only that."""
+    found: dict[Series, int] = {}
+    for pair in pairs:
+        for running, finished in pair, pair[::-1]:
+            is_near = 1 / _NEAR < running.estimate.time / finished.estimate.time < _NEAR
+            if running in counts and finished.can_go_on and is_near:
+                found[finished] = max(counts[running], found.get(finished, 0))
+    return found
+
+
+def _is_open(pair: tuple[Series, Series]) -> bool:
+    first, second = pair
+    return (
+        first.can_go_on
+        and second.can_go_on
+        and min(len(first.samples), len(second.samples)) < _MOST_SAMPLES_FOR_VERDICT
+        and not is_settled(first.full_estimate, second.full_estimate)
+    )

@@ -1,30 +1,50 @@
 """Take the cold and the hot times of a state's variants, once they are checked."""
 
 import functools
+from collections.abc import Mapping
 
+from nbbench._model.statistics import Estimate
 from nbbench._worker.checks.repeats import reason_against_hot_time
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.figures import record_times
-from nbbench._worker.timing.sampling import Sampler
+from nbbench._worker.timing.sampling import Sampler, Series
 
 _HOT_BATCH_S = 0.001
 _MOST_HOT_LAUNCHES = 100
 _SLOWEST_WITH_HOT_TIME_S = 0.01
 
 
-def take_cold_times(plan: Plan, variants: list[Variant]) -> None:
-    """Sample the right variants together. A wrong one may well do damage, so it shares no round."""
-    for variant in variants:
+def take_cold_times(
+    plan: Plan, variants: list[Variant], baseline: Variant, previous: Mapping[Variant, Variant]
+) -> dict[Variant, Estimate]:
+    """Sample the right variants together with their `previous` code, and return the times of that.
+
+    A wrong variant may well do damage, so it shares no round.
+    """
+    for variant in (*variants, *previous.values()):
         _run_untimed(plan, variant)
     right = [variant for variant in variants if variant.result.status == "ok"]
-    wrong = [[variant] for variant in variants if variant.result.status == "wrong"]
-    for group in filter(None, [right, *wrong]):
-        all_series = Sampler(plan, group).run()
-        if len(group) > 1:  # The last round may have held only some of them.
-            plan.supervisor.running(None, plan.hang_timeout)
-        plan.buffers.check_guards()
-        for series in all_series:
-            record_times(plan, series)
+    wrong = [variant for variant in variants if variant.result.status == "wrong"]
+    pairs = list(previous.items())
+    if baseline in right:
+        pairs += [(baseline, other) for other in right if other is not baseline]
+    sampled = _sample(plan, [*right, *previous.values()], pairs) if right else {}
+    if previous:
+        # No later check may fail over what the previous code wrote unnoticed.
+        plan.buffers.changed_by(None)
+    for variant in wrong:
+        sampled |= _sample(plan, [variant], [])
+    for variant in (*right, *wrong):
+        record_times(plan, sampled[variant])
+    return {old: sampled[old].full_estimate for old in previous.values()}
+
+
+def _sample(plan: Plan, group: list[Variant], pairs: list[tuple[Variant, Variant]]) -> dict[Variant, Series]:
+    all_series = Sampler(plan, group).run(pairs)
+    if len(group) > 1:  # The last round may have held only some of them.
+        plan.supervisor.running(None, plan.hang_timeout)
+    plan.buffers.check_guards()
+    return {series.variant: series for series in all_series}
 
 
 def take_hot_times(plan: Plan, variants: list[Variant]) -> None:

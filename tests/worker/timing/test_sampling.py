@@ -124,6 +124,6 @@ def test_entropy_stops_once_new_samples_tell_nothing_new():
 def test_time_from_the_hosts_clock_has_the_fixed_part_of_the_interval(run_cell, backend):
     python = "import time\nvariant('v', lambda: time.sleep(0.002), host=True)"
     row = only_row(run_cell(cell("--min-samples 100", "", python)))
-    assert row["host_timed"] == (backend == "cuda")
     fixed = 0.65 * row["host_time_s"] if backend == "cuda" else placement_margin(row["time_s"])
     assert row["time_high_s"] - row["time_s"] > fixed
+    assert row["paired_margin_s"] < row["time_high_s"] - row["time_s"]

@@ -1,0 +1,148 @@
+"""The revision that an edit is judged against, as the journal has it."""
+
+import contextlib
+import difflib
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from nbbench._benchmark.definition import Definition
+from nbbench._benchmark.resume import changed_file
+from nbbench._model.axes import Values, stored
+from nbbench._model.job import VariantResult
+from nbbench._model.program import CELL
+from nbbench._model.recipe import Recipe, previous_names, recipe_from_json
+from nbbench._model.schema import FAILED_STATUSES, Row
+from nbbench._results.edits import Side
+from nbbench._results.frame import to_frame
+from nbbench._results.journal.reading import read_runs
+from nbbench._results.journal.record import RunRecord
+from nbbench._results.verdicts import outcomes_of
+
+_MOST_DIFF_LINES = 400
+
+
+class PreviousRevision:
+    """One earlier `run`, as the `current` one sees it."""
+
+    def __init__(self, run: RunRecord, current: RunRecord, definition: Definition) -> None:
+        self.revision = run.revision
+        self.is_same_revision = run.revision == current.revision
+        self._run, self._current = run, current
+        self._recipes = _recipes(run, python_has_changed=bool(changed_file(run, definition.folder)))
+        # By state, then by device, then by variant. A state that was measured twice counts as it was last.
+        self._rows: dict[str, dict[tuple[Any, ...], dict[str, Row]]] = {}
+        for row in run.rows:
+            state = _state_label({name: row.get(name) for name in run.axes})
+            device = row.get("backend"), row.get("device"), row.get("device_id")
+            self._rows.setdefault(state, {}).setdefault(device, {})[row.get("variant", "")] = row
+
+    @property
+    def noun(self) -> str:
+        """What to call it, after "the previous"."""
+        return "run" if self.is_same_revision else "revision"
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """Its rows."""
+        return to_frame(self._latest_rows, self._run.axes)
+
+    @cached_property
+    def diff(self) -> str:
+        """A unified diff of the source, its headers, the Python part and the compiler's flags."""
+        old, new = _texts(self._run), _texts(self._current)
+        lines: list[str] = []
+        # A journal whose first line is damaged has lost its source.
+        for name in dict.fromkeys([*new, *old] if self._run.files else []):
+            before, after = (texts.get(name, "").strip().splitlines() for texts in (old, new))
+            hunks = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
+            lines += (f"@@ {name} @@" if line.startswith("@@") else line for line in hunks)
+        if (more := len(lines) - _MOST_DIFF_LINES) > 0:
+            lines[_MOST_DIFF_LINES:] = [f"@@ and {more:,} more lines @@"]
+        return "\n".join(lines)
+
+    def recipes_for(self, states: Sequence[Values]) -> dict[tuple[int, str], Mapping[str, Recipe | None]]:
+        """Return what `Job.previous` holds."""
+        return {
+            (index, model): {name: self._recipes.get(id(row)) for name, row in rows.items()}
+            for index, state in enumerate(states)
+            for (_, model, _), rows in self._rows.get(_state_label(state), {}).items()
+        }
+
+    def counterparts(self, entries: Sequence[tuple[Values, Row, VariantResult]]) -> list[Side | None]:
+        """Return the previous side of each entry. Those of one state and device must follow each other."""
+        found: list[Side | None] = []
+        for _, group in itertools.groupby(entries, lambda entry: (id(entry[0]), entry[1]["device_id"])):
+            states, rows, results = zip(*group, strict=True)
+            earlier = self._rows_like(states[0], rows[0])
+            variants = {row["variant"]: bool(each.kernels) for row, each in zip(rows, results, strict=True)}
+            names = previous_names(earlier, variants)
+            found += (self._sides[id(earlier[names[name]])] if name in names else None for name in variants)
+        return found
+
+    @cached_property
+    def _latest_rows(self) -> list[Row]:
+        return [row for devices in self._rows.values() for rows in devices.values() for row in rows.values()]
+
+    @cached_property
+    def _sides(self) -> dict[int, Side]:
+        pairs = zip(self._latest_rows, outcomes_of(self.frame), strict=True)
+        return {id(row): Side(row, outcome, self._recipes.get(id(row))) for row, outcome in pairs}
+
+    def _rows_like(self, state: Values, row: Row) -> dict[str, Row]:
+        """Prefer the row's own card to another of its model."""
+        by_device, model = self._rows.get(_state_label(state), {}), (row["backend"], row["device"])
+        of_model = (rows for device, rows in by_device.items() if device[:2] == model)
+        return by_device.get((*model, row["device_id"])) or next(of_model, {})
+
+
+def find_previous(current: RunRecord, definition: Definition) -> PreviousRevision | None:
+    """Return the latest run of another revision that worked, or else that of the `current` run's own."""
+    folder, name, revision = definition.journal_folder, current.benchmark, current.revision
+    others = read_runs(folder, name, lambda each: each != revision)
+    own = (run for run in read_runs(folder, name, revision.__eq__) if run.started != current.started)
+    run = next(filter(_has_worked, itertools.chain(others, own)), None)
+    return PreviousRevision(run, current, definition) if run else None
+
+
+def _has_worked(run: RunRecord) -> bool:
+    """A library baseline that runs does not make up for kernels that all fail."""
+    right = [row for row in run.rows if row["status"] == "ok"]
+    has_kernels = any("__global__" in text for text in run.files.values())
+    if has_kernels and run.states and any(row["status"] in FAILED_STATUSES for row in run.rows):
+        extras = _extras(run)
+        return any(extras.get(id(row), {}).get("kernels") for row in right)
+    return bool(right)
+
+
+def _extras(run: RunRecord) -> dict[int, dict[str, Any]]:
+    """Return what the state lines say of each row, by the row's `id`."""
+    found = {}
+    for line, rows in run.states:
+        for row in rows:
+            with contextlib.suppress(LookupError, TypeError, ValueError):  # A damaged line may lack anything.
+                found[id(row)] = dict(line["variants"][row["variant"]])
+    return found
+
+
+def _recipes(run: RunRecord, python_has_changed: bool) -> dict[int, Recipe]:
+    found, right = {}, {id(row) for row in run.rows if row["status"] == "ok"}
+    for row_id, extras in _extras(run).items():
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            recipe = recipe_from_json(extras["recipe"])
+            if row_id in right:
+                found[row_id] = recipe._replace(python="") if python_has_changed else recipe
+    return found
+
+
+def _state_label(state: Mapping[str, Any]) -> str:
+    """Spell the values out, since 1, 1.0 and true are equal in Python, but not as macros."""
+    return repr(sorted((name, stored(value)) for name, value in state.items()))
+
+
+def _texts(run: RunRecord) -> dict[str, str]:
+    files = {"CUDA" if name == CELL else name: text for name, text in run.files.items()}
+    return files | {"Python": run.python, "flags": "\n".join(run.flags)}

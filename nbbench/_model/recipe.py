@@ -1,0 +1,132 @@
+"""How a variant was launched. With that, a later revision can tell if it has changed, and time it again."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from nbbench._model.findings import Finding
+from nbbench._model.sizes import Workload
+from nbbench._model.statistics import Estimate
+
+
+class Array(NamedTuple):
+    """One of a state's arrays: its type and length as `layout`, and a hash of its first contents."""
+
+    name: str
+    layout: str
+    contents: int
+
+
+class Address(NamedTuple):
+    """At `position` in a value's bytes stands a pointer, `offset` bytes into the recipe's array `array`."""
+
+    position: int
+    array: int
+    offset: int
+
+
+class Value(NamedTuple):
+    """An argument or a device variable. `data` has its bytes in hexadecimal, with zeros for the addresses."""
+
+    name: str
+    data: str
+    addresses: tuple[Address, ...] = ()
+    # A number as people write it.
+    shown: str = ""
+
+
+class Launch(NamedTuple):
+    """A kernel, where the cache has its binary, a hash of its code, and all that it was launched with."""
+
+    expression: str
+    binary: str
+    code: str
+    # The fields of a `Geometry`.
+    geometry: tuple[Any, ...]
+    arguments: tuple[Value, ...]
+
+    @property
+    def call(self) -> tuple[Any, ...]:
+        """What the kernel gets."""
+        return self.geometry, *((each.data, each.addresses) for each in self.arguments)
+
+
+class Recipe(NamedTuple):
+    """One variant in one state. Of a function, `launches` has the first launch of each kernel."""
+
+    launches: tuple[Launch, ...]
+    variables: tuple[Value, ...]
+    # The variables that are too large to keep, each with the number of the array that stands for it.
+    large_variables: tuple[tuple[str, int], ...]
+    arrays: tuple[Array, ...]
+    # Hashes of all the state's arrays, and of the user's Python with all that it depends on.
+    all_arrays: int
+    python: str
+    is_kernel: bool
+    has_own_reset: bool
+    on_host_clock: bool
+    # Why it cannot run outside its own revision, if so.
+    obstacle: str
+    flush: str
+    workload: Workload
+
+    @property
+    def depends_on_python(self) -> bool:
+        """Whether its launches leave out some of what it does."""
+        return not self.is_kernel or self.has_own_reset or bool(self.obstacle)
+
+
+class Pairing(NamedTuple):
+    """The previous code's time from the rounds of the new one, or else the `reason` that there is none."""
+
+    reason: str = ""
+    estimate: Estimate | None = None
+    # How the new output compares with the previous one.
+    output: Finding = Finding()
+
+
+def is_unchanged(old: Recipe, new: Recipe) -> bool:
+    """Tell whether two recipes have the same code, launches and set-up, whatever their names."""
+
+    def work(recipe: Recipe) -> tuple[Any, ...]:
+        launches = [(each.code, each.call) for each in recipe.launches]
+        return launches, recipe.variables, recipe.large_variables, recipe.on_host_clock
+
+    if work(old) != work(new):
+        return False
+    # The same Python may leave other contents, as an unseeded generator or a library's empty() does.
+    if old.python == new.python and [each[:2] for each in old.arrays] == [each[:2] for each in new.arrays]:
+        return True
+    if old.depends_on_python or new.depends_on_python:
+        return False
+    return old.all_arrays == new.all_arrays and [a[1:] for a in old.arrays] == [a[1:] for a in new.arrays]
+
+
+def previous_names(old: Collection[str], launches_kernels: Mapping[str, bool]) -> dict[str, str]:
+    """Map each of a state's variants to its `old` name, if it has one. A lone kernel may be renamed."""
+    names = {name: name for name in launches_kernels if name in old}
+    gone = [name for name in old if name not in names]
+    added = [name for name in launches_kernels if name not in names]
+    if len(gone) == len(added) == 1 and not any(launches_kernels[name] for name in names):
+        names[added[0]] = gone[0]
+    return names
+
+
+def recipe_from_json(fields: list[Any]) -> Recipe:
+    """Undo what JSON has done to a recipe. Raise `TypeError` or `ValueError` if it is damaged."""
+
+    def value(name: str, data: str, addresses: Any, shown: str) -> Value:
+        return Value(name, data, tuple(Address(*each) for each in addresses), shown)
+
+    def launch(expression: str, binary: str, code: str, geometry: Any, arguments: Any) -> Launch:
+        grid, block, shared, cooperative, cluster = geometry
+        geometry = tuple(grid), tuple(block), shared, cooperative, cluster and tuple(cluster)
+        return Launch(expression, binary, code, geometry, tuple(value(*each) for each in arguments))
+
+    raw = Recipe(*fields)
+    return raw._replace(
+        launches=tuple(launch(*each) for each in raw.launches),
+        variables=tuple(value(*each) for each in raw.variables),
+        large_variables=tuple((name, number) for name, number in raw.large_variables),
+        arrays=tuple(Array(*each) for each in raw.arrays),
+        workload=Workload(*raw.workload),
+    )

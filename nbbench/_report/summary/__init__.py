@@ -1,0 +1,1 @@
+"""A report for people: its contents, and their spelling in Markdown and in HTML."""

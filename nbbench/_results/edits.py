@@ -1,0 +1,188 @@
+"""What an edit did to one row: the verdict, what that rests on, and what else has changed."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from nbbench._model.findings import Finding, error_factor, is_much_less_accurate
+from nbbench._model.recipe import Launch, Pairing, Recipe, Value, is_unchanged
+from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES, Row
+from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup
+from nbbench._results.comparison import matching_columns
+from nbbench._results.verdicts import Outcome, judge, reason_against_verdict, speedup_columns
+
+_SAME = Speedup(1.0, 1.0, 1.0, "same")
+_RESOURCES = {
+    "registers": ("registers", "{:,.0f}"),
+    "spill_bytes": ("spills", "{:,.0f} B"),
+    "shared_bytes": ("shared memory", "{:,.0f} B"),
+    "occupancy": ("occupancy", "{:.0%}"),
+}
+# Where an array lies can move a time by some percent, but not by this factor.
+_UNEXPLAINED = 1.15
+
+
+class Side(NamedTuple):
+    """A row of one revision."""
+
+    row: Row
+    outcome: Outcome
+    recipe: Recipe | None
+
+
+class Change(NamedTuple):
+    """One row against the previous revision."""
+
+    row: Row
+    speedup: Speedup
+    # "paired", "unchanged" or "stored", or nothing unless both sides are ok.
+    basis: str = ""
+    # Why the basis is "stored", and why there is no verdict.
+    why_stored: str = ""
+    why_withheld: str = ""
+    differences: Sequence[str] = ()
+    # The row's check, or a doubtful one that the previous revision's output gives it.
+    check: str = ""
+    # The status of its counterpart, if it has one.
+    previous_status: str = ""
+
+    # Whether nothing casts doubt on the speed-up's figure.
+    can_be_averaged: bool = False
+
+    @property
+    def is_mended(self) -> bool:
+        """Whether it is right now, and was not."""
+        return self.previous_status in FAILED_STATUSES and self.row["status"] == "ok"
+
+
+def change_between(old: Side | None, new: Side, pairing: Pairing | None) -> Change:
+    """Judge a row against its counterpart, if it has one. `pairing` is what the worker made of the two."""
+    stored = judge(old and old.outcome, new.outcome, DRIFT_BETWEEN_RUNS)
+    change = Change(new.row, stored, check=new.row["check"])
+    if old is None:
+        return change
+    change = change._replace(previous_status=old.outcome.status)
+    renaming = [f"it was {old.row['variant']}"] if old.row["variant"] != new.row["variant"] else []
+    if not old.outcome.status == new.outcome.status == "ok":
+        return change._replace(differences=renaming)
+    if old.recipe and new.recipe and is_unchanged(old.recipe, new.recipe):
+        return _unchanged(change._replace(differences=renaming), old.recipe, new.recipe)
+    pairing = pairing or Pairing(
+        "the previous code was not timed again"
+        if old.recipe
+        else "the journal does not say how it was launched"
+    )
+    differences = [*renaming, *_differences(old, new), *filter(None, [pairing.output.message])]
+    return _changed(change._replace(differences=differences), old, new, pairing)
+
+
+def changes_frame(df: pd.DataFrame, changes: Sequence[Change]) -> pd.DataFrame:
+    """Return the frame of ``compare_previous``, from the rows and their changes."""
+    texts = {
+        "check": [each.check for each in changes],
+        "message": list(map(_message, changes)),
+        "basis": [each.basis for each in changes],
+        "changes": [", ".join(each.differences) for each in changes],
+    }
+    keys = df[matching_columns(df)]
+    # An axis may have the name of one of these, and then takes its place.
+    columns = {name: pd.Series(each, dtype=str).array for name, each in texts.items() if name not in keys}
+    return keys.assign(**speedup_columns([each.speedup for each in changes]), **columns)
+
+
+def _message(change: Change) -> str:
+    sentences = [
+        change.row["message"],
+        change.why_stored and f"Compared with the stored row, since {change.why_stored}.",
+        change.why_withheld and f"No verdict, since {change.why_withheld}.",
+        "The previous revision failed here." if change.is_mended else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _unchanged(change: Change, old: Recipe, new: Recipe) -> Change:
+    """Say "same", unless a function's times belie that. It may depend on what nbbench cannot see."""
+    stored = change.speedup
+    has_moved = stored.speedup_low > _UNEXPLAINED or stored.speedup_high < 1 / _UNEXPLAINED
+    if new.depends_on_python and old.flush == new.flush and has_moved and change.row["backend"] != "cpu":
+        reason = "its time has changed, but nothing that nbbench can see has"
+        return change._replace(
+            speedup=stored._replace(verdict="unclear"), basis="stored", why_withheld=reason
+        )
+    return change._replace(speedup=_SAME, basis="unchanged", can_be_averaged=True)
+
+
+def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
+    before, after, drift = old.outcome, new.outcome, DRIFT_BETWEEN_RUNS
+    if pairing.estimate:
+        before, drift = before._replace(estimate=pairing.estimate, is_disturbed=after.is_disturbed), 0.0
+        change = change._replace(basis="paired")
+    else:
+        change = change._replace(basis="stored", why_stored=pairing.reason)
+    speedup = judge(before, after, drift)
+    reason = reason_against_verdict(before, after, bool(drift))
+    if drift and old.recipe and new.recipe:
+        reason = reason or _reason_against_stored_row(old.recipe, new.recipe)
+    # Only an expectation can vouch for an output that the edit has changed.
+    if pairing.output.check in DOUBTFUL_CHECKS and change.check != "passed":
+        change = change._replace(check=Finding(change.check).with_worst_of(pairing.output).check)
+        if speedup.verdict == "faster":
+            reason = "the output has changed, and no expect has passed it"
+    if speedup.verdict == "unclear" and not reason and (before.is_doubtful or after.is_doubtful):
+        reason = "a check is weak or differs"
+    if reason:
+        speedup = speedup._replace(verdict="unclear")
+    is_doubtful = before.is_doubtful or change.check in DOUBTFUL_CHECKS
+    return change._replace(speedup=speedup, why_withheld=reason, can_be_averaged=not (reason or is_doubtful))
+
+
+def _reason_against_stored_row(old: Recipe, new: Recipe) -> str:
+    if old.flush != new.flush:
+        return f"--flush went from {old.flush} to {new.flush}"
+    if old.on_host_clock != new.on_host_clock:
+        return "host= has changed"
+    return "the amount of work has changed" if old.workload.is_unlike(new.workload) else ""
+
+
+def _differences(old: Side, new: Side) -> list[str]:
+    found = []
+    for column, (label, form) in _RESOURCES.items():
+        before, after = (side.row.get(column, math.nan) for side in (old, new))
+        if math.isfinite(before + after):
+            found += _arrow(label, form.format(before), form.format(after))
+    if old.recipe and new.recipe:
+        if len(old.recipe.launches) == len(new.recipe.launches) == 1:
+            found += _of_launch(old.recipe.launches[0], new.recipe.launches[0])
+        found += _of_values(old.recipe.variables, new.recipe.variables)
+    if old.outcome.error and is_much_less_accurate(new.outcome.error, old.outcome.error):
+        found.append(f"{error_factor(new.outcome.error, old.outcome.error)}x the error")
+    return found + _arrow("check", old.row.get("check", ""), new.row["check"])
+
+
+def _of_launch(old: Launch, new: Launch) -> list[str]:
+    found = []
+    for label, before, after in zip(("grid", "block"), old.geometry, new.geometry, strict=False):
+        found += _arrow(label, _extents(before), _extents(after))
+    return found + _of_values(old.arguments, new.arguments)
+
+
+def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:
+    earlier, found = {value.name: value for value in old}, []
+    for value in new:
+        before = earlier.get(value.name, value)
+        if before.shown and value.shown:
+            found += _arrow(value.name, before.shown, value.shown)
+        elif before.data != value.data and not (before.addresses or value.addresses):
+            found.append(f"other values in {value.name}")
+    return found
+
+
+def _extents(dimensions: Sequence[int]) -> str:
+    used = max((place for place, extent in enumerate(dimensions) if extent != 1), default=0) + 1
+    return "×".join(map(str, dimensions[:used]))
+
+
+def _arrow(label: str, before: str, after: str) -> list[str]:
+    return [] if before == after else [f"{label} {before} → {after}"]

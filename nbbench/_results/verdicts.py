@@ -1,0 +1,91 @@
+"""The verdict on two rows, with all that can stand against one."""
+
+import math
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
+from nbbench._model.statistics import MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
+from nbbench._results.frame import disturbances, figures_of, values_of
+
+_FAILED = Speedup(math.nan, math.nan, math.nan, "failed")
+_UNCLEAR = Speedup(math.nan, math.nan, math.nan, "unclear")
+UNMATCHED = Speedup(math.nan, math.nan, math.nan, "unmatched")
+
+
+class Outcome(NamedTuple):
+    """What a verdict needs to know of a row."""
+
+    status: str
+    estimate: Estimate
+    is_emulated: bool
+    is_doubtful: bool
+    error: float
+    is_disturbed: bool
+    device: str | None
+    clock_hz: float
+
+
+def outcomes_of(df: pd.DataFrame, raw: bool = False) -> list[Outcome]:
+    """Return each row's outcome, with `raw` by its time between events."""
+    times = figures_of(df, "time_s")
+    margins = [high - time for high, time in zip(figures_of(df, "time_high_s"), times, strict=True)]
+    counts = [int(count or 0) for count in values_of(df, "samples")]
+    if raw:
+        times = figures_of(df, "event_time_s")
+    estimates = map(Estimate, times, margins, counts, figures_of(df, "paired_margin_s"))
+    emulated = [backend == "cpu" for backend in values_of(df, "backend")]
+    doubtful = [check in DOUBTFUL_CHECKS for check in values_of(df, "check")]
+    of_result = values_of(df, "status"), estimates, emulated, doubtful, figures_of(df, "check_error")
+    of_card = disturbances(df), values_of(df, "device"), figures_of(df, "clock_hz")
+    return list(map(Outcome, *of_result, *of_card))
+
+
+def judge(reference: Outcome | None, other: Outcome, drift: float = 0.0) -> Speedup:
+    """Judge `other` against `reference`. A `drift` means that they come from two runs."""
+    if other.status in FAILED_STATUSES:
+        return _FAILED
+    if reference is None:
+        return UNMATCHED
+    if reference.status != "ok" or other.status != "ok":
+        return _UNCLEAR
+    result = speedup(reference.estimate, other.estimate, drift)
+    # A doubtful row wins on neither side. Between two of them, a slow-down is still worth knowing.
+    if other.is_doubtful:
+        has_doubtful_winner = result.verdict == "faster"
+    else:
+        has_doubtful_winner = result.verdict == "slower" and reference.is_doubtful
+    if other.is_emulated or has_doubtful_winner or reason_against_verdict(reference, other, bool(drift)):
+        return result._replace(verdict="unclear")
+    return result
+
+
+def judge_itself(baseline: Outcome) -> Speedup:
+    """Return what a baseline's own row shows."""
+    if baseline.status != "ok":
+        return judge(baseline, baseline)
+    return Speedup(1.0, 1.0, 1.0, "unclear" if baseline.is_emulated or baseline.is_disturbed else "same")
+
+
+def reason_against_verdict(reference: Outcome, other: Outcome, between_runs: bool) -> str:
+    """Say what in the card's state keeps two timed rows from a verdict, if anything does."""
+    if not reference.status == other.status == "ok":
+        return ""
+    if reference.is_disturbed or other.is_disturbed:
+        return "another process was using the GPU"
+    # Two card models rightly differ in their clocks, and the variants of one state share their rounds.
+    if between_runs and reference.device == other.device:
+        lower, higher = sorted([reference.clock_hz, other.clock_hz])
+        if higher > lower * (1 + MOST_CLOCK_CHANGE):
+            before, after = reference.clock_hz / 1e6, other.clock_hz / 1e6
+            return f"the GPU's clock went from {before:,.0f} to {after:,.0f} MHz"
+    return ""
+
+
+def speedup_columns(judged: list[Speedup]) -> dict[str, Any]:
+    """Return the columns of a comparison."""
+    return {
+        name: pd.Series([each[place] for each in judged], dtype=kind).array
+        for place, (name, kind) in enumerate(Speedup.__annotations__.items())
+    }

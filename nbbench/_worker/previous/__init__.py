@@ -1,0 +1,1 @@
+"""Time the previous revision's code again, beside the new."""

@@ -79,10 +79,14 @@ class Kernel:
         self._client = self._manager.client()
         self._client.start_channels(stdin=False, hb=False, control=False)
         self._client.wait_for_ready(PATIENCE_S)
-        self._channels = self._client.iopub_channel, self._client.shell_channel
+        # Unlike a channel's own methods, the client's are no coroutines in any version of jupyter_client.
+        self._receivers = {
+            self._client.iopub_channel.socket: self._client.get_iopub_msg,
+            self._client.shell_channel.socket: self._client.get_shell_msg,
+        }
         self._poller = zmq.Poller()
-        for channel in self._channels:
-            self._poller.register(channel.socket, zmq.POLLIN)
+        for socket in self._receivers:
+            self._poller.register(socket, zmq.POLLIN)
 
     def __enter__(self) -> Self:
         return self
@@ -162,10 +166,11 @@ class Kernel:
         while not condition():
             if time.monotonic() > deadline:
                 raise Hang(f"Waited {self.patience:g} s for {what}.")
-            self._poller.poll(_POLL_MS)
-            for channel in self._channels:
-                while channel.msg_ready():
-                    self._take(channel.get_msg())
+            ready = self._poller.poll(_POLL_MS)
+            while ready:
+                for socket, _ in ready:
+                    self._take(self._receivers[socket]())
+                ready = self._poller.poll(0)
 
     def sleep(self, seconds: float) -> None:
         """Take messages in for a while."""

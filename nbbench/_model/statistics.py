@@ -23,6 +23,8 @@ _HOST_WORK_ERROR = 0.65
 # What is left of those two shares between variants in the same rounds.
 _PAIRED_PLACEMENT_ERROR = 0.00125
 _PAIRED_HOST_WORK_ERROR = 0.05
+# Fewer samples may by chance all come from one of two peaks, and then hide how much they vary.
+_FEWEST_FOR_FINE_VERDICT = 20
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
@@ -82,9 +84,10 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
 
 def with_placement_error(own: Estimate) -> Estimate:
     """Widen the interval of a time from the host's clock, from which nothing is subtracted."""
+    hidden = _PLACEMENT_ERROR_S / 2 if own.samples < _FEWEST_FOR_FINE_VERDICT else 0.0
     return own._replace(
         margin=math.hypot(own.margin, placement_margin(own.time)),
-        paired_margin=math.hypot(own.margin, _PAIRED_PLACEMENT_ERROR * own.time),
+        paired_margin=math.hypot(own.margin, _PAIRED_PLACEMENT_ERROR * own.time, hidden),
     )
 
 

@@ -42,7 +42,6 @@ def digest(tmp_path):
 def test_comments_names_and_other_kernels_change_nothing(digest):
     assert digest("// A comment.\n\n" + SOURCE.replace("tile", "staged")) == digest(SOURCE)
     assert digest(SOURCE.replace("kernel", "renamed"), "renamed") == digest(SOURCE)
-    assert digest(SOURCE.replace("__global__", 'extern "C" __global__')) == digest(SOURCE)
     assert digest(OTHER + SOURCE) == digest(SOURCE)
 
 

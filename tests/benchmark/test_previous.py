@@ -134,7 +134,8 @@ def test_edited_initial_values_of_a_table_are_a_change(edit):
 
 
 def test_pointer_inside_a_struct_follows_its_array(edit):
-    source = "struct View { float* data; long long n; };\n__global__ void fill(View v) { v.data[threadIdx.x] = 1; }\n"
+    source = "struct View { float* data; long long n; };\n"
+    source += "__global__ void fill(View v) { v.data[threadIdx.x] = 1; }\n"
     python = (
         "y = empty(n)\nblock, grid = n, 1\nexpect(y, 1)\n"
         "v = np.array((y.ctypes.data if xp is np else y.data.ptr, n), [('data', 'u8'), ('n', 'i8')])[()]"

@@ -96,10 +96,11 @@ def test_the_reported_interval_covers_the_true_time(shape, time):
     assert np.mean([abs(each.time - time) <= each.margin for each in estimates]) >= 0.9
 
 
+@pytest.mark.parametrize("count", [10, 20])
 @pytest.mark.parametrize("time", [5e-6, 20e-6, 100e-6])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_identical_kernels_are_rarely_told_apart(shape, time):
-    counts = verdicts(shape, time, time, 10)
+def test_identical_kernels_are_rarely_told_apart(shape, time, count):
+    counts = verdicts(shape, time, time, count)
     # The nominal rate is 0.5%, which is 2 of these trials, give or take 1.4.
     assert counts["faster"] + counts["slower"] <= 6
 

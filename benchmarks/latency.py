@@ -118,7 +118,8 @@ class Latencies:
 
     def edit(self) -> None:
         seconds = [self._timed(self._saxpy(f" + {1 + repeat}"), "saxpy") for repeat in range(self.repeats)]
-        report("The 27-state saxpy cell after an edit", seconds, 1)
+        assert not self.on_gpu or self.kernel.value("list(set(saxpy.compare_previous().basis))") == ["paired"]
+        report("An edit of the 27-state saxpy cell, with its verdict", seconds, 0.6)
 
     def slider(self) -> None:
         seconds = [self._slide(*steps) for steps in [(-1, 0), (0, 1)] * min(self.repeats, 3)]

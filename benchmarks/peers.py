@@ -1,13 +1,19 @@
 """nbbench beside NVBench, Triton's do_bench, CuPy's benchmark and each kernel's own clock, in one run.
 
-Needs Triton and cuda-bench. Usage: python benchmarks/peers.py
+Needs Triton and cuda-bench. Usage: python benchmarks/peers.py [FOLDER]
+
+FOLDER holds the package of another release, whose wall time is then measured in turns with this one's.
 """
 
 import functools
 import json
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
 
 import cuda.bench
 import cupy as cp
@@ -15,111 +21,16 @@ import numpy as np
 import pandas as pd
 import triton.testing
 from cupyx.profiler import benchmark as cupyx_benchmark
+from workloads import KERNELS, OWN_CLOCK, THE_TEN, run_nbbench, wall_times
 
 import nbbench
 
-# Every tool times the kernels with these stamps in them.
-OWN_CLOCK = """
-__device__ unsigned long long stamps[65];
-struct OwnClock {
-    __device__ OwnClock() { if (block() == 0) stamp(0); }
-    __device__ ~OwnClock() {
-        const unsigned from_last = gridDim.x * gridDim.y - block();
-        if (from_last <= 64) { __syncthreads(); stamp(from_last); }
-    }
-    __device__ static unsigned block() { return blockIdx.y * gridDim.x + blockIdx.x; }
-    __device__ static void stamp(unsigned place) {
-        unsigned long long now;
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now) : : "memory");
-        if (threadIdx.x + threadIdx.y == 0) stamps[place] = now;
-    }
-};
-"""
 # What a kernel takes before its first instruction and after its last. A trace of an empty one shows it.
 START_AND_END_US = 1.0
 # Where nbbench's arrays start within their allocations, behind a guard zone.
 ARRAY_OFFSET = 4096
 
-SPIN = """
-extern "C" __global__ void spin(long long cycles) {
-    OwnClock own_clock;
-    for (long long start = clock64(); clock64() - start < cycles;) {}
-}"""
-SAXPY = """
-extern "C" __global__ void saxpy(float a, const float* x, float* y, int n) {
-    OwnClock own_clock;
-    int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < n) y[i] = a * x[i] + y[i];
-}"""
-TRANSPOSE = """
-extern "C" __global__ void transpose(const float* src, float* dst, int n) {
-    OwnClock own_clock;
-    __shared__ float tile[32][33];
-    int x = blockIdx.x * 32, y = blockIdx.y * 32;
-    for (int row = threadIdx.y; row < 32; row += 8)
-        tile[row][threadIdx.x] = src[(y + row) * n + x + threadIdx.x];
-    __syncthreads();
-    for (int row = threadIdx.y; row < 32; row += 8)
-        dst[(x + row) * n + y + threadIdx.x] = tile[threadIdx.x][row];
-}"""
-REDUCTION = """
-extern "C" __global__ void reduction(const float* x, float* sums) {
-    OwnClock own_clock;
-    __shared__ float partial[256];
-    partial[threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
-    for (int half_width = 128; half_width; half_width /= 2) {
-        __syncthreads();
-        if (threadIdx.x < half_width) partial[threadIdx.x] += partial[threadIdx.x + half_width];
-    }
-    if (threadIdx.x == 0) sums[blockIdx.x] = partial[0];
-}"""
-MATMUL = """
-extern "C" __global__ void matmul(const float* a, const float* b, float* c, int n) {
-    OwnClock own_clock;
-    int column = blockIdx.x * 16 + threadIdx.x, row = blockIdx.y * 16 + threadIdx.y;
-    float sum = 0;
-    for (int k = 0; k < n; ++k) sum += a[row * n + k] * b[k * n + column];
-    c[row * n + column] = sum;
-}"""
-
-# For each kernel: its source, its sizes, and its grid, block and arguments from a size and an array maker.
-KERNELS = {
-    "spin": (SPIN, [0, 19_800, 198_000], lambda n, rand: ((1,), (1,), (np.int64(n),))),
-    "saxpy": (
-        SAXPY,
-        [2**exponent for exponent in (12, 16, 20, 22, 24, 26, 28)],
-        lambda n, rand: ((n // 256,), (256,), (np.float32(1e-3), rand(n), rand(n), np.int32(n))),
-    ),
-    "transpose": (
-        TRANSPOSE,
-        [4096],
-        lambda n, rand: ((n // 32, n // 32), (32, 8), (rand(n * n), rand(n * n), np.int32(n))),
-    ),
-    "reduction": (REDUCTION, [2**24], lambda n, rand: ((n // 256,), (256,), (rand(n), rand(n // 256)))),
-    "matmul": (
-        MATMUL,
-        [1024],
-        lambda n, rand: ((n // 16, n // 16), (16, 16), (rand(n * n), rand(n * n), rand(n * n), np.int32(n))),
-    ),
-}
-THE_TEN = ("spin", "saxpy")
-REPEATS = 5
 TOLERANCES = [("time_s", "own clock", 0.2, 1), ("event_time_s", "NVBench", 1, 1)]
-
-
-def run_nbbench(name, **options):
-    """Return the rows and the wall time, from the source text to the DataFrame."""
-    source, sizes, shape = KERNELS[name]
-
-    def setup(state):
-        grid, block, arguments = shape(state["n"], state.rand)
-        kernel = state.kernels[name][grid, block]
-        state.variant(name, functools.partial(kernel, *arguments))
-
-    start = time.perf_counter()
-    df = nbbench.Benchmark(name, OWN_CLOCK + source, {"n": sizes}, setup, **options).run()
-    assert (df.status == "ok").all(), df.message
-    return df, time.perf_counter() - start
 
 
 class Launch:
@@ -174,13 +85,30 @@ def nvbench(launches):
     return [dict(zip(cases, map(figures, run["states"]), strict=True)) for run in runs]
 
 
+def beside_release(folder):
+    """Print the wall times of this release and another, each from three fresh processes."""
+    folders = {"this release": Path(nbbench.__file__).parents[1], "the other": Path(folder).resolve()}
+    walls = {name: [] for name in folders}
+    for name in [*folders] * 3:
+        path = os.pathsep.join([str(folders[name]), os.environ.get("PYTHONPATH", "")])
+        command = [sys.executable, Path(__file__).with_name("workloads.py")]
+        with tempfile.TemporaryDirectory() as home:
+            output = subprocess.check_output(command, cwd=home, env=os.environ | {"PYTHONPATH": path})
+        walls[name] += json.loads(output)
+    for name, own in walls.items():
+        print(
+            f"Wall time of the ten, {name}: {statistics.median(own):.3f} s ({min(own):.3f} to {max(own):.3f})"
+        )
+
+
 def main():
+    if sys.argv[1:]:
+        beside_release(sys.argv[1])
     rows = {}
     # This also warms the worker and the compiler's cache, as the peers' first launch does.
     for name in KERNELS:
         rows |= {(name, row.n): row for row in run_nbbench(name)[0].itertuples()}
-    walls = [sum(run_nbbench(name, no_batch=True)[1] for name in THE_TEN) for _ in range(REPEATS)]
-    with_hot = statistics.median(sum(run_nbbench(name)[1] for name in THE_TEN) for _ in range(REPEATS))
+    walls, with_hot = wall_times(no_batch=True), statistics.median(wall_times())
 
     cases = {case: Launch(*case) for case in rows}
     own_clock = {case: launch.by_own_clock() for case, launch in cases.items()}

@@ -37,6 +37,13 @@ def test_states_spread_over_workers_with_their_variants_together(run_cell, shell
     assert (df.groupby("n").device_id.nunique() == 1).all()
 
 
+def test_edit_is_paired_on_whichever_worker_takes_the_state(run_cell, shell, client):
+    shell.user_ns["client"] = client
+    for source in SCALE, elementwise("scale", "y[i] = a * x[i]", condition="i < n && a != 7"):
+        bench = run_cell(cell("b -a n=[1:8] --cluster client", source, SCALE_SETUP))
+    assert list(bench.compare_previous().basis) == ["paired"] * 8
+
+
 def test_interrupt_keeps_rows_and_run_resumes(client, backend):
     hooks = AfterRows(3, lambda: os.kill(os.getpid(), signal.SIGINT))
     bench = nbbench.Benchmark(

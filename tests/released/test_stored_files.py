@@ -1,5 +1,6 @@
 """Files as a release wrote them. They are never written again, and every later release must read them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import nbbench
+from nbbench._model.recipe import recipe_from_json
 
 DATA = Path(__file__).parent / "data"
 
@@ -52,8 +54,8 @@ def test_export_from_before_disturbed_has_no_such_row(name):
 
 
 @pytest.mark.parametrize("name", ["export_v1.csv", "export_v1.json", "export_v3.csv"])
-def test_export_from_before_host_timed_has_no_such_row(name):
-    assert set(nbbench.load(DATA / name).host_timed) == {False}
+def test_export_from_before_paired_margin_has_none(name):
+    assert nbbench.load(DATA / name).paired_margin_s.isna().all()
 
 
 def test_journal_with_the_lines_for_resuming_is_read_whole():
@@ -63,11 +65,14 @@ def test_journal_with_the_lines_for_resuming_is_read_whole():
     pd.testing.assert_frame_equal(nbbench.load(next(Path(".nbbench").rglob("*.jsonl"))), history)
 
 
-def test_files_with_a_host_timed_row_hold_the_same():
-    shutil.copytree(DATA / "journal_folder_v1_with_host_timed", ".nbbench")
-    history = nbbench.Benchmark("Sums", "__global__ void other() {}").history.drop(columns="run_started")
-    assert history[["variant", "host_timed"]].to_numpy().tolist() == [["device", False], ["host", True]]
-    for name in ("export_v4.csv", "export_v1_with_host_timed.json"):
+def test_files_with_a_paired_margin_and_a_recipe_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_recipe", ".nbbench")
+    history = nbbench.history("Twice").drop(columns="run_started")
+    assert 0 < history.paired_margin_s[0] < history.time_high_s[0] - history.time_s[0]
+    [path] = Path(".nbbench").rglob("*.jsonl")
+    state = json.loads(path.read_text().splitlines()[-1])["state"]
+    assert recipe_from_json(state["variants"]["twice"]["recipe"]).launches[0].expression == "twice"
+    for name in ("export_v4.csv", "export_v1_with_paired_margin.json"):
         pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
 
 

@@ -201,7 +201,7 @@ def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> 
     found: dict[Series, int] = {}
     for pair in pairs:
         for running, finished in pair, pair[::-1]:
-            is_near = 1 / _NEAR < running.estimate.time / finished.estimate.time < _NEAR
+            is_near = finished.estimate.time / _NEAR < running.estimate.time < finished.estimate.time * _NEAR
             if running in counts and finished.can_go_on and is_near:
                 found[finished] = max(counts[running], found.get(finished, 0))
     return found

@@ -1,6 +1,7 @@
 """The real sampler, on simulated cards of kinds that the tests cannot borrow."""
 
 import math
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from nbbench._backends.protocol import Round, Timed, Watch
 from nbbench._model.options import Options
 from nbbench._model.schema import Device
-from nbbench._model.statistics import speedup, tick_of
+from nbbench._model.statistics import SMALLEST_PAIRED_CHANGE_S, speedup, tick_of
 from nbbench._worker.plan import Variant
 from nbbench._worker.timing.sampling import Sampler
 
@@ -60,18 +61,18 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True):
+def sampled(card, *times, is_kernel=True, paired=False, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     plan = SimpleNamespace(
         backend=SimpleNamespace(timer=card, device=device),
-        options=Options(),
+        options=Options().updated(options),
         supervisor=SimpleNamespace(running=lambda *_: None),
         hang_timeout=10,
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
     sampler = Sampler(plan, variants)
     sampler._random.seed(0)
-    return sampler.run()
+    return sampler.run([tuple(variants)] if paired else [])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -91,6 +92,39 @@ def test_intervals_hold_and_identical_kernels_get_no_verdict(tick):
         false_verdicts += speedup(first, second).verdict in ("faster", "slower")
     assert held >= 0.93 * runs
     assert false_verdicts < 0.01 * runs
+
+
+def paired_verdicts(card, time, other_time, runs=200):
+    pairs = (sampled(card, time, other_time, paired=True) for _ in range(runs))
+    return Counter(speedup(first.estimate, second.estimate).verdict for first, second in pairs)
+
+
+@pytest.mark.parametrize("time", [3e-6, 6e-6, 100e-6])
+def test_sampling_goes_on_until_identical_kernels_are_the_same(time):
+    verdicts = paired_verdicts(Card(FINE), time, time)
+    assert verdicts["faster"] + verdicts["slower"] == 0
+    assert verdicts["same"] >= 190
+
+
+@pytest.mark.parametrize(("time", "factor"), [(3e-6, 1.04), (100e-6, 1.015)])
+def test_sampling_goes_on_until_a_small_change_is_found(time, factor):
+    assert paired_verdicts(Card(FINE), time, time * factor)["slower"] >= 190
+
+
+def test_looking_again_and_again_finds_no_change_on_a_coarse_timer():
+    verdicts = paired_verdicts(Card(COARSE), 3e-6, 3e-6)
+    assert verdicts["faster"] + verdicts["slower"] <= 2
+
+
+def test_sampling_for_a_verdict_has_limits():
+    def counts(time, other_time, **options):
+        return [len(each.samples) for each in sampled(Card(FINE), time, other_time, paired=True, **options)]
+
+    assert counts(3e-6, 30e-6) == [10, 10]
+    on_the_line = counts(3e-6, 3e-6 + SMALLEST_PAIRED_CHANGE_S)
+    assert 100 < on_the_line[0] == on_the_line[1] <= 200
+    assert max(counts(5e-3, 5.05e-3)) == 10
+    assert counts(3e-6, 3.08e-6, stopping_criterion="sample-count", target_samples=12) == [12, 12]
 
 
 def test_coarse_ticks_still_show_a_change_of_less_than_one():

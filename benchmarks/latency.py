@@ -9,6 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -113,13 +114,18 @@ class Latencies:
         self.on_gpu = kernel.backend() == "cuda"
         print("On", kernel.value("__import__('nbbench').devices()[0].name"), flush=True)
         # This compiles what nbbench and CuPy need only once on a machine.
-        kernel.run(self._saxpy(" + 0.5f"))
+        kernel.run(self._saxpy(" + 0.25f"))
         self.used_cache = shutil.copytree(cache, cache.with_name("used-cache"))
 
     def edit(self) -> None:
-        seconds = [self._timed(self._saxpy(f" + {1 + repeat}"), "saxpy") for repeat in range(self.repeats)]
-        assert not self.on_gpu or self.kernel.value("list(set(saxpy.compare_previous().basis))") == ["paired"]
-        report("An edit of the 27-state saxpy cell, with its verdict", seconds, 0.6)
+        # To show that nothing has changed takes the most samples.
+        for what, terms in ("keeps", ["0.5f"]), ("changes", ["x[i * 4 % n]", "0.5f"]):
+            edits = [f" + {repeat + 1} * {terms[repeat % len(terms)]}" for repeat in range(self.repeats)]
+            seconds = [self._timed(self._saxpy(edit), "saxpy") for edit in edits]
+            report(f"An edit that {what} the 27-state saxpy's speed", seconds, 0.6)
+            changes = self.kernel.value("saxpy.compare_previous().to_dict('list')")
+            assert set(changes["basis"]) == {"paired"}, changes["message"]
+            print("  The last one's verdicts:", dict(Counter(changes["verdict"])))
 
     def slider(self) -> None:
         seconds = [self._slide(*steps) for steps in [(-1, 0), (0, 1)] * min(self.repeats, 3)]

@@ -191,6 +191,8 @@ class Timed:
 
     run: Action
     prepare: Action | None = None
+    # Whether `prepare` runs code of the user's.
+    has_own_reset: bool = False
     is_kernel: bool = False
     on_host_clock: bool = False
     synchronises: bool = False
@@ -233,6 +235,9 @@ class Timer(Protocol):
     tick: float
     # The SM clock at which the last warm-up levelled off, or 0.
     steady_clock_hz: float
+
+    def recent_clock_hz(self) -> float:
+        """Return the SM clock during the last samples, or NaN if the device has had time to slow down."""
 
     def update_floor(self, clock_hz: float) -> None:
         """Measure `floor` anew, unless it was measured at about this clock."""

@@ -3,7 +3,6 @@
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -115,7 +114,7 @@ class Measurements:
                 self._workloads[key] = state, outcome.workload
         if self.journal:
             software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
-            self.journal.add_environment(asdict(device) | software)
+            self.journal.add_environment(vars(device) | software)
             self.journal.add_files_read(relative_to(self._definition.folder, outcome.files_read))
             self.journal.add_state([entry.row for entry in entries], state_line(state, device, outcome))
         return [entry.row for entry in entries]

@@ -1,9 +1,10 @@
 """From samples to a time with an interval, and from two times to a verdict."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -64,22 +65,22 @@ def tick_of(readings: Sequence[float]) -> float:
 
 def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     """Return the interquartile mean, which resolves finer than the timer's `tick`."""
-    ordered = np.sort(samples)
+    # This runs after every round, mostly on so few samples that NumPy would take longer.
+    ordered = sorted(samples)
     count = len(ordered)
     # Trimming within a tick of the median would snap the mean to a tick.
     median, reach = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, _ONE_TICK * tick
-    first = min(count // 4, int(ordered.searchsorted(median - reach, "right")))
-    last = max(count - count // 4, int(ordered.searchsorted(median + reach, "left")))
+    first = min(count // 4, bisect_right(ordered, median - reach))
+    last = max(count - count // 4, bisect_left(ordered, median + reach))
     middle = ordered[first:last]
     if count < FEWEST_FOR_INTERVAL:
-        return Estimate(float(middle.mean()), math.nan, count)
+        return Estimate(fmean(middle), math.nan, count)
     # Yuen's standard error of a trimmed mean.
-    winsorised = ordered.clip(middle[0], middle[-1])
-    deviations = winsorised - winsorised.mean()
-    error = math.sqrt(deviations @ deviations / (len(middle) * (len(middle) - 1)))
+    winsorised = [middle[0]] * first + middle + [middle[-1]] * (count - last)
+    error = _distance_from_mean(winsorised) / math.sqrt(len(middle) * (len(middle) - 1))
     # Equal readings prove nothing finer than a tick, to which both events are rounded.
     error = max(error, tick / math.sqrt(6 * len(middle)))
-    return Estimate(float(middle.mean()), error * _student(0.975, count), count)
+    return Estimate(fmean(middle), error * _student(0.975, count), count)
 
 
 def with_placement_error(own: Estimate) -> Estimate:
@@ -107,7 +108,9 @@ def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate
 
 def relative_noise(samples: Sequence[float]) -> float:
     """Return the standard deviation over the mean, as NVBench does."""
-    return float(np.std(samples, ddof=1) / np.mean(samples)) if len(samples) > 1 else math.nan
+    if len(samples) < 2 or not any(samples):
+        return math.nan
+    return _distance_from_mean(samples) / math.sqrt(len(samples) - 1) / fmean(samples)
 
 
 def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup:
@@ -138,6 +141,11 @@ def is_settled(reference: Estimate, other: Estimate) -> bool:
 def placement_margin(time: float) -> float:
     """Return the part of a 95% margin that more samples do not shrink."""
     return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)
+
+
+def _distance_from_mean(values: Sequence[float]) -> float:
+    """Return the root of the sum of the squared deviations."""
+    return math.dist(values, [fmean(values)] * len(values))
 
 
 def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:

@@ -23,6 +23,8 @@ from nbbench._model.schema import (
 NVBENCH_REVISION = "nvbench"
 
 FIXED_TYPES: dict[str, type] = dict.fromkeys(LEADING_COLUMNS, str) | COLUMN_TYPES
+# It depends on the version of pandas, which takes long to work it out.
+_TEXT = pd.Series(dtype=str).dtype
 
 
 def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
@@ -49,7 +51,7 @@ def to_column(name: str, values: Sequence[Any], axes: Collection[str]) -> Any:
         return pd.Series(filled, dtype=None if filled else "int64").array
     missing = MISSING_VALUES[kind]
     filled = [missing if value is None or value != value else value for value in values]
-    return pd.Series(filled, dtype=str).array if kind is str else np.array(filled, dtype=kind)
+    return pd.array(filled, dtype=_TEXT) if kind is str else np.array(filled, dtype=kind)
 
 
 def values_of(df: pd.DataFrame, name: str) -> list[Any]:

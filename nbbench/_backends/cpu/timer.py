@@ -1,5 +1,6 @@
 """Timing with the host's clock."""
 
+import math
 from collections.abc import Sequence
 from time import perf_counter
 
@@ -14,6 +15,10 @@ class HostTimer:
     sample_overhead = 5e-6
     tick = 0.0
     steady_clock_hz = 0.0
+
+    def recent_clock_hz(self) -> float:
+        """Return NaN, since the clock is not known."""
+        return math.nan
 
     def update_floor(self, clock_hz: float) -> None:
         """Do nothing, since nothing is subtracted."""

@@ -24,6 +24,7 @@ _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
 _CLOCK_READING_S = 0.25e-3
+_RECENT_S = 0.01
 _TICK_READINGS = 200
 _LONGEST_TICK_SPIN_S = 4e-6
 
@@ -50,10 +51,15 @@ class EventTimer:
             device.peak_bytes_per_s or math.inf
         )
         self.steady_clock_hz = 0.0
+        self._last_clock_hz = self._last_clock_time = math.nan
         self.floor = self._floor_clock_hz = 0.0
         self.update_floor(self.watch(_CLOCK_READING_S).clock_hz)
         self.tick = self._measured_tick(device)
         self._streams = StreamProbe(self._context, self._gate, stream.ptr, self._nothing, self.tick)
+
+    def recent_clock_hz(self) -> float:
+        """Return what the gates saw last, if that was only just now."""
+        return self._last_clock_hz if perf_counter() - self._last_clock_time < _RECENT_S else math.nan
 
     def update_floor(self, clock_hz: float) -> None:
         """Time the empty kernel in a graph, unless that was done at about this clock."""
@@ -87,7 +93,9 @@ class EventTimer:
             times.append(time)
             if slot is self.empty:
                 delays.append(perf_counter() - before - self.sample_overhead)
-        return Round(times, clock_hz(stamps), statistics.fmean(delays or [0]))
+        if math.isfinite(seen_hz := clock_hz(stamps)):
+            self._last_clock_hz, self._last_clock_time = seen_hz, perf_counter()
+        return Round(times, seen_hz, statistics.fmean(delays or [0]))
 
     def hot(self, timed: Timed, count: int) -> float:
         """Replay a graph, or where the variant cannot be captured, queue its launches behind the gate."""
@@ -147,13 +155,16 @@ class EventTimer:
         return seconds_between(self._start, self._stop)
 
     def _prepare(self, timed: Timed, flush: str) -> None:
+        # Unpinning waits for the stream, so it comes first. Only the user's code could pin lines again.
+        if flush != "none":
+            self._unpin_l2()
         if timed.prepare:
             timed.prepare()
+        if flush != "none" and timed.has_own_reset:
+            self._unpin_l2()
         self._flush(flush)
 
     def _flush(self, mode: str) -> None:
-        if mode != "none":
-            self._unpin_l2()
         if mode == "write":
             runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
         elif mode == "read":

@@ -19,6 +19,9 @@ from nbbench._results.journal.record import (
 )
 from nbbench._results.journal.writing import unsaved_runs
 
+# A file never changes its revision, and each run of a cell looks through all the earlier files.
+_revisions: dict[Path, str] = {}
+
 
 def read_runs(
     folder: Path, benchmark: str, wanted: Callable[[str], bool] = lambda revision: True
@@ -45,10 +48,14 @@ def read_runs(
 
 def _read_run(path: Path, wanted: Callable[[str], bool]) -> RunRecord | None:
     """Read no more than the first line of a run that is not wanted."""
+    if path in _revisions and not wanted(_revisions[path]):
+        return None
     with path.open("rb") as file:
         first = file.readline()
-        if isinstance(revision := entry_of(first).get("revision"), str) and not wanted(revision):
-            return None
+        if isinstance(revision := entry_of(first).get("revision"), str):
+            _revisions[path] = revision
+            if not wanted(revision):
+                return None
         record = parse_run((first + file.read()).splitlines(), path.name)
     return record if record and wanted(record.revision) else None
 

@@ -97,9 +97,8 @@ class Journal:
             self._saved_lines = self._saved_bytes = 0
         if file.tell() > self._saved_bytes:  # A full disk left part of a line.
             file.truncate(self._saved_bytes)
-        while self._saved_lines < len(self._lines):
-            line = (strict_json.dumps(self._lines[self._saved_lines]) + "\n").encode()
-            file.write(line)
-            file.flush()
-            self._saved_lines += 1
-            self._saved_bytes += len(line)
+        data = "".join(strict_json.dumps(line) + "\n" for line in self._lines[self._saved_lines :]).encode()
+        file.write(data)
+        file.flush()
+        self._saved_lines = len(self._lines)
+        self._saved_bytes += len(data)

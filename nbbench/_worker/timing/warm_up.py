@@ -18,7 +18,7 @@ def warm_up(plan: Plan) -> None:
     """Return at once if the clock is what it was when last steady, and else once it is steady again."""
     timer = plan.backend.timer
     expected_hz = timer.steady_clock_hz or plan.backend.device.clock_hz
-    if not expected_hz:
+    if not expected_hz or math.isclose(timer.recent_clock_hz(), timer.steady_clock_hz, rel_tol=_SAME_CLOCK):
         return
     plan.supervisor.running(None, plan.hang_timeout)
     clock_hz = timer.watch(_GLANCE_S).clock_hz

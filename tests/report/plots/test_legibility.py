@@ -137,15 +137,15 @@ def test_variants_with_equal_times_all_stay_visible_and_can_be_pointed_at():
 @pytest.mark.parametrize("kind", KINDS)
 def test_hovering_shows_the_state_the_time_and_the_interval_as_text(kind):
     def known(row):
-        is_it = row["variant"] != "k" and (row["n"], row["block"]) == (65536, 64)
+        is_it = row["variant"] != "k" and (row["n"], row["block"]) == (SIZES[1], 64)
         return is_it and {"time_s": 2e-6, "time_low_s": 1.9e-6, "time_high_s": 2.1e-6}
 
     df = frame(["k", '"><b>$x$'], known, n=SIZES[:2], block=[64, 128])
     figure = draw(df, kind=kind, samples=samples_of(df))
-    assert any(
-        '"><b>$x$\nn = 2¹⁶, block = 64\nTime: 2.000 µs (1.900 µs to 2.100 µs)' in each
-        for each in spots(figure)
-    )
+    state = "n = 2¹⁷, block = 64"
+    if kind == "revisions":
+        state = f"revision number = 1, {state}\nabc"
+    assert any(f'"><b>$x$\n{state}\nTime: 2.000 µs (1.900 µs to 2.100 µs)' in each for each in spots(figure))
     assert "<b>" not in figure.picture().html
 
 

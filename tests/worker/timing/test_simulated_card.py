@@ -32,6 +32,7 @@ class Card:
         self.random = np.random.default_rng(seed)
         self.busy = self.watched = self.steady_clock_hz = 0.0
         self.share_of_neighbour = 0.0
+        self.is_kept_busy = False
         self.empty = Timed(FLOOR, is_kernel=True)
         self.update_floor(self.clock_hz)
         self.tick = tick_of([self.reading(spin) for spin in np.linspace(0, 4e-6, 200)])
@@ -45,6 +46,9 @@ class Card:
         duration = EVENT_COST + time * PEAK_HZ / self.clock_hz + self.random.normal(0, JITTER)
         self.busy += duration
         return math.floor(self.random.random() + duration / self.true_tick) * self.true_tick
+
+    def recent_clock_hz(self):
+        return self.clock_hz if self.is_kept_busy else math.nan
 
     def update_floor(self, clock_hz):
         self.floor = FLOOR * PEAK_HZ / clock_hz
@@ -157,6 +161,15 @@ def test_warm_card_is_only_glanced_at():
     card.watched = 0.0
     sampled(card, 10e-6)
     assert card.watched < 1e-3
+
+
+def test_card_that_has_just_worked_needs_no_glance_once_its_clock_is_steady():
+    card = Card(FINE, ramp=0.1)
+    card.is_kept_busy = True
+    assert sampled(card, 100e-6)[0].estimate.time == pytest.approx(100e-6, rel=0.012)
+    card.watched = 0.0
+    sampled(card, 10e-6)
+    assert card.watched == 0
 
 
 def test_card_that_never_speeds_up_is_waited_for_once_and_not_for_long():

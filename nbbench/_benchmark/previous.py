@@ -16,26 +16,35 @@ from nbbench._model.job import VariantResult
 from nbbench._model.program import CELL
 from nbbench._model.recipe import Recipe, previous_names, recipe_from_json
 from nbbench._model.schema import FAILED_STATUSES, Row
+from nbbench._model.text import counted
 from nbbench._results.edits import Side
 from nbbench._results.frame import to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 from nbbench._results.verdicts import outcomes_of
 
-_MOST_DIFF_LINES = 400
+# With the tables, a report must fit into a comment on GitHub.
+_MOST_DIFF_CHARACTERS = 16_000
+_MOST_RUNS = 8
 
 
 class PreviousRevision:
-    """One earlier `run`, as the `current` one sees it."""
+    """Earlier `runs` of one revision, newest first, as the `current` run sees them."""
 
-    def __init__(self, run: RunRecord, current: RunRecord, definition: Definition) -> None:
+    def __init__(self, runs: Sequence[RunRecord], current: RunRecord, definition: Definition) -> None:
+        run = runs[0]
         self.revision = run.revision
         self.is_same_revision = run.revision == current.revision
         self._run, self._current = run, current
-        self._recipes = _recipes(run, python_has_changed=bool(changed_file(run, definition.folder)))
+        self._chosen_kernels = definition.kernels
+        self._recipes: dict[int, Recipe] = {}
+        for each in runs:
+            self._recipes |= _recipes(each, python_has_changed=bool(changed_file(each, definition.folder)))
+        # The recipes go by their rows' ids, so those rows must live on.
+        self._runs = runs
         # By state, then by device, then by variant. A state that was measured twice counts as it was last.
         self._rows: dict[str, dict[tuple[Any, ...], dict[str, Row]]] = {}
-        for row in run.rows:
+        for row in (row for each in reversed(runs) for row in each.rows):
             state = _state_label({name: row.get(name) for name in run.axes})
             device = row.get("backend"), row.get("device"), row.get("device_id")
             self._rows.setdefault(state, {}).setdefault(device, {})[row.get("variant", "")] = row
@@ -60,8 +69,10 @@ class PreviousRevision:
             before, after = (texts.get(name, "").strip().splitlines() for texts in (old, new))
             hunks = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
             lines += (f"@@ {name} @@" if line.startswith("@@") else line for line in hunks)
-        if (more := len(lines) - _MOST_DIFF_LINES) > 0:
-            lines[_MOST_DIFF_LINES:] = [f"@@ and {more:,} more lines @@"]
+        lengths = itertools.accumulate(len(line) + 1 for line in lines)
+        kept = sum(length <= _MOST_DIFF_CHARACTERS for length in lengths)
+        if more := len(lines) - kept:
+            lines[kept:] = [f"@@ and {counted(more, 'more line')} @@"]
         return "\n".join(lines)
 
     def recipes_for(self, states: Sequence[Values]) -> dict[tuple[int, str], Mapping[str, Recipe | None]]:
@@ -79,7 +90,7 @@ class PreviousRevision:
             states, rows, results = zip(*group, strict=True)
             earlier = self._rows_like(states[0], rows[0])
             variants = {row["variant"]: bool(each.kernels) for row, each in zip(rows, results, strict=True)}
-            names = previous_names(earlier, variants)
+            names = previous_names(earlier, variants, self._chosen_kernels)
             found += (self._sides[id(earlier[names[name]])] if name in names else None for name in variants)
         return found
 
@@ -100,12 +111,28 @@ class PreviousRevision:
 
 
 def find_previous(current: RunRecord, definition: Definition) -> PreviousRevision | None:
-    """Return the latest run of another revision that worked, or else that of the `current` run's own."""
+    """Return the latest other revision that worked, or else the earlier runs of the `current` one."""
     folder, name, revision = definition.journal_folder, current.benchmark, current.revision
     others = read_runs(folder, name, lambda each: each != revision)
     own = (run for run in read_runs(folder, name, revision.__eq__) if run.started != current.started)
-    run = next(filter(_has_worked, itertools.chain(others, own)), None)
-    return PreviousRevision(run, current, definition) if run else None
+    candidates = filter(_has_worked, itertools.chain(others, own))
+    if (latest := next(candidates, None)) is None:
+        return None
+    runs = [latest]
+    # Its last run may have had fewer states, or with -k fewer kernels.
+    while len(runs) < _MOST_RUNS and _lacks_rows(runs, current, definition):
+        run = next(candidates, None)
+        if run is None or (run.revision, run.axes) != (latest.revision, latest.axes):
+            break
+        runs.append(run)
+    return PreviousRevision(runs, current, definition)
+
+
+def _lacks_rows(runs: Sequence[RunRecord], current: RunRecord, definition: Definition) -> bool:
+    if all(run.conditions.get("-k") != current.conditions.get("-k") for run in runs):
+        return True
+    known = {_state_label({name: row.get(name) for name in run.axes}) for run in runs for row in run.rows}
+    return any(_state_label(state) not in known for state in definition.space.states())
 
 
 def _has_worked(run: RunRecord) -> bool:

@@ -19,7 +19,7 @@ from nbbench._report.rows import completed
 from nbbench._report.summary import sections
 from nbbench._report.summary.document import Heading, Items, Paragraph, Part, to_markdown, to_page
 from nbbench._report.summary.grid import are_trusted
-from nbbench._results.comparison import matching_columns
+from nbbench._results.comparison import lost_coverage, matching_columns
 from nbbench._results.edits import Change
 from nbbench._results.formats.files import FilePath, write_text
 from nbbench._results.frame import keys_of, to_frame
@@ -58,6 +58,7 @@ def write_comparison_report(
         for key, is_trusted in zip(keys_of(new, names), are_trusted(new), strict=True)
     ]
     parts: list[Part] = [Paragraph(f"There is {withheld}." if withheld else "", "warn")]
+    parts += (Paragraph(f"The new file {loss}.", "warn") for loss in lost_coverage(reference, new))
     for name in compared["benchmark"].unique():
         places = [place for place, each in enumerate(new["benchmark"]) if each == name]
         rows, earlier = _own_axes(new.iloc[places]), _own_axes(reference[reference["benchmark"] == name])
@@ -70,9 +71,7 @@ def write_comparison_report(
         if places:
             own = [speedups[place] for place in places], [counts[place] for place in places]
             parts += sections.against_reference(rows, *own, functools.partial(_plot, rows, previous=earlier))
-            lacking = verdicts.total() - len(rows)
-            notes = [f"The new file lacks {counted(lacking, 'row')} of the reference."] if lacking else []
-            parts += sections.checks(rows, notes)
+            parts += sections.checks(rows)
     _write([*parts, Paragraph(f"Compared by nbbench {version()}.", "muted")], path)
 
 
@@ -95,6 +94,7 @@ def _section(measurements: Measurements) -> list[Part]:
     if previous:
         changes = measurements.changes(entries, rows)
         title = f"Against the previous {previous.noun}, {previous.revision}"
+        rows = sections.with_doubts_from(changes, rows)
         parts += sections.against_previous(rows, changes, edit_of(measurements, changes), title)
     return [*parts, *sections.checks(rows, measurements.notes)]
 

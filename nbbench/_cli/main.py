@@ -12,8 +12,7 @@ from nbbench._cli import doctor
 from nbbench._cli.run import report_doubts, run_file
 from nbbench._model.errors import InputError, NbbenchError
 from nbbench._model.installation import version
-from nbbench._model.text import counted
-from nbbench._results.comparison import compare_with_reasons
+from nbbench._results.comparison import compare_with_reasons, lost_coverage
 from nbbench._results.formats.files import load
 from nbbench._syntax.flags import Parser, add_shared_arguments
 
@@ -62,7 +61,7 @@ def _parser() -> Parser:
         "--threshold", type=float, default=0, metavar="PERCENT", help="tolerate this slow-down"
     )
     judge.add_argument(
-        "--strict", action="store_true", help="also fail on a weak, differs, disturbed or missing row"
+        "--strict", action="store_true", help="also fail on a doubtful row, or one that is tested less"
     )
     judge.add_argument("--report", metavar="FILE", help="write a summary: Markdown, or a page for .html")
     judge.set_defaults(command=_compare)
@@ -92,10 +91,9 @@ def _compare(arguments: argparse.Namespace) -> int:
     is_regression = (verdicts == "slower") & (compared["speedup"] * (1 + arguments.threshold / 100) < 1)
     has_failed = is_regression.any() or (verdicts == "failed").any()
     if arguments.strict:
-        # The new file's rows come first, and then those that only the reference has.
-        if missing := len(compared) - len(new):
-            print(f"nbbench: --strict: {arguments.new} lacks {counted(missing, 'row')}.", file=sys.stderr)
-        has_failed = report_doubts(new) or missing or withheld or has_failed
+        for loss in (losses := lost_coverage(reference, new)):
+            print(f"nbbench: --strict: {arguments.new} {loss}.", file=sys.stderr)
+        has_failed = report_doubts(new) or losses or withheld or has_failed
     return _FAILED if has_failed else 0
 
 

@@ -101,12 +101,17 @@ def is_unchanged(old: Recipe, new: Recipe) -> bool:
     return old.all_arrays == new.all_arrays and [a[1:] for a in old.arrays] == [a[1:] for a in new.arrays]
 
 
-def previous_names(old: Collection[str], launches_kernels: Mapping[str, bool]) -> dict[str, str]:
-    """Map each of a state's variants to its `old` name, if it has one. A lone kernel may be renamed."""
+def previous_names(
+    old: Collection[str], launches_kernels: Mapping[str, bool], chosen: Collection[str]
+) -> dict[str, str]:
+    """Map each of a state's variants to its `old` name, if it has one.
+
+    A lone kernel may be renamed, unless it is alone only because ``-k`` has `chosen` it.
+    """
     names = {name: name for name in launches_kernels if name in old}
     gone = [name for name in old if name not in names]
     added = [name for name in launches_kernels if name not in names]
-    if len(gone) == len(added) == 1 and not any(launches_kernels[name] for name in names):
+    if len(gone) == len(added) == 1 and not chosen and not any(launches_kernels[name] for name in names):
         names[added[0]] = gone[0]
     return names
 

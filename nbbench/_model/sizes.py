@@ -31,8 +31,11 @@ class Workload(NamedTuple):
 
     def is_unlike(self, other: "Workload") -> bool:
         """Tell whether the two are plainly different tasks, whose times say nothing about each other."""
-        stated = (self.items, other.items), (self.flops, other.flops)
-        return _differ_by_more_than_padding({self, other}) or any(a and b and a != b for a, b in stated)
+        return _differ_by_more_than_padding({self, other}) or self.is_stated_unlike(other)
+
+    def is_stated_unlike(self, other: "Workload") -> bool:
+        """Tell whether ``throughput`` says so."""
+        return any(a and b and a != b for a, b in [(self.items, other.items), (self.flops, other.flops)])
 
 
 def declared_sizes(state: Values, kernels: Iterable[KernelSource]) -> list[str]:

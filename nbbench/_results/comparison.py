@@ -57,8 +57,8 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
         - ``same``: the change is certainly below those bounds.
         - ``unclear``: the data do not decide, a side was skipped, the reference
           failed, the quicker side's check is ``weak`` or ``differs``, or the times
-          come from CPU emulation. Also, with a warning, if a side was disturbed, or
-          if one card model's clocks were over 3% apart.
+          come from CPU emulation. Also, with a warning, if a side was disturbed or
+          has under 5 samples, or if one card model's clocks were over 3% apart.
         - ``failed``: the row of `other` is ``wrong``, ``error`` or ``timeout``.
         - ``unmatched``: only one side has the row.
 
@@ -100,8 +100,26 @@ def compare_with_reasons(reference: pd.DataFrame, other: pd.DataFrame) -> tuple[
     return pd.DataFrame(columns | speedup_columns(list(judged.values()))), _withheld(pairs)
 
 
+def lost_coverage(reference: pd.DataFrame, other: pd.DataFrame) -> list[str]:
+    """Return a clause for each way in which `other` tests less than `reference`, such as "lacks 2 rows"."""
+    names = matching_columns(reference, other)
+    before, after = (
+        dict(zip(keys_of(df, names), keys_of(df, ["status", "check"]), strict=True))
+        for df in (reference, other)
+    )
+    pairs = [(before[key], after[key]) for key in before if key in after]
+    counts = {
+        "lacks {}": len(before) - len(pairs),
+        "skips {} that the reference ran": sum(old[0] == "ok" and new[0] == "skipped" for old, new in pairs),
+        "has no expect for {} that passed in the reference": sum(
+            old == ("ok", "passed") and new in (("ok", "none"), ("ok", "matches")) for old, new in pairs
+        ),
+    }
+    return [words.format(counted(count, "row")) for words, count in counts.items() if count]
+
+
 def _withheld(pairs: list[tuple[Outcome, Outcome]]) -> str:
-    """Say how many pairs of rows from two runs get no verdict because of the card's state, and why."""
+    """Say how many pairs of rows from two runs get no verdict because of how they were measured, and why."""
     reasons = list(filter(None, (reason_against_verdict(*pair, between_runs=True) for pair in pairs)))
     return f"no verdict on {counted(len(reasons), 'row')}, since {reasons[0]}" if reasons else ""
 

@@ -22,6 +22,9 @@ _RESOURCES = {
 }
 # Where an array lies can move a time by some percent, but not by this factor.
 _UNEXPLAINED = 1.15
+# Less precise arithmetic moves an output by less than this share of its size.
+_ANOTHER_ANSWER = 0.05
+_OTHER_WORK = "the amount of work has changed"
 
 
 class Side(NamedTuple):
@@ -123,13 +126,12 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
         change = change._replace(basis="stored", why_stored=pairing.reason)
     speedup = judge(before, after, drift)
     reason = reason_against_verdict(before, after, bool(drift))
-    if drift and old.recipe and new.recipe:
-        reason = reason or _reason_against_stored_row(old.recipe, new.recipe)
-    # Only an expectation can vouch for an output that the edit has changed.
+    if old.recipe and new.recipe:
+        reason = reason or _reason_against_comparing(old.recipe, new.recipe, is_stored=bool(drift))
+    if speedup.verdict == "faster":
+        reason = reason or _reason_against_faster(old, new, pairing)
     if pairing.output.check in DOUBTFUL_CHECKS and change.check != "passed":
         change = change._replace(check=Finding(change.check).with_worst_of(pairing.output).check)
-        if speedup.verdict == "faster":
-            reason = "the output has changed, and no expect has passed it"
     if speedup.verdict == "unclear" and not reason and (before.is_doubtful or after.is_doubtful):
         reason = "a check is weak or differs"
     if reason:
@@ -138,12 +140,27 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
     return change._replace(speedup=speedup, why_withheld=reason, can_be_averaged=not (reason or is_doubtful))
 
 
-def _reason_against_stored_row(old: Recipe, new: Recipe) -> str:
+def _reason_against_faster(old: Side, new: Side, pairing: Pairing) -> str:
+    """Say why the new code may be quicker only because it does less."""
+    output, check = pairing.output, new.row["check"]
+    if output.check in DOUBTFUL_CHECKS and check != "passed":
+        return "the output has changed, and no expect has passed it"
+    has_same_python = old.recipe and new.recipe and old.recipe.python == new.recipe.python
+    if output.check == "differs" and not has_same_python and not 0 < (output.error or 0) < _ANOTHER_ANSWER:
+        return "the output has changed, and so has the Python part that checks it"
+    if not pairing.estimate and check == output.check == "none":
+        return "it has no expect, and its output could not be compared with the previous one"
+    return ""
+
+
+def _reason_against_comparing(old: Recipe, new: Recipe, is_stored: bool) -> str:
+    if not is_stored:  # They ran on the same arrays, under the same options.
+        return _OTHER_WORK if old.workload.is_stated_unlike(new.workload) else ""
     if old.flush != new.flush:
         return f"--flush went from {old.flush} to {new.flush}"
     if old.on_host_clock != new.on_host_clock:
         return "host= has changed"
-    return "the amount of work has changed" if old.workload.is_unlike(new.workload) else ""
+    return _OTHER_WORK if old.workload.is_unlike(new.workload) else ""
 
 
 def _differences(old: Side, new: Side) -> list[str]:
@@ -162,10 +179,14 @@ def _differences(old: Side, new: Side) -> list[str]:
 
 
 def _of_launch(old: Launch, new: Launch) -> list[str]:
-    found = []
+    found = _arrow("template arguments", *map(_template_arguments, (old, new)))
     for label, before, after in zip(("grid", "block"), old.geometry, new.geometry, strict=False):
         found += _arrow(label, _extents(before), _extents(after))
     return found + _of_values(old.arguments, new.arguments)
+
+
+def _template_arguments(launch: Launch) -> str:
+    return launch.expression.partition("<")[2].removesuffix(">").strip() or "none"
 
 
 def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:

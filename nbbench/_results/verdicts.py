@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
-from nbbench._model.statistics import MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
+from nbbench._model.statistics import FEWEST_FOR_INTERVAL, MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
 from nbbench._results.frame import disturbances, figures_of, values_of
 
 _FAILED = Speedup(math.nan, math.nan, math.nan, "failed")
@@ -69,11 +69,14 @@ def judge_itself(baseline: Outcome) -> Speedup:
 
 
 def reason_against_verdict(reference: Outcome, other: Outcome, between_runs: bool) -> str:
-    """Say what in the card's state keeps two timed rows from a verdict, if anything does."""
+    """Say what in the measurement keeps two timed rows from a verdict, if anything does."""
     if not reference.status == other.status == "ok":
         return ""
     if reference.is_disturbed or other.is_disturbed:
         return "another process was using the GPU"
+    fewest = min(reference.estimate.samples, other.estimate.samples)
+    if 0 < fewest < FEWEST_FOR_INTERVAL and not other.is_emulated:
+        return f"a side has fewer than {FEWEST_FOR_INTERVAL} samples"
     # Two card models rightly differ in their clocks, and the variants of one state share their rounds.
     if between_runs and reference.device == other.device:
         lower, higher = sorted([reference.clock_hz, other.clock_hz])

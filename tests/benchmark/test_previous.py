@@ -228,6 +228,59 @@ def test_kernel_that_replaces_one_of_several_is_a_new_one(edit):
     assert bench.compare_previous().verdict[1] == "unmatched"
 
 
+def test_kernel_that_k_picks_is_compared_with_its_own_row_of_an_earlier_run(edit):
+    other = SCALE.replace("scale", "other")
+    edit((SCALE + other, SCALE_SETUP), options="-a n=256 -k other")
+    assert change(edit((SCALE + other, SCALE_SETUP), options="-a n=256 -k scale"))["verdict"] == "unmatched"
+    row = change(edit((SCALE + EDITED.replace("scale", "other"), SCALE_SETUP), options="-a n=256 -k other"))
+    assert (row["basis"], "it was" in row["changes"]) == ("paired", False)
+
+
+def test_states_that_the_last_run_left_out_come_from_the_run_before(edit):
+    for sizes in "[64,256]", "64":
+        edit((SCALE, SCALE_SETUP), options=f"-a n={sizes}")
+    bench = edit((EDITED, SCALE_SETUP), options="-a n=[64,256]")
+    assert bench.compare_previous().basis.tolist() == ["paired", "paired"]
+
+
+@pytest.mark.parametrize("returned", ["y", "float(y.sum())", "{'y': y}", "(None, [y])"])
+def test_what_a_function_returns_is_its_output(edit, returned):
+    python = (
+        "x = rand(n)\ndef f():\n    y = xp.empty(n, 'float32')\n"
+        f"    scale[cdiv(n, 64), 64](x, y, 2.0, n)\n    return {returned}\nvariant('f', f)"
+    )
+    assert change(edit((SCALE, python), (EDITED, python)))["check"] == "none"
+    row = change(edit((HALVED, python)))
+    assert (row["basis"], row["check"]) == ("paired", "differs")
+    assert "the returned result differ" in row["changes"]
+
+
+def test_array_without_an_expect_that_is_no_longer_written_is_named(edit):
+    one = SCALE.replace("int n", "int n, float* z")
+    both = one.replace("y[i] =", "z[i] = y[i] =")
+    python = SCALE_SETUP + "z = empty(n)"
+    assert "it no longer writes z" in change(edit((both, python), (one, python)))["changes"]
+
+
+def test_template_argument_is_among_the_changes(edit):
+    source = "template <int UNUSED>\n" + SCALE
+    bench = edit((source, SCALE_SETUP + "UNUSED = 8"), (source, SCALE_SETUP + "UNUSED = 2"))
+    assert "template arguments" not in change(bench)["changes"], "the code is the same"
+    source = source.replace("i < n", "i < n && a != UNUSED + 7")
+    bench = edit((source, SCALE_SETUP + "UNUSED = 8"), (source, SCALE_SETUP + "UNUSED = 2"))
+    assert "template arguments 8 → 2" in change(bench)["changes"]
+
+
+def test_report_counts_a_changed_output_among_the_checks_and_cuts_a_long_diff(edit):
+    comments = "".join(f"// {number} {'x' * 300}\n" for number in range(300))
+    edit((SCALE, UNCHECKED), (HALVED + comments, UNCHECKED)).report("r.md")
+    text = Path("r.md").read_text()
+    assert "Of 1 row, 1 differed" in text
+    assert "Its output is not that of the previous revision" in text
+    assert "more lines @@" in text
+    assert len(text) < 20_000
+
+
 def test_edit_that_breaks_or_mends_a_kernel_says_so(edit):
     other = SCALE.replace("scale", "other")
     bench = edit((SCALE + other, SCALE_SETUP), (HALVED + other, SCALE_SETUP))
@@ -317,6 +370,35 @@ def test_kernel_that_got_quicker_by_doing_less_is_not_faster(run_gpu_cell):
     assert row["speedup"] > 1.1
     assert (row["verdict"], row["check"]) == ("unclear", "differs")
     assert "no verdict on 1 row, since the output has changed" in shown(bench)
+
+
+@pytest.mark.parametrize("option", ["--no-previous", "--resume"])
+def test_unchecked_kernel_is_not_faster_than_a_stored_row(run_gpu_cell, option):
+    for source, options in (SCALE, ""), (HALVED, ""), (HALVED, option):
+        row = change(run_gpu_cell(cell(f"b -a n=2^24 {options}", source, UNCHECKED)))
+    assert (row["basis"], row["verdict"], row["speedup"] > 1.1) == ("stored", "unclear", True)
+    assert "its output could not be compared" in row["message"]
+
+
+def test_checked_kernel_is_faster_than_a_stored_row(run_gpu_cell):
+    for block in 32, 256:
+        bench = run_gpu_cell(cell("b -a n=2^24 --no-previous", SCALE, f"{SCALE_SETUP}block = {block}"))
+    assert (change(bench)["basis"], change(bench)["verdict"]) == ("stored", "faster")
+
+
+@pytest.mark.parametrize(
+    ("python", "reason"),
+    [
+        ("expect(lambda: y[:n], 2 * x[:n]); throughput(items=n)", "the amount of work has changed"),
+        ("expect(y, xp.where(xp.arange(len(x)) < n, 2 * x, 0))", "so has the Python part"),
+    ],
+)
+def test_less_work_on_the_same_arrays_is_not_faster(run_gpu_cell, python, reason):
+    for size in 24, 20:
+        arrays = f"x, y, a, n = randn(2**24), zeros(2**24), 2.0, 2**{size}\n"
+        row = change(run_gpu_cell(cell("b", SCALE, arrays + python)))
+    assert (row["basis"], row["check"], row["verdict"]) == ("paired", "passed", "unclear")
+    assert reason in row["message"]
 
 
 def test_smaller_problem_is_not_faster(run_gpu_cell):

@@ -165,12 +165,14 @@ def test_every_magic_of_a_notebook_is_found_and_sees_the_latest_variables():
         ({"v": "passed", "w": "weak"}, "is weak"),
         ({"v": "differs", "w": "none"}, "is differs"),
         ({"v": "passed"}, "lacks 1 row"),
+        ({"v": "passed", "w": "none"}, "has no expect for 1 row"),
+        ({"v": "passed", "w": ""}, "skips 1 row"),
     ],
 )
 def test_strict_compare_also_fails_on_a_doubtful_or_a_missing_row(new, words, capsys):
     for name, checks in (("old.csv", {"v": "passed", "w": "passed"}), ("new.csv", new)):
         rows = [
-            {"benchmark": "b", "variant": v, "status": "ok", "check": c, "time_s": 1}
+            {"benchmark": "b", "variant": v, "status": "ok" if c else "skipped", "check": c, "time_s": 1}
             for v, c in checks.items()
         ]
         write_csv(to_frame(rows, []), name)
@@ -211,7 +213,8 @@ def test_notebook_that_rewrites_a_file_between_benchmarks_runs_as_in_jupyter(rew
 
 
 @pytest.mark.parametrize(
-    ("change", "words"), [({"disturbed": True}, "another process"), ({"clock_hz": 1e9}, "MHz")]
+    ("change", "words"),
+    [({"disturbed": True}, "another process"), ({"clock_hz": 1e9}, "MHz"), ({"samples": 3}, "fewer than 5")],
 )
 def test_compare_says_why_it_gives_no_verdict_and_strict_fails(change, words, capsys):
     row = {

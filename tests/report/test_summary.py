@@ -84,7 +84,7 @@ def test_report_on_an_edit_has_the_device_the_versions_the_changes_and_the_diff(
     text = Path("r.md").read_text()
     for fact in bench.df.device[0], nbbench.__version__, *set(bench.history.revision), "a 2.0 → 3.0":
         assert fact in text
-    assert "Of 2 rows, 2 had no check." in text
+    assert "Of 2 rows, 2 differed from other outputs." in text
     assert "-x, y, a = randn(n), zeros(n), 2.0\n+x, y, a = randn(n), zeros(n), 3.0" in text
 
 
@@ -152,4 +152,8 @@ def test_compare_writes_a_report_also_when_it_finds_a_regression(name):
     assert main(["compare", "before.csv", "after.csv", "--report", name]) == 1
     text = Path(name).read_text()
     assert "50.0 µs (0.500× ▼)" in text
-    assert "The new file lacks 2 rows of the reference." in text
+    assert "The new file lacks 2 rows." in text
+
+
+def test_name_with_an_at_sign_notifies_nobody():
+    assert "@octocat" not in results(frame(["a@b", "@octocat"], n=[1]))

@@ -157,9 +157,10 @@ def test_empty_runs_give_empty_answers():
 def test_a_change_is_told_in_one_sentence(row):
     before = frame(*(row("tiled", 131e-6, n=n) for n in range(6)))
     after = frame(*(row("tiled", 100e-6 if n else 131e-6, n=n, revision="r2") for n in range(6)))
-    assert describe_change(before, after) == (
+    assert describe_change(before.assign(check="passed"), after.assign(check="passed")) == (
         "tiled: 1.31x faster than the previous revision on 5 of 6 sizes, same on 1"
     )
+    assert "no verdict on 5 rows, since it has no expect" in describe_change(before, after)
 
 
 def test_the_sentence_tells_what_broke_what_was_mended_and_what_stayed(row):
@@ -194,8 +195,8 @@ def test_best_takes_a_doubtful_row_only_where_no_other_is_left(row, doubt):
 
 
 def test_edit_that_loses_accuracy_says_so_beside_its_speed_up(row):
-    before = to_frame([row(time=2e-4, check_error=1e-7)], [])
-    after = to_frame([row(time=1e-4, check_error=6e-6, revision="r2")], [])
+    before = to_frame([row(time=2e-4, check="passed", check_error=1e-7)], [])
+    after = to_frame([row(time=1e-4, check="passed", check_error=6e-6, revision="r2")], [])
     assert describe_change(before, after) == "k: 2.00x faster than the previous revision\n  k: 60x the error"
 
 

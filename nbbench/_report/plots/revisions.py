@@ -7,6 +7,7 @@ import pandas as pd
 from nbbench._model.errors import InputError
 from nbbench._model.schema import axis_names
 from nbbench._model.sizes import size_axes
+from nbbench._model.text import counted
 from nbbench._report.rows import REVISION_NUMBER, axis_values, state_label
 from nbbench._results.frame import keys_of, values_of
 
@@ -32,6 +33,12 @@ def by_revision(history: pd.DataFrame, known_sizes: Mapping[str, bool]) -> tuple
     rows = rows.drop_duplicates([REVISION_NUMBER, "variant", *axes, "device", "device_id"], keep="last")
     held = {name: values_of(latest, name)[0] for name in sizes if latest[name].nunique() == 1}
     notes = [f"Only {state_label(held)} is shown."] if held else []
+    if timed["revision"].iloc[-1] != history["revision"].iloc[-1]:
+        notes.append("The latest revision has no time, so the plot ends before it.")
+    if left_out := numbers.iloc[-1] - rows[REVISION_NUMBER].nunique():
+        notes.append(f"Left out: {counted(left_out, 'revision')} with other states.")
+    if (rows["check"] == "none").any():
+        notes.append("Without an expect, a step down may come from doing less.")
     return rows[_columns(history, list(values))].reset_index(drop=True), notes
 
 

@@ -17,12 +17,13 @@ from nbbench._results.edits import Change
 
 _MARKS = "▲ faster, ▼ slower, = the same, ? unclear"
 _LONGEST_MESSAGE = 400
+_CHANGED = "Its output is not that of the previous revision."
 _CHECK_WORDS = {
     "passed": "{} passed",
     "matches": "{} matched other kernels, with no reference",
     "none": "{} had no check",
     "weak": "{} had a weak check",
-    "differs": "{} differed from other kernels",
+    "differs": "{} differed from other outputs",
 }
 
 
@@ -42,15 +43,23 @@ def results(rows: pd.DataFrame, plot: Callable[[], str]) -> list[Part]:
     return [caption, *grid(rows, speedups, counts), Plot(plot)]
 
 
+def with_doubts_from(changes: Sequence[Change], rows: pd.DataFrame) -> pd.DataFrame:
+    """Give the rows whose output the edit has changed their doubtful check, and a message."""
+    messages = [
+        each.row["message"] if each.check == each.row["check"] else f"{_CHANGED} {each.row['message']}"
+        for each in changes
+    ]
+    return rows.assign(check=[each.check for each in changes], message=messages)
+
+
 def against_previous(rows: pd.DataFrame, changes: Sequence[Change], edit: Edit, title: str) -> list[Part]:
     """Show what the last edit did, if there was one."""
     if not edit.sentence:
         return []
     parts: list[Part] = [Heading(title, 3), Paragraph(f"{edit.sentence}.")]
     if edit.speedups:
-        checked = rows.assign(check=[change.check for change in changes])
         counts = [change.can_be_averaged for change in changes]
-        parts += [_caption(rows, "the previous code"), *grid(checked, edit.speedups, counts)]
+        parts += [_caption(rows, "the previous code"), *grid(rows, edit.speedups, counts)]
     return [*parts, Items(edit.details), Diff(edit.diff)]
 
 

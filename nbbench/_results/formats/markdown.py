@@ -30,7 +30,8 @@ _DETAILS = (
 )
 # An underscore inside a word is plain text already.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
-_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# GitHub would notify the user @name, even behind a backslash.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
 
 
 def markdown(df: pd.DataFrame) -> str:

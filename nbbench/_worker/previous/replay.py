@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -87,15 +88,16 @@ class Replay:
             else:
                 bound.run()
 
-        def run() -> None:
+        def run() -> Any:
             launched.clear()
             self._plan.launch_watcher = launch
             try:
-                new.timed.run()
+                returned = new.timed.run()
             finally:
                 self._plan.launch_watcher = None
             # It may replay a graph that it has captured, and that holds the new kernels.
             self.has_strayed |= launched != self._kernels.keys()
+            return returned
 
         for expression, bound in new.launches.items():
             if bound.kernel.compiled.parameter_codes != self._kernels[expression].compiled.parameter_codes:

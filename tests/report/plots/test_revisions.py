@@ -38,3 +38,12 @@ def test_benchmark_draws_its_journal(run_cpu_cell):
         bench = run_cpu_cell(cell("b -a n=[64,128]", comment + SCALE, SCALE_SETUP))
     times = line(bench.plot(kind="revisions").axes[0], "scale").get_ydata()
     assert list(times) == list(bench.history.query("n == 128").time_s)
+
+
+def test_notes_name_what_is_left_out_and_what_is_unchecked():
+    rows = pd.concat([history(("a", 9), n=[1000]), history(("b", 9), ("c", 1), n=[10])], ignore_index=True)
+    rows.loc[2, ["status", "time_s"]] = "error", float("nan")
+    notes = " ".join(texts(nbbench.plot(rows.assign(check="none"), kind="revisions"))).replace("\n", " ")
+    assert "The latest revision has no time" in notes
+    assert "Left out: 1 revision with other states" in notes
+    assert "may come from doing less" in notes

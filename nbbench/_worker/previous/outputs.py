@@ -1,0 +1,90 @@
+"""Run a variant and its previous code on the same inputs, and say how their outputs differ."""
+
+import contextlib
+from collections.abc import Mapping
+from numbers import Number
+from time import perf_counter
+from typing import Any
+
+from nbbench._model.findings import Finding
+from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.views import is_array
+from nbbench._worker.checks.reference import Reference
+from nbbench._worker.plan import Plan, Variant
+
+_RETURNED = "the returned result"
+
+
+def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Finding:
+    """Give `old` its checked run, which also records what it changes, and compare `new` with that."""
+    old.changes, returned = _run(plan, old)
+    written = [each for each in old.changes | new.changes if each.origin != "variable"]
+    # Where expectations say what the results are, any other written array may be scratch space.
+    targets = [plan.buffers.holder_of(each.target) for each in plan.expectations_for(new)]
+    outputs = [each for each in written if each in targets] if targets else written
+    copies = {
+        each: Reference(each.memory, each.copy(), each.shape)
+        for each in outputs
+        if each.latest_checksums != new.output_checksums.get(each, each.checksums)
+    }
+    results = [] if targets else _copies_of_results(plan, returned)
+    worst = Finding("matches") if outputs or results else Finding()
+    if copies or results:
+        _, returned = _run(plan, new)
+    for buffer, copy in copies.items():
+        found = copy.judge(buffer.region, buffer.shape, buffer.label)
+        worst = _worded(buffer.label, found).with_worst_of(worst)
+    if results:
+        worst = _compare_results(results, _copies_of_results(plan, returned)).with_worst_of(worst)
+    if dropped := [each.label for each in written if each not in outputs and each not in new.changes]:
+        remark = f"it no longer writes {' or '.join(dropped)}"
+        worst = worst._replace(message=", ".join(filter(None, [worst.message, remark])))
+    return worst
+
+
+def _run(plan: Plan, variant: Variant) -> tuple[dict[Buffer, int], Any]:
+    """Return what it changed and what it returned."""
+    plan.supervisor.running(variant.name, plan.hang_timeout)
+    plan.buffers.restore()
+    plan.reset(variant)
+    plan.backend.synchronize()
+    # A new array could otherwise inherit the other side's answer from a memory pool.
+    with contextlib.nullcontext() if variant.timed.is_kernel else plan.backend.poisoning_new_arrays():
+        start = perf_counter()
+        returned = variant.timed.run()
+        plan.backend.synchronize()
+        variant.duration = perf_counter() - start
+    return plan.buffers.changed_by(variant), returned
+
+
+def _copies_of_results(plan: Plan, returned: Any) -> list[Reference]:
+    """Copy the numbers and the new arrays that a function has returned."""
+    if isinstance(returned, Mapping):
+        returned = list(returned.values())
+    if isinstance(returned, tuple | list):
+        return [copy for each in returned for copy in _copies_of_results(plan, each)]
+    if isinstance(returned, Number) or (is_array(returned) and not plan.buffers.holder_of(returned)):
+        return [Reference(plan.buffers.memory, *plan.buffers.region(returned, as_copy=True))]
+    return []
+
+
+def _compare_results(old: list[Reference], new: list[Reference]) -> Finding:
+    if [each.shape for each in old] != [each.shape for each in new]:
+        return Finding("differs", f"{_RETURNED} has another shape")
+    worst = Finding()
+    for before, after in zip(old, new, strict=True):
+        worst = _worded(_RETURNED, before.judge(after.values, after.shape, _RETURNED)).with_worst_of(worst)
+    return worst
+
+
+def _worded(label: str, found: Finding) -> Finding:
+    error = found.error or 0.0
+    if found.check == "failed":
+        size = f", by {error:.1e} of their size" if error > 0 else ""
+        return Finding("differs", f"the values in {label} differ{size}", found.error)
+    if not error > 0:
+        return Finding("matches")
+    moved = f"the values in {label} move by {error:.1e} of their size"
+    if found.check == "weak":
+        return Finding("weak", f"{moved}, as a wrong answer's might", error)
+    return Finding("matches", f"{moved}, within the tolerance", error)

@@ -1,4 +1,7 @@
-"""How often verdicts and intervals are right on a real GPU. Usage: python benchmarks/verdicts.py [WORKERS]"""
+"""How often intervals hold, and verdicts on host work are right.
+
+Usage: python benchmarks/verdicts.py [WORKERS]
+"""
 
 import sys
 
@@ -7,34 +10,23 @@ import pandas as pd
 import nbbench
 
 TRIALS = 200
-TWINS = """
-__device__ void wait(long long cycles) {
+SPIN = """
+__global__ void spin(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) {}
 }
-__global__ void first(long long cycles) { wait(cycles); }
-__global__ void second(long long other_cycles) { wait(other_cycles); }
 """
 SAXPY = """
-__global__ void NAME(float a, const float* x, float* y, int n) {
+__global__ void saxpy(float a, const float* x, float* y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) y[i] = a * x[i] + y[i];
 }
 """
-SAXPY_TWINS = SAXPY.replace("NAME", "first") + SAXPY.replace("NAME", "second")
 QUICK = {"no_batch": True, "no_journal": True}
-
-
-def verdicts(label, source, **variables):
-    axes = {"_trial": range(TRIALS)}
-    bench = nbbench.Benchmark(label, source, axes, lambda state: state.bind(**variables), **QUICK)
-    df = bench.run()
-    counts = bench.compare().verdict.value_counts().to_dict()
-    print(f"{label} ({df.time_s.median() * 1e6:.1f} µs): {counts}")
 
 
 def on_the_host(state):
     values = state.np.ones(state["cycles"] + 1000)
-    state.variant("launch", state.kernels["first"][1, 1], host=True)
+    state.variant("launch", state.kernels["spin"][1, 1], host=True)
     state.variant("NumPy", values.sum, host=True)
 
 
@@ -57,9 +49,9 @@ def coverage(workers):
         axes = {"n": [2**12, 2**16, 2**20, 2**22, 2**24, 2**26]}
         runs.append(nbbench.Benchmark("saxpy", SAXPY, axes, **QUICK).run())
         spins = {"cycles": [0, 19_800, 198_000], "block": 1, "grid": 1}
-        runs.append(nbbench.Benchmark("spin", TWINS, spins, kernels="first", **QUICK).run())
+        runs.append(nbbench.Benchmark("spin", SPIN, spins, **QUICK).run())
         sizes = {"cycles": [0, 200_000, 2_000_000]}
-        runs.append(nbbench.Benchmark("host", TWINS, sizes, on_the_host, timeout=0.05, **QUICK).run())
+        runs.append(nbbench.Benchmark("host", SPIN, sizes, on_the_host, timeout=0.05, **QUICK).run())
     df = pd.concat(runs, ignore_index=True)
     df["case"] = df.benchmark + " " + df.variant + " " + df.n.fillna(df.cycles).astype(int).astype(str)
     long_run = df.groupby("case").time_s.transform("mean")
@@ -78,14 +70,7 @@ def coverage(workers):
 
 
 def main():
-    device = nbbench.devices()[0]
-    print(device.name)
-    for microseconds, slowdown in ((5, 1), (100, 1), (100, 1.02)):
-        cycles = int(device.clock_hz * microseconds * 1e-6)
-        label = f"spin, second x {slowdown}"
-        verdicts(label, TWINS, cycles=cycles, other_cycles=int(cycles * slowdown), grid=1, block=1)
-    for n in (2**20, 25 * 2**20):
-        verdicts("identical saxpy", SAXPY_TWINS, n=n)
+    print(nbbench.devices()[0].name)
     for size, other_size in ((200_000, 200_000), (2_000_000, 2_000_000), (200_000, 300_000)):
         host_verdicts(size, other_size)
     coverage(int(sys.argv[1]) if sys.argv[1:] else 20)

@@ -191,8 +191,6 @@ class Timed:
 
     run: Action
     prepare: Action | None = None
-    # Whether `prepare` runs code of the user's.
-    has_own_reset: bool = False
     is_kernel: bool = False
     on_host_clock: bool = False
     synchronises: bool = False

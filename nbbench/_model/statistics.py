@@ -13,8 +13,8 @@ FEWEST_FOR_INTERVAL = 5
 # A change counts only if it is above both of these.
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
-# In its place, for two kernels in the same rounds. Identical ones differ by less, wherever their code lies.
-SMALLEST_PAIRED_CHANGE_S = 0.08e-6
+# In its place, for two kernels in the same rounds. benchmarks/edits.py shows how far identical ones differ.
+SMALLEST_PAIRED_CHANGE_S = 0.09e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
 _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6

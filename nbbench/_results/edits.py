@@ -106,11 +106,13 @@ def _message(change: Change) -> str:
 
 
 def _unchanged(change: Change, old: Recipe, new: Recipe) -> Change:
-    """Say "same", unless a function's times belie that. It may depend on what nbbench cannot see."""
+    """Say "same", unless it was timed in another way, or a function's times belie that."""
     stored = change.speedup
     has_moved = stored.speedup_low > _UNEXPLAINED or stored.speedup_high < 1 / _UNEXPLAINED
-    if new.depends_on_python and old.flush == new.flush and has_moved and change.row["backend"] != "cpu":
-        reason = "its time has changed, but nothing that nbbench can see has"
+    reason = _flush_change(old, new)
+    if new.depends_on_python and has_moved:
+        reason = reason or "its time has changed, but nothing that nbbench can see has"
+    if reason and change.row["backend"] != "cpu":
         return change._replace(
             speedup=stored._replace(verdict="unclear"), basis="stored", why_withheld=reason
         )
@@ -156,11 +158,15 @@ def _reason_against_faster(old: Side, new: Side, pairing: Pairing) -> str:
 def _reason_against_comparing(old: Recipe, new: Recipe, is_stored: bool) -> str:
     if not is_stored:  # They ran on the same arrays, under the same options.
         return _OTHER_WORK if old.workload.is_stated_unlike(new.workload) else ""
-    if old.flush != new.flush:
-        return f"--flush went from {old.flush} to {new.flush}"
+    if reason := _flush_change(old, new):
+        return reason
     if old.on_host_clock != new.on_host_clock:
         return "host= has changed"
     return _OTHER_WORK if old.workload.is_unlike(new.workload) else ""
+
+
+def _flush_change(old: Recipe, new: Recipe) -> str:
+    return f"--flush went from {old.flush} to {new.flush}" if old.flush != new.flush else ""
 
 
 def _differences(old: Side, new: Side) -> list[str]:

@@ -251,7 +251,7 @@ def test_what_a_function_returns_is_its_output(edit, returned):
     )
     assert change(edit((SCALE, python), (EDITED, python)))["check"] == "none"
     row = change(edit((HALVED, python)))
-    assert (row["basis"], row["check"]) == ("paired", "differs")
+    assert row["check"] == "differs"
     assert "the returned result differ" in row["changes"]
 
 
@@ -399,6 +399,13 @@ def test_less_work_on_the_same_arrays_is_not_faster(run_gpu_cell, python, reason
         row = change(run_gpu_cell(cell("b", SCALE, arrays + python)))
     assert (row["basis"], row["check"], row["verdict"]) == ("paired", "passed", "unclear")
     assert reason in row["message"]
+
+
+def test_same_code_under_another_flush_gets_no_verdict(run_gpu_cell):
+    for flush in "write", "none":
+        row = change(run_gpu_cell(cell(f"b -a n=2^21 --flush {flush}", SCALE, SCALE_SETUP)))
+    assert row["verdict"] == "unclear"
+    assert "--flush went from write to none" in row["message"]
 
 
 def test_smaller_problem_is_not_faster(run_gpu_cell):

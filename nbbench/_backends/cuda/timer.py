@@ -24,7 +24,7 @@ _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
 _CLOCK_READING_S = 0.25e-3
-_RECENT_S = 0.01
+_RECENT_S = 0.025
 _TICK_READINGS = 200
 _LONGEST_TICK_SPIN_S = 4e-6
 
@@ -155,16 +155,13 @@ class EventTimer:
         return seconds_between(self._start, self._stop)
 
     def _prepare(self, timed: Timed, flush: str) -> None:
-        # Unpinning waits for the stream, so it comes first. Only the user's code could pin lines again.
-        if flush != "none":
-            self._unpin_l2()
         if timed.prepare:
             timed.prepare()
-        if flush != "none" and timed.has_own_reset:
-            self._unpin_l2()
         self._flush(flush)
 
     def _flush(self, mode: str) -> None:
+        if mode != "none":
+            self._unpin_l2()
         if mode == "write":
             runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
         elif mode == "read":

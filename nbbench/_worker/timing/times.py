@@ -60,7 +60,6 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
 def _run_untimed(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
-    variant.timed.has_own_reset = callable(variant.reset)
     if not variant.timed.is_kernel:
         plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
         timer.probe(variant.timed)

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 FEWEST_FOR_INTERVAL = 5
-# A change counts only if it is above both of these.
+# A change counts only if it is above both of these. Even in the same rounds, identical kernels
+# come that far apart on some cards, as benchmarks/edits.py shows.
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
-# In its place, for two kernels in the same rounds. benchmarks/edits.py shows how far identical ones differ.
-SMALLEST_PAIRED_CHANGE_S = 0.09e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
 _PLACEMENT_ERROR = 0.0025
 _PLACEMENT_ERROR_S = 0.13e-6
@@ -22,10 +21,8 @@ _PLACEMENT_ERROR_S = 0.13e-6
 _HOST_ERROR_S = 2e-6
 _HOST_WORK_ERROR = 0.65
 # What is left of those two shares between variants in the same rounds.
-_PAIRED_PLACEMENT_ERROR = 0.00125
+_PAIRED_PLACEMENT_SHARE = 0.5
 _PAIRED_HOST_WORK_ERROR = 0.05
-# Fewer samples may by chance all come from one of two peaks, and then hide how much they vary.
-_FEWEST_FOR_FINE_VERDICT = 20
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
@@ -85,10 +82,10 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
 
 def with_placement_error(own: Estimate) -> Estimate:
     """Widen the interval of a time from the host's clock, from which nothing is subtracted."""
-    hidden = _PLACEMENT_ERROR_S / 2 if own.samples < _FEWEST_FOR_FINE_VERDICT else 0.0
+    fixed = placement_margin(own.time)
     return own._replace(
-        margin=math.hypot(own.margin, placement_margin(own.time)),
-        paired_margin=math.hypot(own.margin, _PAIRED_PLACEMENT_ERROR * own.time, hidden),
+        margin=math.hypot(own.margin, fixed),
+        paired_margin=math.hypot(own.margin, _PAIRED_PLACEMENT_SHARE * fixed),
     )
 
 
@@ -153,22 +150,19 @@ def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tup
     sides = reference, other
     if drift:
         errors = [drift, *(_strict_error(each, each.margin) for each in sides)]
-        least_change = SMALLEST_CHANGE_S
     elif any(math.isnan(each.paired_margin) for each in sides):
         errors = [_strict_error(each, _margin_within_worker(each)) for each in sides]
-        least_change = SMALLEST_CHANGE_S
     else:
         # An error that both times share leaves their difference alone, but still moves their ratio.
         shared = _STRICTER * _PLACEMENT_ERROR_S * (1 / reference.time - 1 / other.time)
         errors = [shared, *(_strict_error(each, each.paired_margin) for each in sides)]
-        least_change = SMALLEST_PAIRED_CHANGE_S
-    return math.hypot(*errors), 1 + max(SMALLEST_CHANGE, least_change / min(reference.time, other.time))
+    return math.hypot(*errors), 1 + max(SMALLEST_CHANGE, SMALLEST_CHANGE_S / min(reference.time, other.time))
 
 
 def _margin_within_worker(estimate: Estimate) -> float:
-    """Take half of the fixed part out, for rows that share their worker but perhaps not their rounds."""
+    """Stand in for the paired margin of rows that share their worker, but perhaps not their rounds."""
     fixed = min(placement_margin(estimate.time), estimate.margin)
-    return math.sqrt(estimate.margin**2 - 0.75 * fixed**2)
+    return math.sqrt(estimate.margin**2 - (1 - _PAIRED_PLACEMENT_SHARE**2) * fixed**2)
 
 
 def _strict_error(estimate: Estimate, margin: float) -> float:

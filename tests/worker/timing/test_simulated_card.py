@@ -10,7 +10,7 @@ import pytest
 from nbbench._backends.protocol import Round, Timed, Watch
 from nbbench._model.options import Options
 from nbbench._model.schema import Device
-from nbbench._model.statistics import SMALLEST_PAIRED_CHANGE_S, speedup, tick_of
+from nbbench._model.statistics import SMALLEST_CHANGE_S, speedup, tick_of
 from nbbench._worker.plan import Variant
 from nbbench._worker.timing.sampling import Sampler
 
@@ -110,9 +110,14 @@ def test_sampling_goes_on_until_identical_kernels_are_the_same(time):
     assert verdicts["same"] >= 190
 
 
-@pytest.mark.parametrize(("time", "factor"), [(3e-6, 1.04), (100e-6, 1.015)])
+@pytest.mark.parametrize(("time", "factor"), [(3e-6, 1.08), (100e-6, 1.015)])
 def test_sampling_goes_on_until_a_small_change_is_found(time, factor):
     assert paired_verdicts(Card(FINE), time, time * factor)["slower"] >= 190
+
+
+def test_step_of_a_cards_own_is_no_change():
+    verdicts = paired_verdicts(Card(FINE), 3e-6, 3.15e-6)
+    assert verdicts["faster"] + verdicts["slower"] <= 2
 
 
 def test_looking_again_and_again_finds_no_change_on_a_coarse_timer():
@@ -125,10 +130,10 @@ def test_sampling_for_a_verdict_has_limits():
         return [len(each.samples) for each in sampled(Card(FINE), time, other_time, paired=True, **options)]
 
     assert counts(3e-6, 30e-6) == [10, 10]
-    on_the_line = counts(3e-6, 3e-6 + SMALLEST_PAIRED_CHANGE_S)
+    on_the_line = counts(3e-6, 3e-6 + SMALLEST_CHANGE_S)
     assert 100 < on_the_line[0] == on_the_line[1] <= 200
     assert max(counts(5e-3, 5.05e-3)) == 10
-    assert counts(3e-6, 3.08e-6, stopping_criterion="sample-count", target_samples=12) == [12, 12]
+    assert counts(3e-6, 3.2e-6, stopping_criterion="sample-count", target_samples=12) == [12, 12]
 
 
 def test_coarse_ticks_still_show_a_change_of_less_than_one():

@@ -16,21 +16,22 @@ from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.listing import first_specialisation, listing
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.reports import write_report
+from nbbench._benchmark.tuning_summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, state_key
-from nbbench._model.ctype import CType
 from nbbench._model.errors import InputError
 from nbbench._model.job import Setup
 from nbbench._model.options import Options
 from nbbench._model.program import CELL, SourceFile
-from nbbench._model.sizes import size_axes
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
-from nbbench._results import comparison
+from nbbench._model.tuning import tuning_of
+from nbbench._results import comparison, ranking
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
+from nbbench._results.verdicts import speedup_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,6 +67,12 @@ class Benchmark:
         Axes that step together.
     where : str or callable, or several
         Keeps the states that pass: an expression of the axes, or a function of their mapping.
+    tune : sequence of str
+        Search these axes instead of sweeping them, once for each combination of the others.
+    budget : int or str, optional
+        The states for each search (200), or a time for all, such as ``"60s"``.
+    objective : str, optional
+        The column that a search optimises (``"time_s"``).
     kernels : sequence of str
         Time only these.
     include_dirs, flags : sequence
@@ -95,6 +102,9 @@ class Benchmark:
         macros: Mapping[str, Any] | None = None,
         zip: Sequence[str] | Sequence[Sequence[str]] = (),
         where: Condition | Sequence[Condition] = (),
+        tune: Sequence[str] = (),
+        budget: int | str | None = None,
+        objective: str | None = None,
         kernels: Sequence[str] = (),
         include_dirs: Sequence[FilePath] = (),
         flags: Sequence[str] = (),
@@ -124,6 +134,7 @@ class Benchmark:
             flags=_several(flags),
             kernels=_several(kernels),
             options=Options().updated(options),
+            tuning=tuning_of(_several(tune), budget, objective),
             devices=_device_choice(devices),
             cluster=cluster,
         )
@@ -167,6 +178,8 @@ class Benchmark:
         the device has changed, `df` starts afresh, and the old rows stay in `history`. A sweep that
         a slider started is stopped first, and one that another thread's ``run`` started is waited for.
 
+        In a search, ``budget=`` gives it more states in all, or more time.
+
         Raises
         ------
         Interrupted
@@ -174,11 +187,14 @@ class Benchmark:
         CompileError, InputError
             If no state compiles and binds. Any other failure is a row.
         """
+        space, budget = self._controller.space, None
+        if "budget" in axes and "budget" not in space.names:
+            tuning = tuning_of((), axes.pop("budget"), None, self._controller.definition.tuning)
+            budget = tuning.budget if tuning else None
         # An iterator can be read only once.
-        space = self._controller.space
         axes = {name: space.axis(name).with_values(values).values for name, values in axes.items()}
         with deferred_interrupts():
-            self._controller.start(axes).join()
+            self._controller.start(axes, budget=budget).join()
         return self._controller.rows(axes)
 
     def show(self, *, static: bool = False) -> None:
@@ -188,11 +204,18 @@ class Benchmark:
         display.show(self, static=static)
 
     def plot(self, x: str | None = None, y: str | None = None, kind: str | None = None) -> "Figure":
-        """Return a figure of `df`. The arguments are those of `nbbench.plot`."""
+        """Return a figure of `df`. The arguments are those of `nbbench.plot`.
+
+        Without any, a search shows its best figure so far against the states that it has tried.
+        """
         # Imported late, so that a script that draws nothing never loads matplotlib.
         from nbbench._report.plots.plot import draw
 
         measurements = self._controller.measurements
+        if measurements.tuning and x is y is kind is None:
+            return progress_plot(measurements, measurements.tuning)
+        if measurements.tuning and "speedup" in (y, kind):
+            raise InputError("A search times its baseline only once. For speed-ups, see top() or compare().")
         return draw(
             self.history if kind == "revisions" else measurements.frame(),
             x,
@@ -209,7 +232,7 @@ class Benchmark:
         Beside them stand the row's ``check``, and its ``message``, which says if it is much less accurate.
         """
         df = self.df
-        compared = comparison.against_baseline(df).join(df[["check", "message"]])
+        compared = self._against_baseline(df).join(df[["check", "message"]])
         return compared.loc[~df["baseline"]].reset_index(drop=True)
 
     def compare_previous(self) -> pd.DataFrame:
@@ -233,13 +256,23 @@ class Benchmark:
         """Return the fastest ``ok`` row for each value of `by`: by default, each size and each type.
 
         A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left.
+        A search gives its best row by the objective, which is never the declared baseline's.
         """
         measurements = self._controller.measurements
-        if by is None:
-            axes = {axis.name: axis.values for axis in measurements.space.axes}
-            types = [name for name, values in axes.items() if isinstance(values[0], CType)]
-            by = [*size_axes(axes, measurements.known_sizes()), *types]
-        return comparison.best(measurements.frame(), list(map(str, _several(by))))
+        names = measurements.task_axes() if by is None else list(map(str, _several(by)))
+        return ranking.best(measurements.frame(), names, measurements.tuning or ranking.BY_TIME)
+
+    def top(self, n: int = 10) -> pd.DataFrame:
+        """Return the `n` best rows of each search, or without one, of each size and each type.
+
+        ``ratio_to_best`` is a row's objective over the winner's, and ``tied`` says that it may be as good.
+        ``speedup`` is the baseline's time over its own.
+        """
+        if not (is_integer(n) and n > 0):
+            raise InputError(f"top needs a whole number above 0, but got {n!r}.")
+        measurements, df = self._controller.measurements, self.df
+        speedups = self._against_baseline(df)["speedup"].tolist()
+        return ranking.top(df, measurements.task_axes(), measurements.tuning or ranking.BY_TIME, n, speedups)
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
         """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation."""
@@ -276,6 +309,13 @@ class Benchmark:
     def __repr__(self) -> str:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
+
+    def _against_baseline(self, df: pd.DataFrame) -> pd.DataFrame:
+        measurements = self._controller.measurements
+        if not measurements.tuning:
+            return comparison.against_baseline(df)
+        judged = ranking.against_searches_baseline(df, measurements.task_axes())
+        return df[comparison.matching_columns(df)].assign(**speedup_columns(judged))
 
     def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:
         state, expression = first_specialisation(self._controller.measurements, kernel, axes)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
 from nbbench._model.findings import Finding
-from nbbench._model.space import Space
 
 if TYPE_CHECKING:
     from nbbench._benchmark.measurements import Entry
@@ -19,14 +18,16 @@ _Member = tuple[int, StateDigest]
 
 
 class Consensus:
-    """Looks along each axis, with the others held still. `findings` are by the entries' numbers."""
+    """Looks along each group of axes, with the others held still. `findings` are by the entries' numbers."""
 
-    def __init__(self, entries: Sequence["Entry"], space: Space, tuning_axes: Collection[str]) -> None:
+    def __init__(
+        self, entries: Sequence["Entry"], groups: Sequence[Sequence[str]], tuning_axes: Collection[str]
+    ) -> None:
         self.findings: dict[int, Finding] = {}
         # The axes along which outputs differ without a majority.
         self.undecided: list[str] = []
         self._entries = entries
-        for axes in space.groups:
+        for axes in groups:
             for line in self._lines(axes):
                 changes_launch = len({digest.launch_shapes for _, digest in line}) > 1
                 if changes_launch or any(name in tuning_axes for name in axes):

@@ -8,20 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nbbench._benchmark.definition import Definition, Revision
+from nbbench._benchmark.definition import Definition, Revision, new_job_id
 from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.recorder import Recorder, benchmarks_in_hooks
+from nbbench._benchmark.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
-from nbbench._engine.placement import Placement, chosen_backend, place
+from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool
 from nbbench._model.errors import InputError
-from nbbench._model.job import Job, Stopped
+from nbbench._model.job import Job, StateResult
 from nbbench._model.library_settings import per_thread
+from nbbench._model.schema import Device
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
+from nbbench._model.tuning import Budget
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
+from nbbench._tuning.strategy import propose
 
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark
@@ -38,7 +42,7 @@ class Controller:
     ) -> None:
         if name is not None and not (isinstance(name, str) and name):
             raise InputError(f"A benchmark's name must be text, but got {name!r}.")
-        if not definition.space.states():
+        if not _has_states(definition):
             raise InputError("No combination of the axes passes --where.")
         self.benchmark = benchmark
         self.definition = definition
@@ -55,10 +59,18 @@ class Controller:
         """The declared axes."""
         return self.definition.space
 
-    def start(self, axes: Mapping[str, Any], *, again: bool = False, in_background: bool = False) -> Sweep:
+    def start(
+        self,
+        axes: Mapping[str, Any],
+        *,
+        again: bool = False,
+        in_background: bool = False,
+        budget: Budget | None = None,
+    ) -> Sweep:
         """Start to measure the missing states, or with `again` all, and return at once.
 
         The new sweep stops any that was started `in_background`, and waits for the others to end.
+        A search takes `budget` in place of its own.
         """
         if self.benchmark in benchmarks_in_hooks.get():
             raise InputError(
@@ -70,12 +82,13 @@ class Controller:
         kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
         revision = self.definition.revision(space, kept)
         hooks = [*global_hooks, *self.hooks]
-        job = self.definition.job(revision, space.states(), hooks)
+        tuning = self.definition.tuning
+        job = self.definition.job(revision, [] if tuning else space.states(), hooks)
         if again:
             self.measurements.expire(job.states)
         # The sweep counts again once it knows its devices.
         sweep = Sweep(self.measurements.count_missing(job.states), in_background)
-        if not job.states:
+        if not (job.states or tuning):
             sweep.warn("--where excludes every one of these states, so there is nothing to measure.")
         if outdated := self.definition.copies.outdated():
             sweep.warn(
@@ -87,19 +100,27 @@ class Controller:
             for each in earlier:
                 if each.in_background:
                     each.stop()
-            sweep.start(lambda: self._measure(sweep, revision, job, hooks), after=earlier)
+            sweep.start(lambda: self._measure(sweep, revision, job, hooks, space, budget), after=earlier)
             self._sweeps = [*earlier, sweep]
         return sweep
 
     def rows(self, axes: Mapping[str, Any]) -> pd.DataFrame:
         """Return the rows of the states that these axis values make."""
-        return self.measurements.frame(self.space.with_values(axes).states())
+        return self.measurements.frame(self.measurements.states_of(self.space.with_values(axes)))
 
     def runs(self) -> Iterator[RunRecord]:
         """Yield this benchmark's runs from the journal, newest first."""
         return read_runs(self.definition.journal_folder, self.name)
 
-    def _measure(self, sweep: Sweep, revision: Revision, job: Job, hooks: list[Hooks]) -> None:
+    def _measure(
+        self,
+        sweep: Sweep,
+        revision: Revision,
+        job: Job,
+        hooks: list[Hooks],
+        space: Space,
+        budget: Budget | None,
+    ) -> None:
         if revision.id != self.measurements.revision.id:
             self.measurements = Measurements(self.name, self.definition, revision)
         placement = self._placement(sweep)
@@ -108,31 +129,61 @@ class Controller:
             self.measurements = Measurements(self.name, self.definition, revision)
         measurements = self.measurements
         measurements.begin_sweep(revision, placement.devices, placement.reason)
-        if self.definition.options.resume:
-            measurements.resume(job.states, placement.devices)
-        # What kept every state from binding, such as a missing file, may have been mended since.
-        again = measurements.refusal() is not None
-        pending = {
-            device: [i for i, state in enumerate(job.states) if again or not measurements.has(state, device)]
-            for device in placement.targets
-        }
-        sweep.total = sum(map(len, pending.values()))
-        if sweep.total and measurements.previous:
-            job = replace(job, previous=measurements.previous.recipes_for(job.states))
         recorder = Recorder(self.benchmark, sweep, job, measurements, hooks)
-        recorder.begin()
-        interrupted = False
-        try:
-            if sweep.total:
-                placement.sweep(job, pending, recorder.take, sweep.stop_flag)
-        except Stopped:
-            interrupted = True
-            raise
-        finally:
-            recorder.end(interrupted)
+        if tuning := self.definition.tuning:
+            searches = Searches(space, tuning, budget or tuning.budget, measurements)
+            self._search(sweep, searches, job, placement, recorder)
+            if budget and not sweep.done:
+                sweep.warn("Nothing is left to try. A budget counts the states that a search already has.")
+        else:
+            self._sweep_all(sweep, job, placement, recorder)
         if refusal := measurements.refusal():
             raise refusal
         recorder.warn_of_unused_axes()
+
+    def _sweep_all(self, sweep: Sweep, job: Job, placement: Placement, recorder: Recorder) -> None:
+        measurements = self.measurements
+        if self.definition.options.resume:
+            measurements.resume(job.states, placement.devices)
+        pending = self._pending(job, placement)
+        sweep.total = sum(map(len, pending.values()))
+        if sweep.total and measurements.previous:
+            job = replace(job, previous=measurements.previous.recipes_for(job.states))
+        with recorder.recording():
+            _run(job, pending, placement, recorder, sweep)
+
+    def _search(
+        self, sweep: Sweep, searches: Searches, job: Job, placement: Placement, recorder: Recorder
+    ) -> None:
+        measurements, copies = self.measurements, len(placement.targets)
+        if self.definition.options.resume:
+            measurements.resume(searches.earlier_states(), placement.devices)
+
+        def count() -> None:
+            measurements.untried = searches.states_left(sweep.done // copies)
+            sweep.total = sweep.done + copies * measurements.untried
+
+        count()
+        with recorder.recording():
+            try:
+                for states, without_baseline in searches.batches(placement.targets, len(placement.devices)):
+                    own = replace(job, id=new_job_id(), states=states, without_baseline=without_baseline)
+                    pending = self._pending(own, placement)
+                    sweep.total = max(sweep.total, sweep.done + sum(map(len, pending.values())))
+                    _run(own, pending, placement, recorder, sweep)
+                    recorder.conclude()
+                    count()
+            finally:
+                count()
+            measurements.untried, sweep.total = 0, sweep.done
+
+    def _pending(self, job: Job, placement: Placement) -> Pending:
+        # What kept every state from binding, such as a missing file, may have been mended since.
+        again, has = self.measurements.refusal() is not None, self.measurements.has
+        return {
+            device: [i for i, state in enumerate(job.states) if again or not has(state, device)]
+            for device in placement.targets
+        }
 
     def _placement(self, sweep: Sweep) -> Placement:
         backend = chosen_backend(self.definition.options.backend)
@@ -142,3 +193,18 @@ class Controller:
         module = importlib.import_module("nbbench._engine.cluster")
         cluster: Placement = module.Cluster(self.definition.cluster, backend, sweep.stop_flag)
         return cluster
+
+
+def _run(job: Job, pending: Pending, placement: Placement, recorder: Recorder, sweep: Sweep) -> None:
+    def take(index: int, device: Device, result: StateResult) -> None:
+        recorder.take(job.states[index], device, result)
+
+    if any(pending.values()):
+        placement.sweep(job, pending, take, sweep.stop_flag)
+
+
+def _has_states(definition: Definition) -> bool:
+    if not definition.tuning:
+        return bool(definition.space.states())
+    searches = candidates_of(definition.space, definition.tuning)
+    return any(propose(candidates, {}, 1) for candidates in searches)

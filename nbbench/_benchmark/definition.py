@@ -24,6 +24,7 @@ from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
 from nbbench._model.program import CELL, Program, SourceFile, place, python_name
 from nbbench._model.space import Space
+from nbbench._model.tuning import Tuning
 from nbbench._results.journal.record import FOLDER_NAME
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
@@ -65,6 +66,7 @@ class Definition:
     flags: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     options: Options = field(default_factory=Options)
+    tuning: Tuning | None = None
     devices: DeviceChoice = None
     cluster: Any = None
     # Relative paths keep their meaning if the notebook changes its folder.
@@ -75,6 +77,10 @@ class Definition:
             raise InputError(f"--cluster needs a Dask client, but got {type(self.cluster).__name__}.")
         if self.cluster is not None and self.devices is not None:
             raise InputError("-d picks local GPUs, so it does not go with --cluster.")
+        if self.tuning:
+            self.tuning.searched(self.space)
+            if self.options.profile:
+                raise InputError("--profile times nothing, so it does not go with --tune.")
         for folder in self.include_dirs:
             if not (self.folder / folder).is_dir():
                 raise InputError(f"-I {folder}: there is no such folder.")
@@ -123,7 +129,7 @@ class Definition:
         part = revision.setup.python_part
         python = part and ast.dump(ast.parse(part.text)), revision.surroundings.python_identity, worker_hooks
         return Job(
-            id=uuid.uuid4().hex,
+            id=new_job_id(),
             program=revision.program,
             setup=revision.setup,
             states=states,
@@ -134,6 +140,7 @@ class Definition:
             settings=revision.surroundings.settings,
             notebook_has_modules=revision.surroundings.notebook_has_modules,
             python_identity=hashlib.sha256(ascii(python).encode()).hexdigest(),
+            is_search=self.tuning is not None,
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:
@@ -171,6 +178,11 @@ class Definition:
                 "There is nothing to time. Write a __global__ kernel, "
                 "or call variant(name, fn) below a line --- python."
             )
+
+
+def new_job_id() -> str:
+    """Return an id that no worker has seen."""
+    return uuid.uuid4().hex
 
 
 def _identity(hooks: Hooks) -> str:

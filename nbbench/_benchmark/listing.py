@@ -30,7 +30,8 @@ def first_specialisation(
     measurements: Measurements, name: str | None, axes: Mapping[str, Any]
 ) -> tuple[Values, str]:
     """Find the kernel or the variant `name` in the first state of `axes`. Return that, and its C++ name."""
-    states, kernels = measurements.space.with_values(axes).states(), measurements.revision.program.kernels
+    space, kernels = measurements.space.with_values(axes), measurements.revision.program.kernels
+    states = measurements.states_of(space) or space.states()
     if not (states and kernels):
         raise InputError("There is no kernel in such a state.")
     # What was launched knows the template arguments that the Python part gave.

@@ -18,12 +18,14 @@ from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.resume import EarlierStates, conditions_of, relative_to, state_line
 from nbbench._benchmark.variant_names import VariantNames
 from nbbench._model.axes import StateKey, Values, state_key, stored
+from nbbench._model.ctype import CType
 from nbbench._model.errors import CompileError, NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
-from nbbench._model.sizes import Workload, declared_sizes, measured_sizes
+from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_axes
+from nbbench._model.space import Space
 from nbbench._model.text import counted, storable
 from nbbench._results.edits import Change, Side, change_between
 from nbbench._results.frame import to_frame
@@ -56,8 +58,11 @@ class Measurements:
         self.version = 0
         self.variants = VariantNames(definition.evident_variants(revision), revision.setup.facts.baseline)
         self.journal = None if definition.options.no_journal else _journal(benchmark, definition, revision)
+        self.tuning = definition.tuning
+        # How many states the latest search had still to try.
+        self.untried = 0
         self._definition = definition
-        self._earlier: EarlierStates | None = None
+        self._has_tried_to_resume = False
         self._resumed: set[StateKey] = set()
         self._labels = {"benchmark": benchmark, "revision": revision.id}
         # A cluster measures each state once, on any one of its devices.
@@ -70,7 +75,15 @@ class Measurements:
     @cached_property
     def previous(self) -> PreviousRevision | None:
         """What the rows are compared with. It stays the same, whatever the journal gains meanwhile."""
-        return find_previous(self.journal.record, self._definition) if self.journal else None
+        if not self.journal or self.tuning:  # Two searches try different states.
+            return None
+        return find_previous(self.journal.record, self._definition)
+
+    @cached_property
+    def earlier_states(self) -> EarlierStates:
+        """What ``--resume`` can take."""
+        runs = read_runs(self._definition.journal_folder, self.name, self.revision.id.__eq__)
+        return EarlierStates(runs, self._definition)
 
     def changes(self, entries: Sequence[Entry], frame: pd.DataFrame) -> list[Change]:
         """Compare each of `entries`, of which `frame` is made, with the previous revision."""
@@ -121,14 +134,11 @@ class Measurements:
 
     def resume(self, states: Sequence[Values], devices: Sequence[Device]) -> None:
         """Take those of `states` that were never measured here from the journal's earlier runs."""
-        if self._earlier is None:
-            name, revision = self.name, self.revision.id
-            runs = read_runs(self._definition.journal_folder, name, lambda each: each == revision)
-            self._earlier = EarlierStates(runs, self._definition)
+        self._has_tried_to_resume = True
         for state, device in itertools.product(states, devices):
             present = self._entries.get(state_key(state), {})
             is_measured = bool(present) if self._is_spread else device_key(device) in present
-            if not is_measured and (earlier := self._earlier.take(state, device)):
+            if not is_measured and (earlier := self.earlier_states.take(state, device)):
                 self.variants.learn(list(earlier.variants), earlier.baseline)
                 self.add(state, device, earlier)
                 self._resumed.add(state_key(state))
@@ -141,8 +151,8 @@ class Measurements:
         if self._resumed:
             taken = counted(len(self._resumed), "state")
             resumed = f"--resume took {taken} from the journal, which keeps no samples and no printed output."
-        elif self._earlier and self._earlier.why_none:
-            resumed = f"--resume took nothing, since {self._earlier.why_none}."
+        elif self._has_tried_to_resume and self.earlier_states.why_none:
+            resumed = f"--resume took nothing, since {self.earlier_states.why_none}."
         else:
             return self.details.notes
         return [resumed, *self.details.notes]
@@ -150,7 +160,11 @@ class Measurements:
     def compare_states(self) -> None:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
         entries = self.entries()
-        consensus = Consensus(entries, self.space, self._tuning_axes())
+        groups: list[Sequence[str]] = list(self.space.groups)
+        searched = self.tuning.searched(self.space) if self.tuning else []
+        if searched:  # Few of a search's states differ in only one axis.
+            groups = [searched, *(group for group in groups if group[0] not in searched)]
+        consensus = Consensus(entries, groups, {*self._tuning_axes(), *searched})
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result) in enumerate(entries):
             columns = _check_columns(
@@ -198,6 +212,20 @@ class Measurements:
             found += sorted(own, key=lambda entry: entry.row["device_id"])
         return found
 
+    def tried(self) -> list[list[Entry]]:
+        """List each state's entries, in the order in which the states were first measured."""
+        with self._lock:
+            by_state = list(self._entries.values())
+        return [[entry for own in by_device.values() for entry in own] for by_device in by_state]
+
+    def states_of(self, space: Space) -> Sequence[Values]:
+        """List the states that should have rows. In a search, those are the ones that it has tried."""
+        if not self.tuning:
+            return space.states()
+        wanted = {axis.name: set(map(stored, axis.values)) for axis in space.axes}
+        states = {state_key(entry.state): entry.state for entry in self.entries()}.values()
+        return [own for own in states if all(stored(value) in wanted[name] for name, value in own.items())]
+
     def frame(self, states: Sequence[Values] | None = None) -> pd.DataFrame:
         """Return the rows of `states`, or all."""
         return to_frame([entry.row for entry in self.entries(states)], self.space.names)
@@ -224,6 +252,14 @@ class Measurements:
             workloads = list(self._workloads.values())
         declared = declared_sizes(first_values, self.revision.program.kernels)
         return measured_sizes(self.space, declared, self._tuning_axes(), workloads)
+
+    def task_axes(self) -> list[str]:
+        """Name the axes across which no winner is picked: those not tuned, or else the sizes and types."""
+        if self.tuning:
+            return self.tuning.fixed(self.space)
+        axes = {axis.name: axis.values for axis in self.space.axes}
+        types = [name for name, values in axes.items() if isinstance(values[0], CType)]
+        return [*size_axes(axes, self.known_sizes()), *types]
 
     def refusal(self) -> NbbenchError | None:
         """Return the first error, if no state has compiled and bound."""

@@ -1,15 +1,17 @@
 """From the results of one sweep to rows, and to calls of the user's hooks."""
 
+import contextlib
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.sweep import Sweep
-from nbbench._model.job import Job, StateResult
+from nbbench._model.axes import Values
+from nbbench._model.job import Job, StateResult, Stopped
 from nbbench._model.schema import Device
 
 if TYPE_CHECKING:
@@ -38,34 +40,46 @@ class Recorder:
         self._in_hooks = (*benchmarks_in_hooks.get(), benchmark)
         self._lock = threading.Lock()
         # A state that ends in its set-up has no variants. It waits here until other states have named them.
-        self._waiting: deque[tuple[int, Device, StateResult]] = deque()
+        self._waiting: deque[tuple[Values, Device, StateResult]] = deque()
         self._used_names = {*job.macro_axes, *job.setup.facts.names_read}
         self._all_states_ran = True
 
-    def begin(self) -> None:
-        """Tell the hooks that the sweep starts."""
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        """Tell the hooks that the sweep starts, and however it ends, that it has."""
         self._call_hooks("sweep_started", self._sweep.total)
+        interrupted = False
+        try:
+            yield
+        except Stopped:
+            interrupted = True
+            raise
+        finally:
+            self._end(interrupted)
 
-    def take(self, index: int, device: Device, result: StateResult) -> None:
-        """Record the job's state number `index`."""
+    def take(self, state: Values, device: Device, result: StateResult) -> None:
+        """Record a state."""
         with self._lock:
             self._used_names |= result.used_names
             variants = self._measurements.variants
             if result.failure:
-                self._waiting.append((index, device, result))
+                self._waiting.append((state, device, result))
             else:
                 variants.learn(list(result.variants), result.baseline)
             if variants.are_known:
                 self._record_waiting()
             if not result.failure:
-                self._record(index, device, result)
+                self._record(state, device, result)
             self._sweep.done += 1
 
-    def end(self, interrupted: bool) -> None:
-        """Record what still waits, and tell the hooks that the sweep has ended."""
+    def conclude(self) -> None:
+        """Record what still waits, and compare the unchecked states with each other."""
         self._record_waiting()
         if self._sweep.done:
             self._measurements.compare_states()
+
+    def _end(self, interrupted: bool) -> None:
+        self.conclude()
         journal = self._measurements.journal
         if journal and (problem := journal.flush()):
             self._sweep.warn(problem)
@@ -84,14 +98,19 @@ class Recorder:
         while self._waiting:
             self._record(*self._waiting.popleft())
 
-    def _record(self, index: int, device: Device, result: StateResult) -> None:
+    def _record(self, state: Values, device: Device, result: StateResult) -> None:
         if result.failure:
             variants = self._measurements.variants
-            result.variants = dict.fromkeys(variants.names or [self._benchmark.name], result.failure)
-            result.baseline = variants.baseline
+            names, result.baseline = variants.names, variants.baseline
+            if self._job.is_search:  # Its baseline belongs to no configuration, and so fails with none.
+                names, result.baseline = (
+                    [name for name in names if name != self._job.setup.facts.baseline],
+                    "",
+                )
+            result.variants = dict.fromkeys(names or [self._benchmark.name], result.failure)
         if any(each.status not in ("ok", "wrong") for each in result.variants.values()):
             self._all_states_ran = False
-        for row in self._measurements.add(self._job.states[index], device, result):
+        for row in self._measurements.add(state, device, result):
             self._call_hooks("row_finished", dict(row))
 
     def _call_hooks(self, event: str, argument: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.tuning_summary import progress_plot, tuning_parts
 from nbbench._model.axes import state_key
 from nbbench._model.errors import InputError
 from nbbench._model.installation import version
@@ -17,7 +18,7 @@ from nbbench._model.text import counted
 from nbbench._report.edits import Edit, describe
 from nbbench._report.rows import completed
 from nbbench._report.summary import sections
-from nbbench._report.summary.document import Heading, Items, Paragraph, Part, to_markdown, to_page
+from nbbench._report.summary.document import Heading, Items, Paragraph, Part, Plot, to_markdown, to_page
 from nbbench._report.summary.grid import are_trusted
 from nbbench._results.comparison import lost_coverage, matching_columns
 from nbbench._results.edits import Change
@@ -90,6 +91,9 @@ def _section(measurements: Measurements) -> list[Part]:
     parts: list[Part] = [Heading(measurements.name), Paragraph(" · ".join(filter(None, facts)), "muted")]
     if missing := _missing(measurements, entries):
         parts.append(Paragraph(missing, "warn"))
+    if tuning := measurements.tuning:
+        course = Plot(lambda: progress_plot(measurements, tuning).picture().html)
+        return [*parts, course, *tuning_parts(measurements, tuning), Items(measurements.notes)]
     parts += sections.results(rows, plot)
     if previous:
         changes = measurements.changes(entries, rows)
@@ -100,6 +104,9 @@ def _section(measurements: Measurements) -> list[Part]:
 
 
 def _missing(measurements: Measurements, entries: Sequence[Entry]) -> str:
+    if measurements.tuning:
+        untried = measurements.untried
+        return f"Unfinished: the search had {counted(untried, 'state')} still to try." if untried else ""
     declared, measured = measurements.space.states(), {state_key(entry.state) for entry in entries}
     count = sum(state_key(state) not in measured for state in declared)
     return (

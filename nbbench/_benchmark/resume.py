@@ -37,6 +37,7 @@ def conditions_of(definition: Definition) -> dict[str, Any]:
         "nbbench": version(),
         "-D": sorted(axis.name for axis in definition.space.axes if axis.is_macro),
         "-k": sorted(definition.kernels),
+        "--tune": definition.tuning and definition.tuning.searched(definition.space),
         **{
             flag(name): fingerprint(value, b"").digest if callable(value) else value
             for name, value in options.items()
@@ -85,6 +86,11 @@ class EarlierStates:
         self.why_none = self.why_none or "the journal has no rows of this revision"
         if self._found:
             self.why_none = "the journal has no usable rows of these states on this device"
+
+    @property
+    def rows(self) -> list[Row]:
+        """One row of each state that has not been taken, oldest first."""
+        return [row for record, _ in reversed(self._found.values()) for row in record.rows[:1]]
 
     def take(self, state: Values, device: Device) -> StateResult | None:
         """Return a state, once. One that failed, was skipped or was disturbed is worth measuring again."""

@@ -11,17 +11,21 @@ from pathlib import Path
 import pandas as pd
 
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
+from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.exports import Exports
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.reports import edit_of
+from nbbench._benchmark.tuning_summary import tuning_parts
 from nbbench._cli.collect import NotebookReader, script_benchmarks
 from nbbench._model.errors import InputError, NbbenchError, suggestion
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
 from nbbench._model.text import counted
+from nbbench._model.tuning import Tuning
+from nbbench._report.summary.document import to_text
 from nbbench._report.tables.table import text_table
 from nbbench._results.frame import disturbances
 from nbbench._syntax.axis_spec import parse_axes
-from nbbench._syntax.flags import given_devices, given_options
+from nbbench._syntax.flags import given_devices, given_options, given_tuning
 
 
 def run_file(arguments: argparse.Namespace) -> bool:
@@ -102,6 +106,7 @@ class _Run:
             old,
             space=space,
             options=old.options.updated(given_options(arguments, {})),
+            tuning=_tuning(arguments, old),
             devices=given_devices(arguments) or old.devices,
         )
         self.chosen[name] = benchmark_from(name, new, controller_of(benchmark).hooks)
@@ -133,6 +138,11 @@ class _Run:
             self.went_well[name] = _measured(benchmark, arguments.quiet, arguments.strict)
 
 
+def _tuning(arguments: argparse.Namespace, old: Definition) -> Tuning | None:
+    """A budget or an objective is for those of a file's benchmarks that search."""
+    return given_tuning(arguments, {}, old.tuning) if arguments.tune or old.tuning else None
+
+
 def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
     """Run and print one benchmark, and tell whether all went well. Its failure does not stop the next."""
     try:
@@ -143,16 +153,14 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
     if not is_quiet:
         measurements = controller_of(benchmark).measurements
         details = measurements.details
-        edit = edit_of(
-            measurements,
-            measurements.changes(measurements.entries(controller_of(benchmark).space.states()), df),
-        )
+        entries = measurements.entries(measurements.states_of(measurements.space))
+        edit, tuning = edit_of(measurements, measurements.changes(entries, df)), measurements.tuning
         parts = [
             f"# {benchmark.name}",
             details.header,
             *measurements.notes,
             measurements.printed.text().rstrip(),
-            text_table(df, edits=edit.speedups),
+            to_text(tuning_parts(measurements, tuning)) if tuning else text_table(df, edits=edit.speedups),
             *edit.lines,
         ]
         print("\n".join(filter(None, parts)), end="\n\n", flush=True)

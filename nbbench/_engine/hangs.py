@@ -32,6 +32,8 @@ class Hangs:
         skipped = VariantResult("skipped", [f"It timed out in {_MOST_TIMEOUTS} earlier states."])
         result = result or StateResult(failure=skipped)
         self._previous_fault = self._previous_fault or result.previous_fault
+        if self._job.is_search:  # There, a hang says nothing about the next configuration.
+            return result
         if result.failure:
             if result.failure.status == "timeout":
                 self._setup_timeouts += 1

@@ -87,6 +87,9 @@ class Job:
     # The previous revision's variants by name, under the state's index and the device's model. One that was
     # not right has no recipe.
     previous: Mapping[tuple[int, str], Mapping[str, Recipe | None]] = field(default_factory=dict)
+    # In a search, only a declared baseline is one, and the states with these indices go without it.
+    is_search: bool = False
+    without_baseline: frozenset[int] = frozenset()
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""

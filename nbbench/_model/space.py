@@ -84,13 +84,22 @@ class Space:
         order = [name for group in groups for name in group]
         steps = [self.steps(group) for group in groups]
         combinations: Iterable[tuple[Value, ...]] = (sum(each, ()) for each in itertools.product(*steps))
-        for condition in self.conditions:
-            combinations = filter(_predicate(condition, order), combinations)
+        if self.conditions:
+            combinations = filter(self.predicate(order), combinations)
         kept = list(itertools.islice(combinations, MAX_STATES + 1))
         if len(kept) > MAX_STATES:
             raise _too_many("Too many combinations pass --where")
         positions = {name: order.index(name) for name in self.names}
         return [{name: values[position] for name, position in positions.items()} for values in kept]
+
+    def predicate(self, order: list[str]) -> Callable[[tuple[Value, ...]], bool]:
+        """Return a function that tells whether values of the axes, in this `order`, pass all conditions."""
+        tests = [_predicate(condition, order) for condition in self.conditions]
+        return tests[0] if len(tests) == 1 else lambda values: all(test(values) for test in tests)
+
+    def only(self, names: Sequence[str]) -> "Space":
+        """Keep only these axes, which no zipped group may leave, and no conditions."""
+        return Space(tuple(map(self.axis, names)), tuple(group for group in self.zips if group[0] in names))
 
     def _narrowed(self, group: Sequence[str], given: Mapping[str, Sequence[Value]]) -> dict[str, Axis]:
         for name, values in given.items():
@@ -110,7 +119,7 @@ class Space:
 def _too_many(finding: str) -> InputError:
     return InputError(
         f"{finding}. The limit is {MAX_STATES:,} states, "
-        f"and {MAX_COMBINATIONS:,} combinations before --where."
+        f"and {MAX_COMBINATIONS:,} combinations before --where. To search them instead, use --tune."
     )
 
 

@@ -16,7 +16,7 @@ from nbbench._model.space import Space
 from nbbench._notebook.pace import Pace
 from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, plain_text, unfinished
-from nbbench._notebook.view import Rendering, Selection, covering_space
+from nbbench._notebook.view import Rendering, SearchRendering, Selection, covering_space
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
@@ -39,7 +39,7 @@ def run_and_show(bench: Benchmark, *, static: bool) -> None:
         try:
             if not _has_kernel():
                 _follow_with_text(controller, sweep)
-            elif static:
+            elif static or controller.definition.tuning:
                 _follow_with_static_output(controller, sweep)
             else:
                 _follow_with_panel(controller, sweep)
@@ -52,7 +52,7 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
     controller = controller_of(bench)
     if not _has_kernel():
         _print(controller)
-    elif static:
+    elif static or controller.definition.tuning:
         output = StaticOutput(controller)
         output.open()
         rendering = _everything(controller)
@@ -168,7 +168,8 @@ def _new_panel(controller: Controller, space: Space) -> "Panel":
 
 
 def _everything(controller: Controller) -> Rendering:
-    return Rendering(controller, Selection())
+    tuning = controller.definition.tuning
+    return SearchRendering(controller, tuning) if tuning else Rendering(controller, Selection())
 
 
 def _print(controller: Controller) -> None:

@@ -12,7 +12,6 @@ from nbbench._notebook.view import Rendering
 from nbbench._report.edits import Edit
 from nbbench._report.markup import block, diff_html, escape, tag
 from nbbench._report.plots.card import Picture
-from nbbench._report.tables.table import text_table
 
 _LONGEST_TEXT = 200_000
 
@@ -77,17 +76,11 @@ class StaticOutput:
 
 def plain_text(rendering: Rendering) -> str:
     """Return the whole output as text."""
-    details, rows = rendering.measurements.details, rendering.rows
-    table = (
-        text_table(rows, hidden=rendering.selection.hidden, edits=rendering.edit.speedups)
-        if len(rows)
-        else ""
-    )
     parts = [
-        details.header,
+        rendering.measurements.details.header,
         *rendering.measurements.notes,
         rendering.printed.rstrip(),
-        table,
+        rendering.text if len(rendering.rows) else "",
         *rendering.edit.lines,
     ]
     return "\n".join(filter(None, parts))

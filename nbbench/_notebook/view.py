@@ -8,17 +8,20 @@ from typing import Any
 
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.reports import edit_of
+from nbbench._benchmark.tuning_summary import progress_plot, tuning_parts
 from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
 from nbbench._model.sizes import size_axes
 from nbbench._model.space import Space
 from nbbench._model.text import counted
+from nbbench._model.tuning import Tuning
 from nbbench._report.edits import Edit
 from nbbench._report.plots.card import Card, Picture
 from nbbench._report.plots.choice import default_kind, ranked_for_x
 from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.plot import draw
-from nbbench._report.tables.table import html_table
+from nbbench._report.summary.document import Part, to_html, to_text
+from nbbench._report.tables.table import html_table, text_table
 from nbbench._results.frame import keys_of, to_frame
 
 _KINDS_WITH_OWN_METRIC = ("roofline", "samples")
@@ -51,7 +54,7 @@ class Rendering:
         self.selection = selection
         self._benchmark = controller.benchmark
         self._space = controller.space.with_values(selection.axes or {})
-        self.states = self._space.states()
+        self.states = measurements.states_of(self._space)
         # Counted first, so that rows which arrive meanwhile cannot make a part look like the whole.
         self.missing = measurements.count_missing(self.states)
         self._entries = measurements.entries(None if selection.axes is None else self.states)
@@ -73,6 +76,11 @@ class Rendering:
         """The table, as HTML."""
         hidden, edits = self.selection.hidden, self.edit.speedups
         return html_table(self.rows, variants=self.variants, hidden=hidden, edits=edits, styled=False)
+
+    @property
+    def text(self) -> str:
+        """The table, as text."""
+        return text_table(self.rows, hidden=self.selection.hidden, edits=self.edit.speedups)
 
     @cached_property
     def edit(self) -> Edit:
@@ -137,6 +145,42 @@ class Rendering:
             variants=self.variants,
             hidden=self.selection.hidden,
         )
+
+
+class SearchRendering(Rendering):
+    """The course and the best rows of a benchmark's searches."""
+
+    def __init__(self, controller: Controller, tuning: Tuning) -> None:
+        super().__init__(controller, Selection())
+        self._tuning = tuning
+        self.missing = self.measurements.untried
+
+    @cached_property
+    def table(self) -> str:
+        """Each search's best rows and its winner, as HTML."""
+        return to_html(self._parts)
+
+    @property
+    def text(self) -> str:
+        """The same as text."""
+        return to_text(self._parts)
+
+    @property
+    def count(self) -> str:
+        """Words such as "24 states tried"."""
+        return f"{counted(len(self.states), 'state')} tried"
+
+    @property
+    def exclusions(self) -> str:
+        """Nothing, since a search does not count what ``--where`` excludes."""
+        return ""
+
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return tuning_parts(self.measurements, self._tuning)
+
+    def _card(self) -> Card:
+        return progress_plot(self.measurements, self._tuning)
 
 
 def covering_space(controller: Controller) -> Space:

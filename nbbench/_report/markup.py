@@ -20,7 +20,9 @@ STYLE = """
   table-layout: auto; font-size: 12.5px; font-variant-numeric: tabular-nums; color: inherit; }
 .nbbench table.nb-table tbody tr { background: none; }
 .nbbench table.nb-table tbody tr:hover { background: var(--nb-wash); }
-.nbbench table.nb-table tr.nb-state { border-top: 1px solid var(--nb-rule); }
+.nbbench table.nb-table.nb-brief { width: auto; }
+.nbbench table.nb-table tr.nb-state,
+.nbbench table.nb-brief tbody tr { border-top: 1px solid var(--nb-rule); }
 .nbbench table.nb-table th, .nbbench table.nb-table td { padding: 3px 10px; text-align: right;
   white-space: nowrap; max-width: none; line-height: 1.45; }
 .nbbench table.nb-table th { font-weight: 600; position: sticky; top: 0;

@@ -3,12 +3,11 @@
 import math
 import warnings
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from nbbench._model.errors import InputError, suggestion
+from nbbench._model.errors import InputError
 from nbbench._model.schema import LEADING_COLUMNS, axis_names
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS
 from nbbench._model.text import counted
@@ -153,32 +152,6 @@ def baseline_places(df: pd.DataFrame) -> list[int]:
         if state not in baselines or (declared[place] and not declared[baselines[state]]):
             baselines[state] = place
     return [baselines[state] for state in states]
-
-
-def best(df: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
-    """Return the fastest ``ok`` row for each value of `by`, each benchmark and each card model.
-
-    A row whose check is doubtful is taken only where no other is left. Disturbed rows give a warning.
-    """
-    names = [by] if isinstance(by, str) else list(by)
-    for name in names:
-        if name not in df.columns:
-            raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
-    groups = keys_of(df, ["benchmark", "device", *names])
-    outcomes = outcomes_of(df)
-    ranks = [(outcome.is_doubtful, outcome.estimate.time) for outcome in outcomes]
-    fastest: dict[_Key, int] = {}
-    for place, (group, outcome) in enumerate(zip(groups, outcomes, strict=True)):
-        is_candidate = outcome.status == "ok" and not math.isnan(outcome.estimate.time)
-        if is_candidate and (group not in fastest or ranks[place] < ranks[fastest[group]]):
-            fastest[group] = place
-    if disturbed := sum(outcome.is_disturbed for outcome in outcomes):
-        warnings.warn(
-            f"Another process disturbed {counted(disturbed, 'row')}, so the best may be another. "
-            "When the GPU is free, run() measures them again.",
-            stacklevel=3,
-        )
-    return df.iloc[list(fastest.values())]
 
 
 def matching_columns(*sides: pd.DataFrame) -> list[str]:

@@ -24,7 +24,7 @@ from nbbench._model.text import plain, shorten
 from nbbench._source.includes import check_size
 from nbbench._source.lexer import without_comments
 from nbbench._syntax.axis_spec import parse_axes, variable
-from nbbench._syntax.flags import Parser, add_shared_arguments, given_devices, given_options
+from nbbench._syntax.flags import Parser, add_shared_arguments, given_devices, given_options, given_tuning
 from nbbench._syntax.stray_python import refuse_stray_python
 
 _OPTION_LINE = re.compile(r"\s*(--?|[–—])(?![Pp]ython\s*$)[A-Za-z]")
@@ -117,6 +117,7 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
         flags=tuple(flag for each in arguments.flags or () for flag in re.split(r"\s+(?=-)", each)),
         kernels=tuple(arguments.kernel or ()),
         options=defaults.updated(given_options(arguments, variables)),
+        tuning=given_tuning(arguments, variables),
         devices=given_devices(arguments),
         cluster=variable(arguments.cluster, variables) if arguments.cluster else None,
     )

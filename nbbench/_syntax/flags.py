@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
+from nbbench._model.tuning import Tuning, tuning_of
 from nbbench._syntax.axis_spec import variable
 
 
@@ -27,6 +28,9 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the options that say where and how to measure, and where to export."""
     add = parser.add_argument
     add("-d", "--devices", "--device", metavar="IDS", help="local GPUs: 0, 0,1 or all")
+    add("--tune", action="append", metavar="A,B", help="search these axes instead of sweeping them")
+    add("--budget", metavar="N|TIME", help="states for each search (200), or a time for all, such as 60s")
+    add("--objective", metavar="COLUMN", help="what a search optimises (time_s)")
     add("--list", action="store_true", help="list the states, and measure nothing")
     add("-q", "--quiet", action="store_true", help="show nothing")
     add("--csv", metavar="FILE", help="export CSV when the sweep ends or is interrupted")
@@ -53,6 +57,16 @@ def given_options(arguments: argparse.Namespace, variables: Mapping[str, Any]) -
     return {
         name: variable(value, variables) if str(value)[:1] == "$" else value for name, value in given.items()
     }
+
+
+def given_tuning(
+    arguments: argparse.Namespace, variables: Mapping[str, Any], before: Tuning | None = None
+) -> Tuning | None:
+    """Read ``--tune``, ``--budget`` and ``--objective``, which replace their parts of `before`."""
+    budget = arguments.budget
+    if str(budget).startswith("$"):
+        budget = variable(budget, variables)
+    return tuning_of(tuple(arguments.tune or ()), budget, arguments.objective, before)
 
 
 def given_devices(arguments: argparse.Namespace) -> DeviceChoice:

@@ -151,6 +151,19 @@ class Plan:
                 "There is nothing to time. Write a __global__ kernel, or call variant(name, fn)."
             )
 
+    @property
+    def stated_baseline(self) -> str:
+        """The variant whose row is marked as the baseline. In a search, that keeps it from winning."""
+        if self.job.is_search:
+            return self.baseline if self.baseline and len(self.variants) > 1 else ""
+        return self.baseline or next(iter(self.variants))
+
+    def drop_baseline(self) -> None:
+        """Leave out the declared baseline, unless there is no other variant."""
+        if self.baseline and len(self.variants) > 1:
+            del self.variants[self.baseline]
+            self.baseline = None
+
     def is_chosen(self, variant: Variant) -> bool:
         """Tell whether ``-k`` keeps a variant, going by the launches known so far."""
         only = {name.rpartition("::")[2] for name in self.job.only_kernels}

@@ -96,7 +96,9 @@ class Session:
         return result, 1 if result.failure or plan.options.profile else plan.options.trials
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
-        result.baseline = plan.baseline or next(iter(plan.variants))
+        if task.index in self._job.without_baseline:
+            plan.drop_baseline()
+        result.baseline = plan.stated_baseline
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)
         variants = self._verified(plan, plan.variants.keys() - task.excluded)
@@ -109,20 +111,22 @@ class Session:
         if not result.variants:
             result.failure = refused(InputError(), "No variant launches a kernel that -k names.")
             return
-        if result.baseline not in result.variants:
-            result.baseline = next(iter(result.variants))
+        baseline = plan.variants[
+            result.baseline if result.baseline in result.variants else next(iter(result.variants))
+        ]
+        result.baseline = result.baseline and baseline.name
         for variant in variants:
             record_static_figures(plan, variant)
         note_unchecked(plan, variants)
         if not plan.options.profile:
             with output.muted():
                 pairs = Pairs(plan, variants, task)
-                pairs.record(take_cold_times(plan, variants, plan.variants[result.baseline], pairs.previous))
+                pairs.record(take_cold_times(plan, variants, baseline, pairs.previous))
                 for variant in variants:
                     if variant.result.status == "ok":
                         Verifier(plan).verify_again(variant)
                 take_hot_times(plan, [each for each in variants if each.name not in task.without_hot_time])
-        note_lost_accuracy(variants, plan.variants[result.baseline])
+        note_lost_accuracy(variants, baseline)
 
     def _check_again(self, plan: Plan, task: Task, result: StateResult) -> None:
         """Check the variants that are right so far on another set of inputs, and keep the worse finding."""

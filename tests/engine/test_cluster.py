@@ -44,6 +44,13 @@ def test_edit_is_paired_on_whichever_worker_takes_the_state(run_cell, shell, cli
     assert list(bench.compare_previous().basis) == ["paired"] * 8
 
 
+def test_search_spreads_over_workers_and_times_its_baseline_once(run_cell, shell, client):
+    shell.user_ns["client"] = client
+    python = SCALE_SETUP + "baseline('library', lambda: x + x)"
+    df = run_cell(cell("-a n=64 -a block=[1:99] --tune block --budget 20 --cluster client", SCALE, python)).df
+    assert df.variant.value_counts().to_dict() == {"scale": 20, "library": 1}
+
+
 def test_interrupt_keeps_rows_and_run_resumes(client, backend):
     hooks = AfterRows(3, lambda: os.kill(os.getpid(), signal.SIGINT))
     bench = nbbench.Benchmark(

@@ -6,10 +6,11 @@ from nbbench import InputError, compare
 from nbbench._model.recipe import Pairing
 from nbbench._model.statistics import Estimate, with_host_error
 from nbbench._report.edits import describe
-from nbbench._results.comparison import against_baseline, best
+from nbbench._results.comparison import against_baseline
 from nbbench._results.edits import Side, change_between
 from nbbench._results.formats.markdown import markdown
 from nbbench._results.frame import to_frame
+from nbbench._results.ranking import best
 from nbbench._results.verdicts import outcomes_of
 
 

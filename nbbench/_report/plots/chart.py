@@ -14,6 +14,7 @@ from nbbench._report.metrics import Metric
 from nbbench._report.palette import Look, looks
 from nbbench._report.plots.facets import MAX_FORCED_PANELS, Facets
 from nbbench._report.plots.points import Point, points_of
+from nbbench._report.rows import is_emulated
 from nbbench._report.units import value_labels
 
 
@@ -31,6 +32,11 @@ class Chart:
     devices: Sequence[Device]
     variants: Sequence[str]
     sizes: Sequence[str]
+
+    @property
+    def is_emulated(self) -> bool:
+        """Whether any row was measured on the CPU."""
+        return is_emulated(self.rows)
 
     @cached_property
     def points(self) -> list[Point]:

@@ -5,6 +5,7 @@ Margins are worked out here, because matplotlib's layout engines would triple th
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
@@ -15,10 +16,18 @@ from nbbench._report.plots.card import WIDTH, Card
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.legend import Legend, draw_legend, legend_lines
 from nbbench._report.plots.text import CHARACTER_WIDTH, LINE_HEIGHT, MARGIN, wrapped
-from nbbench._report.rows import is_emulated
 
 _TEXT_WIDTH = WIDTH - 2 * MARGIN
 _TITLE_CHARACTERS = 70
+
+
+class Caption(NamedTuple):
+    """The words around a plot that is no `Chart`."""
+
+    title: str
+    subtitle: str
+    notes: Sequence[str]
+    is_emulated: bool
 
 
 def message_card(text: str) -> Card:
@@ -30,7 +39,7 @@ def message_card(text: str) -> Card:
 
 
 def new_card(
-    chart: Chart,
+    chart: Chart | Caption,
     titles: Sequence[str],
     *,
     x_label: str = "",
@@ -58,7 +67,7 @@ def new_card(
 
     card = blank_card(height, len(titles))
     card.write(MARGIN, 0.22, short_labels([chart.title], _TITLE_CHARACTERS)[0], size=10.5, weight="bold")
-    _write_lines(card, MARGIN, 0.41, subtitle, CAUTION if is_emulated(chart.rows) else INK)
+    _write_lines(card, MARGIN, 0.41, subtitle, CAUTION if chart.is_emulated else INK)
     draw_legend(card, legend_rows, legend_top)
     card.write((left + WIDTH - right) / 2, bottom - 0.09, x_label, ha="center")
     _write_lines(card, MARGIN, bottom + 0.1, notes)

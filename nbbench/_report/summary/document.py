@@ -1,4 +1,4 @@
-"""The parts of a report, and how Markdown and HTML spell them."""
+"""The parts of a report, and how Markdown, HTML and plain text spell them."""
 
 import html
 import re
@@ -9,13 +9,12 @@ from tabulate import tabulate
 
 from nbbench._report import markup
 from nbbench._report.tables.columns import Column
+from nbbench._report.tables.table import aligned
 from nbbench._results.formats import markdown
 
 _PAGE_STYLE = """
 :root { color-scheme: light dark; }
 body { max-width: 900px; margin: 24px auto; padding: 0 16px; }
-.nbbench table.nb-table { width: auto; }
-.nbbench table.nb-table tbody tr { border-top: 1px solid var(--nb-rule); }
 """
 
 
@@ -51,18 +50,34 @@ class Diff(NamedTuple):
     text: str
 
 
+class Code(NamedTuple):
+    """C++ to paste."""
+
+    text: str
+
+
 class Plot(NamedTuple):
     """Only a page has it, so it is drawn only on demand."""
 
     html: Callable[[], str]
 
 
-Part = Heading | Paragraph | Items | Table | Diff | Plot
+Part = Heading | Paragraph | Items | Table | Diff | Code | Plot
 
 
 def to_markdown(parts: Sequence[Part]) -> str:
     """Return GitHub-flavoured Markdown."""
     return "\n\n".join(filter(None, map(_markdown, parts))) + "\n"
+
+
+def to_text(parts: Sequence[Part]) -> str:
+    """Return plain text."""
+    return "\n".join(filter(None, map(_text, parts)))
+
+
+def to_html(parts: Sequence[Part]) -> str:
+    """Return HTML for an element that has `markup.STYLE`."""
+    return "".join(map(_html, parts))
 
 
 def to_page(parts: Sequence[Part]) -> str:
@@ -72,7 +87,7 @@ def to_page(parts: Sequence[Part]) -> str:
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{html.escape(title)}</title><style>{markup.STYLE}{_PAGE_STYLE}</style></head>\n"
-        f"<body>{markup.block(''.join(map(_html, parts)))}</body></html>\n"
+        f"<body>{markup.block(to_html(parts))}</body></html>\n"
     )
 
 
@@ -94,9 +109,28 @@ def _markdown(part: Part) -> str:
             )
             return table
         case Diff(text) if text:
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-            code = f"{fence}diff\n{text}\n{fence}"
+            code = _fenced(text, "diff")
             return f"<details><summary>{markup.DIFF_HEADING}</summary>\n\n{code}\n\n</details>"
+        case Code(text):
+            return _fenced(text, "cpp")
+    return ""
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _text(part: Part) -> str:
+    match part:
+        case Heading(text):
+            return f"\n{text}"
+        case Items(texts):
+            return "\n".join(f"- {text}" for text in texts)
+        case Table(columns):
+            return "\n".join(aligned(columns))
+        case Paragraph(text) | Diff(text) | Code(text):
+            return text
     return ""
 
 
@@ -120,9 +154,11 @@ def _html(part: Part) -> str:
                 for cells in zip(*(each.cells for each in columns), strict=True)
             )
             body = "".join(f"<tr>{row}</tr>" for row in rows)
-            table = f'<table class="nb-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-            return f'<div style="overflow-x:auto">{table}</div>'
+            table = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+            return f'<div style="overflow-x:auto"><table class="nb-table nb-brief">{table}</table></div>'
         case Diff(text):
             return markup.diff_html(text)
+        case Code(text):
+            return markup.tag("pre", "nb-text", text)
         case Plot(draw):
             return draw()

@@ -68,7 +68,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
             for name in map(str, rows.columns)
             if name.startswith(SUMMARY_PREFIX)
         ),
-        Column("Check", "word", [_check(row) for row in records]),
+        Column("Check", "word", [check_cell(row) for row in records]),
         Column("Error", "figure", [Cell(_error(each), "muted") for each in figures_of(shown, "check_error")]),
         Column("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
     ]
@@ -146,7 +146,8 @@ def _summary(value: Any) -> Cell:
     return Cell(shorten(str(value)))
 
 
-def _check(row: Record) -> Cell:
+def check_cell(row: Record) -> Cell:
+    """Return a row's check in its tone, or nothing if it has none."""
     if row["status"] == "wrong":
         return Cell("wrong", "bad")
     return Cell(row["check"], _CHECKS[row["check"]]) if row["check"] in _CHECKS else Cell("")

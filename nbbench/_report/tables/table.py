@@ -67,7 +67,7 @@ def text_table(
     table = _table(df, max_rows, hidden, edits)
     lines = []
     if table.variants:
-        lines = ["  ".join(cells).rstrip() for cells in zip(*map(_padded, table.columns), strict=True)]
+        lines = aligned(table.columns)
         if table.gap:
             lines.insert(table.gap_at + 2, table.gap)
         if table.is_emulated:
@@ -75,6 +75,11 @@ def text_table(
     for failure in table.failures:
         lines += [f"{failure.status}: {failure.where}", textwrap.indent(failure.message, "    ")]
     return "\n".join(filter(None, lines)) or _NO_ROWS
+
+
+def aligned(columns: Sequence[Column]) -> list[str]:
+    """Return the headings, a rule and the rows, as lines of text."""
+    return ["  ".join(cells).rstrip() for cells in zip(*map(_padded, columns), strict=True)]
 
 
 def _table(df: pd.DataFrame, max_rows: int, hidden: Sequence[str], edits: Sequence[Speedup]) -> _Table:

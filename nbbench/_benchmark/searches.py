@@ -1,0 +1,141 @@
+"""The batches of a sweep that searches: each is chosen from the rows that the earlier ones have given."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._model.axes import StateKey, Values
+from nbbench._model.errors import InputError
+from nbbench._model.schema import Device, Row
+from nbbench._model.space import Space
+from nbbench._model.tuning import Budget, Tuning
+from nbbench._tuning.candidates import Candidates, Point
+from nbbench._tuning.strategy import BATCH_SIZE, propose
+
+# If none of so many states has compiled and bound, the fault is hardly that of their values.
+_MOST_REFUSED = 32
+
+
+class Batch(NamedTuple):
+    """States to measure in one job, and the places of those among them that need no baseline."""
+
+    states: Sequence[Values]
+    without_baseline: frozenset[int] = frozenset()
+
+
+@dataclass
+class _Search:
+    candidates: Candidates
+    entries: dict[Point, list[Entry]] = field(default_factory=dict)
+    # A state that has left no row must not come up again and again.
+    proposed: set[Point] = field(default_factory=set)
+    is_exhausted: bool = False
+
+
+def candidates_of(space: Space, tuning: Tuning) -> list[Candidates]:
+    """Return the candidates of each search."""
+    return [Candidates(space, fixed) for fixed in space.only(tuning.fixed(space)).states()]
+
+
+class Searches:
+    """Lets the searches of one sweep take turns, so that each has a result when time is up."""
+
+    def __init__(self, space: Space, tuning: Tuning, budget: Budget, measurements: Measurements) -> None:
+        self._tuning = tuning
+        self._budget = budget
+        self._measurements = measurements
+        self._searches = list(map(_Search, candidates_of(space, tuning)))
+        self._places: dict[StateKey, tuple[_Search, Point] | None] = {}
+        self._version = -1
+        self._started = time.monotonic()
+
+    def earlier_states(self) -> list[Values]:
+        """List the states that the journal has of these searches, oldest first."""
+        places = filter(None, map(self._place_of, self._measurements.earlier_states.rows))
+        return [search.candidates.state(point) for search, point in places]
+
+    def states_left(self, done: int) -> int:
+        """Estimate how many states are still to come, after `done` in this sweep."""
+        elapsed = time.monotonic() - self._started
+        in_time = done * (self._budget.seconds / elapsed - 1) if done else BATCH_SIZE
+        left = sum(self._room(search, len(self._entries(search))) for search in self._searches)
+        return int(left if self._budget.seconds == math.inf else max(min(left, in_time), 0))
+
+    def batches(self, targets: Sequence[Device | None], size: int) -> Iterator[Batch]:
+        """Yield the tried states that need measuring again, and then new ones, at least `size` at a time."""
+        again = self._measurements.refusal() is not None
+        for search in self._searches:
+            tried = map(search.candidates.state, self._entries(search))
+            has = self._measurements.has
+            if stale := [own for own in tried if again or not all(has(own, each) for each in targets)]:
+                yield self._batch(search, stale)
+        is_first_turn = True
+        while active := [each for each in self._searches if self._room(each, len(self._entries(each)))]:
+            for search in active:
+                if not is_first_turn and self._is_over():
+                    return
+                if states := self._next_states(search, max(size, BATCH_SIZE)):
+                    yield self._batch(search, states)
+                    self._check_objective()
+            is_first_turn = False
+
+    def _is_over(self) -> bool:
+        measurements = self._measurements
+        is_hopeless = len(measurements.tried()) >= _MOST_REFUSED and measurements.refusal() is not None
+        return is_hopeless or time.monotonic() - self._started >= self._budget.seconds
+
+    def _room(self, search: _Search, tried: int) -> float:
+        listed = search.candidates.listed
+        most = min(self._budget.states, math.inf if listed is None else len(listed))
+        return 0 if search.is_exhausted else max(most - tried, 0)
+
+    def _entries(self, search: _Search) -> dict[Point, list[Entry]]:
+        """Return the entries of each state that a search has tried."""
+        if self._version != self._measurements.version:
+            self._version = self._measurements.version
+            for entries in self._measurements.tried():
+                if place := self._place_of(entries[0].row):
+                    place[0].entries[place[1]] = entries
+        return search.entries
+
+    def _place_of(self, row: Row) -> tuple[_Search, Point] | None:
+        key = tuple(map(row.get, self._measurements.space.names))
+        if key not in self._places:
+            found = ((search, search.candidates.point_of(row)) for search in self._searches)
+            self._places[key] = next(((search, point) for search, point in found if point is not None), None)
+        return self._places[key]
+
+    def _next_states(self, search: _Search, size: int) -> list[Values]:
+        entries = self._entries(search)
+        costs = dict.fromkeys(search.proposed) | {point: self._cost(own) for point, own in entries.items()}
+        points = propose(search.candidates, costs, int(min(size, self._room(search, len(entries)))))
+        search.proposed.update(points)
+        search.is_exhausted = not points
+        return list(map(search.candidates.state, points))
+
+    def _cost(self, entries: list[Entry]) -> float | None:
+        """Where several devices measure each state, the first one steers."""
+        first = entries[0].row["device_id"]
+        return self._tuning.least_cost(each.row for each in entries if each.row["device_id"] == first)
+
+    def _batch(self, search: _Search, states: Sequence[Values]) -> Batch:
+        """Time the baseline where it has been timed before, or else in the first state."""
+        timed_at = [
+            search.candidates.state(point)
+            for point, entries in self._entries(search).items()
+            if any(each.row["baseline"] and each.row["status"] in ("ok", "wrong") for each in entries)
+        ]
+        with_baseline = timed_at or states[:1]
+        return Batch(states, frozenset(i for i, state in enumerate(states) if state not in with_baseline))
+
+    def _check_objective(self) -> None:
+        rows = [each.row for own in self._measurements.tried() for each in own]
+        right = [row for row in rows if row["status"] == "ok" and not row["baseline"]]
+        if right and all(self._tuning.cost(row) is None for row in right):
+            raise InputError(
+                f"--objective {self._tuning.objective}: no row has a number there. "
+                "A rate needs throughput(...), and a summary's column needs summary(name, number)."
+            )

@@ -1,0 +1,110 @@
+"""What people read of a search: its course, its best rows, and the winner as text to paste."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._model.axes import Values
+from nbbench._model.ctype import CType
+from nbbench._model.program import cpp_literal
+from nbbench._model.schema import EMULATION_WARNING
+from nbbench._model.tuning import Tuning
+from nbbench._report.metrics import metric_for
+from nbbench._report.rows import is_emulated, state_label
+from nbbench._report.summary import sections
+from nbbench._report.summary.document import Code, Heading, Paragraph, Part
+from nbbench._report.summary.leaders import leaders
+from nbbench._results.frame import to_frame
+from nbbench._results.ranking import against_searches_baseline, rankings
+
+if TYPE_CHECKING:
+    from nbbench._report.plots.card import Card
+
+_UNCHECKED = "The winner has no expect. A wrong configuration is often the quickest, so add one."
+_OTHER_WORK = "The tuned axes change the amount of work, so the winner may only have the least to do."
+
+
+def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
+    """For each search, list the best rows and the winner. Then count the checks."""
+    entries, space = measurements.entries(), measurements.space
+    rows, fixed = to_frame([entry.row for entry in entries], space.names), tuning.fixed(space)
+    speedups = against_searches_baseline(rows, fixed)
+    parts: list[Part] = []
+    for ranking in (each for each in rankings(rows, fixed, tuning) if each.placings):
+        winner = entries[ranking.placings[0].place]
+        label = _label(winner, fixed, has_several_models=rows["device"].nunique() > 1)
+        parts += [Heading(f"The best for {label}" if label else "The best", 3)]
+        parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
+        doubts = _doubts([entries[each.place] for each in ranking.placings])
+        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner.state, measurements, tuning))]
+    if is_emulated(rows):
+        parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))
+    return [*parts, *sections.checks(rows)] if entries else []
+
+
+def progress_plot(measurements: Measurements, tuning: Tuning) -> "Card":
+    """Draw each search's best figure so far."""
+    # Imported late, so that a script that draws nothing never loads matplotlib.
+    from nbbench._report.plots.layout import Caption, message_card
+    from nbbench._report.plots.progress import Course, Trial, draw_progress
+
+    space, metric, details = measurements.space, metric_for(tuning.objective), measurements.details
+    fixed, searched = tuning.fixed(space), tuning.searched(space)
+    has_several_models = len({device.name for device in details.devices}) > 1
+    trials: dict[str, list[Trial]] = defaultdict(list)
+    baselines: dict[str, float] = {}
+    for entries in measurements.tried():
+        by_label: dict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            by_label[_label(entry, fixed, has_several_models)].append(entry)
+        for label, own in by_label.items():
+            state = state_label({name: own[0].row[name] for name in searched})
+            trials[label].append(Trial(_best_figure([each.row for each in own], tuning), state))
+            for row in (each.row for each in own if each.row["baseline"] and each.row["status"] == "ok"):
+                baselines[label] = row.get(tuning.objective, math.nan)
+    courses = [Course(label, own, baselines.get(label, math.nan)) for label, own in trials.items()]
+    if not any(math.isfinite(trial.figure) for course in courses for trial in course.trials):
+        return message_card("No state has a figure that can win.")
+    is_cpu = details.devices[0].backend == "cpu"
+    subtitle = f"{details.hardware}  ·  {EMULATION_WARNING}" if is_cpu else details.hardware
+    caption = Caption(f"{measurements.name}  ·  {metric.label}", subtitle, [], is_cpu)
+    return draw_progress(caption, courses, metric, tuning.is_maximised)
+
+
+def _best_figure(rows: Sequence[dict[str, Any]], tuning: Tuning) -> float:
+    if (best := tuning.least_cost(rows)) is None:
+        return math.nan
+    return -best if tuning.is_maximised else best
+
+
+def _label(entry: Entry, fixed: Sequence[str], has_several_models: bool) -> str:
+    state = state_label({name: entry.row[name] for name in fixed})
+    return ", ".join(filter(None, [state, entry.row["device"] if has_several_models else ""]))
+
+
+def _doubts(ranked: Sequence[Entry]) -> str:
+    winner = ranked[0]
+    workloads = [each.result.recipe.workload for each in ranked if each.result.recipe]
+    doubts = [_OTHER_WORK] if any(each.is_unlike(workloads[0]) for each in workloads) else []
+    if winner.row["check"] in ("none", "matches"):
+        doubts.append(_UNCHECKED)
+    elif winner.row["check"] != "passed":
+        doubts.append(f"The winner's check is {winner.row['check']}, and no row has a better one.")
+    return " ".join(doubts)
+
+
+def _as_code(state: Values, measurements: Measurements, tuning: Tuning) -> str:
+    lines = []
+    for name in tuning.searched(measurements.space):
+        value = state[name]
+        if measurements.space.axis(name).is_macro:
+            lines.append(f"#define {name} {cpp_literal(value)}")
+        elif isinstance(value, CType):
+            lines.append(f"using {name} = {value};")
+        elif isinstance(value, str):
+            lines.append(f"// {name} = {value!r}")
+        else:
+            lines.append(f"constexpr auto {name} = {cpp_literal(value)};")
+    return "\n".join(lines)

@@ -1,0 +1,118 @@
+"""The best rows of each search, against the winner and against the baseline."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup, speedup
+from nbbench._model.text import counted
+from nbbench._model.tuning import Tuning
+from nbbench._results.frame import disturbances, keys_of, to_rows
+from nbbench._results.verdicts import UNMATCHED, Outcome, judge, outcomes_of
+
+# How rows rank outside a search.
+BY_TIME = Tuning(())
+_FROM_THE_COLD_TIME = ("time_s", "items_per_s", "bytes_per_s", "flops_per_s", "bandwidth_util")
+
+
+class Placing(NamedTuple):
+    """A row's place in the frame, its objective over the winner's, and whether it may be as good."""
+
+    place: int
+    ratio_to_best: float
+    is_tied: bool
+
+
+class Ranking(NamedTuple):
+    """The rows of one search on one card model that can win, best first, and the place of its baseline."""
+
+    placings: list[Placing]
+    baseline: int | None
+
+
+def rankings(df: pd.DataFrame, by: Sequence[str], tuning: Tuning) -> list[Ranking]:
+    """Rank the rows for each value of `by`."""
+    rows, outcomes, found = to_rows(df), outcomes_of(df), []
+    for places in _groups(df, by):
+        ranks = {place: rank for place in places if (rank := tuning.rank(rows[place]))}
+        ordered = sorted(ranks, key=ranks.__getitem__)
+        placings = []
+        for place in ordered:
+            (is_doubtful, cost), (is_best_doubtful, best) = ranks[place], ranks[ordered[0]]
+            is_tied = cost == best
+            if tuning.objective in _FROM_THE_COLD_TIME:
+                is_tied |= _may_be_as_quick(outcomes[ordered[0]], outcomes[place])
+            ratio = cost / best if best else (1.0 if cost == best else math.nan)
+            placings.append(Placing(place, ratio, is_tied and is_doubtful == is_best_doubtful))
+        found.append(Ranking(placings, _baseline(places, rows)))
+    return found
+
+
+def against_searches_baseline(df: pd.DataFrame, by: Sequence[str]) -> list[Speedup]:
+    """Judge each row against the baseline that was timed once for its value of `by`, in another state."""
+    rows, outcomes, judged = to_rows(df), outcomes_of(df), [UNMATCHED] * len(df)
+    for places in _groups(df, by):
+        baseline = _baseline(places, rows)
+        for place in places:
+            reference = None if baseline is None else outcomes[baseline]
+            judged[place] = judge(reference, outcomes[place], DRIFT_BETWEEN_RUNS)
+    return judged
+
+
+def best(df: pd.DataFrame, by: Sequence[str], tuning: Tuning = BY_TIME) -> pd.DataFrame:
+    """Return the best row for each value of `by`, on each card model."""
+    for name in by:
+        if name not in df.columns:
+            raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
+    _warn_of_disturbances(df)
+    return df.iloc[[each.placings[0].place for each in rankings(df, by, tuning) if each.placings]]
+
+
+def top(
+    df: pd.DataFrame, by: Sequence[str], tuning: Tuning, count: int, speedups: Sequence[float]
+) -> pd.DataFrame:
+    """Return the `count` best rows for each value of `by`. `speedups` has one for each row of `df`."""
+    _warn_of_disturbances(df)
+    placings = [each for ranking in rankings(df, by, tuning) for each in ranking.placings[:count]]
+    added = {
+        "ratio_to_best": np.array([each.ratio_to_best for each in placings], float),
+        "tied": np.array([each.is_tied for each in placings], bool),
+        "speedup": np.array([speedups[each.place] for each in placings], float),
+    }
+    # An axis may have the name of one of these, and then takes its place.
+    columns = {name: values for name, values in added.items() if name not in df}
+    return df.iloc[[each.place for each in placings]].reset_index(drop=True).assign(**columns)
+
+
+def _warn_of_disturbances(df: pd.DataFrame) -> None:
+    if disturbed := sum(disturbances(df)):
+        warnings.warn(
+            f"Another process disturbed {counted(disturbed, 'row')}, so the best may be another. "
+            "When the GPU is free, run() measures them again.",
+            stacklevel=4,
+        )
+
+
+def _groups(df: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:
+    groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for place, key in enumerate(keys_of(df, ["device", *by])):
+        groups[key].append(place)
+    return list(groups.values())
+
+
+def _baseline(places: list[int], rows: Sequence[dict[str, Any]]) -> int | None:
+    """Prefer one that worked, since a search tries its baseline again until it does."""
+    baselines = [place for place in places if rows[place]["baseline"]]
+    return min(baselines, key=lambda place: rows[place]["status"] != "ok", default=None)
+
+
+def _may_be_as_quick(best: Outcome, other: Outcome) -> bool:
+    """Two states share neither their rounds nor their arrays, and so compare as two runs do."""
+    verdict = speedup(best.estimate, other.estimate, DRIFT_BETWEEN_RUNS).verdict
+    return verdict != "slower" or other.is_disturbed

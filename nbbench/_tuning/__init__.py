@@ -1,0 +1,1 @@
+"""Choose which states of a large space to measure."""

@@ -54,7 +54,7 @@ def draw_progress(caption: Caption, courses: Sequence[Course], metric: Metric, i
         bests = list(accumulate(figures, np.fmax if is_maximised else np.fmin))
         near = [each for each in figures if is_maximised or not 0 < _WIDEST_RATIO * bests[-1] < each]
         value_scale([len(counts)], "", log=False, most_ticks=4).apply(panel, "x", grid=False)
-        value_scale([*near, course.baseline], metric.unit, most_ticks=4).apply(panel, "y")
+        value_scale([*near, course.baseline], metric.unit).apply(panel, "y")
         panel.plot(counts, figures, **dot)
         panel.plot(counts, bests, drawstyle="steps-post", **line)
         if math.isfinite(course.baseline):

@@ -270,9 +270,11 @@ class Benchmark:
         """
         if not (is_integer(n) and n > 0):
             raise InputError(f"top needs a whole number above 0, but got {n!r}.")
-        measurements, df = self._controller.measurements, self.df
+        measurements = self._controller.measurements
+        entries, tuning = measurements.entries(), measurements.tuning or ranking.BY_TIME
+        df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
         speedups = self._against_baseline(df)["speedup"].tolist()
-        return ranking.top(df, measurements.task_axes(), measurements.tuning or ranking.BY_TIME, n, speedups)
+        return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
         """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation."""

@@ -36,7 +36,7 @@ class Consensus:
 
     def _lines(self, axes: Sequence[str]) -> Iterator[list[_Member]]:
         lines: dict[tuple[Any, ...], list[_Member]] = defaultdict(list)
-        for number, (row, state, result) in enumerate(self._entries):
+        for number, (row, state, result, *_) in enumerate(self._entries):
             if result.digest and result.status == "ok":
                 others = tuple(value for name, value in state.items() if name not in axes)
                 lines[row["variant"], row["device"], result.digest.inputs, others].append(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nbbench._benchmark.definition import Definition, Revision, new_job_id
+from nbbench._benchmark.definition import Definition, Revision
+from nbbench._benchmark.finals import Finalists
 from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.recorder import Recorder, benchmarks_in_hooks
@@ -166,8 +167,8 @@ class Controller:
         count()
         with recorder.recording():
             try:
-                for states, without_baseline in searches.batches(placement.targets, len(placement.devices)):
-                    own = replace(job, id=new_job_id(), states=states, without_baseline=without_baseline)
+                for batch in searches.batches(placement.targets, len(placement.devices)):
+                    own = batch.job(job)
                     pending = self._pending(own, placement)
                     sweep.total = max(sweep.total, sweep.done + sum(map(len, pending.values())))
                     _run(own, pending, placement, recorder, sweep)
@@ -176,6 +177,8 @@ class Controller:
             finally:
                 count()
             measurements.untried, sweep.total = 0, sweep.done
+            for batch, target, finalists in searches.finals(placement.targets):
+                _run_final(batch.job(job), target, finalists, placement, recorder, sweep)
 
     def _pending(self, job: Job, placement: Placement) -> Pending:
         # What kept every state from binding, such as a missing file, may have been mended since.
@@ -201,6 +204,22 @@ def _run(job: Job, pending: Pending, placement: Placement, recorder: Recorder, s
 
     if any(pending.values()):
         placement.sweep(job, pending, take, sweep.stop_flag)
+
+
+def _run_final(
+    job: Job,
+    target: Device | None,
+    finalists: Finalists,
+    placement: Placement,
+    recorder: Recorder,
+    sweep: Sweep,
+) -> None:
+    def take(_: int, device: Device, result: StateResult) -> None:
+        if device.name == finalists.leader.device.name:
+            recorder.take_again(finalists.outcomes(device, result))
+
+    pending = {each: [0] if each == target else [] for each in placement.targets}
+    placement.sweep(replace(job, final=finalists.final), pending, take, sweep.stop_flag)
 
 
 def _has_states(definition: Definition) -> bool:

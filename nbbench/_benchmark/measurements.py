@@ -38,11 +38,13 @@ _EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
 
 
 class Entry(NamedTuple):
-    """One row, with the result that it came from."""
+    """One row, with the results that it came from."""
 
     row: Row
     state: Values
     result: VariantResult
+    device: Device
+    outcome: StateResult
 
 
 class Measurements:
@@ -112,7 +114,13 @@ class Measurements:
         """Record a state, and return its rows."""
         key = state_key(state)
         entries = [
-            Entry(self._row(state, device, name, result, name == outcome.baseline), state, result)
+            Entry(
+                self._row(state, device, name, result, name == outcome.baseline),
+                state,
+                result,
+                device,
+                outcome,
+            )
             for name, result in outcome.variants.items()
         ]
         self.details.add(device, outcome)
@@ -166,7 +174,7 @@ class Measurements:
             groups = [searched, *(group for group in groups if group[0] not in searched)]
         consensus = Consensus(entries, groups, {*self._tuning_axes(), *searched})
         self.details.undecided_axes = consensus.undecided
-        for number, (row, _, result) in enumerate(entries):
+        for number, (row, _, result, *_) in enumerate(entries):
             columns = _check_columns(
                 result, result.finding.with_worst_of(consensus.findings.get(number, Finding()))
             )
@@ -228,13 +236,17 @@ class Measurements:
 
     def frame(self, states: Sequence[Values] | None = None) -> pd.DataFrame:
         """Return the rows of `states`, or all."""
-        return to_frame([entry.row for entry in self.entries(states)], self.space.names)
+        return self.frame_of(self.entries(states))
+
+    def frame_of(self, entries: Sequence[Entry]) -> pd.DataFrame:
+        """Return the rows of `entries`."""
+        return to_frame([entry.row for entry in entries], self.space.names)
 
     def samples(self) -> pd.DataFrame:
         """Return one row per raw sample."""
         entries = self.entries()
         counts = [len(entry.result.samples) for entry in entries]
-        frame = to_frame([entry.row for entry in entries], self.space.names)
+        frame = self.frame_of(entries)
         keys = frame[["benchmark", "variant", *self.space.names, "device_id"]]
         return (
             keys.loc[keys.index.repeat(counts)]

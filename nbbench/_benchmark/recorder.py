@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +58,7 @@ class Recorder:
             self._end(interrupted)
 
     def take(self, state: Values, device: Device, result: StateResult) -> None:
-        """Record a state."""
+        """Record a state. Raise the compiler's error if all other states would only repeat it."""
         with self._lock:
             self._used_names |= result.used_names
             variants = self._measurements.variants
@@ -71,6 +71,17 @@ class Recorder:
             if not result.failure:
                 self._record(state, device, result)
             self._sweep.done += 1
+            if result.is_hopeless:
+                self._record_waiting()
+                if refusal := self._measurements.refusal():
+                    raise refusal
+
+    def take_again(self, states: Iterable[tuple[Values, Device, StateResult]]) -> None:
+        """Record new results of states that have been counted."""
+        with self._lock:
+            for state, device, result in states:
+                self._record(state, device, result)
+            self._measurements.compare_states()
 
     def conclude(self) -> None:
         """Record what still waits, and compare the unchecked states with each other."""

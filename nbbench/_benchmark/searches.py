@@ -1,15 +1,19 @@
 """The batches of a sweep that searches: each is chosen from the rows that the earlier ones have given."""
 
+import itertools
 import math
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from nbbench._benchmark.definition import new_job_id
+from nbbench._benchmark.finals import Finalists, finalists_of
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._model.axes import StateKey, Values
 from nbbench._model.errors import InputError
-from nbbench._model.schema import Device, Row
+from nbbench._model.job import Job
+from nbbench._model.schema import DOUBTFUL_CHECKS, Device, Row
 from nbbench._model.space import Space
 from nbbench._model.tuning import Budget, Tuning
 from nbbench._tuning.candidates import Candidates, Point
@@ -17,13 +21,20 @@ from nbbench._tuning.strategy import BATCH_SIZE, propose
 
 # If none of so many states has compiled and bound, the fault is hardly that of their values.
 _MOST_REFUSED = 32
+# After a final, a row that was not in it may lead.
+_MOST_FINALS = 3
 
 
 class Batch(NamedTuple):
-    """States to measure in one job, and the places of those among them that need no baseline."""
+    """States to measure in one job. The other fields are those of `Job`."""
 
     states: Sequence[Values]
-    without_baseline: frozenset[int] = frozenset()
+    without_baseline: frozenset[int]
+    times_to_beat: Mapping[str, float]
+
+    def job(self, template: Job) -> Job:
+        """Return a job of its own."""
+        return replace(template, id=new_job_id(), **self._asdict())
 
 
 @dataclass
@@ -82,6 +93,17 @@ class Searches:
                     self._check_objective()
             is_first_turn = False
 
+    def finals(self, targets: Sequence[Device | None]) -> Iterator[tuple[Batch, Device | None, Finalists]]:
+        """Yield each search's finals: the leader's state, the device for it, and who takes part."""
+        for search, target in itertools.product(self._searches, targets):
+            for _ in range(_MOST_FINALS):
+                entries = [entry for own in self._entries(search).values() for entry in own]
+                entries = [entry for entry in entries if _is_for(target, entry.device, entries[0].device)]
+                if not (finalists := finalists_of(entries, self._measurements, self._tuning)):
+                    break
+                batch = self._batch(search, [finalists.leader.state])._replace(times_to_beat={})
+                yield batch, target, finalists
+
     def _is_over(self) -> bool:
         measurements = self._measurements
         is_hopeless = len(measurements.tried()) >= _MOST_REFUSED and measurements.refusal() is not None
@@ -129,7 +151,16 @@ class Searches:
             if any(each.row["baseline"] and each.row["status"] in ("ok", "wrong") for each in entries)
         ]
         with_baseline = timed_at or states[:1]
-        return Batch(states, frozenset(i for i, state in enumerate(states) if state not in with_baseline))
+        without_baseline = frozenset(i for i, state in enumerate(states) if state not in with_baseline)
+        return Batch(states, without_baseline, self._times_to_beat(search))
+
+    def _times_to_beat(self, search: _Search) -> dict[str, float]:
+        times: dict[str, float] = {}
+        if self._tuning.objective == "time_s":
+            for row in (entry.row for own in self._entries(search).values() for entry in own):
+                if (cost := self._tuning.cost(row)) and row["check"] not in DOUBTFUL_CHECKS:
+                    times[row["device"]] = min(cost, times.get(row["device"], math.inf))
+        return times
 
     def _check_objective(self) -> None:
         rows = [each.row for own in self._measurements.tried() for each in own]
@@ -139,3 +170,8 @@ class Searches:
                 f"--objective {self._tuning.objective}: no row has a number there. "
                 "A rate needs throughput(...), and a summary's column needs summary(name, number)."
             )
+
+
+def _is_for(target: Device | None, device: Device, first: Device) -> bool:
+    """On a cluster, which has no target, any card of the first one's model will do."""
+    return device == target if target else device.name == first.name

@@ -16,7 +16,6 @@ from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary import sections
 from nbbench._report.summary.document import Code, Heading, Paragraph, Part
 from nbbench._report.summary.leaders import leaders
-from nbbench._results.frame import to_frame
 from nbbench._results.ranking import against_searches_baseline, rankings
 
 if TYPE_CHECKING:
@@ -29,10 +28,11 @@ _OTHER_WORK = "The tuned axes change the amount of work, so the winner may only 
 def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
     """For each search, list the best rows and the winner. Then count the checks."""
     entries, space = measurements.entries(), measurements.space
-    rows, fixed = to_frame([entry.row for entry in entries], space.names), tuning.fixed(space)
+    rows, fixed = measurements.frame_of(entries), tuning.fixed(space)
     speedups = against_searches_baseline(rows, fixed)
     parts: list[Part] = []
-    for ranking in (each for each in rankings(rows, fixed, tuning) if each.placings):
+    finals = [entry.result.final for entry in entries]
+    for ranking in (each for each in rankings(rows, fixed, tuning, finals) if each.placings):
         winner = entries[ranking.placings[0].place]
         label = _label(winner, fixed, has_several_models=rows["device"].nunique() > 1)
         parts += [Heading(f"The best for {label}" if label else "The best", 3)]

@@ -62,9 +62,9 @@ class Recovery:
             return StateResult(failure=failure)
         names, baseline = transcript.declared
         culprit, _, is_hot = transcript.running
-        has_previous = (task.index, self.device.name) in self.job.previous
-        if has_previous and culprit not in names and not task.previous_fault:
-            # The previous revision's code may be to blame, and must cost no variant its row.
+        has_replays = self.job.final or (task.index, self.device.name) in self.job.previous
+        if has_replays and culprit not in names and not task.previous_fault:
+            # The replayed code may be to blame, and must cost no variant its row.
             fault = shorten(failure.messages[0].partition("\n")[0].rstrip("."), _LONGEST_FAULT)
             result = self._measure(replace(task, previous_fault=fault), failed)
             return replace(result, previous_fault=fault)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
@@ -67,6 +67,13 @@ class Setup:
         return frozenset() if self.facts.writes_files else self.all_strings
 
 
+class Final(NamedTuple):
+    """A search's best variant, and the recipes of other states' variants to time in its rounds."""
+
+    leader: str
+    rivals: Sequence[Recipe]
+
+
 @dataclass(frozen=True)
 class Job:
     """Everything needed to measure the states of one sweep."""
@@ -90,6 +97,9 @@ class Job:
     # In a search, only a declared baseline is one, and the states with these indices go without it.
     is_search: bool = False
     without_baseline: frozenset[int] = frozenset()
+    # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
+    times_to_beat: Mapping[str, float] = field(default_factory=dict)
+    final: Final | None = None
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""
@@ -104,7 +114,7 @@ class Task:
     index: int
     excluded: frozenset[str] = frozenset()
     without_hot_time: frozenset[str] = frozenset()
-    # If set, the previous revision is not run, since a state failed with this message when it was.
+    # If set, neither the previous revision nor a rival is run, since a state failed so when one was.
     previous_fault: str = ""
 
 
@@ -124,6 +134,8 @@ class VariantResult:
     recipe: Recipe | None = None
     # Set if it has changed since the previous revision.
     pairing: Pairing | None = None
+    # The job of the search's final in which it was timed, if any.
+    final: str = ""
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
 
@@ -154,6 +166,10 @@ class StateResult:
     files_read: dict[str, str] = field(default_factory=dict)
     # What each variant printed, and under "" what the set-up did.
     output: dict[str, str] = field(default_factory=dict)
+    # The new times of a final's rivals, by their places in it. One that could not run here is missing.
+    rivals: dict[int, VariantResult] = field(default_factory=dict)
+    # Whether the source has an error that no axis can affect.
+    is_hopeless: bool = False
     # As in `Task`.
     previous_fault: str = ""
 

@@ -42,6 +42,8 @@ COLUMN_TYPES: dict[str, type] = {
 }
 # What a column of each type holds where a row has nothing for it.
 MISSING_VALUES: dict[type, Any] = {str: "", float: math.nan, int: 0, bool: False}
+# These are some amount over the cold time.
+RATE_COLUMNS = ("items_per_s", "bytes_per_s", "bandwidth_util", "flops_per_s")
 SUMMARY_PREFIX = "summary_"
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 # An axis could have one of these names before the column came. It still can, and then takes its place.
@@ -55,6 +57,8 @@ FAILED_STATUSES = ("wrong", "error", "timeout")
 STATUSES = ("ok", "skipped", *FAILED_STATUSES)
 # A row with one of these checks is ok, but it never wins.
 DOUBTFUL_CHECKS = ("weak", "differs")
+# The ``stop_reason`` of a row that a search found clearly slower than its best.
+OUTRUN = "outrun"
 EMULATION_WARNING = "CPU emulation: these times say nothing about a GPU"
 
 

@@ -135,6 +135,11 @@ def is_settled(reference: Estimate, other: Estimate) -> bool:
     return abs(abs(math.log(reference.time / other.time)) - math.log(bound)) > spread
 
 
+def far_behind(best: float) -> float:
+    """Return the time from which neither noise nor drift could make a row as quick as `best`."""
+    return 1.25 * best + 2e-6
+
+
 def placement_margin(time: float) -> float:
     """Return the part of a 95% margin that more samples do not shrink."""
     return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, SUMMARY_PREFIX
+from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, RATE_COLUMNS, SUMMARY_PREFIX
 from nbbench._model.space import Space
 
 _SECONDS_PER_UNIT = {"s": 1, "min": 60, "h": 3600}
@@ -46,6 +46,11 @@ class Tuning:
     def is_maximised(self) -> bool:
         """Whether more is better."""
         return self.objective.endswith("_per_s") or self.objective in _SHARES_OF_A_PEAK
+
+    @property
+    def follows_the_cold_time(self) -> bool:
+        """Whether the objective is the cold time, or a rate that comes from it."""
+        return self.objective in ("time_s", *RATE_COLUMNS)
 
     def searched(self, space: Space) -> list[str]:
         """Name the tuned axes and those that are zipped to them, in the order of `space`."""

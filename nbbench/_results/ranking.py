@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup, speedup
+from nbbench._model.statistics import (
+    DRIFT_BETWEEN_RUNS,
+    FEWEST_FOR_INTERVAL,
+    Estimate,
+    Speedup,
+    far_behind,
+    speedup,
+)
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
 from nbbench._results.frame import disturbances, keys_of, to_rows
@@ -18,7 +25,6 @@ from nbbench._results.verdicts import UNMATCHED, Outcome, judge, outcomes_of
 
 # How rows rank outside a search.
 BY_TIME = Tuning(())
-_FROM_THE_COLD_TIME = ("time_s", "items_per_s", "bytes_per_s", "flops_per_s", "bandwidth_util")
 
 
 class Placing(NamedTuple):
@@ -27,6 +33,8 @@ class Placing(NamedTuple):
     place: int
     ratio_to_best: float
     is_tied: bool
+    # Whether it was timed in the same rounds as the winner, in a search's final.
+    met_best: bool
 
 
 class Ranking(NamedTuple):
@@ -36,9 +44,12 @@ class Ranking(NamedTuple):
     baseline: int | None
 
 
-def rankings(df: pd.DataFrame, by: Sequence[str], tuning: Tuning) -> list[Ranking]:
-    """Rank the rows for each value of `by`."""
+def rankings(
+    df: pd.DataFrame, by: Sequence[str], tuning: Tuning, finals: Sequence[str] = ()
+) -> list[Ranking]:
+    """Rank the rows for each value of `by`. `finals` names, for each row, the final that timed it."""
     rows, outcomes, found = to_rows(df), outcomes_of(df), []
+    finals = finals or [""] * len(rows)
     for places in _groups(df, by):
         ranks = {place: rank for place in places if (rank := tuning.rank(rows[place]))}
         ordered = sorted(ranks, key=ranks.__getitem__)
@@ -46,10 +57,13 @@ def rankings(df: pd.DataFrame, by: Sequence[str], tuning: Tuning) -> list[Rankin
         for place in ordered:
             (is_doubtful, cost), (is_best_doubtful, best) = ranks[place], ranks[ordered[0]]
             is_tied = cost == best
-            if tuning.objective in _FROM_THE_COLD_TIME:
-                is_tied |= _may_be_as_quick(outcomes[ordered[0]], outcomes[place])
             ratio = cost / best if best else (1.0 if cost == best else math.nan)
-            placings.append(Placing(place, ratio, is_tied and is_doubtful == is_best_doubtful))
+            met_best = bool(finals[place]) and finals[place] == finals[ordered[0]]
+            if tuning.follows_the_cold_time and not is_tied:
+                # The two may do different work, so a rate's gap is judged as a gap in time.
+                gap = 1 / ratio if tuning.is_maximised and ratio else ratio
+                is_tied = _may_be_as_quick(outcomes[ordered[0]], outcomes[place], gap, met_best)
+            placings.append(Placing(place, ratio, is_tied and is_doubtful == is_best_doubtful, met_best))
         found.append(Ranking(placings, _baseline(places, rows)))
     return found
 
@@ -75,11 +89,16 @@ def best(df: pd.DataFrame, by: Sequence[str], tuning: Tuning = BY_TIME) -> pd.Da
 
 
 def top(
-    df: pd.DataFrame, by: Sequence[str], tuning: Tuning, count: int, speedups: Sequence[float]
+    df: pd.DataFrame,
+    by: Sequence[str],
+    tuning: Tuning,
+    count: int,
+    speedups: Sequence[float],
+    finals: Sequence[str],
 ) -> pd.DataFrame:
-    """Return the `count` best rows for each value of `by`. `speedups` has one for each row of `df`."""
+    """Return the `count` best rows for each value of `by`. The sequences go with the rows of `df`."""
     _warn_of_disturbances(df)
-    placings = [each for ranking in rankings(df, by, tuning) for each in ranking.placings[:count]]
+    placings = [each for ranking in rankings(df, by, tuning, finals) for each in ranking.placings[:count]]
     added = {
         "ratio_to_best": np.array([each.ratio_to_best for each in placings], float),
         "tied": np.array([each.is_tied for each in placings], bool),
@@ -112,7 +131,12 @@ def _baseline(places: list[int], rows: Sequence[dict[str, Any]]) -> int | None:
     return min(baselines, key=lambda place: rows[place]["status"] != "ok", default=None)
 
 
-def _may_be_as_quick(best: Outcome, other: Outcome) -> bool:
-    """Two states share neither their rounds nor their arrays, and so compare as two runs do."""
-    verdict = speedup(best.estimate, other.estimate, DRIFT_BETWEEN_RUNS).verdict
-    return verdict != "slower" or other.is_disturbed
+def _may_be_as_quick(best: Outcome, other: Outcome, gap: float, share_rounds: bool) -> bool:
+    """Outside a final, two states share neither rounds nor arrays, and so compare as two runs do."""
+    if other.is_disturbed or not gap:
+        return other.is_disturbed
+    own, scale = other.estimate, gap * best.estimate.time / other.estimate.time
+    own = Estimate(own.time * scale, own.margin * scale, own.samples, own.paired_margin * scale)
+    if min(own.samples, best.estimate.samples) < FEWEST_FOR_INTERVAL:
+        return own.time < far_behind(best.estimate.time)
+    return speedup(best.estimate, own, 0.0 if share_rounds else DRIFT_BETWEEN_RUNS).verdict != "slower"

@@ -21,6 +21,12 @@ _IN_OUR_MACRO = re.compile(
     r"(?P<place>.+?:\d+:\d+): note: in expansion of macro.*",
     re.MULTILINE,
 )
+_EXPLAINED_ERROR = re.compile(r"^(?:\S.*, )?line \d+: error: (.*)", re.MULTILINE)
+_OF_THE_MACHINE = re.compile(r"cannot open|No such file|file not found|out of memory|space left")
+_SLIP = re.compile(
+    r'identifier "\w+" is undefined|was not declared in this scope|use of undeclared identifier'
+    r"""|^expected (an? )?(["'][^\w"']+["']|declaration|(primary-)?expression|identifier|statement)"""
+)
 _GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
 
 
@@ -51,6 +57,17 @@ def explain(log: str, program: Program) -> str:
         lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
     causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
     return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
+
+
+def is_repeatable(explained: str) -> bool:
+    """Tell whether the same text would fail again, which it need not after a missing file or a full disk."""
+    errors = _EXPLAINED_ERROR.findall(explained)
+    return bool(errors) and not any(map(_OF_THE_MACHINE.search, errors))
+
+
+def is_slip(explained: str) -> bool:
+    """Tell whether an error is one of syntax or of spelling, which no number in the text could mend."""
+    return any(map(_SLIP.search, _EXPLAINED_ERROR.findall(explained)))
 
 
 def _is_ours(file: str) -> bool:

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from nbbench._source.lexer import WORD, Directive
+from nbbench._source.lexer import WORD, Directive, directives, without_comments
 
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?\s*(.*)", re.DOTALL)
 
@@ -27,9 +27,9 @@ class Macro:
         return re.sub(r"\s*##\s*", "", WORD.sub(lambda word: values.get(word[0], word[0]), self.body))
 
 
-def defined_by(directives: Iterable[Directive]) -> Iterator[Macro]:
-    """Yield the macros that `directives` define."""
-    for directive in directives:
+def defined_by(lines: Iterable[Directive]) -> Iterator[Macro]:
+    """Yield the macros that `lines` define."""
+    for directive in lines:
         text = re.sub(r"\\[ \t]*\n", " ", directive.rest)
         if directive.keyword == "define" and (match := _DEFINITION.match(text)):
             parameters = None if match[2] is None else tuple(re.findall(r"\w+|\.\.\.", match[2]))
@@ -72,3 +72,14 @@ class MacroTable:
         """Return the macro `name` if it has one definition, and that holds a whole kernel."""
         macro, *others = self._by_name.get(name) or [None]
         return macro if macro and not others and "__global__" in macro.body and "{" in macro.body else None
+
+
+def macros_that_shape(texts: Iterable[str], names: Collection[str]) -> set[str]:
+    """Return those of `names` whose value may choose a branch or a header, or become part of a word."""
+    lines = [each for text in texts for each in directives(without_comments(text))]
+    table = MacroTable(defined_by(lines))
+    deciding = [each.rest for each in lines if each.keyword in ("if", "elif", "include")]
+    if any("##" in macro.body for macro in table.all):
+        return set(names)
+    words = set(WORD.findall(" ".join(deciding)))
+    return {name for name in names if table.spellings_of([name]) & words}

@@ -16,7 +16,7 @@ from nbbench._model.job import Job, Supervisor, VariantResult
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array
-from nbbench._worker.builds import Builds
+from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.launch.arguments import pack
 from nbbench._worker.launch.binding import Binder, BoundLaunch, Request

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from nbbench._backends import discovery
+from nbbench._backends.compiling.cache import size_limit
 from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
@@ -111,6 +112,7 @@ class Server:
         sys.path[:] = request.import_path
         importlib.invalidate_caches()
         self._follow(request.environment)
+        size_limit()  # A slip in it is the sweep's error, and no state's.
         latest = self._latest_settings
         if latest and (latest.spoils_worker or self._imports.is_outdated()):
             raise Outdated

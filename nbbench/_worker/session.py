@@ -10,10 +10,12 @@ from nbbench._model.errors import BackendError, InputError, NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._worker import output
-from nbbench._worker.builds import Builds
+from nbbench._worker.building.builds import Builds
+from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.previous.pairs import Pairs
+from nbbench._worker.previous.rivals import Rivals
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
@@ -36,6 +38,8 @@ class Session:
 
     def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
         """Measure one state. A `VariantFault` or a `DeviceFault` is that of the variant last running."""
+        # Other notebooks may use the GPU while this one compiles.
+        self._builds.prepare(task.index)
         with self._backend.exclusive():
             result, trials = self._on_fresh_plan(task, supervisor, 0, lambda plan: self._measure(plan, task))
             for trial in range(1, trials):
@@ -46,6 +50,7 @@ class Session:
                         )
                     except VariantFault as fault:
                         raise VariantFault(f"{_in_trial(trial)}{fault}") from None
+        result.is_hopeless = self._builds.is_hopeless()
         return result
 
     def close(self) -> None:
@@ -67,7 +72,7 @@ class Session:
     def _on_fresh_plan(self, task: Task, supervisor: Supervisor, trial: int, work: Callable[[Plan], T]) -> T:
         axes = self._job.states[task.index]
         while True:
-            self._builds.begin(task.index)
+            self._builds.begin()
             plan = Plan(self._job, axes, self._backend, self._builds, supervisor, trial)
             try:
                 with contextlib.suppress(StartOver), self._faults():
@@ -119,9 +124,12 @@ class Session:
             record_static_figures(plan, variant)
         note_unchecked(plan, variants)
         if not plan.options.profile:
-            with output.muted():
+            with output.muted(), pipeline.paused():
                 pairs = Pairs(plan, variants, task)
-                pairs.record(take_cold_times(plan, variants, baseline, pairs.previous))
+                rivals = Rivals(plan, variants, task)
+                sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)
+                pairs.record(sampled)
+                result.rivals = rivals.record(sampled)
                 for variant in variants:
                     if variant.result.status == "ok":
                         Verifier(plan).verify_again(variant)

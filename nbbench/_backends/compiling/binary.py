@@ -1,17 +1,9 @@
-"""What a compiler takes and gives, and the disk cache between the two."""
+"""What a compiler takes and gives."""
 
-import contextlib
-import hashlib
-import json
 import math
-import os
-import tempfile
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-import platformdirs
 
 from nbbench._model.program import Macros
 
@@ -25,6 +17,12 @@ class Unit:
     macros: Macros = ()
     kernels: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
+
+    def includes(self, other: "Unit") -> bool:
+        """Tell whether compiling this also gives all that `other` asks for."""
+        if self.macros != other.macros:
+            return False
+        return set(self.kernels) >= set(other.kernels) and set(self.variables) >= set(other.variables)
 
 
 @dataclass(frozen=True)
@@ -53,57 +51,8 @@ class Binary:
     key: str = ""
 
 
-def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
-    """Return the binary for `inputs`, whose repr must hold everything that `build` depends on."""
-    key = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
-    if binary := from_cache(key):
-        return binary
-    binary, path = replace(build(), key=key), cache_folder() / key
-    # A full or read-only cache costs time, not results.
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(_encoded(binary))
-            draft.replace(path)
-    return binary
-
-
-def from_cache(key: str) -> Binary | None:
-    """Return a binary, if the cache has it whole. The key may come from a journal, so it must be no path."""
-    if key.isalnum():
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-            return _decoded((cache_folder() / key).read_bytes())
-    return None
-
-
 @cache
 def headers_in(folder: Path) -> dict[str, str]:
     """Return the text of nbbench's own headers below `folder`, by relative path."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
-
-
-def cache_folder() -> Path:
-    """Return where compiled code is kept."""
-    return Path(os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")).absolute()
-
-
-def _encoded(binary: Binary) -> bytes:
-    """Return a line with a checksum, a line of JSON, and the image."""
-    content = json.dumps(asdict(binary) | {"image": None}).encode() + b"\n" + binary.image
-    return _checksum(content) + b"\n" + content
-
-
-def _decoded(data: bytes) -> Binary:
-    checksum, _, content = data.partition(b"\n")
-    if checksum != _checksum(content):
-        raise ValueError("The cache entry is damaged.")
-    head, _, image = content.partition(b"\n")
-    fields = json.loads(head)
-    kernels = {name: CompiledKernel(**kernel) for name, kernel in fields["kernels"].items()}
-    return Binary(**fields | {"image": image, "kernels": kernels})
-
-
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()

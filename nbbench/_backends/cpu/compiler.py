@@ -19,9 +19,9 @@ from nbbench._backends.compiling.binary import (
     Binary,
     CompiledKernel,
     Unit,
-    cached,
     headers_in,
 )
+from nbbench._backends.compiling.cache import cached
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES
 from nbbench._backends.cpu.gpu_only import with_causes
 from nbbench._backends.cpu.prelude import named_headers, prelude

@@ -13,9 +13,9 @@ from nbbench._backends.compiling.binary import (
     Binary,
     CompiledKernel,
     Unit,
-    cached,
     headers_in,
 )
+from nbbench._backends.compiling.cache import cached
 from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError

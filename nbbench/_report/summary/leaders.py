@@ -48,7 +48,12 @@ def leaders(
 
 def _ties(ranking: Ranking) -> str:
     tied, others = sum(each.is_tied for each in ranking.placings[1:]), len(ranking.placings) - 1
-    return f"Tied with the best: {tied:,} of {counted(others, 'other row')}." if others else ""
+    if not others:
+        return ""
+    text = f"Tied with the best: {tied:,} of {counted(others, 'other row')}."
+    if rivals := sum(each.met_best for each in ranking.placings[1:]):
+        return f"{text} It was timed again, in the same rounds as {counted(rivals, 'rival')}."
+    return f"{text} No final has compared them, so the best may only be the luckiest." if tied else text
 
 
 def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str]) -> str:

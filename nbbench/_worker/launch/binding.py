@@ -18,7 +18,7 @@ from nbbench._model.program import KernelSource, Parameter, python_name
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.arrays.views import is_array, view_of
-from nbbench._worker.builds import Builds, LoadedKernel
+from nbbench._worker.building.builds import Builds, LoadedKernel
 from nbbench._worker.launch.arguments import PackedArguments, pack
 from nbbench._worker.launch.geometry import checked_geometry, dimensions
 from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope

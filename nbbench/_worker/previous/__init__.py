@@ -1,1 +1,1 @@
-"""Time the previous revision's code again, beside the new."""
+"""Time code again from its recipe: the previous revision's, or that of a search's other states."""

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from nbbench._model.findings import Finding
 from nbbench._model.job import Task
 from nbbench._model.recipe import Pairing, Recipe, is_unchanged, previous_names
-from nbbench._model.statistics import Estimate
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.previous.outputs import compare_outputs
 from nbbench._worker.previous.recipes import recipe_of
 from nbbench._worker.previous.replay import Replay, Unpairable
+from nbbench._worker.timing.sampling import Series
 
 _FIRST_CALL_ALLOWANCE = 6
 
@@ -36,11 +36,11 @@ class Pairs:
                     variant.result.pairing = Pairing(str(reason))
 
     @property
-    def previous(self) -> dict[Variant, Variant]:
-        """The previous code of each variant that is paired."""
-        return {new: replay.variant for new, replay in self._replays.items()}
+    def previous(self) -> list[tuple[Variant, Variant]]:
+        """Each variant that is paired, with its previous code."""
+        return [(new, replay.variant) for new, replay in self._replays.items()]
 
-    def record(self, estimates: Mapping[Variant, Estimate]) -> None:
+    def record(self, sampled: Mapping[Variant, Series]) -> None:
         """Give the paired variants the times of their previous code."""
         for new, replay in self._replays.items():
             old, output = replay.variant, self._outputs[new]
@@ -50,7 +50,7 @@ class Pairs:
                 # Swapping the kernels takes the host some time, which would count against the previous ones.
                 new.result.pairing = Pairing("the function's time includes the host's share", None, output)
             else:
-                new.result.pairing = Pairing("", estimates[old], output)
+                new.result.pairing = Pairing("", sampled[old].full_estimate, output)
 
     def _add(self, new: Variant, old: Recipe, today: Recipe, task: Task) -> None:
         plan = self._plan

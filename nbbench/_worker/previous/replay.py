@@ -9,7 +9,7 @@ import numpy as np
 from nbbench._backends.protocol import Action, Geometry, Region, Timed
 from nbbench._model.recipe import Launch, Recipe, Value
 from nbbench._worker.arrays.buffers import Buffer
-from nbbench._worker.builds import LoadedKernel
+from nbbench._worker.building.builds import LoadedKernel
 from nbbench._worker.launch.arguments import PackedArguments
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
@@ -23,12 +23,17 @@ class Unpairable(Exception):
 
 
 class Replay:
-    """The previous code of one variant. Making one raises `Unpairable` if that cannot run."""
+    """The previous code of one variant. Making one raises `Unpairable` if that cannot run.
 
-    def __init__(self, plan: Plan, new: Variant, old: Recipe, today: Recipe) -> None:
+    It owns the arguments of its `variant`, so keep it while that runs. Replays with one `owner` share
+    their device variables.
+    """
+
+    def __init__(self, plan: Plan, new: Variant, old: Recipe, today: Recipe, owner: str = "") -> None:
         if obstacle := _obstacle(old, today):
             raise Unpairable(obstacle)
         self._plan = plan
+        self._owner = owner
         self._buffers = _matching_buffers(plan, new, old, today)
         self._kernels = {launch.expression: self._loaded(launch) for launch in old.launches}
         self._launchers: dict[PackedArguments, Action] = {}
@@ -40,7 +45,7 @@ class Replay:
         self.variant = Variant(f"the previous revision of {new.name}", timed, new.reset)
 
     def _loaded(self, launch: Launch) -> LoadedKernel:
-        kernel = self._plan.builds.earlier_kernel(launch.binary, launch.expression)
+        kernel = self._plan.builds.earlier_kernel(launch.binary, launch.expression, self._owner)
         if kernel is None:
             raise Unpairable("the cache no longer has the previous code")
         return kernel

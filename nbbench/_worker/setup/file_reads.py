@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nbbench._backends.compiling.binary import cache_folder
+from nbbench._backends.compiling.cache import cache_folder
 from nbbench._model.installation import is_in_library
 from nbbench._source.digests import file_digest
 

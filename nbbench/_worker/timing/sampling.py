@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
+from nbbench._model.options import Options
+from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
     Estimate,
     centre,
+    far_behind,
     is_settled,
     with_host_error,
     with_placement_error,
@@ -32,6 +35,8 @@ _MOST_SAMPLES_FOR_VERDICT = 200
 _MOST_SECONDS_FOR_VERDICTS = 0.02
 # No drift explains a larger ratio of two times.
 _NEAR = 1.5
+# A search drops a variant if even the quickest of so many samples is far behind the best time.
+_FIRST_LOOK = 3
 
 
 class Series:
@@ -49,6 +54,8 @@ class Series:
         self._options = plan.options
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
+        self._outrun_from = _outrun_from(variant, plan)
+        self._tick = plan.backend.timer.tick
 
     @property
     def host_time(self) -> float:
@@ -73,6 +80,8 @@ class Series:
         """Return how many more samples to take before the next look."""
         options, taken = self._options, len(self.samples)
         missing = options.min_samples - taken
+        if taken < _FIRST_LOOK and self._outrun_from < math.inf:
+            return _FIRST_LOOK - taken
         if self._criterion_name == "sample-count" and not options.least_time:
             return max(options.target_samples, options.min_samples) - taken
         # NVBench looks at the entropy all the time, and would stop where long rounds do not look.
@@ -85,10 +94,18 @@ class Series:
         has_minimum = len(self.samples) >= options.min_samples and sum(self.samples) >= options.least_time
         if self.samples and self.estimate.time < options.skip_time:
             self.stop_reason = "skip-time"
+        elif self._is_outrun():
+            self.stop_reason = OUTRUN
         elif has_minimum and self._criterion(self.samples, self.estimate):
             self.stop_reason = self._criterion_name
         elif self.samples and self.spent >= options.budget:
             self.stop_reason = "timeout"
+
+    def _is_outrun(self) -> bool:
+        if len(self.samples) < _FIRST_LOOK or self._outrun_from == math.inf or self.share_lost:
+            return False
+        lead = centre(self.samples, self._tick).time - min(self.samples)
+        return self.estimate.time - lead > self._outrun_from
 
 
 class Sampler:
@@ -194,6 +211,15 @@ class Sampler:
         # A coarse tick needs an allowance, which shrinks as samples come in.
         allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
         return timed.is_gated and not timed.is_kernel and own.time < empty.time - allowance
+
+
+def _outrun_from(variant: Variant, plan: Plan) -> float:
+    """Return the time from which a variant is not worth more samples, unless the user has asked for them."""
+    options = plan.options
+    is_default = (options.stopping_criterion, options.min_samples) == ("interval", Options.min_samples)
+    if variant.name == plan.baseline or options.least_time or not is_default:
+        return math.inf
+    return far_behind(plan.job.times_to_beat.get(plan.backend.device.name, math.inf))
 
 
 def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> dict[Series, int]:

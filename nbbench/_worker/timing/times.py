@@ -1,9 +1,9 @@
 """Take the cold and the hot times of a state's variants, once they are checked."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-from nbbench._model.statistics import Estimate
+from nbbench._model.schema import OUTRUN
 from nbbench._worker.checks.repeats import reason_against_hot_time
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.figures import record_times
@@ -15,28 +15,29 @@ _SLOWEST_WITH_HOT_TIME_S = 0.01
 
 
 def take_cold_times(
-    plan: Plan, variants: list[Variant], baseline: Variant, previous: Mapping[Variant, Variant]
-) -> dict[Variant, Estimate]:
-    """Sample the right variants together with their `previous` code, and return the times of that.
+    plan: Plan, variants: list[Variant], baseline: Variant, paired: Sequence[tuple[Variant, Variant]]
+) -> dict[Variant, Series]:
+    """Sample the right variants together with the replayed code that is `paired` with them.
 
     A wrong variant may well do damage, so it shares no round.
     """
-    for variant in (*variants, *previous.values()):
+    replayed = [other for _, other in paired]
+    for variant in (*variants, *replayed):
         _run_untimed(plan, variant)
     right = [variant for variant in variants if variant.result.status == "ok"]
     wrong = [variant for variant in variants if variant.result.status == "wrong"]
-    pairs = list(previous.items())
+    pairs = list(paired)
     if baseline in right:
         pairs += [(baseline, other) for other in right if other is not baseline]
-    sampled = _sample(plan, [*right, *previous.values()], pairs) if right else {}
-    if previous:
-        # No later check may fail over what the previous code wrote unnoticed.
+    sampled = _sample(plan, [*right, *replayed], pairs) if right else {}
+    if replayed:
+        # No later check may fail over what that code wrote unnoticed.
         plan.buffers.changed_by(None)
     for variant in wrong:
         sampled |= _sample(plan, [variant], [])
     for variant in (*right, *wrong):
         record_times(plan, sampled[variant])
-    return {old: sampled[old].full_estimate for old in previous.values()}
+    return sampled
 
 
 def _sample(plan: Plan, group: list[Variant], pairs: list[tuple[Variant, Variant]]) -> dict[Variant, Series]:
@@ -53,6 +54,8 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
         return
     for variant in variants:
         cold = variant.result.figures.get("time_s")
+        if variant.result.figures.get("stop_reason") == OUTRUN:
+            continue
         if cold and cold <= _SLOWEST_WITH_HOT_TIME_S and not callable(variant.reset):
             _take_hot_time(plan, variant, cold)
 

@@ -65,13 +65,15 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=math.inf, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     plan = SimpleNamespace(
         backend=SimpleNamespace(timer=card, device=device),
         options=Options().updated(options),
         supervisor=SimpleNamespace(running=lambda *_: None),
         hang_timeout=10,
+        baseline=None,
+        job=SimpleNamespace(times_to_beat={"Simulated": best}),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
     sampler = Sampler(plan, variants)
@@ -193,3 +195,16 @@ def test_neighbour_counts_only_if_it_takes_enough_time_to_matter(time, share, is
     card = Card(FINE)
     card.share_of_neighbour = share
     assert sampled(card, time)[0].share_lost == pytest.approx(share if is_disturbed else 0)
+
+
+@pytest.mark.parametrize("tick", [FINE, COARSE])
+@pytest.mark.parametrize("best", [1.5e-6, 100e-6])
+def test_search_drops_a_clear_loser_after_three_samples_and_never_a_close_one(tick, best):
+    for seed in range(50):
+        close, loser = sampled(Card(tick, seed), 1.2 * best, 1.5 * best + 4e-6, best=best)
+        assert (close.stop_reason, loser.stop_reason, len(loser.samples)) == ("interval", "outrun", 3)
+
+
+def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
+    [loser] = sampled(Card(FINE), 100e-6, best=10e-6, min_samples=20)
+    assert (loser.stop_reason, len(loser.samples)) == ("interval", 20)

@@ -1,0 +1,163 @@
+"""A job's compiled kernels: found, or built on demand."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
+from nbbench._backends.compiling.cache import from_cache
+from nbbench._backends.protocol import Backend, Module
+from nbbench._model.errors import BackendError, CompileError, InputError, suggestion
+from nbbench._model.job import Job, StartOver
+from nbbench._model.program import KernelSource, Macros
+from nbbench._source.parameter_types import ParameterType, decode
+from nbbench._worker.building.lookahead import Lookahead
+from nbbench._worker.building.orders import Order, Outcomes, merged, type_probe, variables_unit
+from nbbench._worker.building.slips import fails_in_every_state
+
+
+class LoadedKernel(NamedTuple):
+    """A specialisation that is ready to launch."""
+
+    expression: str
+    compiled: CompiledKernel
+    module: Module
+    binary: Binary
+
+
+@dataclass(eq=False)
+class _Build:
+    binary: Binary
+    module: Module | None = None
+
+    def has(self, unit: Unit) -> bool:
+        return self.binary.kernels.keys() >= set(unit.kernels) and self.binary.variables.keys() >= set(
+            unit.variables
+        )
+
+
+class Builds:
+    """Finds or builds the module for each kernel that a state asks for."""
+
+    def __init__(self, job: Job, backend: Backend) -> None:
+        self._job = job
+        self._backend = backend
+        self.compiler = backend.compiler(job.options.arch)
+        self._by_macros: dict[Macros, list[_Build]] = defaultdict(list)
+        self._earlier: dict[tuple[str, str], _Build] = {}
+        self._failures: dict[Unit, str] = {}
+        self._lookahead = Lookahead(job, self.compiler)
+        self._is_hopeless: bool | None = None
+        self._index = -1
+        self._used = Unit()
+        self._build_in_use: _Build | None = None
+
+    def prepare(self, index: int) -> None:
+        """Move on to a state, and wait for the kernels that it will probably ask for."""
+        if index == self._index:
+            return
+        self._index, self._used = index, Unit(self._job.macros(self._job.states[index]))
+        self._lookahead.forecast.begin(index)
+        with suppress(BackendError):  # A missing compiler matters only if the state does ask.
+            for outcomes in self._lookahead.for_state(index):
+                self._keep(outcomes)
+
+    def begin(self) -> None:
+        """Start the state's set-up, or start it over."""
+        self._build_in_use = None
+
+    def is_hopeless(self) -> bool:
+        """Tell whether this state's text has an error that every other state's has too."""
+        message = self._failures.get(Unit(self._used.macros))
+        if message and self._is_hopeless is None:
+            self._is_hopeless = fails_in_every_state(self._job, self.compiler, message)
+        return bool(self._is_hopeless)
+
+    def kernels(self) -> list[KernelSource]:
+        """List the kernels that the preprocessor keeps in this state."""
+        kernels = self._job.program.kernels
+        if not any(kernel.marker for kernel in kernels):
+            return list(kernels)
+        image = self._build_for(Unit(self._used.macros)).binary.image
+        return [kernel for kernel in kernels if not kernel.marker or kernel.marker.encode() in image]
+
+    def kernel(self, source: KernelSource, arguments: Mapping[str, Any]) -> LoadedKernel:
+        """Return the specialisation of `source` for these template arguments."""
+        expression = source.expression(arguments)
+        self._lookahead.forecast.learn(source, arguments)
+        build = self._use(Unit(self._used.macros, (expression,)))
+        return self._loaded(build, expression)
+
+    def earlier_kernel(self, key: str, expression: str, owner: str) -> LoadedKernel | None:
+        """Return a kernel of another job if the cache still has it. Each `owner` gets its own variables."""
+        if (key, owner) not in self._earlier:
+            if (binary := from_cache(key)) is None:
+                return None
+            self._earlier[key, owner] = _Build(binary)
+        return self._loaded(self._earlier[key, owner], expression)
+
+    def variable(self, name: str) -> tuple[int, ParameterType]:
+        """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""
+        known = self._job.program.device_variables
+        if name.rpartition("::")[2] not in known:
+            raise InputError(
+                f"no __constant__ or __device__ variable has this name.{suggestion(name, known)}"
+            )
+        build = self._use(variables_unit(Unit(self._used.macros, (), (name,))))
+        address = self._module(build).variable(build.binary.variables[name])
+        pointer_to_it = decode(build.binary.kernels[type_probe(name)].parameter_codes[0])
+        return address, replace(pointer_to_it, is_pointer=False)
+
+    def close(self) -> None:
+        """Unload every module."""
+        self._lookahead.close()
+        for build in itertools.chain(self._earlier.values(), *self._by_macros.values()):
+            if build.module:
+                build.module.close()
+        self._by_macros.clear()
+        self._earlier.clear()
+
+    def _loaded(self, build: _Build, expression: str) -> LoadedKernel:
+        return LoadedKernel(expression, build.binary.kernels[expression], self._module(build), build.binary)
+
+    def _module(self, build: _Build) -> Module:
+        build.module = build.module or self._backend.load(build.binary)
+        return build.module
+
+    def _use(self, unit: Unit) -> _Build:
+        if not self._job.program.device_variables:
+            return self._build_for(unit)
+        # Each module has its own copy of the variables, so a state must keep to one.
+        if self._build_in_use and self._build_in_use.has(unit):
+            build = self._build_in_use
+        else:
+            build = self._build_for(merged(self._used, unit))
+        self._used = merged(self._used, unit)
+        if self._build_in_use not in (None, build):
+            raise StartOver
+        self._build_in_use = build
+        return build
+
+    def _build_for(self, unit: Unit) -> _Build:
+        if self._outcome(unit) is None:
+            self._keep(self._lookahead.for_unit(unit))
+        if self._outcome(unit) is None:  # It was in the company of something that failed.
+            self._keep({unit: Order(self.compiler, self._job.program, unit).attempt()})
+        outcome = self._outcome(unit)
+        if isinstance(outcome, _Build):
+            return outcome
+        raise CompileError(outcome)
+
+    def _outcome(self, unit: Unit) -> _Build | str | None:
+        build = next((build for build in self._by_macros[unit.macros] if build.has(unit)), None)
+        return build or self._failures.get(Unit(unit.macros)) or self._failures.get(unit)
+
+    def _keep(self, outcomes: Outcomes) -> None:
+        for unit, outcome in outcomes.items():
+            if isinstance(outcome, Binary):
+                self._by_macros[unit.macros].append(_Build(outcome))
+            else:
+                self._failures[unit] = outcome

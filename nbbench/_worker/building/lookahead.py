@@ -1,0 +1,74 @@
+"""Keep the pipeline filled with what a job's coming states will probably ask for."""
+
+from collections.abc import Iterator
+
+from nbbench._backends.compiling.binary import Unit
+from nbbench._backends.protocol import Compiler
+from nbbench._model.job import Job
+from nbbench._model.program import Macros
+from nbbench._worker.building.forecast import STATES_AHEAD, Forecast, Use
+from nbbench._worker.building.orders import Order, Outcomes
+from nbbench._worker.building.pipeline import Ticket, pipeline
+
+
+class Lookahead:
+    """Each order's outcomes are handed out once."""
+
+    def __init__(self, job: Job, compiler: Compiler) -> None:
+        self._job = job
+        self._compiler = compiler
+        self.forecast = Forecast(job)
+        self._tickets: list[Ticket] = []
+        self._collected: set[tuple[Macros, str]] = set()
+        self._planned_for: list[Use] = []
+        self._plan_again_at = 0
+
+    def for_state(self, index: int) -> Iterator[Outcomes]:
+        """Yield the outcomes that a state is expected to need."""
+        if index >= self._plan_again_at:
+            self._plan_again_at = index + STATES_AHEAD // 2
+            self._plan(None)
+        state = self._job.states[index]
+        for name in self.forecast.kernels_of(state):
+            if ticket := self._ticket_with(Unit(self._job.macros(state), (name,))):
+                yield self._collect(ticket)
+
+    def for_unit(self, unit: Unit) -> Outcomes:
+        """Return the outcomes of an order that includes `unit`, which is needed now."""
+        ticket = self._ticket_with(unit)
+        if ticket is None:
+            if self.forecast.uses != self._planned_for:
+                self._cancel()
+            ticket = self._plan(unit)[0]
+        return self._collect(ticket)
+
+    def close(self) -> None:
+        """Withdraw what no helper has begun."""
+        self._cancel()
+        pipeline.end_job()
+
+    def _plan(self, needed: Unit | None) -> list[Ticket]:
+        ordered = [pair for ticket in self._tickets for pair in _kernels_of(ticket)]
+        units = self.forecast.units(self._collected.union(ordered), needed)
+        tickets = [pipeline.submit(Order(self._compiler, self._job.program, unit)) for unit in units]
+        self._tickets += tickets
+        self._planned_for = self.forecast.uses
+        return tickets
+
+    def _ticket_with(self, unit: Unit) -> Ticket | None:
+        return next((ticket for ticket in self._tickets if ticket.order.unit.includes(unit)), None)
+
+    def _collect(self, ticket: Ticket) -> Outcomes:
+        self._tickets = [each for each in self._tickets if each is not ticket]
+        self._collected.update(_kernels_of(ticket))
+        return pipeline.collect(ticket)
+
+    def _cancel(self) -> None:
+        for ticket in self._tickets:
+            ticket.future.cancel()
+        self._tickets.clear()
+
+
+def _kernels_of(ticket: Ticket) -> list[tuple[Macros, str]]:
+    unit = ticket.order.unit
+    return [(unit.macros, name) for name in unit.kernels]

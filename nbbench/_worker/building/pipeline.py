@@ -1,0 +1,111 @@
+"""The worker's queue of orders, and the helpers that work through it while states are set up and checked."""
+
+import contextlib
+import queue
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from nbbench._backends.protocol import Compiler
+from nbbench._model.installation import usable_cores
+from nbbench._worker.building.helper import Helper
+from nbbench._worker.building.orders import Order, Outcomes
+
+# Each helper holds about 200 MB.
+_MOST_HELPERS = 32
+_IDLE_S = 10.0
+# Helpers start once compiling has cost this much. A reading from the cache is too short to count.
+_WORTH_HELPERS_S = 0.2
+_SHORTEST_COMPILE_S = 0.03
+
+
+class Ticket(NamedTuple):
+    """An order in the queue."""
+
+    order: Order
+    future: Future[Outcomes | None]
+
+
+class Pipeline:
+    """Only the worker's main thread calls it. Each helper has a thread, which mostly waits."""
+
+    def __init__(self) -> None:
+        self._queue: queue.SimpleQueue[Ticket] = queue.SimpleQueue()
+        self._waiting: set[Future[Outcomes | None]] = set()
+        self._lock = threading.Lock()
+        self._helpers: set[Helper] = set()
+        self._is_paused = False
+        self._compiled_s = 0.0
+
+    def submit(self, order: Order) -> Ticket:
+        """Queue an order. Cancel its future if it is no longer wanted."""
+        ticket = Ticket(order, Future())
+        self._waiting.add(ticket.future)
+        ticket.future.add_done_callback(self._waiting.discard)
+        self._queue.put(ticket)
+        return ticket
+
+    def collect(self, ticket: Ticket) -> Outcomes:
+        """Wait for the helper that has the order, or else carry it out here."""
+        will_finish = not ticket.future.cancel() and (ticket.future.done() or not self._is_paused)
+        if will_finish and (outcomes := ticket.future.result()) is not None:
+            return outcomes
+        delay = max(_WORTH_HELPERS_S - self._compiled_s, _SHORTEST_COMPILE_S)
+        timer, start = threading.Timer(delay, self._start_helpers, [ticket.order.compiler]), time.monotonic()
+        if self._waiting and usable_cores() > 1:
+            timer.start()
+        try:
+            return ticket.order.carry_out()
+        finally:
+            timer.cancel()
+            if (spent := time.monotonic() - start) > _SHORTEST_COMPILE_S:
+                self._compiled_s += spent
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep all helpers and their compilers still, so that they disturb no sample."""
+        self._pause(True)
+        try:
+            yield
+        finally:
+            self._pause(False)
+
+    def end_job(self) -> None:
+        """Drop the cancelled orders, which without helpers nobody would take from the queue."""
+        self._compiled_s = 0.0
+        if not self._waiting:
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    self._queue.get_nowait()
+
+    def _pause(self, is_paused: bool) -> None:
+        with self._lock:
+            self._is_paused = is_paused
+            for helper in self._helpers:
+                helper.send_signal(signal.SIGSTOP if is_paused else signal.SIGCONT)
+
+    def _start_helpers(self, compiler: Compiler) -> None:
+        # Short of processes or of memory, the worker compiles by itself.
+        with self._lock, contextlib.suppress(OSError, RuntimeError):
+            wanted = min(usable_cores(), _MOST_HELPERS, len(self._waiting))
+            while not self._is_paused and len(self._helpers) < wanted:
+                self._helpers.add(helper := Helper())
+                threading.Thread(target=self._drive, args=(helper, compiler), daemon=True).start()
+
+    def _drive(self, helper: Helper, compiler: Compiler) -> None:
+        # It takes no order until it has started, since the worker would finish that sooner.
+        outcomes = helper.ask(compiler)
+        with contextlib.suppress(queue.Empty):
+            while outcomes is not None:
+                order, future = self._queue.get(timeout=_IDLE_S)
+                if future.set_running_or_notify_cancel():
+                    future.set_result(outcomes := helper.ask(order))
+        with self._lock:
+            self._helpers.remove(helper)
+        helper.close()
+
+
+pipeline = Pipeline()

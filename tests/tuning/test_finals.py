@@ -1,0 +1,95 @@
+"""Where a search spends its samples. The kernels wait on the clock, for times far beyond any noise."""
+
+import math
+from pathlib import Path
+
+import pytest
+from kernels import cell
+
+import nbbench
+
+WAIT = """
+__global__ void wait(const float* x, float* y, long long cycles) {
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+    *y = 2 * *x;
+}
+"""
+SETUP = "x, y, grid, block = randn(1), empty(1), 1, 1\nexpect(y, x + x)\n"
+EVEN = SETUP + "cycles = 1000 + p\n"
+IS_REPEAT = "from pathlib import Path\nis_repeat = Path(f'seen{p}').exists()\nPath(f'seen{p}').touch()\n"
+
+
+@pytest.fixture
+def all_tied(run_cell, monkeypatch):
+    """Search six states, which all count as tied, since three samples give no interval."""
+    monkeypatch.setattr("nbbench._results.ranking.far_behind", lambda _: math.inf)
+    few = "--stopping-criterion sample-count --target-samples 3 --min-samples 3"
+
+    def run(python, source=WAIT, options=""):
+        return run_cell(cell(f"b -a p=[1:6] --tune p {few} --report r.md {options}", source, python))
+
+    return run
+
+
+def test_clear_losers_are_checked_but_get_three_samples_and_are_not_tied(run_cell):
+    bench = run_cell(cell("b -a p=[1:24] --tune p", WAIT, SETUP + "cycles = 10 if p % 2 else 3_000_000"))
+    dropped = bench.df.query("stop_reason == 'outrun' and p % 2 == 0")
+    assert len(dropped) >= 12 - 7
+    assert (set(dropped.samples), set(dropped.check)) == ({3}, {"passed"})
+    assert dropped.hot_time_s.isna().all()
+    assert not bench.top(24).query("p in @dropped.p").tied.any()
+
+
+def test_tied_rows_are_timed_again_and_keep_their_own_work(all_tied):
+    bench = all_tied(EVEN + "throughput(items=p)")
+    df = bench.df
+    assert df.samples.tolist() == bench.samples.groupby("p").size().tolist() == [30] * 6
+    assert (df.items_per_s * df.time_s).tolist() == pytest.approx(df.p.tolist())
+    assert "in the same rounds as 5 rivals" in Path("r.md").read_text()
+    assert len(bench.run()) == 6
+    assert len(bench.history) == 12
+
+
+def test_lucky_first_time_does_not_win(all_tied):
+    python = SETUP + IS_REPEAT + "cycles = 1_000_000 if p > 1 else 9_000_000 if is_repeat else 0"
+    assert all_tied(python).best().p.tolist() != [1]
+
+
+def test_each_rival_keeps_its_own_constants(all_tied):
+    source = "__constant__ long long cycles;\n" + WAIT.replace(", long long cycles", "")
+    df = all_tied(SETUP + "constant('cycles', 3_000_000 if p % 2 else 10)", source).df
+    assert set(df.samples) == {30}
+    assert df.query("p % 2 == 1").time_s.min() > 3 * df.query("p % 2 == 0").time_s.max()
+
+
+@pytest.mark.parametrize(
+    "python",
+    [EVEN.replace("randn(1)", "randn(1) + p"), EVEN + "variant('f', lambda: wait(x, y, cycles))"],
+    ids=["other inputs", "a function"],
+)
+def test_row_that_cannot_run_in_the_leaders_state_stays_out_of_the_final(all_tied, python):
+    assert (all_tied(python).df.samples == 3).sum() >= 3
+    assert "in the same rounds" not in Path("r.md").read_text()
+
+
+def test_leader_that_fails_its_second_check_does_not_win(all_tied):
+    bench = all_tied(EVEN + IS_REPEAT + "if is_repeat: expect(y, x)")
+    wrong = bench.df.query("status == 'wrong'").p.tolist()
+    assert len(wrong) == 3
+    assert bench.best().p.iloc[0] not in wrong
+
+
+def test_rival_that_crashes_in_the_final_costs_no_row(all_tied):
+    # Only a rival is launched so often from one module.
+    source = "__device__ int launches;" + WAIT.replace(
+        "*y =", "if (cycles == 3000002 && ++launches > 20) __trap(); *y ="
+    )
+    bench = all_tied(SETUP + "cycles = (p > 1) * 3_000_000 + p", source, "--no-batch")
+    assert set(bench.df.status) == {"ok"}
+    assert bench.df.samples.tolist() == [30, 3, 3, 3, 3, 3]
+
+
+def test_journal_ends_with_the_times_of_the_final(all_tied):
+    df = all_tied(EVEN).df
+    latest = nbbench.history("b").drop_duplicates("p", keep="last").sort_values("p")
+    assert latest.time_s.tolist() == df.time_s.tolist()

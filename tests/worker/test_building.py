@@ -1,0 +1,159 @@
+"""Compiling ahead. A script in the compiler's place logs each call, and then runs the real one."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from kernels import SCALE, SCALE_SETUP, cell
+
+import nbbench
+from nbbench._model.installation import usable_cores
+
+QUICK = "b -a n=64 --no-batch --timeout 0.002"
+several_cores = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Return a function that lists, for each compilation so far, the process that started it."""
+    log, script = tmp_path / "calls", tmp_path / "logging-compiler"
+    real = shutil.which("g++") or shutil.which("c++")
+    script.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo $PPID >> {log}\nexec {real} "$@"\n')
+    script.chmod(0o755)
+    log.touch()
+    monkeypatch.setenv("CXX", str(script))
+    monkeypatch.setenv("NBBENCH_CACHE_DIR", str(tmp_path / "cache"))
+    return lambda: [int(each) for each in log.read_text().split()]
+
+
+def with_statement(statement):
+    return SCALE.replace("{", "{" + statement, 1)
+
+
+@several_cores
+def test_each_state_is_compiled_once_by_several_processes_and_never_again(run_cpu_cell, compilations):
+    text = cell(f"{QUICK} -D A=[2:11]", SCALE.replace("a *", "A *"), SCALE_SETUP.replace("x + x", "A * x"))
+    assert run_cpu_cell(text).df.check.tolist() == ["passed"] * 10
+    assert len(compilations()) == 10
+    assert len(set(compilations())) > 1
+    run_cpu_cell(text)
+    assert len(compilations()) == 10
+
+
+@several_cores
+def test_no_helper_runs_while_samples_are_taken(run_cpu_cell, compilations):
+    python = SCALE_SETUP + (
+        "import psutil, time\n"
+        "def look(samples):\n"
+        "    time.sleep(0.05)\n"
+        "    with open('seen', 'a') as file:\n"
+        "        print(*(each.status() for each in psutil.Process().children()), file=file)\n"
+        "    return True\n"
+        "options(stopping_criterion=look)"
+    )
+    run_cpu_cell(cell("b -a n=64 -D A=[1:6]", with_statement("(void)A;"), python))
+    # One that has just forked a compiler waits for that to start, which counts as disk-sleep.
+    assert set(Path("seen").read_text().split()) - {"disk-sleep"} == {"stopped"}
+
+
+@several_cores
+def test_helpers_end_with_their_worker(run_cpu_cell, compilations):
+    run_cpu_cell(cell(f"{QUICK} -D A=[1:8]", with_statement("(void)A;"), SCALE_SETUP))
+    processes = [psutil.Process(each) for each in set(compilations())]
+    nbbench.shutdown()
+
+    def are_alive():
+        return [each for each in processes if each.is_running() and each.status() != "zombie"]
+
+    deadline = time.monotonic() + 30
+    while are_alive() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(processes) > 1
+    assert are_alive() == []
+
+
+@several_cores
+def test_killed_helpers_cost_no_state(run_cpu_cell, compilations):
+    python = SCALE_SETUP + "import psutil\nfor each in psutil.Process().children(): each.kill()"
+    bench = run_cpu_cell(cell(f"{QUICK} -D A=[1:6]", with_statement("(void)A;"), python))
+    assert bench.df.check.tolist() == ["passed"] * 6
+
+
+def test_specialisation_that_fails_costs_only_its_state_and_is_remembered(run_cpu_cell, compilations):
+    source = "template <int U>\n" + with_statement("static_assert(U != 3 && U != 4);")
+    text = cell(f"{QUICK} -a U=[1:6]", source, SCALE_SETUP)
+    first, calls = run_cpu_cell(text).df, len(compilations())
+    assert first.status.tolist() == ["ok", "ok", "error", "error", "ok", "ok"]
+    assert run_cpu_cell(text).df.message.tolist()[2:4] == first.message.tolist()[2:4]
+    assert len(compilations()) == calls
+
+
+@pytest.mark.parametrize("slip", ["int j = A * tpyo;", "int j = A\nint k;"])
+def test_slip_ends_the_sweep_in_its_first_state(run_cell, shell, slip):
+    source = "#if FAST\n#define STEP 2\n#endif\n" + with_statement(slip)
+    with pytest.raises(nbbench.CompileError, match=r"line \d+: error"):
+        run_cell(cell(f"{QUICK} -D FAST=[0,1] -D A=[1:700]", source, SCALE_SETUP))
+    assert len(shell.user_ns["b"].df) == 1
+
+
+@pytest.mark.parametrize(
+    ("axis", "above", "statement"),
+    [
+        ("[1,2]", "", "static_assert(A == 2);"),
+        ("[1,2]", "", "\n#if A == 1\ntpyo();\n#endif\n"),
+        ("[1,2]", "#define IS_TWO (A == 2)\n#if IS_TWO\nconst int two = 2;\n#endif\n", "(void)two;"),
+        ("[1,2]", "#define JOIN(a, b) a##b\n#define V(b) JOIN(v, b)\nconst int v2 = 2;\n", "(void)V(A);"),
+        ("[one,two]", "const int two = 2;\n", "(void)A;"),
+    ],
+)
+def test_error_that_an_axis_can_mend_does_not_end_the_sweep(run_cell, axis, above, statement):
+    bench = run_cell(cell(f"{QUICK} -D A={axis}", above + with_statement(statement), SCALE_SETUP))
+    assert bench.df.status.tolist() == ["error", "ok"]
+
+
+def test_arguments_that_python_computes_reach_the_right_kernel(run_cell):
+    source = "template <int U>\n" + SCALE.replace("a *", "U *")
+    python = "U = 2 * p\n" + SCALE_SETUP.replace("x + x", "U * x")
+    assert run_cell(cell(f"{QUICK} -a p=[1:4]", source, python)).df.check.tolist() == ["passed"] * 4
+
+
+def test_missing_file_is_no_lasting_failure(run_cpu_cell, tmp_path):
+    (tmp_path / "library").mkdir()
+    source = "#define HEADER <late.h>\n#include HEADER\n" + SCALE
+    text = cell(f"{QUICK} -X -I{tmp_path}/library", source, SCALE_SETUP)
+    with pytest.raises(nbbench.CompileError, match=r"late\.h"):
+        run_cpu_cell(text)
+    (tmp_path / "library" / "late.h").touch()
+    assert run_cpu_cell(text).df.check.tolist() == ["passed"]
+
+
+def test_cache_drops_what_has_gone_unused_and_nothing_foreign(tmp_path, monkeypatch):
+    from nbbench._backends.compiling.binary import Binary
+    from nbbench._backends.compiling.cache import cached, from_cache
+
+    monkeypatch.setenv("NBBENCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("NBBENCH_CACHE_MB", "1")
+    foreign = [tmp_path / "notes.txt", tmp_path / ("a" * 32)]
+    for path in foreign:
+        path.write_bytes(bytes(2_000_000))
+        os.utime(path, (0, 0))
+
+    def add(number):
+        key = cached(number, lambda: Binary(bytes(300_000), {}, {}, "")).key
+        os.utime(tmp_path / key, (number, number))
+        return key
+
+    keys = [add(number) for number in (1, 2, 3)]
+    assert from_cache(keys[0])
+    keys.append(add(4))
+    assert [bool(from_cache(key)) for key in keys] == [True, False, True, True]
+    assert all(path.exists() for path in foreign)
+
+
+def test_slip_in_the_caches_size_is_named(run_cpu_cell, monkeypatch):
+    monkeypatch.setenv("NBBENCH_CACHE_MB", "1GB")
+    with pytest.raises(nbbench.InputError, match="NBBENCH_CACHE_MB must be a whole number"):
+        run_cpu_cell(cell(QUICK, SCALE, SCALE_SETUP))

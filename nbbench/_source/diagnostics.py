@@ -59,9 +59,9 @@ def explain(log: str, program: Program) -> str:
     return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
 
 
-def is_repeatable(explained: str) -> bool:
+def is_repeatable(log: str) -> bool:
     """Tell whether the same text would fail again, which it need not after a missing file or a full disk."""
-    errors = _EXPLAINED_ERROR.findall(explained)
+    errors = [error["text"] for error in _ERROR.finditer(log)]
     return bool(errors) and not any(map(_OF_THE_MACHINE.search, errors))
 
 

@@ -24,7 +24,10 @@ _TRIMS_PER_FILLING = 50
 
 
 def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
-    """Return the binary for `inputs`, whose repr must hold everything that `build` depends on."""
+    """Return the binary for `inputs`, whose repr must hold everything that `build` depends on.
+
+    A `CompileError` of `build` is kept too, so it must hold the compiler's bare log.
+    """
     key = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
     entry = _read(key)
     if isinstance(entry, CompileError):

@@ -94,7 +94,10 @@ class HostCompiler:
         files |= {f"last/{name}": "" for name in named_headers(program)}
         system = self.description, platform.machine(), platform.libc_ver()
         inputs = (system, command, files, library_digests(program), unit)
-        return cached(inputs, lambda: _build(program, unit, command, files))
+        try:
+            return cached(inputs, lambda: _build(program, unit, command, files))
+        except CompileError as error:
+            raise CompileError(_message(str(error), program)) from None
 
 
 def _command() -> tuple[str, ...]:
@@ -175,8 +178,9 @@ def _build(program: Program, unit: Unit, command: list[str], files: dict[str, st
             paths = [f"{folder}/main.cpp", "-o", f"{folder}/kernels.so"]
             result = _run([*command[:split], *folders, *command[split:], *paths])
             if result.returncode:
-                log = result.stdout or f"The C++ compiler ended with status {result.returncode}."
-                raise CompileError(_message(log, program))
+                raise CompileError(
+                    result.stdout or f"The C++ compiler ended with status {result.returncode}."
+                )
             image = Path(folder, "kernels.so").read_bytes()
     except OSError as error:
         raise BackendError(

@@ -81,7 +81,10 @@ class Nvrtc:
         headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
         flags = self._flags(program.flags)
         inputs = (version(), text, headers, library_digests(program), flags, unit)
-        return cached(inputs, lambda: _build(program, unit, text, headers, flags))
+        try:
+            return cached(inputs, lambda: _build(unit, text, headers, flags))
+        except CompileError as error:
+            raise CompileError(_explained(str(error), program)) from None
 
     def _flags(self, given: tuple[str, ...]) -> list[str]:
         # NVRTC always optimises, and refuses the flags that tell nvcc to.
@@ -101,7 +104,7 @@ class Nvrtc:
         return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
 
 
-def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
+def _build(unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
     contents, names = ([each.encode() for each in texts] for texts in (headers.values(), headers))
     handle = nvrtc.createProgram(text, "main.cu", contents, names)
     try:
@@ -110,7 +113,7 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
         try:
             nvrtc.compileProgram(handle, flags)
         except nvrtc.NVRTCError as error:
-            raise CompileError(_explained(nvrtc.getProgramLog(handle) or str(error), program)) from None
+            raise CompileError(nvrtc.getProgramLog(handle) or str(error)) from None
         log = nvrtc.getProgramLog(handle)
         try:
             cubin = nvrtc.getCUBIN(handle)

@@ -21,27 +21,32 @@ class Consensus:
     """Looks along each group of axes, with the others held still. `findings` are by the entries' numbers."""
 
     def __init__(
-        self, entries: Sequence["Entry"], groups: Sequence[Sequence[str]], tuning_axes: Collection[str]
+        self,
+        entries: Sequence["Entry"],
+        groups: Sequence[Sequence[str]],
+        tuning_axes: Collection[str],
+        searched: Sequence[str],
     ) -> None:
         self.findings: dict[int, Finding] = {}
         # The axes along which outputs differ without a majority.
         self.undecided: list[str] = []
         self._entries = entries
+        if searched:  # Few of a search's states differ in only one axis.
+            groups = [searched, *(group for group in groups if group[0] not in searched)]
         for axes in groups:
-            for line in self._lines(axes):
+            for line in self._lines(axes, are_searched=axes is searched):
                 changes_launch = len({digest.launch_shapes for _, digest in line}) > 1
-                if changes_launch or any(name in tuning_axes for name in axes):
+                if changes_launch or axes is searched or any(name in tuning_axes for name in axes):
                     for array in dict.fromkeys(name for _, digest in line for name in digest.outputs):
                         self._judge(line, axes, array)
 
-    def _lines(self, axes: Sequence[str]) -> Iterator[list[_Member]]:
+    def _lines(self, axes: Sequence[str], are_searched: bool) -> Iterator[list[_Member]]:
         lines: dict[tuple[Any, ...], list[_Member]] = defaultdict(list)
         for number, (row, state, result, *_) in enumerate(self._entries):
             if result.digest and result.status == "ok":
                 others = tuple(value for name, value in state.items() if name not in axes)
-                lines[row["variant"], row["device"], result.digest.inputs, others].append(
-                    (number, result.digest)
-                )
+                inputs = result.digest.input_arrays if are_searched else result.digest.inputs
+                lines[row["variant"], row["device"], inputs, others].append((number, result.digest))
         return (line for line in lines.values() if len(line) > 1)
 
     def _judge(self, line: list[_Member], axes: Sequence[str], array: str) -> None:

@@ -168,11 +168,8 @@ class Measurements:
     def compare_states(self) -> None:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
         entries = self.entries()
-        groups: list[Sequence[str]] = list(self.space.groups)
         searched = self.tuning.searched(self.space) if self.tuning else []
-        if searched:  # Few of a search's states differ in only one axis.
-            groups = [searched, *(group for group in groups if group[0] not in searched)]
-        consensus = Consensus(entries, groups, {*self._tuning_axes(), *searched})
+        consensus = Consensus(entries, self.space.groups, self._tuning_axes(), searched)
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result, *_) in enumerate(entries):
             columns = _check_columns(

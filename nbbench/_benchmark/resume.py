@@ -38,6 +38,8 @@ def conditions_of(definition: Definition) -> dict[str, Any]:
         "-D": sorted(axis.name for axis in definition.space.axes if axis.is_macro),
         "-k": sorted(definition.kernels),
         "--tune": definition.tuning and definition.tuning.searched(definition.space),
+        # A row that one objective drops early may win by another.
+        "--objective": definition.tuning and definition.tuning.objective,
         **{
             flag(name): fingerprint(value, b"").digest if callable(value) else value
             for name, value in options.items()
@@ -165,7 +167,7 @@ def _encoded(digest: StateDigest) -> dict[str, Any]:
         return [each.length, list(each.parts), sketch, each.rtol]
 
     outputs = {name: output(each) for name, each in digest.outputs.items()}
-    return {"inputs": digest.inputs, "launch_shapes": digest.launch_shapes, "outputs": outputs}
+    return vars(digest) | {"outputs": outputs}
 
 
 def _decoded(digest: dict[str, Any]) -> StateDigest:
@@ -174,4 +176,5 @@ def _decoded(digest: dict[str, Any]) -> StateDigest:
         return OutputDigest(length, tuple(parts), sketch, rtol)
 
     outputs = {name: output(*each) for name, each in digest["outputs"].items()}
-    return StateDigest(digest["inputs"], digest["launch_shapes"], outputs)
+    arrays = digest.get("input_arrays", digest["inputs"])
+    return StateDigest(digest["inputs"], digest["launch_shapes"], outputs, arrays)

@@ -83,6 +83,10 @@ class Searches:
             has = self._measurements.has
             if stale := [own for own in tried if again or not all(has(own, each) for each in targets)]:
                 yield self._batch(search, stale)
+        yield from self._new_batches(size)
+        yield from self._missing_baselines()
+
+    def _new_batches(self, size: int) -> Iterator[Batch]:
         is_first_turn = True
         while active := [each for each in self._searches if self._room(each, len(self._entries(each)))]:
             for search in active:
@@ -146,13 +150,25 @@ class Searches:
     def _batch(self, search: _Search, states: Sequence[Values]) -> Batch:
         """Time the baseline where it has been timed before, or else in the first state."""
         timed_at = [
-            search.candidates.state(point)
-            for point, entries in self._entries(search).items()
-            if any(each.row["baseline"] and each.row["status"] in ("ok", "wrong") for each in entries)
+            entry.state for entry in self._baselines(search) if entry.row["status"] in ("ok", "wrong")
         ]
         with_baseline = timed_at or states[:1]
         without_baseline = frozenset(i for i, state in enumerate(states) if state not in with_baseline)
         return Batch(states, without_baseline, self._times_to_beat(search))
+
+    def _baselines(self, search: _Search) -> list[Entry]:
+        """An earlier sweep may have timed it with other values of the tuned axes."""
+        entries = (entry for own in self._measurements.tried() for entry in own if entry.row["baseline"])
+        return [entry for entry in entries if search.candidates.has_fixed_values_of(entry.row)]
+
+    def _missing_baselines(self) -> Iterator[Batch]:
+        """The one state that was to time it may have been skipped."""
+        for search in self._searches:
+            entries = (entry for own in self._entries(search).values() for entry in own)
+            states = [entry.state for entry in entries if entry.outcome.lacks_baseline][:1]
+            if states and not self._baselines(search):
+                self._measurements.expire(states)
+                yield self._batch(search, states)
 
     def _times_to_beat(self, search: _Search) -> dict[str, float]:
         times: dict[str, float] = {}
@@ -168,7 +184,8 @@ class Searches:
         if right and all(self._tuning.cost(row) is None for row in right):
             raise InputError(
                 f"--objective {self._tuning.objective}: no row has a number there. "
-                "A rate needs throughput(...), and a summary's column needs summary(name, number)."
+                "A rate needs throughput(...), a summary's column needs summary(name, number), "
+                "and hot_time_s does not go with --no-batch."
             )
 
 

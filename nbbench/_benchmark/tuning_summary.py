@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._model.axes import Values
 from nbbench._model.ctype import CType
 from nbbench._model.program import cpp_literal
 from nbbench._model.schema import EMULATION_WARNING
@@ -16,13 +15,13 @@ from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary import sections
 from nbbench._report.summary.document import Code, Heading, Paragraph, Part
 from nbbench._report.summary.leaders import leaders
-from nbbench._results.ranking import against_searches_baseline, rankings
+from nbbench._results.ranking import against_searches_baseline, rankings, unranked
 
 if TYPE_CHECKING:
     from nbbench._report.plots.card import Card
 
 _UNCHECKED = "The winner has no expect. A wrong configuration is often the quickest, so add one."
-_OTHER_WORK = "The tuned axes change the amount of work, so the winner may only have the least to do."
+_OTHER_WORK = "The tuned axes change the amount of work, so these rows do not compare like with like."
 
 
 def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
@@ -32,13 +31,18 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
     speedups = against_searches_baseline(rows, fixed)
     parts: list[Part] = []
     finals = [entry.result.final for entry in entries]
-    for ranking in (each for each in rankings(rows, fixed, tuning, finals) if each.placings):
-        winner = entries[ranking.placings[0].place]
-        label = _label(winner, fixed, has_several_models=rows["device"].nunique() > 1)
+    for ranking in rankings(rows, fixed, tuning, finals):
+        own = [entries[place] for place in ranking.places]
+        label = _label(own[0], fixed, has_several_models=rows["device"].nunique() > 1)
         parts += [Heading(f"The best for {label}" if label else "The best", 3)]
+        parts += [Paragraph(unranked([entry.row for entry in own], tuning), "warn")]
+        if not ranking.placings:
+            parts.append(Paragraph("No row can win.", "warn"))
+            continue
+        winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings])
-        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner.state, measurements, tuning))]
+        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner, own, measurements, tuning))]
     if is_emulated(rows):
         parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))
     return [*parts, *sections.checks(rows)] if entries else []
@@ -95,10 +99,11 @@ def _doubts(ranked: Sequence[Entry]) -> str:
     return " ".join(doubts)
 
 
-def _as_code(state: Values, measurements: Measurements, tuning: Tuning) -> str:
-    lines = []
+def _as_code(winner: Entry, entries: Sequence[Entry], measurements: Measurements, tuning: Tuning) -> str:
+    candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
+    lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
     for name in tuning.searched(measurements.space):
-        value = state[name]
+        value = winner.state[name]
         if measurements.space.axis(name).is_macro:
             lines.append(f"#define {name} {cpp_literal(value)}")
         elif isinstance(value, CType):

@@ -93,3 +93,5 @@ class StateDigest:
     # Each launch's grid, block and shared memory, as text.
     launch_shapes: str
     outputs: dict[str, OutputDigest]
+    # Like `inputs`, but without the scalars, which may well follow a tuned axis.
+    input_arrays: int

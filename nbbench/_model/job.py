@@ -166,6 +166,8 @@ class StateResult:
     files_read: dict[str, str] = field(default_factory=dict)
     # What each variant printed, and under "" what the set-up did.
     output: dict[str, str] = field(default_factory=dict)
+    # Whether a search has left its declared baseline out.
+    lacks_baseline: bool = False
     # The new times of a final's rivals, by their places in it. One that could not run here is missing.
     rivals: dict[int, VariantResult] = field(default_factory=dict)
     # Whether the source has an error that no axis can affect.

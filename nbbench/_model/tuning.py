@@ -75,10 +75,10 @@ class Tuning:
         costs = [self.cost(row) for row in rows if row["check"] != "differs"]
         return min((cost for cost in costs if cost is not None), default=None)
 
-    def rank(self, row: Mapping[Any, Any]) -> tuple[bool, float] | None:
-        """Order the rows that can win. One with a doubtful check comes after all others."""
+    def rank(self, row: Mapping[Any, Any]) -> tuple[bool, float, float] | None:
+        """Order the rows that can win. A doubtful check comes last, and the time breaks a tie."""
         cost = self.cost(row)
-        return None if cost is None else (row["check"] in DOUBTFUL_CHECKS, cost)
+        return None if cost is None else (row["check"] in DOUBTFUL_CHECKS, cost, row["time_s"])
 
 
 def budget_of(value: Any) -> Budget:

@@ -38,8 +38,9 @@ class Placing(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """The rows of one search on one card model that can win, best first, and the place of its baseline."""
+    """The places of one search's rows on one card model, those that can win, best first, and its baseline."""
 
+    places: list[int]
     placings: list[Placing]
     baseline: int | None
 
@@ -55,16 +56,16 @@ def rankings(
         ordered = sorted(ranks, key=ranks.__getitem__)
         placings = []
         for place in ordered:
-            (is_doubtful, cost), (is_best_doubtful, best) = ranks[place], ranks[ordered[0]]
+            (is_doubtful, cost, _), (is_best_doubtful, best, _) = ranks[place], ranks[ordered[0]]
             is_tied = cost == best
-            ratio = cost / best if best else (1.0 if cost == best else math.nan)
+            ratio = _ratio(rows[place][tuning.objective], rows[ordered[0]][tuning.objective])
             met_best = bool(finals[place]) and finals[place] == finals[ordered[0]]
             if tuning.follows_the_cold_time and not is_tied:
                 # The two may do different work, so a rate's gap is judged as a gap in time.
                 gap = 1 / ratio if tuning.is_maximised and ratio else ratio
                 is_tied = _may_be_as_quick(outcomes[ordered[0]], outcomes[place], gap, met_best)
             placings.append(Placing(place, ratio, is_tied and is_doubtful == is_best_doubtful, met_best))
-        found.append(Ranking(placings, _baseline(places, rows)))
+        found.append(Ranking(places, placings, _baseline(places, rows)))
     return found
 
 
@@ -84,7 +85,7 @@ def best(df: pd.DataFrame, by: Sequence[str], tuning: Tuning = BY_TIME) -> pd.Da
     for name in by:
         if name not in df.columns:
             raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
-    _warn_of_disturbances(df)
+    _warn_of_doubts(df, tuning)
     return df.iloc[[each.placings[0].place for each in rankings(df, by, tuning) if each.placings]]
 
 
@@ -97,7 +98,7 @@ def top(
     finals: Sequence[str],
 ) -> pd.DataFrame:
     """Return the `count` best rows for each value of `by`. The sequences go with the rows of `df`."""
-    _warn_of_disturbances(df)
+    _warn_of_doubts(df, tuning)
     placings = [each for ranking in rankings(df, by, tuning, finals) for each in ranking.placings[:count]]
     added = {
         "ratio_to_best": np.array([each.ratio_to_best for each in placings], float),
@@ -109,13 +110,29 @@ def top(
     return df.iloc[[each.place for each in placings]].reset_index(drop=True).assign(**columns)
 
 
-def _warn_of_disturbances(df: pd.DataFrame) -> None:
+def unranked(rows: Sequence[dict[str, Any]], tuning: Tuning) -> str:
+    """Say how many right rows cannot win for want of a figure, if any."""
+    right = [row for row in rows if row["status"] == "ok" and not row["baseline"]]
+    if not tuning.axes or not (lacking := sum(tuning.cost(row) is None for row in right)):
+        return ""
+    return f"{tuning.objective} is missing in {counted(lacking, 'right row')}, which therefore cannot win."
+
+
+def _warn_of_doubts(df: pd.DataFrame, tuning: Tuning) -> None:
     if disturbed := sum(disturbances(df)):
         warnings.warn(
             f"Another process disturbed {counted(disturbed, 'row')}, so the best may be another. "
             "When the GPU is free, run() measures them again.",
             stacklevel=4,
         )
+    if doubt := unranked(to_rows(df), tuning):
+        warnings.warn(doubt, stacklevel=4)
+
+
+def _ratio(figure: float, best: float) -> float:
+    if figure == best:
+        return 1.0
+    return figure / best if best > 0 and figure >= 0 else math.nan
 
 
 def _groups(df: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:

@@ -12,7 +12,7 @@ _MOST_ERRORS = 4
 # NVRTC writes "file(3): error: ...", and g++ and clang write "file:3:7: error: ...".
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): "
-    r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (?P<text>.*)",
+    r"(?P<fatal>catastrophic |fatal )?error(?: #[\w-]+)?: (?P<text>.*)",
     re.MULTILINE,
 )
 # g++ puts an error in a macro such as __global__ at its definition, and names its use only in a note.
@@ -22,7 +22,6 @@ _IN_OUR_MACRO = re.compile(
     re.MULTILINE,
 )
 _EXPLAINED_ERROR = re.compile(r"^(?:\S.*, )?line \d+: error: (.*)", re.MULTILINE)
-_OF_THE_MACHINE = re.compile(r"cannot open|No such file|file not found|out of memory|space left")
 _SLIP = re.compile(
     r'identifier "\w+" is undefined|was not declared in this scope|use of undeclared identifier'
     r"""|^expected (an? )?(["'][^\w"']+["']|declaration|(primary-)?expression|identifier|statement)"""
@@ -61,8 +60,8 @@ def explain(log: str, program: Program) -> str:
 
 def is_repeatable(log: str) -> bool:
     """Tell whether the same text would fail again, which it need not after a missing file or a full disk."""
-    errors = [error["text"] for error in _ERROR.finditer(log)]
-    return bool(errors) and not any(map(_OF_THE_MACHINE.search, errors))
+    errors = list(_ERROR.finditer(log))
+    return bool(errors) and not any(error["fatal"] for error in errors)
 
 
 def is_slip(explained: str) -> bool:

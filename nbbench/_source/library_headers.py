@@ -50,7 +50,10 @@ def files_named(names: Iterable[str], folders: Sequence[Path]) -> list[Path]:
 
 
 def _values(flags: Sequence[str], spellings: str) -> list[str]:
-    matches = (re.fullmatch(rf"(?:{spellings})=?\s*(.+)", flag) for flag in flags)
+    """A value may also be the next flag, as in ``["-I", "lib"]``."""
+    following = (each if not each.startswith("-") else "" for each in [*flags[1:], ""])
+    texts = (f"{flag} {after}".strip() for flag, after in zip(flags, following, strict=False))
+    matches = (re.fullmatch(rf"(?:{spellings})=?\s*(.+)", text) for text in texts)
     return [match[1] for match in matches if match]
 
 

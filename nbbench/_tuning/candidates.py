@@ -51,9 +51,13 @@ class Candidates:
         values = dict(zip(self._names, self._values(point), strict=True))
         return {name: values[name] for name in self._space.names}
 
+    def has_fixed_values_of(self, row: Mapping[str, Any]) -> bool:
+        """Tell whether a row has this search's values in the axes that are not tuned."""
+        return all(row.get(name) == stored(value) for name, value in self._fixed.items())
+
     def point_of(self, row: Mapping[str, Any]) -> Point | None:
         """Return the point that a row belongs to, if it belongs to this search."""
-        if any(row.get(name) != stored(value) for name, value in self._fixed.items()):
+        if not self.has_fixed_values_of(row):
             return None
         steps = (tuple(map(row.get, group)) for group in self._groups)
         point = tuple(places.get(step, -1) for places, step in zip(self._places, steps, strict=True))

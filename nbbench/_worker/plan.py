@@ -158,11 +158,13 @@ class Plan:
             return self.baseline if self.baseline and len(self.variants) > 1 else ""
         return self.baseline or next(iter(self.variants))
 
-    def drop_baseline(self) -> None:
-        """Leave out the declared baseline, unless there is no other variant."""
-        if self.baseline and len(self.variants) > 1:
-            del self.variants[self.baseline]
-            self.baseline = None
+    def drop_baseline(self) -> bool:
+        """Leave out the declared baseline, unless there is no other variant. Tell whether there was one."""
+        if not self.baseline or len(self.variants) == 1:
+            return False
+        del self.variants[self.baseline]
+        self.baseline = None
+        return True
 
     def is_chosen(self, variant: Variant) -> bool:
         """Tell whether ``-k`` keeps a variant, going by the launches known so far."""

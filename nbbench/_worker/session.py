@@ -102,7 +102,7 @@ class Session:
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
         if task.index in self._job.without_baseline:
-            plan.drop_baseline()
+            result.lacks_baseline = plan.drop_baseline()
         result.baseline = plan.stated_baseline
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)

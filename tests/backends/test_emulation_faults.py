@@ -47,7 +47,7 @@ def test_faults_name_their_line_and_thread_and_leave_other_kernels_running(run_c
         "deadlocks": "line 9, block 0, thread 0: deadlock. This warp function waits for the lanes 0xffff0000 "
         "of its mask, which wait on line 10",
         "leaves_itself_out": "line 12, block 0, thread 16: the mask 0x0000ffff leaves out",
-        "overruns": "wrote past its 128 bytes of dynamic shared memory",
+        "overruns": "line 13: A write past the end of the dynamic shared memory, which has 128 bytes",
         "uses_ptx": "line 15: The CPU backend cannot run inline PTX. This code needs a GPU.",
         "syncs_grid": "line 18: The CPU backend cannot run a barrier for the whole grid.",
     }

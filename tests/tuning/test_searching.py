@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, SCALE_SETUP, cell, elementwise
+from kernels import SCALE, SCALE_SETUP, cell, elementwise, notes
 
 import nbbench
 from nbbench._cli.main import main
@@ -179,3 +179,47 @@ def test_command_line_turns_a_sweep_into_a_search(capsys):
     )
     assert len(nbbench.load("a.csv")) == 9
     assert "constexpr auto block = " in capsys.readouterr().out
+
+
+def test_unchecked_configuration_is_compared_though_it_is_a_scalar_argument(tune):
+    source = SCALE.replace("int n", "int n, int p").replace("i < n", "i < n - 200 * (p == 0)")
+    python = "x, y, a = randn(n), empty(n), 2.0\nsummary('cost', p)"
+    bench = tune("-a n=1024 -a p=[0:3] --tune p --objective summary_cost", python, source)
+    assert bench.df.check.tolist()[0] == "differs"
+    assert bench.best().p.tolist() == [1]
+
+
+@pytest.mark.parametrize("again", ["--tune block --objective event_time_s", ""])
+def test_resume_takes_no_rows_of_a_search_for_another_purpose(tune, again):
+    axes = "-a n=64 -a block=[32,64]"
+    tune(f"{axes} --tune block", SCALE_SETUP + LIBRARY)
+    assert "--objective" in notes(tune(f"{axes} {again} --resume", SCALE_SETUP + LIBRARY))
+
+
+def test_rows_without_a_figure_and_searches_without_a_winner_are_told(tune):
+    python = SCALE_SETUP + "if p: summary('cost', p)\nif n == 16: expect(y, x)"
+    bench = tune("-a n=[8,16] -a p=[0:2] --tune p --objective summary_cost --report r.md", python)
+    report = Path("r.md").read_text().replace("\\", "")
+    assert "summary_cost is missing in 1 right row" in report
+    assert "No row can win" in report.partition("The best for n")[2]
+    with pytest.warns(UserWarning, match="missing in 1 right row"):
+        assert bench.best().p.tolist() == [1]
+
+
+def test_baseline_is_timed_though_its_state_is_skipped_and_not_again_for_other_values(tune):
+    python = (
+        SCALE_SETUP + LIBRARY + "import os\nif not os.path.exists('seen'): os.mkdir('seen'); skip(str(p))"
+    )
+    bench = tune("-a n=8 -a p=[0:3] --tune p", python)
+    assert bench.df.query("baseline").status.tolist() == ["ok"]
+    bench.run(p=[7, 8])
+    assert bench.df.baseline.sum() == 1
+
+
+def test_winner_as_code_names_its_kernel_and_time_breaks_a_tie(tune):
+    source = SCALE.replace("y[i] =", "if (!i) __nanosleep(2000000); y[i] =") + SCALE.replace("scale", "quick")
+    bench = tune(
+        "-a n=8 -a p=[0:1] --tune p --objective summary_cost --report r.md", BOWL.replace("q", "4"), source
+    )
+    assert bench.best().variant.tolist() == ["quick"]
+    assert "// For the variant 'quick'\nconstexpr auto p = 1;" in Path("r.md").read_text()

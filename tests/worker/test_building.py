@@ -18,10 +18,11 @@ several_cores = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
 
 @pytest.fixture
 def compilations(tmp_path, monkeypatch):
-    """Return a function that lists, for each compilation so far, the process that started it."""
+    """Return a function that lists, for each plain compilation so far, the process that started it."""
     log, script = tmp_path / "calls", tmp_path / "logging-compiler"
     real = shutil.which("g++") or shutil.which("c++")
-    script.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo $PPID >> {log}\nexec {real} "$@"\n')
+    logging = f'case "$*" in *-DNBBENCH_TRACED*) ;; *-DNBBENCH*) echo $PPID >> {log};; esac'
+    script.write_text(f'#!/bin/sh\n{logging}\nexec {real} "$@"\n')
     script.chmod(0o755)
     log.touch()
     monkeypatch.setenv("CXX", str(script))
@@ -123,7 +124,7 @@ def test_arguments_that_python_computes_reach_the_right_kernel(run_cell):
 def test_missing_file_is_no_lasting_failure(run_cpu_cell, tmp_path):
     (tmp_path / "library").mkdir()
     source = "#define HEADER <late.h>\n#include HEADER\n" + SCALE
-    text = cell(f"{QUICK} -X -I{tmp_path}/library", source, SCALE_SETUP)
+    text = cell(f"{QUICK} -X -I -X {tmp_path}/library", source, SCALE_SETUP)
     with pytest.raises(nbbench.CompileError, match=r"late\.h"):
         run_cpu_cell(text)
     (tmp_path / "library" / "late.h").touch()

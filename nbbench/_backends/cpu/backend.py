@@ -1,6 +1,7 @@
 """The CPU as a device."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,18 @@ from nbbench._model.schema import Device
 
 
 @dataclass(frozen=True)
+class TwinCompiler(HostCompiler):
+    """Builds the traced twin at the same time, so that the check finds it in the cache."""
+
+    def compile(self, program: Program, unit: Unit) -> Binary:
+        """Return the build that is not traced."""
+        with ThreadPoolExecutor(1) as threads:
+            if unit.kernels and not self.obstacle_to_tracing():
+                threads.submit(HostCompiler(is_traced=True).compile, program, unit)
+            return super().compile(program, unit)
+
+
+@dataclass(frozen=True)
 class ReportingCompiler:
     """Builds for the CPU, and adds what NVRTC says of the kernels' registers and spills on a GPU."""
 
@@ -38,7 +51,7 @@ class ReportingCompiler:
 
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` with both compilers."""
-        binary = HostCompiler().compile(program, unit)
+        binary = TwinCompiler().compile(program, unit)
         try:
             report = self.gpu.compile(program, unit)
         except CompileError as error:
@@ -65,7 +78,7 @@ class CpuBackend:
         try:
             return ReportingCompiler(discovery.gpu_compiler(arch))
         except BackendError:
-            return HostCompiler()
+            return TwinCompiler()
 
     def load(self, binary: Binary) -> Module:
         """Load a shared library."""

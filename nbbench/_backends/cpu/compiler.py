@@ -22,7 +22,7 @@ from nbbench._backends.compiling.binary import (
     headers_in,
 )
 from nbbench._backends.compiling.cache import cached
-from nbbench._backends.cpu.abi import MAX_SHARED_BYTES
+from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
 from nbbench._backends.cpu.gpu_only import with_causes
 from nbbench._backends.cpu.prelude import named_headers, prelude
 from nbbench._backends.cpu.rewrite import for_host
@@ -57,7 +57,22 @@ _FLAGS = (
     f"-DNBBENCH_MAX_SHARED_BYTES={MAX_SHARED_BYTES}",
 )
 # A large frame must not step over its guard zone. A missing function should fail now, not at loading.
-_LINUX_FLAGS = ("-fstack-clash-protection", "-Wl,--no-undefined")
+_NOTHING_UNDEFINED = "-Wl,--no-undefined"
+_LINUX_FLAGS = ("-fstack-clash-protection", _NOTHING_UNDEFINED)
+_FIRST_GCC_FOR_TRACING = 11
+_TRACING_FLAGS = (
+    *("-O1", "-g1", "-DNBBENCH_TRACED", f"-DNBBENCH_SHARED_SPACING={SHARED_SPACING}"),
+    *(
+        "-fsanitize=thread",
+        "--param=tsan-distinguish-volatile=1",
+        "--param=tsan-instrument-func-entry-exit=0",
+    ),
+    # An access must stay as it is written: not moved out of its branch, not doubled and not split.
+    *("-fno-tree-loop-optimize", "-fno-tree-ch", "-fno-tree-sink", "-fno-tree-sra", "-fno-ssa-phiopt"),
+    *("-fno-thread-jumps", "-fno-tree-dominator-opts"),
+    # This leaves out the sanitizer's own runtime.
+    *("-nodefaultlibs", "-lstdc++", "-lm", "-lc", "-lgcc"),
+)
 # Fibers jump in ways that these protections forbid.
 _FLAGS_BY_MACHINE = {"x86_64": ("-fcf-protection=none",), "aarch64": ("-mbranch-protection=none",)}
 
@@ -76,6 +91,8 @@ def find_compiler() -> str | None:
 class HostCompiler:
     """The system's C++ compiler, with headers that emulate CUDA."""
 
+    # Whether each memory access calls the tracer.
+    is_traced: bool = False
     note = ""
 
     @property
@@ -83,17 +100,24 @@ class HostCompiler:
         """Its name and version."""
         return _version(_command())
 
+    def obstacle_to_tracing(self) -> str:
+        """Say in a part of a sentence why there can be no traced build, or nothing if there can."""
+        major = re.search(r"(\d+)\.\d+\.\d+", self.description.rpartition(")")[2])
+        is_gcc = "clang" not in self.description and major and int(major[1]) >= _FIRST_GCC_FOR_TRACING
+        return "" if is_gcc and sys.platform == "linux" else "that needs Linux and g++ 11 or newer"
+
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` or take it from the cache."""
         command = [*_command(), *_flags(program.flags)]
+        if self.is_traced:
+            command = [flag for flag in command if flag != _NOTHING_UNDEFINED] + list(_TRACING_FLAGS)
         text = prelude(program, unit) + for_host(program.text(unit.macros)) + _entry_points(unit)
         headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS)
         headers |= {name: for_host(code) for name, code in program.headers.items()}
         files = {"main.cpp": text} | {f"first/{name}": code for name, code in headers.items()}
         # A CUDA header with no stand-in is empty, so that only using it is an error.
         files |= {f"last/{name}": "" for name in named_headers(program)}
-        system = self.description, platform.machine(), platform.libc_ver()
-        inputs = (system, command, files, library_digests(program), unit)
+        inputs = (_system(), command, files, library_digests(program), unit)
         try:
             return cached(inputs, lambda: _build(program, unit, command, files))
         except CompileError as error:
@@ -165,27 +189,46 @@ def _entry_points(unit: Unit) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _build(program: Program, unit: Unit, command: list[str], files: dict[str, str]) -> Binary:
+def plain_library(files: dict[str, str]) -> bytes:
+    """Return a shared library of nbbench's own C++, which starts in ``main.cpp``."""
+    command = [*_command(), "-std=c++17", "-O2", "-shared", "-fPIC", "-fvisibility=hidden"]
+
+    def build() -> Binary:
+        image, log = _compiled(command, files)
+        return Binary(image, {}, {}, log)
+
+    return cached((_system(), command, files), build).image
+
+
+def _system() -> tuple[object, ...]:
+    return _version(_command()), platform.machine(), platform.libc_ver()
+
+
+def _compiled(command: list[str], files: dict[str, str]) -> tuple[bytes, str]:
+    """Return the library and the compiler's log."""
     try:
         with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
             for name, text in files.items():
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8", errors="replace")
-            # The stand-ins must come before any -I that names the real toolkit.
+            # The stand-ins must come before any -I that names the real toolkit, and main.cpp before any -l.
             split = command.index("-shared")
-            folders = [f"-I{folder}/first", "-idirafter", f"{folder}/last"]
-            paths = [f"{folder}/main.cpp", "-o", f"{folder}/kernels.so"]
-            result = _run([*command[:split], *folders, *command[split:], *paths])
+            own = [f"-I{folder}/first", "-idirafter", f"{folder}/last", f"{folder}/main.cpp"]
+            result = _run([*command[:split], *own, *command[split:], "-o", f"{folder}/kernels.so"])
             if result.returncode:
                 raise CompileError(
                     result.stdout or f"The C++ compiler ended with status {result.returncode}."
                 )
-            image = Path(folder, "kernels.so").read_bytes()
+            return Path(folder, "kernels.so").read_bytes(), result.stdout.strip()
     except OSError as error:
         raise BackendError(
             f"Cannot compile in a temporary folder ({error}). Set TMPDIR to another."
         ) from None
+
+
+def _build(program: Program, unit: Unit, command: list[str], files: dict[str, str]) -> Binary:
+    image, log = _compiled(command, files)
     codes = _parameter_codes(image)
     return Binary(
         image=image,
@@ -194,7 +237,7 @@ def _build(program: Program, unit: Unit, command: list[str], files: dict[str, st
             for i, name in enumerate(unit.kernels)
         },
         variables={name: f"nbbench_variable_{i}" for i, name in enumerate(unit.variables)},
-        log=result.stdout.strip(),
+        log=log,
     )
 
 

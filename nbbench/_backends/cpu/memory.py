@@ -26,6 +26,8 @@ from nbbench._model.ctype import DType, epsilon
 
 # Unreadable pages around an array turn a wild index into a crash instead of silent damage.
 _FENCE_BYTES = 1 << 20
+# No other allocation can lie this close to one of ours.
+OWN_MARGIN_BYTES = _FENCE_BYTES + GUARD_BYTES
 _CHECKED_ALLOCATION_BYTES = 64 << 20
 _M_PERTURB = -6
 _libc = ctypes.CDLL(None)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, MAX_THREADS, Cause, Launch, Site, Variable
@@ -17,7 +18,7 @@ from nbbench._backends.protocol import Action, Geometry
 from nbbench._model.errors import BackendError, LaunchError
 from nbbench._model.program import place
 
-__all__ = ["MAX_SHARED_BYTES", "CpuModule", "reversed_threads"]
+__all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "reversed_threads"]
 
 _is_reversed = ContextVar("is_reversed", default=False)
 # Launches share the stacks, and ctypes lets other Python threads run meanwhile.
@@ -34,27 +35,36 @@ def reversed_threads() -> Iterator[None]:
         _is_reversed.reset(token)
 
 
+def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
+    """Load a shared library from its bytes."""
+    try:
+        # The loader would hand out the same library, variables and all, for the same path.
+        with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+            path = Path(folder, "kernels.so")
+            path.write_bytes(image)
+            return ctypes.CDLL(str(path), mode)
+    except OSError as error:
+        raise BackendError(
+            f"Cannot load the compiled kernels ({error}). "
+            "Set TMPDIR to a folder that has free space and allows programs to run."
+        ) from None
+
+
 class CpuModule:
     """A loaded binary, with fresh copies of its variables."""
 
     def __init__(self, binary: Binary) -> None:
         self._libc = ctypes.CDLL(None)
-        try:
-            # The loader would hand out the same library, variables and all, for the same path.
-            with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
-                path = Path(folder, "kernels.so")
-                path.write_bytes(binary.image)
-                self._library: ctypes.CDLL | None = ctypes.CDLL(str(path))
-        except OSError as error:
-            raise BackendError(
-                f"Cannot load the compiled kernels ({error}). "
-                "Set TMPDIR to a folder that has free space and allows programs to run."
-            ) from None
+        self._library: ctypes.CDLL | None = load_library(binary.image)
+
+    def function(self, symbol: str) -> Any:
+        """Return an exported function."""
+        return self._loaded()[symbol]
 
     def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
         """Return a function that runs the whole grid. `arguments` is the address of an array of pointers."""
         _check(geometry)
-        entry = self._loaded()[kernel.symbol]
+        entry = self.function(kernel.symbol)
         tops = ctypes.addressof(stacks().tops)
         request = Launch(geometry.grid, geometry.block, geometry.shared, False, arguments, tops)
         pointer, flush = ctypes.byref(request), self._libc.fflush

@@ -47,7 +47,8 @@ def _shared_declaration(match: re.Match[str]) -> str:
     if not re.search(r"\bextern\b", match["specifiers"]):
         return " ".join([*alignments, others]) + rest
     declarator = _UNSIZED_ARRAY if _UNSIZED_ARRAY.search(rest) else _LAST_NAME
-    return others + declarator.sub(
+    # The reference is no shared variable itself.
+    return others.replace("__shared__", "static") + declarator.sub(
         r"(&\g<name>)\g<bounds> = nbbench_dynamic_shared<decltype(\g<name>)>()", rest
     )
 

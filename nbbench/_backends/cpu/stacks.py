@@ -25,6 +25,7 @@ class Stacks:
         stride = ((_GUARD_BYTES + _STACK_BYTES) // mmap.PAGESIZE | 1) * mmap.PAGESIZE
         self._memory = mmap.mmap(-1, count * stride, flags=mmap.MAP_PRIVATE)
         base = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self.address, self.size = base, count * stride
         protect = ctypes.CDLL(None, use_errno=True).mprotect
         protect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
         for index in range(count):

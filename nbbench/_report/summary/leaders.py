@@ -53,7 +53,9 @@ def _ties(ranking: Ranking) -> str:
     text = f"Tied with the best: {tied:,} of {counted(others, 'other row')}."
     if rivals := sum(each.met_best for each in ranking.placings[1:]):
         return f"{text} It was timed again, in the same rounds as {counted(rivals, 'rival')}."
-    return f"{text} No final has compared them, so the best may only be the luckiest." if tied else text
+    if all(each.ratio_to_best == 1 for each in ranking.placings if each.is_tied):
+        return text
+    return f"{text} No final has compared them, so the best may only be the luckiest."
 
 
 def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str]) -> str:

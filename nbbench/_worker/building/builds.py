@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
 from nbbench._backends.compiling.cache import from_cache
+from nbbench._backends.cpu.module import CpuModule
+from nbbench._backends.cpu.tracing.library import TracedLibrary
 from nbbench._backends.protocol import Backend, Module
 from nbbench._model.errors import BackendError, CompileError, InputError, suggestion
 from nbbench._model.job import Job, StartOver
@@ -31,7 +33,10 @@ class LoadedKernel(NamedTuple):
 @dataclass(eq=False)
 class _Build:
     binary: Binary
+    # Unknown for another job's build.
+    unit: Unit | None = None
     module: Module | None = None
+    traced: TracedLibrary | None = None
 
     def has(self, unit: Unit) -> bool:
         return self.binary.kernels.keys() >= set(unit.kernels) and self.binary.variables.keys() >= set(
@@ -99,6 +104,16 @@ class Builds:
             self._earlier[key, owner] = _Build(binary)
         return self._loaded(self._earlier[key, owner], expression)
 
+    def traced(self, kernel: LoadedKernel) -> TracedLibrary:
+        """Return the traced twin of a CPU kernel's module. Raise `BackendError` if there can be none."""
+        build = next(each for each in self._by_macros[self._used.macros] if each.module is kernel.module)
+        assert build.unit
+        assert isinstance(build.module, CpuModule)
+        build.traced = build.traced or TracedLibrary(
+            self._job.program, build.unit, build.binary, build.module
+        )
+        return build.traced
+
     def variable(self, name: str) -> tuple[int, ParameterType]:
         """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""
         known = self._job.program.device_variables
@@ -117,6 +132,8 @@ class Builds:
         for build in itertools.chain(self._earlier.values(), *self._by_macros.values()):
             if build.module:
                 build.module.close()
+            if build.traced:
+                build.traced.module.close()
         self._by_macros.clear()
         self._earlier.clear()
 
@@ -158,6 +175,6 @@ class Builds:
     def _keep(self, outcomes: Outcomes) -> None:
         for unit, outcome in outcomes.items():
             if isinstance(outcome, Binary):
-                self._by_macros[unit.macros].append(_Build(outcome))
+                self._by_macros[unit.macros].append(_Build(outcome, unit))
             else:
                 self._failures[unit] = outcome

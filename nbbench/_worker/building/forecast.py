@@ -34,6 +34,8 @@ class Forecast:
         self._earlier = [Use(kernel, {}) for kernel in job.program.kernels if not kernel.marker]
         self._present: list[Use] = []
         self._index = -1
+        # Whether the last state asked for nothing, as one that is skipped does.
+        self.was_idle = False
 
     @property
     def uses(self) -> list[Use]:
@@ -42,6 +44,7 @@ class Forecast:
 
     def begin(self, index: int) -> None:
         """Move on to another state."""
+        self.was_idle = self._index >= 0 and not self._present
         self._index, self._earlier, self._present = index, self._present or self._earlier, []
 
     def learn(self, kernel: KernelSource, arguments: Mapping[str, Any]) -> None:

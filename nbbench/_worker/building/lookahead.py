@@ -28,6 +28,8 @@ class Lookahead:
         if index >= self._plan_again_at:
             self._plan_again_at = index + STATES_AHEAD // 2
             self._plan(None)
+        if self.forecast.was_idle:
+            return
         state = self._job.states[index]
         for name in self.forecast.kernels_of(state):
             if ticket := self._ticket_with(Unit(self._job.macros(state), (name,))):

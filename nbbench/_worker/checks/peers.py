@@ -194,6 +194,7 @@ def _digest(plan: Plan, variant: Variant) -> StateDigest:
             buffer.name or f"array {number}": _output_digest(buffer)
             for number, buffer in enumerate(variant.changes, 1)
         },
+        input_arrays=hash(tuple(each.checksums for each in inputs)),
     )
 
 

@@ -13,6 +13,7 @@ from nbbench._worker.checks import pointers
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
+from nbbench._worker.checks.tracing import Tracing
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
 from nbbench._worker.plan import Plan, Variant
@@ -48,7 +49,9 @@ class Verifier:
     def verify(self, variant: Variant) -> None:
         """Run `variant`, and record the check and what it changes."""
         plan = self._plan
-        first = self._run(variant)
+        is_traced = plan.backend.device.backend == "cpu" and not plan.options.profile
+        tracing = Tracing(plan, variant)
+        first = self._run(variant, tracing.launch if is_traced else None)
         variant.changes = first.changes
         variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
         variant.result.record(first.finding)
@@ -70,6 +73,7 @@ class Verifier:
             if variant.result.finding.check == "passed":
                 for buffer in pointers.prefilled_scratch(plan, variant):
                     self._run_without_contents_of(buffer, variant)
+        tracing.conclude()
 
     def compare_kernels(self) -> None:
         """Once all variants have run, judge those without an expectation by each other."""

@@ -2,10 +2,14 @@
 // templates, so that a program can add its own for the types that CUDA leaves out.
 #pragma once
 
+#include "nbbench_trace.h"
+
 #define NBBENCH_UPDATE(name, T, updated) \
     inline T name(T* address, T value) { \
+        NBBENCH_TRACE(atomic(true));     \
         const T old = *address;          \
         *address = updated;              \
+        NBBENCH_TRACE(atomic(false));    \
         return old;                      \
     }
 #define NBBENCH_ATOMIC(name, T, updated)     \
@@ -15,8 +19,10 @@
 
 #define NBBENCH_SWAP(name, T)                        \
     inline T name(T* address, T expected, T value) { \
+        NBBENCH_TRACE(atomic(true));                 \
         const T old = *address;                      \
         if (old == expected) *address = value;       \
+        NBBENCH_TRACE(atomic(false));                \
         return old;                                  \
     }
 #define NBBENCH_ORDERED(T)                                    \

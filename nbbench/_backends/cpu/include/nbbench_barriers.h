@@ -42,6 +42,6 @@ inline int __syncthreads_and(int vote, NBBENCH_SITE) { return !nbbench::count_in
 inline int __syncthreads_or(int vote, NBBENCH_SITE) { return !!nbbench::count_in_block(vote, site); }
 
 // One thread runs at a time, so memory is always in order.
-inline void __threadfence() {}
-inline void __threadfence_block() {}
-inline void __threadfence_system() {}
+inline void __threadfence() { NBBENCH_TRACE(fence()); }
+inline void __threadfence_block() { NBBENCH_TRACE(fence()); }
+inline void __threadfence_system() { NBBENCH_TRACE(fence()); }

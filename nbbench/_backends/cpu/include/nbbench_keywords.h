@@ -17,8 +17,12 @@
 #define __constant__
 #define __managed__
 #define __grid_constant__
-// One block runs at a time.
+// One block runs at a time. The tracer finds overruns in the gaps between shared variables.
+#ifdef NBBENCH_TRACED
+#define __shared__ static thread_local __attribute__((__aligned__(NBBENCH_SHARED_SPACING)))
+#else
 #define __shared__ static __attribute__((__aligned__(16)))
+#endif
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)

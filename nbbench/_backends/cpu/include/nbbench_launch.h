@@ -23,6 +23,26 @@ static void run_block_backwards() {
     }
 }
 
+#ifdef NBBENCH_TRACED
+
+// The tracer chooses the blocks.
+[[noreturn]] static void run_blocks() {
+    const uint3 grid = grid_shape;
+    for (uint64_t block; nbbench_trace_next_block(&block);) {
+        block_index = {unsigned(block % grid.x), unsigned(block / grid.x % grid.y), unsigned(block / grid.x / grid.y)};
+        current = nullptr;
+        for (unsigned rank = 0; rank < threads_per_block() && !current; ++rank) {
+            thread_index = threads[rank].index;
+            nbbench_trace_thread(rank);
+            run_thread();
+        }
+        if (current) exit_thread(&block_loop);
+    }
+    end_launch();
+}
+
+#else
+
 [[noreturn]] static void run_blocks() {
     const BlockFunction run_block = reversed ? run_block_backwards : run_block_forwards;
     const uint3 grid = grid_shape;
@@ -38,6 +58,8 @@ static void run_block_backwards() {
     if (!shared_guard_is_intact(launch->shared_bytes)) fail(Cause::SharedOverrun, {});
     end_launch();
 }
+
+#endif
 
 [[noreturn]] static void run_thread_on_fiber() {
     run_thread();
@@ -98,10 +120,12 @@ inline int run_kernel(Launch* request, void (*)(Types...), Positions<positions..
     return run_grid(
         request,
         [] {
+#ifndef NBBENCH_TRACED
             current = nullptr;  // It is so already. Knowing that, the compiler drops the loop's test.
             loop_over_block<kernel, Types...>(argument<Types>(positions)...);
+#endif
         },
-        [] { kernel(argument<Types>(positions)...); });
+        []() NBBENCH_FLATTEN { kernel(argument<Types>(positions)...); });
 }
 
 template <class... Types>

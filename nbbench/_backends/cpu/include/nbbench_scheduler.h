@@ -89,6 +89,7 @@ inline unsigned waiting_with(unsigned mask) {
 }
 
 inline void release(unsigned group) {
+    NBBENCH_TRACE(lanes_meet(group | ~live_lanes[warp.number]));
     for_each_lane(group, [group](unsigned lane) {
         warp.offers[lane] = warp.lanes[lane].offer;
         warp.lanes[lane].mask = group;
@@ -135,6 +136,7 @@ __attribute__((noinline)) static void find_ready_lanes() {
         if (number >= warps) {
             number = reversed ? warps - 1 : 0;
             barrier = {{}, 0, barrier.votes};
+            NBBENCH_TRACE(barrier());
         }
         select_warp(number);
     }
@@ -153,6 +155,7 @@ __attribute__((always_inline)) inline void run_next_thread(Fiber* from) {
     }
     current = next;
     thread_index = next->index;
+    NBBENCH_TRACE(thread(next - threads));
     switch_fiber(from, &next->fiber);
 }
 

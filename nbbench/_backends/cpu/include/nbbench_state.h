@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nbbench_fiber.h"
+#include "nbbench_trace.h"
 #include "nbbench_vectors.h"
 
 namespace nbbench {

@@ -1,0 +1,32 @@
+// What a traced build tells the tracer, beside its memory accesses. Any other build drops these calls.
+#pragma once
+
+#include "nbbench_libc.h"
+
+#ifdef NBBENCH_TRACED
+
+#define NBBENCH_TRACE(call) nbbench_trace_##call
+// Each access then has an address of its own in the code, and debug information that leads to the user's line.
+#define NBBENCH_FLATTEN __attribute__((__flatten__))
+
+extern "C" {
+bool nbbench_trace_next_block(uint64_t* rank);
+void nbbench_trace_thread(unsigned rank);
+void nbbench_trace_barrier();
+void nbbench_trace_lanes_meet(unsigned lanes);
+void nbbench_trace_fence();
+void nbbench_trace_atomic(bool is_inside);
+
+// Only shared variables are thread-local, so this shows where they lie.
+__attribute__((visibility("default"))) void* nbbench_find_anchor() {
+    static thread_local char nbbench_anchor __attribute__((aligned(NBBENCH_SHARED_SPACING)));
+    return &nbbench_anchor;
+}
+}
+
+#else
+
+#define NBBENCH_TRACE(call) ((void)0)
+#define NBBENCH_FLATTEN
+
+#endif

@@ -1,0 +1,50 @@
+"""What lies where in memory, as the tracer and its messages need to know it."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nbbench._backends.cpu.tracing.abi import Range, Space
+
+
+class Area(NamedTuple):
+    """An array or a variable, with the bytes before and after it that nothing else can own."""
+
+    name: str
+    start: int
+    size: int
+    space: Space
+    # Unknown for a variable of the device code.
+    itemsize: int = 0
+    before: int = 0
+    after: int = 0
+
+    @property
+    def end(self) -> int:
+        """The address after its last byte."""
+        return self.start + self.size
+
+
+class Layout:
+    """Areas may overlap, and then the earlier one counts. Any other address is global memory."""
+
+    def __init__(self, areas: Sequence[Area]) -> None:
+        watched = [area for area in areas if area.space != Space.IGNORED]
+        self._spans = [
+            *((area.start, area.end, area.space, area) for area in watched),
+            *((area.start - area.before, area.end + area.after, Space.MARGIN, area) for area in watched),
+            *((area.start, area.end, area.space, area) for area in areas if area.space == Space.IGNORED),
+        ]
+
+    def ranges(self) -> list[Range]:
+        """Cover all addresses, in ascending order."""
+        starts = sorted({0, *itertools.chain.from_iterable(span[:2] for span in self._spans)})
+        return [Range(start, self._at(start)[0]) for start in starts]
+
+    def area_at(self, address: int) -> Area | None:
+        """Return the area that an address lies in or beside."""
+        return self._at(address)[1]
+
+    def _at(self, address: int) -> tuple[Space, Area | None]:
+        found = ((space, area) for low, high, space, area in self._spans if low <= address < high)
+        return next(found, (Space.GLOBAL, None))

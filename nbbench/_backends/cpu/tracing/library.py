@@ -1,0 +1,119 @@
+"""The traced twin of a module, and where its variables lie."""
+
+import ctypes
+import itertools
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from nbbench._backends.compiling.binary import Binary, Unit, headers_in
+from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
+from nbbench._backends.cpu.compiler import HostCompiler, plain_library
+from nbbench._backends.cpu.module import CpuModule, load_library
+from nbbench._backends.cpu.tracing.abi import Space
+from nbbench._backends.cpu.tracing.faults import DYNAMIC_SHARED
+from nbbench._backends.cpu.tracing.layout import Area
+from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of
+from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.program import Program
+
+_ENTRY = "nbbench_run_0"
+_WRITABLE = (".data", ".bss")
+
+
+@cache
+def runtime() -> ctypes.CDLL:
+    """Load the tracer, so that traced libraries find its functions."""
+    library = load_library(plain_library(headers_in(Path(__file__).parent / "runtime")), ctypes.RTLD_GLOBAL)
+    library.nbbench_trace.restype = ctypes.c_bool
+    return library
+
+
+class TracedLibrary:
+    """Making one raises `BackendError`, with a part of a sentence, if this system cannot trace."""
+
+    def __init__(self, program: Program, unit: Unit, real: Binary, real_module: CpuModule) -> None:
+        if obstacle := HostCompiler().obstacle_to_tracing():
+            raise BackendError(obstacle)
+        try:
+            runtime()
+            self.binary = HostCompiler(is_traced=True).compile(program, unit)
+        except CompileError as error:
+            raise BackendError(f"the traced build failed ({str(error).splitlines()[0]})") from None
+        self.program = program
+        self.module = CpuModule(self.binary)
+        self._symbols = symbols_of(self.binary.image)
+        self.base = _base(self.module, self._symbols)
+        self._real_symbols = symbols_of(real.image) if program.device_variables else []
+        self._real_base = _base(real_module, self._real_symbols) if self._real_symbols else 0
+
+    def copy_variables(self) -> None:
+        """Give the device variables the values that they have in the real module."""
+        own = {symbol.full_name: symbol for symbol in self._variables(self._symbols)}
+        for real in self._variables(self._real_symbols):
+            if real.full_name in own and own[real.full_name].size == real.size:
+                data = ctypes.string_at(self._real_base + real.offset, real.size)
+                if not self._points_into_real_module(data):
+                    ctypes.memmove(self.base + own[real.full_name].offset, data, real.size)
+
+    def areas(self, dynamic_bytes: int) -> list[Area]:
+        """List the shared and the device variables, and then the rest of the library."""
+        areas = self._shared_areas()
+        for symbol in self._variables(self._symbols):
+            areas.append(Area(symbol.name, self.base + symbol.offset, symbol.size, Space.VARIABLE))
+        for symbol in self._symbols:
+            if symbol.full_name == "nbbench::dynamic_shared":
+                unused = max(MAX_SHARED_BYTES, symbol.size) - dynamic_bytes
+                areas.append(
+                    Area(DYNAMIC_SHARED, self.base + symbol.offset, dynamic_bytes, Space.SHARED, after=unused)
+                )
+        return [*areas, Area("", self.base, _extent(self._symbols), Space.IGNORED)]
+
+    def _shared_areas(self) -> list[Area]:
+        """Each variable's margins reach halfway to its neighbours."""
+        shared = sorted(
+            (each for each in self._symbols if _is_thread_local(each)), key=lambda each: each.offset
+        )
+        [anchor] = [each for each in shared if each.name == "nbbench_anchor"]
+        find = self.module.function("nbbench_find_anchor")
+        find.restype = ctypes.c_void_p
+        start = find() - anchor.offset
+        gaps = [second.offset - first.offset - first.size for first, second in itertools.pairwise(shared)]
+        margins = [SHARED_SPACING // 2, *(gap // 2 for gap in gaps), SHARED_SPACING // 2]
+        return [
+            Area(
+                each.name, start + each.offset, each.size, Space.SHARED, 0, margins[place], margins[place + 1]
+            )
+            for place, each in enumerate(shared)
+            if each is not anchor
+        ]
+
+    def _variables(self, symbols: list[Symbol]) -> list[Symbol]:
+        names = self.program.device_variables
+        writable = [each for each in symbols if each.section in _WRITABLE]
+        return [
+            each for each in writable if each.name in names and not each.full_name.startswith("nbbench::")
+        ]
+
+    def _points_into_real_module(self, data: bytes) -> bool:
+        """A table of functions must keep leading to the traced ones."""
+        words = np.frombuffer(data, np.uint64, len(data) // 8)
+        return bool(
+            ((words >= self._real_base) & (words < self._real_base + _extent(self._real_symbols))).any()
+        )
+
+
+def _base(module: CpuModule, symbols: list[Symbol]) -> int:
+    offset = next((symbol.offset for symbol in symbols if symbol.full_name == _ENTRY), None)
+    if offset is None:
+        raise BackendError("nm cannot read the compiled kernels")
+    return int(ctypes.cast(module.function(_ENTRY), ctypes.c_void_p).value or 0) - offset
+
+
+def _is_thread_local(symbol: Symbol) -> bool:
+    return symbol.section in (".tbss", ".tdata") and symbol.size > 0
+
+
+def _extent(symbols: list[Symbol]) -> int:
+    return max(each.offset + each.size for each in symbols if not _is_thread_local(each))

@@ -1,0 +1,86 @@
+// The recent accesses to each word, and which of them a new one races with.
+#pragma once
+
+#include <unordered_map>
+
+#include "order.h"
+
+struct Race {
+    Access other;
+    bool other_is_write, loses_update;
+};
+
+struct History {
+    // A plain write that leaves the value as it was can harm no reader, so it is kept apart as a repeat.
+    Access writer, repeater, atomic_writer, readers[2];
+
+    // A plain read beside an atomic write is how a compare-and-swap loop starts, and so is no race.
+    Race read(const Access& access, const Order& order) {
+        const bool is_safe = order.precedes(writer) || (repeater.time && order.precedes(repeater));
+        if (!access.is_atomic) readers[order.precedes(readers[0]) ? 0 : 1] = access;
+        return is_safe ? Race{} : Race{writer, true, false};
+    }
+
+    Race write(const Access& access, bool changes, const Order& order) {
+        if (access.is_atomic) {
+            atomic_writer = access;
+            const bool follows_repeat = !changes || order.precedes(repeater);
+            return follows_repeat ? Race{} : Race{repeater, true, false};
+        }
+        if (!changes) {
+            repeater = access;
+            return {};
+        }
+        const Race race = race_of_change(access, order);
+        writer = access;
+        repeater = {};
+        return race;
+    }
+
+    // Each block has shared memory of its own.
+    void forget_other_blocks(const Order& order) {
+        for (Access* each : {&writer, &repeater, &atomic_writer, readers, readers + 1})
+            if (!order.is_in_this_block(*each)) *each = {};
+    }
+
+private:
+    Race race_of_change(const Access& access, const Order& order) const {
+        const auto is_own = [&](const Access& reader) {
+            const bool is_between = writer.time < reader.time && reader.time < access.time;
+            return is_between && reader.thread == access.thread && order.is_in_this_block(reader);
+        };
+        for (const Access& other : {writer, repeater, atomic_writer})
+            if (!order.precedes(other)) return {other, true, is_own(readers[0]) || is_own(readers[1])};
+        for (const Access& reader : readers)
+            if (!order.precedes(reader)) return {reader, false, false};
+        return {};
+    }
+};
+
+class Histories {
+public:
+    // Return nothing for a new word once memory is used up. Short accesses count apart from whole words.
+    History* of(uint64_t address, unsigned size) {
+        const uint64_t word = size == 4 ? address / 4 : address | 1ull << 63, number = word / words_per_chunk;
+        if (number != last_number_) {
+            const auto found = chunks_.find(number);
+            if (found == chunks_.end() && chunks_.size() == most_chunks) return nullptr;
+            last_ = found == chunks_.end() ? &chunks_[number] : &found->second;
+            last_number_ = number;
+        }
+        return last_->words + word % words_per_chunk;
+    }
+
+    // Touching new memory costs about as much as this many accesses.
+    uint64_t cost() const { return chunks_.size() * 4 * words_per_chunk; }
+
+private:
+    static constexpr unsigned words_per_chunk = 16, most_chunks = 1 << 17;
+    struct Chunk {
+        History words[words_per_chunk];
+    };
+
+    std::unordered_map<uint64_t, Chunk> chunks_;
+    uint64_t last_number_ = 0;
+    Chunk* last_ = nullptr;
+};

@@ -1,0 +1,62 @@
+"""A library's variables and source lines, read with the tools that come with g++."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from nbbench._model.errors import BackendError
+from nbbench._model.program import SourceFile
+from nbbench._model.trace import Line
+
+
+class Symbol(NamedTuple):
+    """A function or a variable. A thread-local one's offset counts from the first of those."""
+
+    full_name: str
+    offset: int
+    size: int
+    section: str
+
+    @property
+    def name(self) -> str:
+        """The name in its declaration."""
+        return self.full_name.rpartition("::")[2]
+
+
+def symbols_of(image: bytes) -> list[Symbol]:
+    """List what a library defines."""
+    found = []
+    for line in _run(image, "nm", "--format=sysv", "--demangle", "--defined-only").splitlines():
+        name, *fields = (each.strip() for each in line.rsplit("|", 6))
+        if fields and fields[0] and not name.startswith("guard variable"):
+            found.append(Symbol(name, int(fields[0], 16), int(fields[3] or "0", 16), fields[5]))
+    return found
+
+
+def lines_of(image: bytes, sites: Iterable[int], files: Sequence[SourceFile]) -> dict[int, Line]:
+    """Find the innermost line of `files` for each address in the code that has one."""
+    addresses = "".join(f"{site:#x}\n" for site in set(sites))
+    lines: dict[int, Line] = {}
+    site = 0
+    for text in _run(image, "addr2line", "--addresses", "--inlines", "--exe", given=addresses).splitlines():
+        if re.fullmatch(r"0x[0-9a-f]+", text):
+            site = int(text, 16)
+        elif match := re.match(r"(.*):([1-9]\d*)", text):
+            named = [file for file in files if f"/{match[1]}".endswith("/" + file.compiler_name.lstrip("/"))]
+            if named:
+                lines.setdefault(site, Line(max(named, key=lambda file: len(file.name)).name, int(match[2])))
+    return lines
+
+
+def _run(image: bytes, tool: str, *options: str, given: str = "") -> str:
+    if not shutil.which(tool):
+        raise BackendError(f"{tool} is missing. It comes with binutils")
+    with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+        path = Path(folder, "kernels.so")
+        path.write_bytes(image)
+        command = [tool, *options, str(path)]
+        return subprocess.run(command, input=given, capture_output=True, text=True, errors="replace").stdout

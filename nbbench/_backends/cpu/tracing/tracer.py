@@ -1,0 +1,97 @@
+"""Trace one launch. That changes no array, since it happens in a forked child."""
+
+import ctypes
+import math
+import mmap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nbbench._backends.cpu.abi import Launch
+from nbbench._backends.cpu.stacks import stacks
+from nbbench._backends.cpu.tracing.abi import Event, Range, Report, Request, Space
+from nbbench._backends.cpu.tracing.faults import Wording
+from nbbench._backends.cpu.tracing.layout import Area, Layout
+from nbbench._backends.cpu.tracing.library import TracedLibrary, runtime
+from nbbench._backends.cpu.tracing.symbols import lines_of
+from nbbench._backends.cpu.tracing.traffic import traffic_of
+from nbbench._backends.protocol import Geometry
+from nbbench._model.errors import BackendError
+from nbbench._model.trace import Trace
+
+_FEWEST_EVENTS_PER_THREAD = 256
+
+
+class Effort(NamedTuple):
+    """After `budget` accesses no further block starts, and at `limit` the trace ends. Events give traffic."""
+
+    budget: int
+    limit: int
+    events_per_block: int = 0
+
+    @property
+    def longest_s(self) -> float:
+        """What the accesses may cost on a slow machine."""
+        return self.limit * 1e-7
+
+
+CHECK = Effort(1_000_000, 20_000_000)
+SEARCH_FOR_FAULT = Effort(500_000_000, 1_000_000_000)
+TRAFFIC = Effort(0, 50_000_000, 100_000)
+
+
+def trace(
+    library: TracedLibrary,
+    expression: str,
+    geometry: Geometry,
+    arguments: int,
+    arrays: Sequence[Area],
+    effort: Effort,
+) -> Trace:
+    """Run the grid's corners and the first block's neighbours, then other blocks while the effort lasts."""
+    library.copy_variables()
+    own_stacks = stacks()
+    ignored = Area("", own_stacks.address, own_stacks.size, Space.IGNORED)
+    layout = Layout([*arrays, *library.areas(geometry.shared), ignored])
+    ranges, blocks = layout.ranges(), np.array(_first_blocks(geometry), np.uint64)
+    table = (Range * len(ranges))(*ranges)
+    most_per_thread = max(effort.events_per_block // math.prod(geometry.block), _FEWEST_EVENTS_PER_THREAD)
+    most_events = most_per_thread * math.prod(geometry.block) * len(blocks) if effort.events_per_block else 0
+    # Anonymous mappings are shared with the child.
+    report = Report.from_buffer(mmap.mmap(-1, ctypes.sizeof(Report)))
+    events = np.frombuffer(mmap.mmap(-1, (most_events + 1) * ctypes.sizeof(Event)), np.dtype(Event))
+    request = Request(
+        ranges=ctypes.addressof(table),
+        range_count=len(table),
+        first_blocks=blocks.ctypes.data,
+        first_block_count=len(blocks),
+        block_count=math.prod(geometry.grid),
+        library=library.base,
+        budget=effort.budget,
+        limit=effort.limit,
+        events=events.ctypes.data,
+        most_events=most_events,
+        most_events_per_thread=most_per_thread,
+        report=ctypes.addressof(report),
+    )
+    launch = Launch(
+        geometry.grid, geometry.block, geometry.shared, False, arguments, ctypes.addressof(own_stacks.tops)
+    )
+    entry = library.module.function(library.binary.kernels[expression].symbol)
+    if not runtime().nbbench_trace(ctypes.byref(request), entry, ctypes.byref(launch)):
+        raise BackendError("the system allows no further process")
+    events, faults = events[: report.event_count], report.faults[: report.fault_count]
+    crash = report.probe if report.is_probing else None
+    actors = [actor for fault in [*faults, *filter(None, [crash])] for actor in (fault.actor, fault.other)]
+    sites = {*(actor.site for actor in actors), *np.unique(events["site"]).tolist()}
+    lines = lines_of(library.binary.image, sites, library.program.files) if sites else {}
+    described = Wording(layout, geometry, lines).described(faults, crash)
+    return Trace(described, traffic_of(events, lines, layout), report.blocks_finished)
+
+
+def _first_blocks(geometry: Geometry) -> list[int]:
+    """Overruns lie at the corners of a grid, and races between neighbours."""
+    width, count = geometry.grid[0], math.prod(geometry.grid)
+    wanted = [0, count - 1, 1, width, width - 1, count - width]
+    return list(dict.fromkeys(rank for rank in wanted if 0 <= rank < count))

@@ -11,6 +11,7 @@ import pandas as pd
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.definition import Definition
+from nbbench._benchmark.explaining import candidates, explain_best
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.listing import first_specialisation, listing
@@ -26,6 +27,7 @@ from nbbench._model.program import CELL, SourceFile
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
 from nbbench._model.tuning import tuning_of
+from nbbench._report.explanation import Explanation
 from nbbench._results import comparison, ranking
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
@@ -275,6 +277,19 @@ class Benchmark:
         df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
         speedups = self._against_baseline(df)["speedup"].tolist()
         return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
+
+    def explain(self, /, variant: str | None = None, **axes: Any) -> Explanation:
+        """Say why the variants of one state are slow or wrong, and on which lines.
+
+        By default that is every variant, at the largest size and the best values of the other axes.
+        Keywords choose the axes' values, and a state that has no rows yet is measured first.
+        """
+        controller, space = self._controller, self._controller.space
+        axes = {name: space.axis(name).with_values(values).values for name, values in axes.items()}
+        with deferred_interrupts():
+            if not candidates(controller.measurements, variant, axes):
+                self.run(**axes)
+            return explain_best(controller, candidates(controller.measurements, variant, axes))
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
         """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation."""

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import math
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from nbbench._model.options import flag
 from nbbench._model.recipe import recipe_from_json
 from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, device_key
 from nbbench._model.sizes import Workload
+from nbbench._model.trace import Resources
 from nbbench._results.journal.record import RunRecord, StateRecord
 from nbbench._source.digests import file_digest
 
@@ -62,6 +64,7 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
                 "finding": list(each.finding),
                 "messages": each.messages,
                 "kernels": each.kernels,
+                "resources": list(map(_storable, each.resources)),
                 "digest": each.digest and _encoded(each.digest),
                 "recipe": each.recipe,
             }
@@ -154,9 +157,20 @@ def _variant(row: Row, extras: dict[str, Any], state: Values) -> VariantResult:
     digest = extras["digest"] and _decoded(extras["digest"])
     finding = Finding(*extras["finding"])
     recipe = recipe_from_json(extras["recipe"]) if extras.get("recipe") else None
-    return VariantResult(
-        row["status"], extras["messages"], finding, digest, figures, kernels=extras["kernels"], recipe=recipe
+    result = VariantResult(row["status"], extras["messages"], finding, digest, figures, recipe=recipe)
+    return replace(
+        result, kernels=extras["kernels"], resources=list(map(_resources, extras.get("resources", ())))
     )
+
+
+def _storable(resources: Resources) -> list[Any]:
+    """JSON has no NaN."""
+    return [None if isinstance(each, float) and math.isnan(each) else each for each in resources]
+
+
+def _resources(stored_fields: list[Any]) -> Resources:
+    raw = Resources._make(math.nan if each is None else each for each in stored_fields)
+    return raw._replace(grid=tuple(raw.grid), block=tuple(raw.block))
 
 
 def _encoded(digest: StateDigest) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.compiling.listings import disassembled
-from nbbench._backends.cpu.compiler import HostCompiler
+from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
 from nbbench._engine.pool import pool
+from nbbench._model.errors import BackendError
 from nbbench._model.installation import install_command
 from nbbench._model.program import Program
 
@@ -54,6 +55,7 @@ def _examine() -> list[Finding]:
         _checked("CUDA headers", lambda: _compile_headers(arch), get_nvrtc),
         _checked("nvdisasm", lambda: _disassemble(arch), "Only the SASS listing needs it."),
         _checked("C++ compiler", lambda: HostCompiler().description, "Install g++ or clang++, or set CXX."),
+        _checked("Tracing", _tracing, "Only explain, and the CPU's search for races and overruns, need it."),
     ]
 
 
@@ -62,6 +64,12 @@ def _checked(subject: str, check: Callable[[], str], remedy: str) -> Finding:
         return Finding(subject, check())
     except Exception as error:
         return Finding(subject, str(error).strip().partition("\n")[0], remedy)
+
+
+def _tracing() -> str:
+    if obstacle := obstacle_to_tracing():
+        raise BackendError(obstacle)
+    return "g++, nm and addr2line"
 
 
 def _compile_headers(arch: str | None) -> str:

@@ -136,6 +136,8 @@ class _Run:
             print(f"# {name}\n{states.to_string(index=False) if states.size else 'one state'}\n")
         else:
             self.went_well[name] = _measured(benchmark, arguments.quiet, arguments.strict)
+            if arguments.explain and controller_of(benchmark).measurements.refusal() is None:
+                print(benchmark.explain(), end="\n\n", flush=True)
 
 
 def _tuning(arguments: argparse.Namespace, old: Definition) -> Tuning | None:

@@ -13,6 +13,7 @@ from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.recipe import Pairing, Recipe
 from nbbench._model.sizes import Workload
+from nbbench._model.trace import Resources, Trace
 
 # These hide a notebook variable of the same name. Never add to them: a later built-in yields to
 # the notebook's variable, so that older notebooks keep their meaning.
@@ -100,6 +101,8 @@ class Job:
     # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
     times_to_beat: Mapping[str, float] = field(default_factory=dict)
     final: Final | None = None
+    # If there are any, these variants are only traced. True marks one that has failed, for a longer trace.
+    explained: Mapping[str, bool] = field(default_factory=dict)
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""
@@ -131,6 +134,9 @@ class VariantResult:
     samples: Any = ()
     # The C++ name of each kernel that it launched.
     kernels: list[str] = field(default_factory=list)
+    resources: list[Resources] = field(default_factory=list)
+    # In an explanation, the traces of its launches, each with its kernel's name.
+    traces: list[tuple[str, Trace]] = field(default_factory=list)
     recipe: Recipe | None = None
     # Set if it has changed since the previous revision.
     pairing: Pairing | None = None

@@ -1,4 +1,4 @@
-"""What a trace of a launch's memory accesses has shown."""
+"""What is known of a launch beside its time: its resources, and what a trace of its accesses has shown."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -31,7 +31,7 @@ class MemoryFault(NamedTuple):
 
 
 class Traffic(NamedTuple):
-    """The loads, stores or atomics of one line on one array, summed over the traced warps.
+    """The loads, stores or atomics of one line on one array, scaled up from the traced warps to all.
 
     Global memory moves in sectors of 32 bytes, and shared memory in passes over its 32 banks.
     """
@@ -41,13 +41,29 @@ class Traffic(NamedTuple):
     is_shared: bool
     operation: Literal["load", "store", "atomic"]
     # How often a warp made the access, and how often would do if the active threads filled whole warps.
-    requests: int
-    fewest_requests: int
+    requests: float
+    fewest_requests: float
     # Sectors or passes.
-    moves: int
-    fewest_moves: int
+    moves: float
+    fewest_moves: float
     # The usual distance in bytes between neighbouring threads, if they have one.
     stride: int | None
+    # The bytes that one thread moves at once.
+    size: int
+
+    def scaled(self, factor: float) -> "Traffic":
+        """Multiply its counts."""
+        return self._replace(
+            requests=self.requests * factor,
+            fewest_requests=self.fewest_requests * factor,
+            moves=self.moves * factor,
+            fewest_moves=self.fewest_moves * factor,
+        )
+
+    @property
+    def is_in_runs(self) -> bool:
+        """Whether most threads take the element of their neighbour, or the next one."""
+        return self.stride is not None and self.stride <= self.size
 
 
 class Trace(NamedTuple):
@@ -55,4 +71,20 @@ class Trace(NamedTuple):
 
     faults: Sequence[MemoryFault]
     traffic: Sequence[Traffic]
+    # How many blocks were traced to their end, and how many the grid has.
     blocks: int
+    all_blocks: int
+
+
+class Resources(NamedTuple):
+    """A launch's shape, and what the compiler and the driver say of it. An unknown figure is NaN."""
+
+    kernel: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    registers: float
+    shared_bytes: float
+    spill_bytes: float
+    occupancy: float
+    # Whether the float32 peak bounds it, which is not so with tensor cores or short types.
+    has_plain_arithmetic: bool

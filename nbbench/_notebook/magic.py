@@ -80,6 +80,8 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
                 benchmark.run()
             else:
                 display.run_and_show(benchmark, static=cell.static or self.static)
+            if cell.explain and not cell.list_only:
+                ipython_display(benchmark.explain())
 
 
 NBBench.nbbench.__doc__ = inspect.cleandoc(_HELP) + "\n\n" + parser().format_help()

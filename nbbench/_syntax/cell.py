@@ -47,6 +47,7 @@ class Cell:
     list_only: bool
     static: bool
     quiet: bool
+    explain: bool
 
     def benchmark(self) -> Benchmark:
         """Make the benchmark."""
@@ -122,7 +123,13 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
         cluster=variable(arguments.cluster, variables) if arguments.cluster else None,
     )
     return Cell(
-        arguments.name, definition, Exports(arguments), arguments.list, arguments.static, arguments.quiet
+        arguments.name,
+        definition,
+        Exports(arguments),
+        arguments.list,
+        arguments.static,
+        arguments.quiet,
+        arguments.explain,
     )
 
 

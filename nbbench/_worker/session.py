@@ -13,6 +13,7 @@ from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.checks.verification import Verifier, note_unchecked
+from nbbench._worker.explaining import trace_variant
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.previous.pairs import Pairs
 from nbbench._worker.previous.rivals import Rivals
@@ -86,7 +87,7 @@ class Session:
         """Return the result on the first set of inputs, and the number of sets to check in all."""
         result = StateResult(failure=self._set_up(plan))
         if result.failure is None:
-            self._check_and_time(plan, task, result)
+            (self._explain if self._job.explained else self._check_and_time)(plan, task, result)
         result.defaults, result.notes = (
             list(dict.fromkeys(plan.scope.defaults)),
             list(dict.fromkeys(plan.notes)),
@@ -98,7 +99,17 @@ class Session:
                 self._builds.compiler.description,
                 self._builds.compiler.note,
             )
-        return result, 1 if result.failure or plan.options.profile else plan.options.trials
+        is_checked = not (result.failure or plan.options.profile or self._job.explained)
+        return result, plan.options.trials if is_checked else 1
+
+    def _explain(self, plan: Plan, task: Task, result: StateResult) -> None:
+        variants = [each for each in plan.variants.values() if each.name in self._job.explained]
+        result.variants = {variant.name: variant.result for variant in variants}
+        plan.supervisor.declared(list(result.variants), "")
+        with output.muted():
+            for variant in variants:
+                if variant.name not in task.excluded and variant.result.status == "ok":
+                    trace_variant(plan, variant)
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
         if task.index in self._job.without_baseline:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Binary, Unit
-from nbbench._backends.cpu.compiler import HostCompiler
+from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
 from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
@@ -28,7 +28,7 @@ class TwinCompiler(HostCompiler):
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Return the build that is not traced."""
         with ThreadPoolExecutor(1) as threads:
-            if unit.kernels and not self.obstacle_to_tracing():
+            if unit.kernels and not obstacle_to_tracing():
                 threads.submit(HostCompiler(is_traced=True).compile, program, unit)
             return super().compile(program, unit)
 

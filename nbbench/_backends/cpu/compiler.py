@@ -100,12 +100,6 @@ class HostCompiler:
         """Its name and version."""
         return _version(_command())
 
-    def obstacle_to_tracing(self) -> str:
-        """Say in a part of a sentence why there can be no traced build, or nothing if there can."""
-        major = re.search(r"(\d+)\.\d+\.\d+", self.description.rpartition(")")[2])
-        is_gcc = "clang" not in self.description and major and int(major[1]) >= _FIRST_GCC_FOR_TRACING
-        return "" if is_gcc and sys.platform == "linux" else "that needs Linux and g++ 11 or newer"
-
     def compile(self, program: Program, unit: Unit) -> Binary:
         """Build `unit` or take it from the cache."""
         command = [*_command(), *_flags(program.flags)]
@@ -122,6 +116,20 @@ class HostCompiler:
             return cached(inputs, lambda: _build(program, unit, command, files))
         except CompileError as error:
             raise CompileError(_message(str(error), program)) from None
+
+
+def obstacle_to_tracing() -> str:
+    """Say in a part of a sentence why this system cannot trace, or nothing if it can."""
+    description = _version(_command())
+    major = re.search(r"(\d+)\.\d+\.\d+", description.rpartition(")")[2])
+    is_gcc = "clang" not in description and major and int(major[1]) >= _FIRST_GCC_FOR_TRACING
+    if not is_gcc or sys.platform != "linux":
+        return "that needs Linux and g++ 11 or newer"
+    return (
+        ""
+        if shutil.which("nm") and shutil.which("addr2line")
+        else "that needs nm and addr2line, from binutils"
+    )
 
 
 def _command() -> tuple[str, ...]:

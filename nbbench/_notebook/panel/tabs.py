@@ -1,10 +1,12 @@
-"""The tabs below the plot: the table, logs, generated code and earlier sources."""
+"""The tabs below the plot: the table, logs, generated code, earlier sources and the explanation."""
 
 from typing import Any
 
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.explaining import explain_entries
 from nbbench._benchmark.listing import listing
+from nbbench._benchmark.measurements import Entry
 from nbbench._model.errors import NbbenchError
 from nbbench._notebook.panel.background import BackgroundTask
 from nbbench._notebook.panel.subject import Subject, SubjectChoosers
@@ -13,7 +15,7 @@ from nbbench._notebook.static import text_html
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import tag
 
-_TITLES = ("Table", "Compiler log", "Output", "PTX", "SASS", "Source")
+_TITLES = ("Table", "Compiler log", "Output", "PTX", "SASS", "Source", "Why")
 _GENERATORS = {"Compiler log": listings.log, "PTX": listings.ptx, "SASS": listings.sass}
 
 
@@ -23,6 +25,7 @@ class Tabs:
     def __init__(self, widgets: Widgets, controller: Controller) -> None:
         self._controller = controller
         self._rendering: Rendering | None = None
+        self._explained: tuple[Entry, str] | None = None
         self._task = BackgroundTask(self._fill, self._show_error)
         self._subject = SubjectChoosers(widgets, controller.space, self._task.request)
         self._revision = Chooser(widgets, "Revision", [("current", None)], self._task.request)
@@ -63,6 +66,8 @@ class Tabs:
             html = _remark("There is nothing to show for the chosen states.")
         elif title == "Output":
             html = _output(rendering, subject)
+        elif title == "Why":
+            html = self._why(rendering, subject)
         else:
             html = self._listing(title, subject)
         if not self._task.is_requested:
@@ -80,6 +85,16 @@ class Tabs:
             text = str(error)
         heading = tag("div", "nb-line nb-subject", f"{title} of {name}{subject.place}")
         return heading + (text_html(text, "nb-code") or _remark("The compiler said nothing."))
+
+    def _why(self, rendering: Rendering, subject: Subject) -> str:
+        entries = rendering.measurements.entries([subject.state])
+        own = [entry for entry in entries if entry.row["variant"] == subject.variant][:1]
+        if not own or own[0].row["status"] == "skipped":
+            return _remark(f"{subject.label} has not run.")
+        # A sweep redraws the tab again and again, and a trace is too slow for that.
+        if not self._explained or self._explained[0] is not own[0]:
+            self._explained = own[0], explain_entries(self._controller, own)._repr_html_()
+        return self._explained[1]
 
     def _source(self) -> str:
         labels: dict[str, str] = {}

@@ -19,7 +19,7 @@ body { max-width: 900px; margin: 24px auto; padding: 0 16px; }
 
 
 class Heading(NamedTuple):
-    """A heading of level 2 or 3."""
+    """A heading of level 2 or deeper."""
 
     text: str
     level: int = 2

@@ -29,10 +29,16 @@ class Tracing:
         self._variant = variant
         self._effort = effort
         self._seen: set[object] = set()
-        self.traces: list[tuple[BoundLaunch, Trace]] = []
+        # With the C++ name of each launch's kernel.
+        self.traces: list[tuple[str, Trace]] = []
 
     def launch(self, bound: BoundLaunch) -> None:
         """Trace a launch and then run it, unless it would do damage."""
+        self.look_at(bound)
+        bound.run()
+
+    def look_at(self, bound: BoundLaunch) -> None:
+        """Trace a launch if it is new. Raise `LaunchError` if it must not run."""
         identity = bound.kernel.expression, bound.geometry
         if identity not in self._seen and len(self._seen) < _MOST_LAUNCHES:
             self._seen.add(identity)
@@ -43,7 +49,6 @@ class Tracing:
             for fault in self._faults():
                 if fault.severity == "fatal":
                     raise LaunchError(fault.message)
-        bound.run()
 
     def conclude(self) -> None:
         """Put the worst fault in the variant's row. One that shows in the output has failed it already."""
@@ -73,14 +78,21 @@ class Tracing:
             raise BackendError("a kernel writes to a mapped file")
         # The largest come first, since another library's array may be known by a view of it too.
         buffers = sorted(buffers, key=lambda each: (each not in taken, -each.region.nbytes))[:_MOST_ARRAYS]
-        arrays = [_area(each, is_read_only=each in taken - writable) for each in buffers]
+        kinds = {name: kind for name, kind, _ in bound.values}
+        alignments = {
+            plan.buffers.at(each.address): kinds[each.parameter].alignment for each in bound.pointers
+        }
+        arrays = [
+            _area(each, is_read_only=each in taken - writable)._replace(alignment=alignments.get(each, 0))
+            for each in buffers
+        ]
         plan.supervisor.running(name, _COMPILING_S)
         library = plan.builds.traced(bound.kernel)
         plan.supervisor.running(name, plan.hang_timeout + self._effort.longest_s)
         found = trace(
             library, bound.kernel.expression, bound.geometry, bound.arguments.address, arrays, self._effort
         )
-        self.traces.append((bound, found))
+        self.traces.append((bound.kernel.expression, found))
         plan.supervisor.running(name, plan.hang_timeout)
 
 

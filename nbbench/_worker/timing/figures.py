@@ -1,7 +1,6 @@
 """From a variant's samples and launches to the figures and warnings of its row."""
 
 import math
-import re
 import statistics
 
 import numpy as np
@@ -9,11 +8,13 @@ import numpy as np
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
 from nbbench._model.statistics import relative_noise
+from nbbench._model.trace import Resources
+from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.sampling import Series
 
 # PTX for tensor cores, 16-bit floats and packed integers.
-_FASTER_THAN_FLOAT = re.compile(r"mma|f16|dp[24]a")
+_FASTER_THAN_FLOAT = ("mma", "f16", "dp2a", "dp4a")
 # Over float32, for 4-bit types on the cards that gain most.
 _MOST_TENSOR_CORE_GAIN = 128
 
@@ -23,14 +24,28 @@ def record_static_figures(plan: Plan, variant: Variant) -> None:
     result, launches = variant.result, variant.launches.values()
     result.figures |= {SUMMARY_PREFIX + name: value for name, value in plan.summaries.items()}
     result.kernels = list(variant.launches)
+    result.resources = list(map(_resources_of, launches))
     if launches:
-        kernels = [(launch.kernel.compiled, launch.kernel.module, launch.geometry) for launch in launches]
         result.figures |= {
-            "registers": max(compiled.registers for compiled, _, _ in kernels),
-            "shared_bytes": max(compiled.shared_bytes + geometry.shared for compiled, _, geometry in kernels),
-            "spill_bytes": max(compiled.spill_bytes for compiled, _, _ in kernels),
-            "occupancy": min(module.occupancy(compiled, geometry) for compiled, module, geometry in kernels),
+            "registers": max(each.registers for each in result.resources),
+            "shared_bytes": max(each.shared_bytes for each in result.resources),
+            "spill_bytes": max(each.spill_bytes for each in result.resources),
+            "occupancy": min(each.occupancy for each in result.resources),
         }
+
+
+def _resources_of(launch: BoundLaunch) -> Resources:
+    compiled, geometry = launch.kernel.compiled, launch.geometry
+    return Resources(
+        kernel=launch.kernel.expression,
+        grid=geometry.grid,
+        block=geometry.block,
+        registers=compiled.registers,
+        shared_bytes=compiled.shared_bytes + geometry.shared,
+        spill_bytes=compiled.spill_bytes,
+        occupancy=launch.kernel.module.occupancy(compiled, geometry),
+        has_plain_arithmetic=not any(word in launch.kernel.binary.ptx for word in _FASTER_THAN_FLOAT),
+    )
 
 
 def record_times(plan: Plan, series: Series) -> None:
@@ -124,7 +139,4 @@ def _record_rates(plan: Plan, variant: Variant, time: float) -> None:
 
 def _has_plain_arithmetic(variant: Variant) -> bool:
     """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
-    launches = variant.launches.values()
-    return variant.timed.is_kernel and not any(
-        _FASTER_THAN_FLOAT.search(each.kernel.binary.ptx) for each in launches
-    )
+    return variant.timed.is_kernel and all(each.has_plain_arithmetic for each in variant.result.resources)

@@ -258,6 +258,16 @@ def test_printed_lines_and_the_output_tab_follow_the_slider(open_panel):
     assert "size 256" not in text(panel)
 
 
+def test_why_tab_explains_the_chosen_state(open_panel):
+    panel = open_panel()
+    open_tab(panel, "Why")
+    control(panel, "n").index = (4, 4)
+    panel.sweeper.wait()
+    panel._tabs._task.wait()
+    assert "share of the memory traffic" in text(panel)
+    assert " at n = 512" in panel._tabs._text.value
+
+
 def test_resume_after_a_stopped_re_measure_measures_the_rest(open_panel, tmp_path):
     def setup(state):
         while state["n"] == 512 and os.path.exists("hold"):  # noqa: PTH110

@@ -5,6 +5,7 @@ from ctypes import c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
 _MOST_FAULTS = 16
+_MOST_SITES = 4096
 
 
 class Space(IntEnum):
@@ -70,6 +71,8 @@ class Report(ctypes.Structure):
         *((name, c_uint32) for name in ("fault_count", "event_count", "blocks_finished", "is_probing")),
         ("probe", Fault),
         ("faults", Fault * _MOST_FAULTS),
+        # Pairs of a site and the number of its accesses.
+        ("sites", c_uint32 * 2 * _MOST_SITES),
     )
 
 
@@ -84,6 +87,7 @@ class Request(ctypes.Structure):
         ("limit", c_uint64),
         ("events", c_void_p),
         ("most_events", c_uint64),
-        ("most_events_per_thread", c_uint64),
+        ("recorded_blocks", c_uint64),
+        ("most_visits", c_uint64),
         ("report", c_void_p),
     )

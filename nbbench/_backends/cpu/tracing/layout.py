@@ -18,6 +18,8 @@ class Area(NamedTuple):
     itemsize: int = 0
     before: int = 0
     after: int = 0
+    # What the compiler may assume of its elements' addresses, if that is more than their size.
+    alignment: int = 0
 
     @property
     def end(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nbbench._backends.compiling.binary import Binary, Unit, headers_in
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
-from nbbench._backends.cpu.compiler import HostCompiler, plain_library
+from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing, plain_library
 from nbbench._backends.cpu.module import CpuModule, load_library
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.faults import DYNAMIC_SHARED
@@ -34,7 +34,7 @@ class TracedLibrary:
     """Making one raises `BackendError`, with a part of a sentence, if this system cannot trace."""
 
     def __init__(self, program: Program, unit: Unit, real: Binary, real_module: CpuModule) -> None:
-        if obstacle := HostCompiler().obstacle_to_tracing():
+        if obstacle := obstacle_to_tracing():
             raise BackendError(obstacle)
         try:
             runtime()

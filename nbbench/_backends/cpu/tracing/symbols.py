@@ -1,14 +1,12 @@
 """A library's variables and source lines, read with the tools that come with g++."""
 
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from nbbench._model.errors import BackendError
 from nbbench._model.program import SourceFile
 from nbbench._model.trace import Line
 
@@ -53,8 +51,6 @@ def lines_of(image: bytes, sites: Iterable[int], files: Sequence[SourceFile]) ->
 
 
 def _run(image: bytes, tool: str, *options: str, given: str = "") -> str:
-    if not shutil.which(tool):
-        raise BackendError(f"{tool} is missing. It comes with binutils")
     with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
         path = Path(folder, "kernels.so")
         path.write_bytes(image)

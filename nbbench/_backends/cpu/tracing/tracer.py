@@ -20,15 +20,18 @@ from nbbench._backends.protocol import Geometry
 from nbbench._model.errors import BackendError
 from nbbench._model.trace import Trace
 
-_FEWEST_EVENTS_PER_THREAD = 256
+_MOST_EVENTS = 4_000_000
+# This makes whole vectors of bytes too.
+_MOST_VISITS = 64
 
 
 class Effort(NamedTuple):
-    """After `budget` accesses no further block starts, and at `limit` the trace ends. Events give traffic."""
+    """After `budget` accesses no further block starts, and at `limit` the trace ends."""
 
     budget: int
     limit: int
-    events_per_block: int = 0
+    # Traffic is worked out from so many blocks.
+    recorded_blocks: int = 0
 
     @property
     def longest_s(self) -> float:
@@ -37,8 +40,8 @@ class Effort(NamedTuple):
 
 
 CHECK = Effort(1_000_000, 20_000_000)
-SEARCH_FOR_FAULT = Effort(500_000_000, 1_000_000_000)
-TRAFFIC = Effort(0, 50_000_000, 100_000)
+SEARCH_FOR_FAULT = Effort(200_000_000, 400_000_000)
+TRAFFIC = Effort(1_000_000, 50_000_000, 2)
 
 
 def trace(
@@ -56,8 +59,8 @@ def trace(
     layout = Layout([*arrays, *library.areas(geometry.shared), ignored])
     ranges, blocks = layout.ranges(), np.array(_first_blocks(geometry), np.uint64)
     table = (Range * len(ranges))(*ranges)
-    most_per_thread = max(effort.events_per_block // math.prod(geometry.block), _FEWEST_EVENTS_PER_THREAD)
-    most_events = most_per_thread * math.prod(geometry.block) * len(blocks) if effort.events_per_block else 0
+    recorded_blocks = min(effort.recorded_blocks, len(blocks))
+    most_events = _MOST_EVENTS if recorded_blocks else 0
     # Anonymous mappings are shared with the child.
     report = Report.from_buffer(mmap.mmap(-1, ctypes.sizeof(Report)))
     events = np.frombuffer(mmap.mmap(-1, (most_events + 1) * ctypes.sizeof(Event)), np.dtype(Event))
@@ -72,7 +75,8 @@ def trace(
         limit=effort.limit,
         events=events.ctypes.data,
         most_events=most_events,
-        most_events_per_thread=most_per_thread,
+        recorded_blocks=recorded_blocks,
+        most_visits=_MOST_VISITS,
         report=ctypes.addressof(report),
     )
     launch = Launch(
@@ -87,7 +91,11 @@ def trace(
     sites = {*(actor.site for actor in actors), *np.unique(events["site"]).tolist()}
     lines = lines_of(library.binary.image, sites, library.program.files) if sites else {}
     described = Wording(layout, geometry, lines).described(faults, crash)
-    return Trace(described, traffic_of(events, lines, layout), report.blocks_finished)
+    traffic = traffic_of(events, dict(np.array(report.sites).tolist()), lines, layout) if len(events) else []
+    count = math.prod(geometry.grid)
+    return Trace(
+        described, [each.scaled(count / recorded_blocks) for each in traffic], report.blocks_finished, count
+    )
 
 
 def _first_blocks(geometry: Geometry) -> list[int]:

@@ -2,44 +2,86 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from nbbench._backends.cpu.tracing.layout import Layout
+from nbbench._backends.cpu.tracing.layout import Area, Layout
 from nbbench._model.trace import Line, Traffic
 
 _WARP = 32
 _SECTOR_BYTES = 32
 _BANKS = 32
 _BANK_BYTES = 4
+_WIDEST = 16
 _Operation = Literal["load", "store", "atomic"]
 
 
-def traffic_of(events: Any, lines: Mapping[int, Line], layout: Layout) -> list[Traffic]:
-    """Sum up `events`, which are in the order in which they happened."""
-    figures: dict[tuple[Line, str, bool, _Operation], list[Any]] = defaultdict(list)
-    events = events[np.argsort(events["site"], kind="stable")]
-    sites, starts = np.unique(events["site"], return_index=True)
-    for site, own in zip(sites.tolist(), np.split(events, starts[1:]), strict=False):
-        for is_shared in False, True:
-            if site in lines and len(part := own[own["is_shared"] == is_shared]):
-                first = part[0]
-                area = layout.area_at(int(first["address"]))
-                operation: _Operation = (
-                    "atomic" if first["is_atomic"] else "store" if first["is_write"] else "load"
-                )
-                figures[lines[site], area.name if area else "", is_shared, operation].append(_of_site(part))
+class _AtSite(NamedTuple):
+    # Requests and moves, each followed by the fewest that would do.
+    counts: list[float]
+    stride: int | None
+
+
+def traffic_of(
+    events: Any, accesses: Mapping[int, int], lines: Mapping[int, Line], layout: Layout
+) -> list[Traffic]:
+    """Sum up `events`, which come in their order, and are a sample of each site's `accesses`."""
+    sampled = zip(*(each.tolist() for each in np.unique(events["site"], return_counts=True)), strict=True)
+    scales = {site: accesses[site] / count for site, count in sampled}
+    sites_by_use: dict[tuple[Area | None, bool, _Operation], set[int]] = defaultdict(set)
+    for first in events[np.unique(events["site"] * 2 + events["is_shared"], return_index=True)[1]]:
+        if first["site"] in lines:
+            area = layout.area_at(int(first["address"]))
+            sites_by_use[area, bool(first["is_shared"]), _operation(first)].add(int(first["site"]))
     found = []
-    for key, parts in figures.items():
-        sums = [sum(each[place] for each in parts) for place in range(4)]
-        most_wasteful = max(parts, key=lambda each: each[2] - each[3])
-        found.append(Traffic(*key, sums[0], sums[1], sums[2], sums[3], most_wasteful[4]))
-    return found
+    for (area, is_shared, operation), sites in sites_by_use.items():
+        own = events[np.isin(events["site"], list(sites)) & (events["is_shared"] == is_shared)]
+        widest = 0 if operation == "atomic" else _WIDEST if is_shared else area.alignment if area else 0
+        own = _as_vectors(own, widest)
+        for line in {lines[site] for site in np.unique(own["site"]).tolist()}:
+            on_line = _as_vectors(own[np.isin(own["site"], [s for s in sites if lines[s] == line])], widest)
+            parts = [
+                _of_site(on_line[on_line["site"] == site], scales) for site in np.unique(on_line["site"])
+            ]
+            counts = np.sum([each.counts for each in parts], axis=0).tolist()
+            stride = max(parts, key=lambda each: each.counts[2] - each.counts[3]).stride
+            name, size = area.name if area else "", int(on_line["size"][0])
+            found.append(Traffic._make([line, name, is_shared, operation, *counts, stride, size]))
+    return sorted(found, key=lambda each: each[:4])
 
 
-def _of_site(events: Any) -> tuple[int, int, int, int, int | None]:
-    """Return the last five fields of a `Traffic`. A warp's lanes make their nth visits together."""
+def _operation(event: Any) -> _Operation:
+    if event["is_atomic"]:
+        return "atomic"
+    return "store" if event["is_write"] else "load"
+
+
+def _as_vectors(events: Any, widest: int) -> Any:
+    """Join neighbouring accesses as the GPU's compiler would, if all of them form aligned runs."""
+    size = int(events["size"][0])
+    if size >= widest or (events["size"] != size).any():
+        return events
+    owner = _numbered(events["block"], events["barriers"], events["thread"])
+    order = np.argsort(owner, kind="stable")
+    owner, address = owner[order], events["address"][order].astype(np.int64)
+    # What an inner loop reads again and again stays in a register.
+    is_new = np.append(True, (np.diff(owner) != 0) | (np.diff(address) != 0))
+    order, owner, address = order[is_new], owner[is_new], address[is_new]
+    for width in (16, 8, 4):
+        count = width // size
+        if size < width <= widest and len(order) % count == 0:
+            runs, owners = address.reshape(-1, count), owner.reshape(-1, count)
+            are_runs = (np.diff(runs) == size).all() and not np.diff(owners).any()
+            if are_runs and not (runs[:, 0] % width).any():
+                joined = events[np.sort(order[::count])]
+                joined["size"] = width
+                return joined
+    return events
+
+
+def _of_site(events: Any, scales: Mapping[int, float]) -> _AtSite:
+    """A warp's lanes are taken to make their nth visits together."""
     thread, address = events["thread"].astype(np.int64), events["address"].astype(np.int64)
     phase = _numbered(events["block"], events["barriers"], events["meetings"])
     step = _numbered(phase, _visits(_numbered(phase, thread)))
@@ -50,7 +92,8 @@ def _of_site(events: Any) -> tuple[int, int, int, int, int | None]:
     else:
         moves, fewest = _sectors(request, address, size)
     fewest_requests = int((-(-np.bincount(step) // _WARP)).sum())
-    return int(request.max()) + 1, fewest_requests, moves, fewest, _stride(request, thread, address)
+    counts, scale = (int(request.max()) + 1, fewest_requests, moves, fewest), scales[int(events["site"][0])]
+    return _AtSite([count * scale for count in counts], _stride(request, thread, address))
 
 
 def _sectors(request: Any, address: Any, size: int) -> tuple[int, int]:

@@ -10,18 +10,16 @@
 #include <unistd.h>
 
 #include "races.h"
-#include "records.h"
+#include "recorder.h"
 
 namespace {
-
-constexpr unsigned max_threads = 1024;
 
 const Request* request;
 Order order;
 Histories histories;
+Recorder recorder;
 uint64_t accesses, block, blocks_begun, next_in_line;
 bool is_atomic;
-uint32_t barriers, meetings[max_threads], events_taken[max_threads];
 
 // The call comes before the store, so whether a write changes anything shows only later.
 struct PendingWrite {
@@ -106,15 +104,9 @@ void check_address(Fault fault, Space first, Space last, unsigned alignment) {
 
 // A GPU moves 1, 2, 4, 8 or 16 bytes at once, and a larger struct in words.
 void record(uint64_t address, unsigned size, const Access& access, bool is_write, bool is_shared, bool is_whole) {
-    Report& all = *request->report;
-    const unsigned step = is_whole ? size : (address | size) % 4 ? 1 : 4;
-    for (unsigned offset = 0; offset < size; offset += step) {
-        if (all.event_count == request->most_events) return;
-        if (events_taken[access.thread]++ >= request->most_events_per_thread) return;
-        request->events[all.event_count++] = {address + offset, access.site,   uint32_t(blocks_begun - 1),
-                                              barriers,         meetings[access.thread], access.thread,
-                                              uint8_t(step),    is_write,      is_atomic, is_shared};
-    }
+    const uint8_t step = is_whole ? size : (address | size) % 4 ? 1 : 4;
+    for (unsigned offset = 0; offset < size; offset += step)
+        recorder.record(*request, {address + offset, access.site, 0, 0, 0, access.thread, step, is_write, is_atomic, is_shared});
 }
 
 enum Manner { Plain, Volatile, Pieces };
@@ -182,9 +174,7 @@ EXPORT bool nbbench_trace_next_block(uint64_t* rank) {
     }
     ++blocks_begun;
     order.begin_block(*rank = block);
-    barriers = 0;
-    std::fill_n(meetings, max_threads, 0);
-    std::fill_n(events_taken, max_threads, 0);
+    recorder.begin_block();
     return true;
 }
 
@@ -196,13 +186,13 @@ EXPORT void nbbench_trace_thread(unsigned rank) {
 EXPORT void nbbench_trace_barrier() {
     finish_write();
     order.pass_barrier();
-    ++barriers;
+    recorder.pass_barrier();
 }
 
 EXPORT void nbbench_trace_lanes_meet(unsigned lanes) {
     finish_write();
     order.meet(lanes);
-    for (unsigned lane = 0; lane < 32; ++lane) meetings[order.thread / 32 * 32 + lane] += lanes >> lane & 1;
+    recorder.meet(order.thread / 32, lanes);
 }
 
 EXPORT void nbbench_trace_fence() {

@@ -35,7 +35,11 @@ struct Event {
     uint8_t size, is_write, is_atomic, is_shared;
 };
 
-constexpr unsigned most_faults = 16;
+struct SiteCount {
+    uint32_t site, accesses;
+};
+
+constexpr unsigned max_threads = 1024, most_faults = 16, most_sites = 4096;
 
 // This lies in memory that the child shares with its parent.
 struct Report {
@@ -43,6 +47,7 @@ struct Report {
     // Set while the child tries an address that may end it.
     uint32_t is_probing;
     Fault probe, faults[most_faults];
+    SiteCount sites[most_sites];
 };
 
 struct Request {
@@ -53,6 +58,7 @@ struct Request {
     // After `budget` accesses no further block starts, except the first ones. At `limit` the trace ends.
     uint64_t budget, limit;
     Event* events;
-    uint64_t most_events, most_events_per_thread;
+    // Events come from so many of the first blocks, and from about so many visits of each thread to a site.
+    uint64_t most_events, recorded_blocks, most_visits;
     Report* report;
 };

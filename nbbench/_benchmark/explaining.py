@@ -1,0 +1,150 @@
+"""Choose a state, have the CPU's worker trace it, and put the explanation together."""
+
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from nbbench._backends.discovery import DEFAULT_ARCH
+from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.hooks import global_hooks
+from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.sweep import Sweep
+from nbbench._engine.pool import pool
+from nbbench._engine.recovery import Recovery
+from nbbench._explaining.diagnosis import Diagnosis
+from nbbench._model.axes import Values
+from nbbench._model.errors import InputError, Interrupted, NbbenchError, suggestion
+from nbbench._model.job import Job, StateResult, Task, VariantResult
+from nbbench._model.schema import FAILED_STATUSES
+from nbbench._model.sizes import size_axes
+from nbbench._model.text import shorten
+from nbbench._report.explanation import Explanation
+from nbbench._report.rows import state_label
+from nbbench._results.ranking import BY_TIME
+
+_SILENT_WAIT_S = 3.0
+_LONGEST_OBSTACLE = 300
+
+
+def candidates(measurements: Measurements, variant: str | None, axes: Mapping[str, Any]) -> list[Entry]:
+    """List the entries that `variant` and `axes` allow. Without axes, those of any `run` count."""
+    states = measurements.states_of(measurements.space.with_values(axes)) if axes else None
+    entries = measurements.entries(states)
+    names = list(dict.fromkeys(entry.row["variant"] for entry in measurements.entries()))
+    if variant is not None and names and variant not in names:
+        raise InputError(
+            f"There is no variant {variant} (variants: {', '.join(names)}).{suggestion(str(variant), names)}"
+        )
+    return [entry for entry in entries if variant in (None, entry.row["variant"])]
+
+
+def explain_best(controller: Controller, entries: Sequence[Entry]) -> Explanation:
+    """Explain the largest size among `entries`, at the best values of the other axes."""
+    measurements = controller.measurements
+    measured = [entry for entry in entries if entry.row["status"] != "skipped"]
+    if not measured:
+        raise InputError("There is nothing to explain: no such state has run.")
+    best = _best(measurements, measured)
+    chosen = [entry for entry in measured if (entry.state, entry.device) == (best.state, best.device)]
+    failed_here = {entry.row["variant"] for entry in chosen if entry.row["status"] in FAILED_STATUSES}
+    failures = {entry.row["variant"]: entry for entry in measured if entry.row["status"] in FAILED_STATUSES}
+    notes = [
+        f"{name} failed at {state_label(entry.state)}. To see why, give explain those values."
+        for name, entry in failures.items()
+        if name not in failed_here
+    ]
+    return explain_entries(controller, chosen, notes)
+
+
+def explain_entries(
+    controller: Controller, entries: Sequence[Entry], notes: Sequence[str] = ()
+) -> Explanation:
+    """Explain the entries of one state on one device."""
+    state, device = entries[0].state, entries[0].device
+    arch = device.arch or controller.definition.options.arch or DEFAULT_ARCH
+    has_failed = {
+        entry.row["variant"]: entry.row["status"] != "ok"
+        for entry in entries
+        # One that has hung names no kernel, and would hang again.
+        if entry.result.kernels or entry.row["status"] == "error"
+    }
+    traced = _traced(controller, state, has_failed, arch) if has_failed else StateResult()
+    diagnoses = []
+    for entry in entries:
+        name, result = entry.row["variant"], entry.result
+        own = (name in has_failed and traced.failure) or traced.variants.get(name) or VariantResult()
+        obstacles = own.messages or [
+            note for note in traced.notes if note.startswith("No trace") and name in has_failed
+        ]
+        diagnoses.append(
+            Diagnosis(
+                row=entry.row,
+                launches=result.resources,
+                is_one_kernel=bool(result.recipe and result.recipe.is_kernel),
+                traces=own.traces,
+                obstacle=shorten(
+                    next((each for each in obstacles if each not in entry.row["message"]), ""),
+                    _LONGEST_OBSTACLE,
+                ),
+                program=controller.measurements.revision.program,
+                device=device,
+                arch=arch,
+            )
+        )
+    title = " at ".join(filter(None, [controller.name, state_label(state)]))
+    return Explanation(title, diagnoses, notes)
+
+
+def _best(measurements: Measurements, entries: Sequence[Entry]) -> Entry:
+    axes = {axis.name: axis.values for axis in measurements.space.axes}
+    sizes, tuning = size_axes(axes, measurements.known_sizes()), measurements.tuning or BY_TIME
+
+    def size(entry: Entry) -> tuple[Any, ...]:
+        # Of sizes that are no numbers, such as the names of data sets, the first is taken.
+        values = (entry.state[name] for name in sizes)
+        return tuple(value if isinstance(value, int | float) else 0 for value in values)
+
+    largest = max(map(size, entries))
+    entries = [entry for entry in entries if size(entry) == largest]
+    # Across types, the best would only be the shortest.
+    task = [entries[0].state[name] for name in measurements.task_axes()]
+    entries = [entry for entry in entries if [entry.state[name] for name in measurements.task_axes()] == task]
+    # A library's time does not depend on the axes that steer the kernels.
+    own = [entry for entry in entries if entry.result.kernels] or entries
+    ranked = [(rank, place) for place, entry in enumerate(own) if (rank := tuning.rank(entry.row))]
+    return own[min(ranked)[1] if ranked else 0]
+
+
+def _traced(controller: Controller, state: Values, has_failed: Mapping[str, bool], arch: str) -> StateResult:
+    job = controller.definition.job(
+        controller.measurements.revision, [state], [*global_hooks, *controller.hooks]
+    )
+    # A GPU's limit on one launch is too short for the emulator.
+    job = replace(job, explained=has_failed, options=replace(job.options, arch=arch, hang_timeout=None))
+    results: list[StateResult] = []
+    sweep, has_told = Sweep(1, in_background=False), False
+
+    def tick() -> None:
+        nonlocal has_told
+        if sweep.elapsed > _SILENT_WAIT_S and not has_told:
+            print("nbbench: tracing in the emulator. A smaller size is quicker.", file=sys.stderr)
+            has_told = True
+
+    sweep.start(lambda: results.append(_trace(job, sweep)), after=())
+    try:
+        sweep.join(tick if threading.current_thread() is threading.main_thread() else lambda: None)
+    except Interrupted:
+        raise Interrupted("Interrupted while tracing.") from None
+    return results[0]
+
+
+def _trace(job: Job, sweep: Sweep) -> StateResult:
+    try:
+        cpu = pool.inventory(sweep.stop_flag).cpu
+        return Recovery(job, cpu, sweep.stop_flag, set()).measure(Task(job.id, 0))
+    except NbbenchError as error:
+        return StateResult(failure=VariantResult("error", [str(error)]))
+    finally:
+        pool.close_job(job.id)

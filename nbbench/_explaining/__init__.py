@@ -1,0 +1,1 @@
+"""From what is known of a kernel to findings in plain words."""

@@ -1,0 +1,102 @@
+"""What a trace shows: faults, wasted traffic, and warps that run nearly empty."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from nbbench._explaining.advice import FAULT_COST, Advice
+from nbbench._model.trace import Line, Trace, Traffic
+
+# A sector of global memory takes a multiprocessor about two cycles, and a pass over the banks takes one.
+_SECTOR_COST = 2
+# Less waste than this is not worth a finding: as a factor, and as a share of the kernel's traffic.
+_LEAST_FACTOR = 1.5
+_LEAST_SHARE = 0.1
+_LEAST_DIVERGENCE = 2
+_LEAST_DIVERGENT_SHARE = 0.25
+_BANK_ROW_BYTES = 128
+_VERBS = {"load": "read", "store": "write", "atomic": "update"}
+
+
+def cost_of(traffic: Iterable[Traffic]) -> float:
+    """Weigh sectors and passes together."""
+    return sum(each.moves * _weight(each) for each in traffic)
+
+
+def factor_of(traffic: Sequence[Traffic]) -> float:
+    """Return the actual over the ideal traffic, or NaN if there is none."""
+    return sum(each.moves for each in traffic) / (sum(each.fewest_moves for each in traffic) or math.nan)
+
+
+def advice_from_faults(traces: Iterable[Trace]) -> list[Advice]:
+    """Give each kind of fault once for each line."""
+    found: dict[tuple[str, Line | None], Advice] = {}
+    for fault in (fault for trace in traces for fault in trace.faults):
+        cost = FAULT_COST + (fault.severity != "doubt")
+        found.setdefault((fault.kind, fault.line), Advice(fault.kind, fault.line, math.nan, fault.text, cost))
+    return list(found.values())
+
+
+def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterator[Advice]:
+    """Judge one kernel's traffic. `total_cost` is that of all kernels of its variant."""
+    wasteful: dict[tuple[Line, bool], list[Traffic]] = defaultdict(list)
+    by_line: dict[Line, list[Traffic]] = defaultdict(list)
+    for each in traffic:
+        by_line[each.line].append(each)
+        if each.moves >= _LEAST_FACTOR * each.fewest_moves:
+            wasteful[each.line, each.is_shared].append(each)
+    for (line, is_shared), own in wasteful.items():
+        if (share := sum(map(_waste, own)) / total_cost) >= _LEAST_SHARE:
+            kind, words = ("bank-conflict", _conflict) if is_shared else ("uncoalesced", _uncoalesced)
+            yield Advice(kind, line, factor_of(own), words(max(own, key=_waste), factor_of(own)), share)
+    for line, own in by_line.items():
+        requests, fewest = sum(each.requests for each in own), sum(each.fewest_requests for each in own)
+        share = (requests - fewest) / total_cost
+        if requests >= _LEAST_DIVERGENCE * fewest and share >= _LEAST_DIVERGENT_SHARE:
+            text = (
+                "Divergence: the few threads that get here are spread over "
+                f"{_times(requests / fewest)} as many "
+                "warps as they would fill. Give the work to consecutive threads."
+            )
+            yield Advice("divergence", line, requests / fewest, text, share)
+
+
+def _weight(traffic: Traffic) -> int:
+    return 1 if traffic.is_shared else _SECTOR_COST
+
+
+def _waste(traffic: Traffic) -> float:
+    return (traffic.moves - traffic.fewest_moves) * _weight(traffic)
+
+
+def _uncoalesced(worst: Traffic, factor: float) -> str:
+    remedy = (
+        "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
+    )
+    return f"Uncoalesced {_access(worst)}: {_times(factor)} the needed traffic. {_pattern(worst)} {remedy}"
+
+
+def _conflict(worst: Traffic, factor: float) -> str:
+    remedy = "Let neighbouring threads take neighbouring elements."
+    if worst.stride and worst.stride >= _BANK_ROW_BYTES // 2:
+        remedy = "Pad each row by one element, or let neighbouring threads take neighbouring elements."
+    text = f"Bank conflicts in the {_access(worst)}: {_times(factor)} the needed passes over shared memory."
+    return f"{text} {_pattern(worst)} {remedy}"
+
+
+def _access(traffic: Traffic) -> str:
+    preposition = {"load": "from", "store": "to", "atomic": "on"}[traffic.operation]
+    return f"{traffic.operation} {preposition} {traffic.array}" if traffic.array else traffic.operation
+
+
+def _pattern(traffic: Traffic) -> str:
+    verb = _VERBS[traffic.operation]
+    if traffic.stride is None:
+        return f"A warp's threads {verb} scattered addresses."
+    if traffic.is_in_runs:
+        return f"A warp's threads {verb} several short runs of elements, which lie apart."
+    return f"Neighbouring threads {verb} {traffic.stride:,} bytes apart."
+
+
+def _times(factor: float) -> str:
+    return f"{factor:.2g} times"

@@ -1,0 +1,210 @@
+"""``explain`` on real kernels. The factors follow from the size of a sector and the number of banks."""
+
+from pathlib import Path
+
+import pytest
+from kernels import SCALE, SCALE_SETUP, cell
+
+import nbbench
+from nbbench._cli.main import main
+
+QUICK = "--no-batch --timeout 0.001"
+START = """__global__ void k(const float* x, float* y, const float4* v, const int* places) {
+    __shared__ float s[32][33], flat[2048]; __shared__ double wide[1024];
+    const int t = threadIdx.x, i = blockIdx.x * 256 + t, lane = t % 32, warp = t / 32; float sum = 0;
+    for (int j = t; j < 2048; j += 256) { flat[j] = 0; if (j < 1024) wide[j] = 0; } __syncthreads();
+"""
+FLAWED_LINE = 6
+PYTHON = (
+    "x, y, v, grid, block = randn(1 << 16), zeros(1 << 16), randn(1 << 16), 8, 256\n"
+    "places = asarray(np.random.permutation(1 << 16), dtype='int')"
+)
+REPEAT = "for (int r = 0; r < 32; ++r)"
+LONG = "for (int r = 0; r < 999; ++r)"
+
+# The kind, the factor, the flawed statement and the mended one.
+FLAWS = {
+    "a column for each thread": ("uncoalesced", 8, "y[i * 32] = 1;", "y[i] = 1;"),
+    "every other element": (
+        "uncoalesced",
+        2,
+        f"{REPEAT} sum += x[2 * i + 64 * r];",
+        f"{REPEAT} sum += x[i + 64 * r];",
+    ),
+    "a run for each thread": (
+        "uncoalesced",
+        8,
+        f"{REPEAT} sum += x[i * 32 + r];",
+        f"{REPEAT} sum += x[r * 2048 + i];",
+    ),
+    "an array of structs": (
+        "uncoalesced",
+        4,
+        f"{REPEAT} sum += v[i + 32 * r].x;",
+        f"{REPEAT} sum += v[i + 32 * r].x + v[i + 32 * r].y + v[i + 32 * r].z + v[i + 32 * r].w;",
+    ),
+    "a gather": (
+        "uncoalesced",
+        8,
+        f"{REPEAT} sum += x[places[i + r * 32]];",
+        f"{REPEAT} sum += places[i + r * 32];",
+    ),
+    "bytes far apart": (
+        "uncoalesced",
+        4,
+        f"{REPEAT} sum += ((const char*)x)[4 * i + 128 * r];",
+        f"{REPEAT} sum += ((const char*)x)[i + 128 * r];",
+    ),
+    "a flaw after a long loop": (
+        "uncoalesced",
+        8,
+        f"{LONG} sum += flat[(t + r) % 2048]; {LONG} sum += x[i * 32 + r % 32];",
+        f"{LONG} sum += flat[(t + r) % 2048];",
+    ),
+    "a tile's column": (
+        "bank-conflict",
+        32,
+        f"{REPEAT} sum += flat[lane * 32 + r * 7 % 32];",
+        f"{REPEAT} sum += flat[lane * 33 + r];",
+    ),
+    "a stride of two": (
+        "bank-conflict",
+        2,
+        f"{REPEAT} sum += flat[2 * t + 2 * r];",
+        f"{REPEAT} sum += flat[3 * t + r];",
+    ),
+    "doubles": ("bank-conflict", 2, f"{REPEAT} sum += wide[2 * t + 2 * r];", f"{REPEAT} sum += wide[t + r];"),
+    "a store to a column": (
+        "bank-conflict",
+        32,
+        "flat[lane * 32 + warp] = t; __syncthreads(); sum = flat[t];",
+        "s[lane][warp] = t; __syncthreads(); sum = s[0][t % 8];",
+    ),
+    "words that the compiler joins": (
+        "bank-conflict",
+        2,
+        f"{REPEAT} for (int j = 0; j < 4; ++j) sum += flat[(8 * t + 8 * r) % 2048 + j];",
+        f"{REPEAT} for (int j = 0; j < 4; ++j) sum += flat[4 * t + 8 * r + j];",
+    ),
+    "one thread in eight": (
+        "divergence",
+        8,
+        f"if (t % 8 == 0) {REPEAT} sum += flat[t / 8 + 33 * r];",
+        f"if (t < 32) {REPEAT} sum += flat[t + 33 * r];",
+    ),
+    "a race": ("race", None, "y[4096] += 1;", "atomicAdd(y + 4096, 1.0f);"),
+    "an overrun": ("out-of-bounds", None, "sum = x[i - 1];", "sum = i ? x[i - 1] : 0;"),
+}
+
+
+@pytest.mark.parametrize(("kind", "factor", "flawed", "mended"), FLAWS.values(), ids=FLAWS)
+def test_first_finding_names_the_flaw_and_its_line_until_it_is_mended(
+    run_cpu_cell, kind, factor, flawed, mended
+):
+    def findings(statement):
+        source = f"{START}{statement}\nif (sum > 1e30f) y[i] = sum + flat[0] + wide[0]; }}\n"
+        return run_cpu_cell(cell(QUICK, source, PYTHON)).explain().findings
+
+    first = findings(flawed).iloc[0]
+    assert (first["kind"], first["file"], first["line"]) == (kind, "cell", FLAWED_LINE)
+    if factor:
+        assert first["factor"] == pytest.approx(factor, rel=0.02)
+    assert findings(mended).text.tolist() == []
+
+
+TRANSPOSE = """__global__ void naive(const float* x, float* y, int n) {
+    int column = blockIdx.x * 32 + threadIdx.x, row = blockIdx.y * 8 + threadIdx.y;
+    float value = x[row * n + column];
+    y[column * n + row] = value;  // <b>&amp;</b> $a$
+}
+"""
+TRANSPOSE_SETUP = "x, y, grid, block = randn(n, n), empty(n, n), (n // 32, n // 8), (32, 8)\nexpect(y, x.T)\n"
+
+
+def test_tables_and_display_agree(run_cell):
+    python = TRANSPOSE_SETUP + "baseline('library', lambda: x.T.copy())"
+    explanation = run_cell(cell(f"t {QUICK} -a n=[64,512]", TRANSPOSE, python)).explain()
+    assert isinstance(explanation, nbbench.Explanation)
+    assert explanation.kernels[["variant", "grid", "block"]].to_numpy().tolist() == [
+        ["naive", (16, 64, 1), (32, 8, 1)]
+    ]
+    assert explanation.source == "trace"
+    lines = explanation.lines
+    assert (lines.line.tolist(), lines.global_factor.tolist()) == ([4, 5], [1, 8])
+    assert lines.traffic_share.tolist() == pytest.approx([1 / 9, 8 / 9])
+    assert "t at n = 512" in repr(explanation)
+    assert "<b>" not in explanation._repr_html_()
+    assert "&lt;b&gt;&amp;amp;" in explanation._repr_html_()
+
+
+def test_axes_choose_the_state_and_a_new_one_is_measured(run_cpu_cell):
+    bench = run_cpu_cell(cell(f"t {QUICK} -a n=[64,128]", TRANSPOSE, TRANSPOSE_SETUP))
+    assert "write 256 bytes apart" in bench.explain(n=64).findings.text[0]
+    assert "write 128 bytes apart" in bench.explain("naive", n=32).findings.text[0]
+    assert bench.df.n.tolist() == [32, 64, 128]
+    with pytest.raises(nbbench.InputError, match="Did you mean naive"):
+        bench.explain("nave")
+    with pytest.raises(nbbench.InputError, match="no axis m"):
+        bench.explain(m=3)
+
+
+def test_best_values_of_the_other_axes_are_explained(run_cpu_cell):
+    source = SCALE.replace("y[i] =", "if (!i && block != 64) __nanosleep(5000000); y[i] =").replace(
+        "int n", "int n, int block"
+    )
+    bench = run_cpu_cell(cell(f"{QUICK} -a n=[64,256] -a block=[32,64,128]", source, SCALE_SETUP))
+    assert "n = 256, block = 64" in repr(bench.explain())
+
+
+def test_fault_in_a_block_that_the_check_did_not_trace_is_found(run_cpu_cell):
+    source = SCALE.replace("y[i] =", "y[i == 3000000 ? n + 5000 : i] =")
+    bench = run_cpu_cell(cell(f"{QUICK} -a n=4000000", source, SCALE_SETUP))
+    assert "SIGSEGV" in bench.df.message[0]
+    assert "thread 192 of block 11718 reaches y[4005000]" in bench.explain().findings.text[0]
+
+
+def test_wrong_kernel_gets_no_advice_on_speed_and_a_failure_elsewhere_is_named(run_cpu_cell):
+    python = TRANSPOSE_SETUP.replace("x.T", "x.T if n > 64 else x")
+    bench = run_cpu_cell(cell(f"{QUICK} -a n=[64,128]", TRANSPOSE, python))
+    assert "naive failed at n = 64" in repr(bench.explain())
+    explanation = bench.explain(n=64)
+    assert explanation.findings.empty
+    assert "A trace of 16 of 16 blocks found no race and no overrun" in repr(explanation)
+
+
+def test_resumed_rows_are_explained_too(run_cpu_cell):
+    text = cell(f"t {QUICK} -a n=64 --resume", TRANSPOSE, TRANSPOSE_SETUP)
+    first, second = (run_cpu_cell(text).explain() for _ in range(2))
+    assert first.kernels.equals(second.kernels)
+    assert first.findings.equals(second.findings)
+
+
+@pytest.mark.nvrtc
+def test_spills_get_the_kernels_line(run_cell):
+    source = """
+    __global__ void __launch_bounds__(1024, 2) k(const float* x, float* y) {
+        float own[96];
+        _Pragma("unroll") for (int j = 0; j < 96; ++j) own[j] = x[j * 64 + threadIdx.x];
+        for (int r = 0; r < x[0]; ++r)
+            _Pragma("unroll") for (int j = 0; j < 96; ++j) own[j] = own[j] * own[(j + 1) % 96] + 1;
+        _Pragma("unroll") for (int j = 0; j < 96; ++j) y[(blockIdx.x * 96 + j) * 64 + threadIdx.x] = own[j];
+    }
+    """.strip()
+    python = "x, y, grid, block = rand(96 * 64), empty(2048 * 96 * 64), 2048, 64"
+    first = run_cell(cell(QUICK, source + "\n", python)).explain().findings.iloc[0]
+    assert (first["kind"], first["line"]) == ("spill", 2)
+
+
+def test_option_shows_it_in_a_cell_and_on_the_command_line(run_cpu_cell, capsys):
+    run_cpu_cell(cell(f"{QUICK} -a n=64 --explain", TRANSPOSE, TRANSPOSE_SETUP))
+    assert "line 5   y[column * n + row] = value;" in capsys.readouterr().out
+    Path("s.py").write_text(f"import nbbench\nb = nbbench.Benchmark('b', {SCALE!r}, dict(n=1024, block=8))")
+    assert main(["run", "s.py", "--backend", "cpu", "--explain"]) == 0
+    assert "A block of 8 threads leaves 75% of its warps' lanes empty" in capsys.readouterr().out
+
+
+def test_code_that_needs_a_gpu_is_explained_by_the_compiler(run_gpu_cell):
+    source = "#include <mma.h>\n" + SCALE.replace("y[i] =", "nvcuda::wmma::layout_t unused; y[i] =")
+    explanation = run_gpu_cell(cell("-a n=1048576 -a block=16", source, SCALE_SETUP)).explain()
+    assert (explanation.source, explanation.findings.kind[0]) == ("compiler", "occupancy")
+    assert "Not traced: The CPU backend cannot run tensor cores" in repr(explanation)

@@ -162,9 +162,15 @@ class Declaration:
             first -= 2
         return "".join(token.text for token in self.tokens[first : last + 1])
 
+    def call_at(self, index: int, has_arguments: bool) -> "Declaration":
+        """Return the use of a macro that starts at a token."""
+        is_call = has_arguments and [each.text for each in self.tokens[index + 1 : index + 2]] == ["("]
+        last = closing(self.tokens, index + 1) if is_call else index
+        return Declaration(self.tokens[index : last + 1], self.namespaces)
+
     def arguments(self) -> Iterator[tuple[Token, Token]]:
-        """Yield the first and the last token of each argument of a macro call."""
-        inner = self.tokens[2 : closing(self.tokens, 1)] if self.is_macro_call and self.is_function else []
+        """Yield the first and the last token of each argument of what `call_at` gives."""
+        inner = self.tokens[2:-1]
         commas = [index for index in _outer_indices(inner, 0) if inner[index].text == ","]
         for before, after in itertools.pairwise([-1, *commas, len(inner)]):
             if after > before + 1:

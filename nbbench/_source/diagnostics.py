@@ -21,11 +21,13 @@ _IN_OUR_MACRO = re.compile(
     r"(?P<place>.+?:\d+:\d+): note: in expansion of macro.*",
     re.MULTILINE,
 )
+_ERROR_WITHOUT_LINE = re.compile(r"^ptxas (?:error|fatal) *: (?!Ptx assembly aborted)(.*)", re.MULTILINE)
 _EXPLAINED_ERROR = re.compile(r"^(?:\S.*, )?line \d+: error: (.*)", re.MULTILINE)
 _SLIP = re.compile(
     r'identifier "\w+" is undefined|was not declared in this scope|use of undeclared identifier'
     r"""|^expected (an? )?(["'][^\w"']+["']|declaration|(primary-)?expression|identifier|statement)"""
 )
+_TOO_LARGE = "uses too much"
 _GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
 
 
@@ -54,6 +56,7 @@ def explain(log: str, program: Program) -> str:
             lines.append(f"{place(Path(name).name, number)}: error: {error['text']}")
     if len(errors) > _MOST_ERRORS:
         lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
+    lines = lines or [f"error: {text}" for text in _ERROR_WITHOUT_LINE.findall(log)[:_MOST_ERRORS]]
     causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
     return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
 
@@ -61,7 +64,7 @@ def explain(log: str, program: Program) -> str:
 def is_repeatable(log: str) -> bool:
     """Tell whether the same text would fail again, which it need not after a missing file or a full disk."""
     errors = list(_ERROR.finditer(log))
-    return bool(errors) and not any(error["fatal"] for error in errors)
+    return bool(errors or _TOO_LARGE in log) and not any(error["fatal"] for error in errors)
 
 
 def is_slip(explained: str) -> bool:

@@ -137,8 +137,9 @@ class DeviceCode:
         if words & self._device_words:
             return True
         if declaration.is_function:
-            allowed = {"constexpr", "consteval", "default", "delete", "static_assert"}
-            return bool(words & allowed) and "__host__" not in words
+            is_compile_time = bool(words & {"constexpr", "consteval", "static_assert"})
+            has_no_code = declaration.text.endswith(("= default ;", "= delete ;"))
+            return (is_compile_time or has_no_code) and "__host__" not in words
         if not any(declaration.namespaces) and _STANDARD_TYPE.fullmatch(declaration.text):
             return False
         if declaration.is_type and declaration.body_start:

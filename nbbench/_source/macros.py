@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from nbbench._source.lexer import WORD, Directive, directives, without_comments
 
 _DEFINITION = re.compile(r"(\w+)(?:\(([^)]*)\))?\s*(.*)", re.DOTALL)
+_KERNEL_HEAD = re.compile(r"\b__global__\b.*\bvoid\b\s*\w|\bvoid\b.*\b__global__\b\s*\w", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,10 @@ class Macro:
     def expand(self, arguments: list[str]) -> str | None:
         """Return the text of a call, or None if that takes more than substituting and pasting."""
         names = self.parameters or ()
-        if len(names) != len(arguments) or "..." in names or "#" in self.body.replace("##", ""):
+        if names[-1:] == ("...",):
+            names = (*names[:-1], "__VA_ARGS__")
+            arguments = [*arguments[: len(names) - 1], ", ".join(arguments[len(names) - 1 :])]
+        if len(names) != len(arguments) or "#" in self.body.replace("##", ""):
             return None
         values = dict(zip(names, arguments, strict=True))
         return re.sub(r"\s*##\s*", "", WORD.sub(lambda word: values.get(word[0], word[0]), self.body))
@@ -69,9 +73,9 @@ class MacroTable:
         return found
 
     def kernel_maker(self, name: str) -> Macro | None:
-        """Return the macro `name` if it has one definition, and that holds a whole kernel."""
+        """Return the macro `name` if it has one definition, and that starts a kernel's declaration."""
         macro, *others = self._by_name.get(name) or [None]
-        return macro if macro and not others and "__global__" in macro.body and "{" in macro.body else None
+        return macro if macro and not others and _KERNEL_HEAD.search(macro.body) else None
 
 
 def macros_that_shape(texts: Iterable[str], names: Collection[str]) -> set[str]:

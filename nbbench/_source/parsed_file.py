@@ -57,11 +57,13 @@ class ParsedFile:
         )
 
     def _kernel_expansions(self, macros: MacroTable) -> Iterator[Edit]:
-        for call in self.declarations:
-            if (macro := macros.kernel_maker(call.tokens[0].text)) and not call.is_broken:
-                arguments = [" ".join(self.text_of(*ends).split()) for ends in call.arguments()]
-                if text := macro.expand(arguments):
-                    yield call.span, text + "\n" * self.code.count("\n", *call.span)
+        for declaration in (each for each in self.declarations if not each.is_broken):
+            for index in declaration.outer:
+                if macro := macros.kernel_maker(declaration.tokens[index].text):
+                    call = declaration.call_at(index, has_arguments=macro.parameters is not None)
+                    arguments = [" ".join(self.text_of(*ends).split()) for ends in call.arguments()]
+                    if text := macro.expand(arguments):
+                        yield call.span, text + "\n" * self.code.count("\n", *call.span)
 
     def _balanced_code(self) -> str:
         bare = lexer.blank_spans(lexer.without_literals(self.code), [each.span for each in self.directives])

@@ -18,6 +18,7 @@ from nbbench._source.signatures import read_signature
 _KEEPS_NO_WRITES = {"const", "constexpr", "__constant__", "__shared__"}
 _Y_OR_Z = re.compile(r"\b(threadIdx|blockIdx)\s*\.\s*[yz]\b")
 _DYNAMIC_SHARED = re.compile(r"\bextern\b[^;{(]*(\([^)]*\)[^;{(]*)?\b__shared__|\b__shared__\s+extern\b")
+_UNROLL = re.compile(r'(?:\bpragma\s+|\b_Pragma\s*\(\s*"\s*)unroll\b(.*)')
 _SYNC_WORDS = {"sync", "synchronize", "barrier_arrive"}
 
 _Homes = Mapping[Declaration, ParsedFile]
@@ -54,7 +55,9 @@ def prepare(
         for each in home
         if device.is_kernel(each) and each.function_name in names and not each.is_instantiation
     ]
-    kept, words = device.reached([*roots, *device.needed_without_being_named()], wanted_words)
+    kept, words = device.reached(
+        [*roots, *device.needed_without_being_named()], [*wanted_words, *_unroll_counts(files)]
+    )
     markers = {
         kernel: f"nbbench_kept_{index}_"
         for index, kernel in enumerate(definitions)
@@ -80,6 +83,12 @@ def prepare(
         axis_macros=tuple(macros),
         unclosed_brackets=unclosed,
     )
+
+
+def _unroll_counts(files: Sequence[ParsedFile]) -> list[str]:
+    """List the words after ``#pragma unroll``, which no declaration's tokens hold."""
+    counts = (match[1] for file in files for match in _UNROLL.finditer(file.code))
+    return lexer.WORD.findall(" ".join(counts))
 
 
 def _defines_new_kernel(declaration: Declaration) -> bool:

@@ -45,6 +45,26 @@ def test_own_kernels_and_headers_compile(arch, nvrtc, tmp_path):
     assert nvrtc.Nvrtc(arch).compile(*program(tmp_path)).kernels["k"].registers > 0
 
 
+@pytest.mark.parametrize(
+    ("body", "target"),
+    [
+        ("", "sm_90"),
+        ('asm volatile("wgmma.fence.sync.aligned;");', "sm_90a"),
+        ('asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");', "sm_90a"),
+        ("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*y = 1;\n#endif\n", "sm_90a"),
+    ],
+)
+def test_cards_own_instructions_are_allowed_where_the_code_needs_them(nvrtc, tmp_path, body, target):
+    binary = nvrtc.Nvrtc("sm_90").compile(*program(tmp_path, f"__global__ void k(int* y) {{ {body} }}"))
+    assert f".target {target}\n" in binary.ptx
+
+
+def test_instruction_of_another_card_is_named_with_its_line(nvrtc, tmp_path):
+    text = '__global__ void k() {\n asm volatile("wgmma.fence.sync.aligned;");\n}'
+    with pytest.raises(CompileError, match=r"^line 2: error: Instruction 'wgmma.fence' .* 'sm_80'"):
+        nvrtc.Nvrtc("sm_80").compile(*program(tmp_path, text))
+
+
 def test_architecture_that_nvrtc_lacks_gets_the_remedy(nvrtc, tmp_path):
     arch = unknown_architecture(nvrtc)
     remedy = "cupy-cuda12x" if arch == "sm_70" else "--upgrade"

@@ -366,7 +366,8 @@ __device__ int mirrored(cg::thread_group group, int* values, int value) {
 
 __global__ void groups(int* bad_line) {
     __shared__ int values[64];
-    cg::thread_block block = cg::this_thread_block();
+    __shared__ cg::block_tile_memory<128> room;
+    cg::thread_block block = cg::this_thread_block(room);
     int t = block.thread_rank(), r = t % 8;
     CHECK(t == threadIdx.x + 16 * threadIdx.y && block.size() == 64 && block.group_index().x == blockIdx.x);
     CHECK(mirrored(block, values, t) == 63 - t);

@@ -101,6 +101,17 @@ ACCEPTED = {
         "typedef struct { char c; } S;\nenum class E : int { a = 1 };",
         "sizeof(S) + int(E::a)",
     ),
+    "count to unroll by": (
+        "constexpr int U = 2;\nconst int V = 2;\n__device__ int f() { int s = 0;\n#pragma unroll (U)\n"
+        'for (int i = 0; i < 1; i++) s++;\n_Pragma("unroll V") for (int i = 0; i < 1; i++) s++; return s; }',
+        "f()",
+    ),
+    "host operators in a base class": (
+        "struct Managed { void operator delete(void* p) { cudaFree(p); } Managed() = default; };\n"
+        "struct Item : Managed { short value; Item(const Item&) = delete; };",
+        "sizeof(Item)",
+    ),
+    "classes of floats": ("#include <math.h>", "FP_ZERO + FP_NAN"),
     "host overload": ("float f(std::string s);\n__device__ float f(int i) { return i; }", "f(2)"),
 }
 
@@ -108,6 +119,41 @@ ACCEPTED = {
 @pytest.mark.parametrize(("above", "value"), ACCEPTED.values(), ids=ACCEPTED)
 def test_code_means_what_it_means_under_nvcc(build, above, value):
     assert str(0x40000000) in build(source(above, value)).ptx  # The bits of 2.0f.
+
+
+@pytest.mark.parametrize(
+    ("macro", "use"),
+    [
+        ("K(name) __global__ void name(float* y)", "K(k) { *y = 2; }"),
+        ("K(name) __global__ void __launch_bounds__(64) name", "K(k)(float* y) { *y = 2; }"),
+        ('K(name, ...) extern "C" __global__ void name(__VA_ARGS__)', "K(k, float* y,\n int n) { *y = 2; }"),
+        ("HEAD void __global__ k(float* y)", "HEAD;\nHEAD { *y = 2; }"),
+        ("KERNEL __global__ void", "KERNEL k(float* y) { *y = 2; }"),
+    ],
+)
+def test_macro_may_write_a_kernels_head(build, tmp_path, macro, use):
+    text = f"#define {macro}\n{use}"
+    [kernel] = prepare(SourceFile("cell", text), tmp_path).kernels
+    assert (kernel.name, kernel.parameters[0].name) == ("k", "y")
+    assert str(0x40000000) in build(text).ptx
+
+
+def test_library_that_declares_the_classes_of_floats_compiles_beside_cub(tmp_path):
+    from nbbench._backends.cuda.nvrtc import Nvrtc
+
+    (tmp_path / "cutlass").mkdir()
+    (tmp_path / "cutlass/cutlass.h").write_text('#include "floating_point_nvrtc.h"')
+    (tmp_path / "cutlass/floating_point_nvrtc.h").write_text("#pragma once\nnamespace n { enum { FP_NAN }; }")
+    text = source("#include <cuda/std/cmath>\n#include <cutlass/cutlass.h>", "2")
+    program = prepare(SourceFile("cell", text), tmp_path, flags=[f"-I{tmp_path}"])
+    assert str(0x40000000) in Nvrtc("sm_80").compile(program, Unit(kernels=("k",))).ptx
+
+
+def test_log_has_the_users_warnings_and_none_on_our_headers(build):
+    log = build(source("#include <cuda/std/climits>\n#define M_PI 3", "2; int unused")).log
+    assert log.startswith('cell(4): warning #177-D: variable "unused"')
+    assert "nbbench" not in log
+    assert "\0" not in log
 
 
 def test_macro_axis_wins_over_the_source(build):
@@ -154,6 +200,15 @@ def test_parameter_types_come_from_the_compiler(build):
             r"(?s)line 4: error.*line 2: this \{ is never closed",
         ),
         ("__global__ void k() {}\nblock = 128", r"line 3: error"),
+        (source("#include <cuda/std/climits>", "__any(*y < INT_MAX)"), r"^line 3: error: Instruction 'vote'"),
+        (
+            source('__device__ int f() {\n asm("oops;"); return 1; }', "f()"),
+            r"^line 3: error: .*oops.*\n +asm",
+        ),
+        (
+            "__global__ void k(int* y) { __shared__ volatile int s[20000]; s[*y] = 1; }",
+            r"^error: .* too much shared data \(80,000 bytes, 49,152 max\)$",
+        ),
         (source("float f() { return 1; }", "f()"), "f is host code here"),
         (source('#include "gone.h"', "f()"), r"Not found: gone\.h"),
         (source("#include <glm/glm.hpp>", "glm::abs(1)"), r"Not found: glm/glm\.hpp"),

@@ -8,6 +8,7 @@ _FEATURES_BY_USE = {
     r"\bthrust\b": "Thrust",
     r"\bcuda::(?!std::)|\bcuda::std::(atomic|barrier|complex|mdspan|span)|\bNV_IF_": "this part of libcu++",
     r"memcpy_async|\b__pipeline_|\b__mbarrier_|\bCUtensorMap\b": "asynchronous copies",
+    r"a tile of more than 32 threads": "tiles of more than 32 threads",
     r"\b__cvta_": "addresses for inline PTX",
     r"\bthis_cluster\b|\bcluster_group\b|\b__cluster\w+": "thread block clusters",
     r"\b__nv_fp[468]": "8-, 6- and 4-bit floating-point types",

@@ -1,8 +1,10 @@
 """Compile with NVRTC. This is the only user of CuPy's undocumented binding, and it needs no driver."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from cuda.pathfinder import find_nvidia_header_directory
@@ -16,7 +18,9 @@ from nbbench._backends.compiling.binary import (
     headers_in,
 )
 from nbbench._backends.compiling.cache import cached
+from nbbench._backends.compiling.prelude import all_code
 from nbbench._backends.compiling.ptx import Ptx
+from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.installation import install_command
@@ -26,6 +30,12 @@ from nbbench._source.library_headers import library_digests
 
 _OWN_HEADERS = Path(__file__).parent / "include"
 _FIRST_WITH_OWN_CACHE = (12, 9)
+# From here on, a target such as sm_90a has instructions that later cards may lack.
+_FIRST_WITH_OWN_INSTRUCTIONS = 90
+# Without that target, code behind these macros, as CUTLASS's is, would compile to nothing and give no error.
+_USES_OWN_INSTRUCTIONS = re.compile(
+    r"\b(wgmma|tcgen05)\b|__CUDA_ARCH_(FEAT|SPECIFIC|FAMILY)|<(cutlass|cute)/"
+)
 
 
 @cache
@@ -77,44 +87,79 @@ class Nvrtc:
         """Build `unit` or take it from the cache."""
         if problem := arch_problem(self.arch):
             raise CompileError(problem)
-        text = prelude(program, unit) + program.text(unit.macros)
-        headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
-        flags = self._flags(program.flags)
-        inputs = (version(), text, headers, library_digests(program), flags, unit)
-        try:
-            return cached(inputs, lambda: _build(unit, text, headers, flags))
-        except CompileError as error:
-            raise CompileError(_explained(str(error), program)) from None
-
-    def _flags(self, given: tuple[str, ...]) -> list[str]:
-        # NVRTC always optimises, and refuses the flags that tell nvcc to.
-        flags = [flag for flag in given if not re.fullmatch(r"-O\d", flag)]
-        defaults = {
-            f"-arch={self.arch}": "arch|gpu-architecture",
-            "-std=c++17": "std",
-            "-lineinfo": "lineinfo|generate-line-info|G$|device-debug",
-            "-default-device": "default-device|device-as-default",
-        }
-        for default, spellings in defaults.items():
-            if not any(re.match(f"--?({spellings})", flag) for flag in given):
-                flags.append(default)
-        # A hit in NVRTC's own cache would come without ptxas's report.
-        if version() >= _FIRST_WITH_OWN_CACHE:
-            flags.append("--no-cache")
-        return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
+        number = self.arch.removeprefix("sm_")
+        if not number.isdecimal() or int(number) < _FIRST_WITH_OWN_INSTRUCTIONS:
+            return _compile(program, unit, self.arch)
+        # That target lifts other limits too, so code that runs on any card does not get it.
+        if not _USES_OWN_INSTRUCTIONS.search(all_code(program, unit)):
+            try:
+                return _compile(program, unit, self.arch)
+            except CompileError as error:
+                if "not supported on .target" not in str(error):
+                    raise
+        return _compile(program, unit, f"{self.arch}a")
 
 
-def _build(unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
+def _compile(program: Program, unit: Unit, target: str) -> Binary:
+    text = prelude(program, unit) + program.text(unit.macros)
+    headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS) | program.headers
+    flags = _flags(program.flags, target)
+    inputs = (version(), text, headers, library_digests(program), flags, unit)
+    try:
+        return cached(inputs, lambda: _build(program, unit, text, headers, flags))
+    except CompileError as error:
+        raise CompileError(_explained(str(error), program)) from None
+
+
+def _flags(given: tuple[str, ...], target: str) -> list[str]:
+    # NVRTC always optimises, and refuses the flags that tell nvcc to.
+    flags = [flag for flag in given if not re.fullmatch(r"-O\d", flag)]
+    defaults = {
+        f"-arch={target}": "arch|gpu-architecture",
+        "-std=c++17": "std",
+        "-lineinfo": "lineinfo|generate-line-info|G$|device-debug",
+        "-default-device": "default-device|device-as-default",
+    }
+    for default, spellings in defaults.items():
+        if not any(re.match(f"--?({spellings})", flag) for flag in given):
+            flags.append(default)
+    # A hit in NVRTC's own cache would come without ptxas's report.
+    if version() >= _FIRST_WITH_OWN_CACHE:
+        flags.append("--no-cache")
+    return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
+
+
+@contextmanager
+def _opened(unit: Unit, text: str, headers: dict[str, str]) -> Iterator[int]:
     contents, names = ([each.encode() for each in texts] for texts in (headers.values(), headers))
     handle = nvrtc.createProgram(text, "main.cu", contents, names)
     try:
         for name in (*unit.kernels, *unit.variables, *map(_signature, unit.kernels)):
             nvrtc.addNameExpression(handle, f"&{name}")
+        yield handle
+    finally:
+        nvrtc.destroyProgram(handle)
+
+
+def _ptx_alone(unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> str:
+    """NVRTC keeps no PTX if ptxas refuses it, so this stops before ptxas."""
+    with _opened(unit, text, headers) as handle:
+        try:
+            nvrtc.compileProgram(handle, [re.sub(r"\bsm_(?=\d+[af]?$)", "compute_", each) for each in flags])
+        except nvrtc.NVRTCError:
+            return ""
+        return str(nvrtc.getPTX(handle).decode(errors="replace"))
+
+
+def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> Binary:
+    with _opened(unit, text, headers) as handle:
         try:
             nvrtc.compileProgram(handle, flags)
         except nvrtc.NVRTCError as error:
-            raise CompileError(nvrtc.getProgramLog(handle) or str(error)) from None
-        log = nvrtc.getProgramLog(handle)
+            log = tidied(nvrtc.getProgramLog(handle)) or str(error)
+            make_ptx = partial(_ptx_alone, unit, text, headers, flags)
+            raise CompileError(with_source_lines(log, make_ptx, program.files)) from None
+        log = tidied(nvrtc.getProgramLog(handle))
         try:
             cubin = nvrtc.getCUBIN(handle)
         except RuntimeError:
@@ -141,11 +186,9 @@ def _build(unit: Unit, text: str, headers: dict[str, str], flags: list[str]) -> 
             image=cubin + b"\0",  # The binding drops the last byte.
             kernels={name: kernel(name) for name in unit.kernels},
             variables={name: lowered(name) for name in unit.variables},
-            log=log.strip(),
+            log=log,
             ptx=ptx,
         )
-    finally:
-        nvrtc.destroyProgram(handle)
 
 
 def _explained(log: str, program: Program) -> str:

@@ -8,6 +8,7 @@ from nbbench._backends.compiling.prelude import all_code, includes, torch_aliase
 from nbbench._model.program import Program
 
 _HEADERS_BY_USE = {
+    r"<(cutlass|cute)/|\bFP_(NAN|INFINITE|ZERO|SUBNORMAL|NORMAL)\b": "nbbench_float_classes.h",
     r"\b__nv_fp8": "cuda_fp8.h",
     r"\bcu(Float|Double)?Complex\b": "cuComplex.h",
     r"\bnvcuda\b": "mma.h",

@@ -136,7 +136,7 @@ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size
 
 template <unsigned threads, class Parent = void>
 class thread_block_tile : public coalesced_group {
-    static_assert(threads <= 32, "a tile of more than 32 threads needs a GPU");
+    static_assert(threads <= 32, "a tile of more than 32 threads");
 
 public:
     explicit thread_block_tile(coalesced_group group) : coalesced_group(group) {}
@@ -153,7 +153,13 @@ inline thread_block_tile<threads, Parent> tiled_partition(const Parent& parent, 
     return thread_block_tile<threads, Parent>(tiled_partition(parent, threads, site));
 }
 
+// Only tiles of more than a warp would use it.
+template <unsigned most_threads = 1024>
+struct block_tile_memory {};
+
 inline thread_block this_thread_block() { return {}; }
+template <unsigned most_threads>
+inline thread_block this_thread_block(block_tile_memory<most_threads>&) { return {}; }
 inline grid_group this_grid() { return {}; }
 inline thread_block_tile<1> this_thread() { return tiled_partition<1>(this_thread_block()); }
 inline coalesced_group coalesced_threads(NBBENCH_SITE) { return coalesced_group(__activemask(site)); }

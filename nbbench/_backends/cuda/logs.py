@@ -1,0 +1,38 @@
+"""Put NVRTC's log into the form that `diagnostics` reads."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from nbbench._model.program import SourceFile
+
+# libcu++ and pasted programs define the C library's constants again, which does no harm.
+_WARNING_ON_OUR_HEADER = re.compile(r"^.*: warning #.*\bnbbench_\w+\.h\b.*\n(?:[ \t].*\n)*\n*", re.MULTILINE)
+_HOW_TO_SUPPRESS = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
+_ERROR_IN_PTX = re.compile(r"^ptxas [^\n]*, line (\d+); (?:error|fatal) *: ", re.MULTILINE)
+_BYTES_IN_HEX = re.compile(r"\b0x([0-9a-f]+)(?= bytes| max)")
+
+
+def tidied(log: str) -> str:
+    """Leave out what the user can do nothing about."""
+    log = _HOW_TO_SUPPRESS.sub("", _WARNING_ON_OUR_HEADER.sub("", log.replace("\0", "")))
+    return _BYTES_IN_HEX.sub(lambda match: f"{int(match[1], 16):,}", log).strip()
+
+
+def with_source_lines(log: str, make_ptx: Callable[[], str], files: Sequence[SourceFile]) -> str:
+    """Move ptxas's errors from the lines of a PTX that the user never sees to those of the source."""
+    if not _ERROR_IN_PTX.search(log):
+        return log
+    ptx = make_ptx()
+    paths = dict(re.findall(r'^\s*\.file\s+(\d+) "(.*?)"', ptx, re.MULTILINE))
+    lines = ptx.split("\n")
+
+    def start_of_error(match: re.Match[str]) -> str:
+        places = re.findall(r"\.loc\s+(\d+) (\d+)", "\n".join(lines[: int(match[1])]))
+        if not places:
+            return "ptxas error: "
+        path, number = paths[places[-1][0]], places[-1][1]
+        names = (each.compiler_name for each in files)
+        own = (name for name in names if f"/{path}".endswith("/" + name.lstrip("./")))
+        return f"{max(own, key=len, default=path)}({number}): error: "
+
+    return _ERROR_IN_PTX.sub(start_of_error, log)

@@ -1,22 +1,15 @@
-"""Choose a state, have the CPU's worker trace it, and put the explanation together."""
+"""Choose a state, have it traced, and put the explanation together."""
 
-import sys
-import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from nbbench._backends.discovery import DEFAULT_ARCH
 from nbbench._benchmark.controller import Controller
-from nbbench._benchmark.hooks import global_hooks
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._benchmark.sweep import Sweep
-from nbbench._engine.pool import pool
-from nbbench._engine.recovery import Recovery
+from nbbench._benchmark.tracing import trace_state
 from nbbench._explaining.diagnosis import Diagnosis
-from nbbench._model.axes import Values
-from nbbench._model.errors import InputError, Interrupted, NbbenchError, suggestion
-from nbbench._model.job import Job, StateResult, Task, VariantResult
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import FAILED_STATUSES
 from nbbench._model.sizes import size_axes
 from nbbench._model.text import shorten
@@ -24,7 +17,6 @@ from nbbench._report.explanation import Explanation
 from nbbench._report.rows import state_label
 from nbbench._results.ranking import BY_TIME
 
-_SILENT_WAIT_S = 3.0
 _LONGEST_OBSTACLE = 300
 
 
@@ -70,7 +62,7 @@ def explain_entries(
         # One that has hung names no kernel, and would hang again.
         if entry.result.kernels or entry.row["status"] == "error"
     }
-    traced = _traced(controller, state, has_failed, arch) if has_failed else StateResult()
+    traced = trace_state(controller, state, device, has_failed) if has_failed else StateResult()
     diagnoses = []
     for entry in entries:
         name, result = entry.row["variant"], entry.result
@@ -115,36 +107,3 @@ def _best(measurements: Measurements, entries: Sequence[Entry]) -> Entry:
     own = [entry for entry in entries if entry.result.kernels] or entries
     ranked = [(rank, place) for place, entry in enumerate(own) if (rank := tuning.rank(entry.row))]
     return own[min(ranked)[1] if ranked else 0]
-
-
-def _traced(controller: Controller, state: Values, has_failed: Mapping[str, bool], arch: str) -> StateResult:
-    job = controller.definition.job(
-        controller.measurements.revision, [state], [*global_hooks, *controller.hooks]
-    )
-    # A GPU's limit on one launch is too short for the emulator.
-    job = replace(job, explained=has_failed, options=replace(job.options, arch=arch, hang_timeout=None))
-    results: list[StateResult] = []
-    sweep, has_told = Sweep(1, in_background=False), False
-
-    def tick() -> None:
-        nonlocal has_told
-        if sweep.elapsed > _SILENT_WAIT_S and not has_told:
-            print("nbbench: tracing in the emulator. A smaller size is quicker.", file=sys.stderr)
-            has_told = True
-
-    sweep.start(lambda: results.append(_trace(job, sweep)), after=())
-    try:
-        sweep.join(tick if threading.current_thread() is threading.main_thread() else lambda: None)
-    except Interrupted:
-        raise Interrupted("Interrupted while tracing.") from None
-    return results[0]
-
-
-def _trace(job: Job, sweep: Sweep) -> StateResult:
-    try:
-        cpu = pool.inventory(sweep.stop_flag).cpu
-        return Recovery(job, cpu, sweep.stop_flag, set()).measure(Task(job.id, 0))
-    except NbbenchError as error:
-        return StateResult(failure=VariantResult("error", [str(error)]))
-    finally:
-        pool.close_job(job.id)

@@ -15,6 +15,8 @@ from nbbench._model.tuning import Tuning
 from nbbench._results.ranking import rankings
 
 _MOST_RIVALS = 7
+# Messages that start so hold for one set of samples only.
+_ON_THE_SAMPLES = ("Disturbed:", "Throttled:")
 
 
 class Finalists(NamedTuple):
@@ -71,4 +73,12 @@ def _retimed(earlier: VariantResult, times: VariantResult) -> VariantResult:
     scale = earlier.figures["time_s"] / times.figures["time_s"]
     figures = {name: value for name, value in times.figures.items() if name not in RATE_COLUMNS}
     figures |= {name: value * scale for name, value in earlier.figures.items() if name in RATE_COLUMNS}
-    return replace(earlier, figures=earlier.figures | figures, samples=times.samples, final=times.final)
+    messages = [each for each in earlier.messages if not each.startswith(_ON_THE_SAMPLES)]
+    messages += [each for each in times.messages if each.startswith(_ON_THE_SAMPLES)]
+    return replace(
+        earlier,
+        figures=earlier.figures | figures,
+        messages=messages,
+        samples=times.samples,
+        final=times.final,
+    )

@@ -12,7 +12,7 @@ from nbbench._benchmark.finals import Finalists, finalists_of
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._model.axes import StateKey, Values
 from nbbench._model.errors import InputError
-from nbbench._model.job import Job
+from nbbench._model.job import Job, TimeToBeat
 from nbbench._model.schema import DOUBTFUL_CHECKS, Device, Row
 from nbbench._model.space import Space
 from nbbench._model.tuning import Budget, Tuning
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
 
     states: Sequence[Values]
     without_baseline: frozenset[int]
-    times_to_beat: Mapping[str, float]
+    times_to_beat: Mapping[str, TimeToBeat]
 
     def job(self, template: Job) -> Job:
         """Return a job of its own."""
@@ -170,12 +170,13 @@ class Searches:
                 self._measurements.expire(states)
                 yield self._batch(search, states)
 
-    def _times_to_beat(self, search: _Search) -> dict[str, float]:
-        times: dict[str, float] = {}
+    def _times_to_beat(self, search: _Search) -> dict[str, TimeToBeat]:
+        times: dict[str, TimeToBeat] = {}
         if self._tuning.objective == "time_s":
             for row in (entry.row for own in self._entries(search).values() for entry in own):
                 if (cost := self._tuning.cost(row)) and row["check"] not in DOUBTFUL_CHECKS:
-                    times[row["device"]] = min(cost, times.get(row["device"], math.inf))
+                    own = TimeToBeat(cost, row["clock_hz"])
+                    times[row["device"]] = min(own, times.get(row["device"], own))
         return times
 
     def _check_objective(self) -> None:

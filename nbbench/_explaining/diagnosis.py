@@ -57,7 +57,9 @@ class Diagnosis:
         return sorted(found, key=lambda pair: -pair[1].cost)
 
     def _on_speed(self) -> list[tuple[str, Advice]]:
-        if limit := limit_reached(self.row, self.launches, self.device):
+        # A function may also call a library, whose arithmetic is not known.
+        arithmetic = self.launches[0].arithmetic if self.is_one_kernel and self.launches else ""
+        if limit := limit_reached(self.row, arithmetic, self.device):
             return [(self.launches[0].kernel if len(self.launches) == 1 else "", limit)]
         found = []
         for kernel, traffic in self.traffic.items():

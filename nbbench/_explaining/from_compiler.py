@@ -1,10 +1,11 @@
 """What the compiler's figures, the launch's shape and the row's rates show."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from nbbench._explaining.advice import Advice
 from nbbench._explaining.occupancy import WARP, Occupancy
+from nbbench._model.arithmetic import FLOAT32, peak_rates
 from nbbench._model.schema import Device, Row
 from nbbench._model.text import counted
 from nbbench._model.trace import Line, Resources
@@ -17,9 +18,11 @@ _LOW_OCCUPANCY = 0.25
 _EMPTY_TAIL = 0.25
 # A few spilled words are often outside every loop.
 _MANY_SPILLED_BYTES = 256
+# sin, cos and printf take less than this for themselves.
+_LARGE_LOCAL_BYTES = 128
 
 
-def limit_reached(row: Row, launches: Sequence[Resources], device: Device) -> Advice | None:
+def limit_reached(row: Row, arithmetic: str, device: Device) -> Advice | None:
     """Tell whether a right row is as quick as its GPU allows. A rate above the peak proves nothing."""
     if device.backend != "cuda" or row["status"] != "ok" or row["check"] in ("weak", "differs"):
         return None
@@ -29,12 +32,10 @@ def limit_reached(row: Row, launches: Sequence[Resources], device: Device) -> Ad
             "Only moving fewer bytes can help much."
         )
         return Advice("memory-bound", None, math.nan, text, 0.0)
-    is_plain = launches and all(each.has_plain_arithmetic for each in launches)
-    share = row["flops_per_s"] / (device.peak_flops_per_s or math.nan)
-    if is_plain and _NEAR_PEAK <= share <= 1:
+    if _NEAR_PEAK <= (share := row["flops_per_s"] / peak_rates(device).get(arithmetic, math.nan)) <= 1:
         text = (
-            f"At the limit: it computes at {share:.0%} of the card's float32 peak. Only less arithmetic, "
-            "or tensor cores, can help much."
+            f"At the limit: it computes at {share:.0%} of the card's peak for {arithmetic}. Only less "
+            f"arithmetic, or {'tensor cores' if arithmetic == FLOAT32 else 'a shorter type'}, can help much."
         )
         return Advice("compute-bound", None, math.nan, text, 0.0)
     if row["time_s"] < _SHORT_S:
@@ -60,6 +61,12 @@ def advice_from_resources(
             f"{launch.registers:.0f} registers. Keep fewer values at once, or loosen __launch_bounds__."
         )
         yield Advice("spill", line, math.nan, text, 0.5 * min(launch.spill_bytes / _MANY_SPILLED_BYTES, 1))
+    elif launch.local_bytes >= _LARGE_LOCAL_BYTES:
+        text = (
+            f"Each thread keeps {launch.local_bytes:,.0f} bytes in local memory, which is as slow as global "
+            "memory. Only a small array with constant indices stays in registers, so unroll its loops."
+        )
+        yield Advice("spill", line, math.nan, text, 0.5 * min(launch.local_bytes / _MANY_SPILLED_BYTES, 1))
     blocks, threads = math.prod(launch.grid), math.prod(launch.block)
     if (used := threads / (math.ceil(threads / WARP) * WARP)) <= 0.75 and blocks > 1:
         text = (

@@ -15,6 +15,10 @@ _LEAST_SHARE = 0.1
 _LEAST_DIVERGENCE = 2
 _LEAST_DIVERGENT_SHARE = 0.25
 _BANK_ROW_BYTES = 128
+_IF_FROM_DATA = (
+    "If the data chooses them, only sorting it can help. "
+    "Else let neighbouring threads take neighbouring elements."
+)
 _VERBS = {"load": "read", "store": "write", "atomic": "update"}
 
 
@@ -43,7 +47,7 @@ def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterat
     by_line: dict[Line, list[Traffic]] = defaultdict(list)
     for each in traffic:
         by_line[each.line].append(each)
-        if each.moves >= _LEAST_FACTOR * each.fewest_moves:
+        if each.moves >= _LEAST_FACTOR * (each.moves - each.avoidable_moves):
             wasteful[each.line, each.is_shared].append(each)
     for (line, is_shared), own in wasteful.items():
         if (share := sum(map(_waste, own)) / total_cost) >= _LEAST_SHARE:
@@ -66,19 +70,23 @@ def _weight(traffic: Traffic) -> int:
 
 
 def _waste(traffic: Traffic) -> float:
-    return (traffic.moves - traffic.fewest_moves) * _weight(traffic)
+    return traffic.avoidable_moves * _weight(traffic)
 
 
 def _uncoalesced(worst: Traffic, factor: float) -> str:
     remedy = (
         "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
     )
+    if worst.stride is None:
+        remedy = _IF_FROM_DATA
     return f"Uncoalesced {_access(worst)}: {_times(factor)} the needed traffic. {_pattern(worst)} {remedy}"
 
 
 def _conflict(worst: Traffic, factor: float) -> str:
     remedy = "Let neighbouring threads take neighbouring elements."
-    if worst.stride and worst.stride >= _BANK_ROW_BYTES // 2:
+    if worst.stride is None:
+        remedy = _IF_FROM_DATA
+    elif worst.stride >= _BANK_ROW_BYTES // 2:
         remedy = "Pad each row by one element, or let neighbouring threads take neighbouring elements."
     text = f"Bank conflicts in the {_access(worst)}: {_times(factor)} the needed passes over shared memory."
     return f"{text} {_pattern(worst)} {remedy}"

@@ -12,6 +12,7 @@ from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.recipe import Pairing, Recipe
+from nbbench._model.schema import Device
 from nbbench._model.sizes import Workload
 from nbbench._model.trace import Resources, Trace
 
@@ -75,6 +76,13 @@ class Final(NamedTuple):
     rivals: Sequence[Recipe]
 
 
+class TimeToBeat(NamedTuple):
+    """A time in seconds, and the GPU's clock while it was taken."""
+
+    time: float
+    clock_hz: float
+
+
 @dataclass(frozen=True)
 class Job:
     """Everything needed to measure the states of one sweep."""
@@ -99,10 +107,12 @@ class Job:
     is_search: bool = False
     without_baseline: frozenset[int] = frozenset()
     # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
-    times_to_beat: Mapping[str, float] = field(default_factory=dict)
+    times_to_beat: Mapping[str, TimeToBeat] = field(default_factory=dict)
     final: Final | None = None
     # If there are any, these variants are only traced. True marks one that has failed, for a longer trace.
     explained: Mapping[str, bool] = field(default_factory=dict)
+    # The GPU whose rows those are. The set-up may size its arrays and its grid by it.
+    explained_gpu: Device | None = None
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""

@@ -135,6 +135,11 @@ def is_settled(reference: Estimate, other: Estimate) -> bool:
     return abs(abs(math.log(reference.time / other.time)) - math.log(bound)) > spread
 
 
+def clock_handicap(clock_hz: float, reference_hz: float) -> float:
+    """Return the most that a lower clock than the reference's may have added to a time, as a factor."""
+    return reference_hz / clock_hz if reference_hz > clock_hz * (1 + MOST_CLOCK_CHANGE) > 0 else 1.0
+
+
 def far_behind(best: float) -> float:
     """Return the time from which neither noise nor drift could make a row as quick as `best`."""
     return 1.25 * best + 2e-6

@@ -46,6 +46,9 @@ class Traffic(NamedTuple):
     # Sectors or passes.
     moves: float
     fewest_moves: float
+    # The moves that would go if neighbouring threads took neighbouring elements. A thread that sits an
+    # access out leaves a gap, which no layout could close.
+    avoidable_moves: float
     # The usual distance in bytes between neighbouring threads, if they have one.
     stride: int | None
     # The bytes that one thread moves at once.
@@ -58,6 +61,7 @@ class Traffic(NamedTuple):
             fewest_requests=self.fewest_requests * factor,
             moves=self.moves * factor,
             fewest_moves=self.fewest_moves * factor,
+            avoidable_moves=self.avoidable_moves * factor,
         )
 
     @property
@@ -75,6 +79,10 @@ class Trace(NamedTuple):
     blocks: int
     all_blocks: int
 
+    def repeated(self, times: int) -> "Trace":
+        """Count its traffic for that many launches."""
+        return self._replace(traffic=[each.scaled(times) for each in self.traffic])
+
 
 class Resources(NamedTuple):
     """A launch's shape, and what the compiler and the driver say of it. An unknown figure is NaN."""
@@ -86,5 +94,6 @@ class Resources(NamedTuple):
     shared_bytes: float
     spill_bytes: float
     occupancy: float
-    # Whether the float32 peak bounds it, which is not so with tensor cores or short types.
-    has_plain_arithmetic: bool
+    # The kind whose peak bounds it, if one is known to.
+    arithmetic: str
+    local_bytes: float

@@ -152,7 +152,7 @@ def _without_findings(diagnosis: Diagnosis) -> str:
     if diagnosis.row["status"] != "ok":
         traced, blocks = sum(each.blocks for each in traces), sum(each.all_blocks for each in traces)
         return (
-            f"A trace of {traced:,} of {counted(blocks, 'block')} found no race and no overrun."
+            f"A trace of {traced:,} of {counted(blocks, 'block')} found no line at fault, but can miss one."
             if traces
             else ""
         )
@@ -160,9 +160,12 @@ def _without_findings(diagnosis: Diagnosis) -> str:
         return "It launches no kernel of this source, and a library's kernels cannot be looked into."
     if any(each.traffic for each in traces):
         return (
-            "No line wastes much memory traffic. The trace does not judge arithmetic, caches or contention."
+            "No line wastes much traffic to the arguments' arrays or to shared memory. The trace does not "
+            "judge arithmetic, caches, contention, or __constant__ and __device__ variables."
         )
-    return "Nothing stands out."
+    if traces:
+        return "The traced blocks access no array, so their traffic says nothing."
+    return "Nothing stands out in the compiler's figures."
 
 
 def _listing(diagnosis: Diagnosis) -> Iterator[str]:

@@ -15,6 +15,7 @@ from nbbench._model.statistics import (
     FEWEST_FOR_INTERVAL,
     Estimate,
     Speedup,
+    clock_handicap,
     far_behind,
     speedup,
 )
@@ -54,6 +55,8 @@ def rankings(
     for places in _groups(df, by):
         ranks = {place: rank for place in places if (rank := tuning.rank(rows[place]))}
         ordered = sorted(ranks, key=ranks.__getitem__)
+        if tuning.axes:
+            ordered = _on_one_card(ordered, rows, tuning)
         placings = []
         for place in ordered:
             (is_doubtful, cost, _), (is_best_doubtful, best, _) = ranks[place], ranks[ordered[0]]
@@ -142,6 +145,18 @@ def _groups(df: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:
     return list(groups.values())
 
 
+def _on_one_card(ordered: list[int], rows: Sequence[dict[str, Any]], tuning: Tuning) -> list[int]:
+    """Of several cards of one model, keep for each configuration the one where it did best."""
+    cards: dict[tuple[Any, ...], int] = {}
+    kept = []
+    for place in ordered:
+        row = rows[place]
+        configuration = tuple(row[name] for name in ("variant", *tuning.axes))
+        if cards.setdefault(configuration, row["device_id"]) == row["device_id"]:
+            kept.append(place)
+    return kept
+
+
 def _baseline(places: list[int], rows: Sequence[dict[str, Any]]) -> int | None:
     """Prefer one that worked, since a search tries its baseline again until it does."""
     baselines = [place for place in places if rows[place]["baseline"]]
@@ -152,6 +167,8 @@ def _may_be_as_quick(best: Outcome, other: Outcome, gap: float, share_rounds: bo
     """Outside a final, two states share neither rounds nor arrays, and so compare as two runs do."""
     if other.is_disturbed or not gap:
         return other.is_disturbed
+    if not share_rounds:
+        gap /= clock_handicap(other.clock_hz, best.clock_hz)
     own, scale = other.estimate, gap * best.estimate.time / other.estimate.time
     own = Estimate(own.time * scale, own.margin * scale, own.samples, own.paired_margin * scale)
     if min(own.samples, best.estimate.samples) < FEWEST_FOR_INTERVAL:

@@ -11,7 +11,6 @@ from nbbench._worker.plan import Plan, Variant
 def trace_variant(plan: Plan, variant: Variant) -> None:
     """Put the traces of a variant's launches into its result."""
     tracing = Tracing(plan, variant, SEARCH_FOR_FAULT if plan.job.explained[variant.name] else TRAFFIC)
-    variant.result.traces = tracing.traces
     plan.supervisor.running(variant.name, plan.hang_timeout)
     plan.buffers.restore_all()
     plan.reset(variant)
@@ -19,8 +18,15 @@ def trace_variant(plan: Plan, variant: Variant) -> None:
         [bound] = variant.launches.values()
         with contextlib.suppress(LaunchError):  # The trace has the fault.
             tracing.look_at(bound)
-        return
-    # A function's later launches need what the earlier ones leave, so these must run too.
+    else:
+        _run_function(plan, variant, tracing)
+    variant.result.traces = tracing.traces
+    if tracing.left_out:
+        variant.result.messages.append(tracing.left_out)
+
+
+def _run_function(plan: Plan, variant: Variant, tracing: Tracing) -> None:
+    """Its later launches need what the earlier ones leave, so these must run too."""
     plan.launch_watcher = tracing.launch
     plan.buffers.note_writes(plan.buffers, variant)
     try:

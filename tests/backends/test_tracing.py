@@ -66,6 +66,19 @@ RIGHT = {
     "local arrays": """
         float own[8]; for (int j = 0; j < 8; ++j) own[(j + t) % 8] = j; if (own[n % 8] < 0) __trap();""",
     "vectors": "if (i < n / 4) { float4 v = ((const float4*)x)[i]; if (v.w > 99) __trap(); }",
+    "shared halves": """
+        __shared__ half h[256], tile[16][16]; h[t] = tile[t / 16][t % 16] = t; __syncthreads();
+        if (float(h[255 - t]) != float(tile[15 - t / 16][15 - t % 16])) __trap();""",
+    "shared structs with a constructor": """
+        struct V { float a; __device__ V() {} }; __shared__ V v[256];
+        v[t].a = t; __syncthreads(); if (v[255 - t].a < 0) __trap();""",
+    "a histogram in shared memory": """
+        s[t] = 0; __syncthreads(); atomicAdd(s + t % 7, 1.0f); __syncthreads(); if (s[t] < 0) __trap();""",
+    "a volatile sum of a warp": """
+        volatile float* v = s; v[t] = t; __syncthreads(); if (t < 32) v[t] += v[t + 32];""",
+    "a lock on volatile data": """
+        volatile int* v = count;
+        if (t == 0) { while (atomicCAS(count, 0, 1)) {} v[1] += 1; atomicExch(count, 0); }""",
     "printf": 'if (i == 0) printf("once\\n");',
 }
 
@@ -112,6 +125,22 @@ WRONG = {
         "if (i == 0) *count = 0;\n__syncthreads(); atomicAdd(count, 1);",
         "weak",
         "any order",
+    ),
+    "no barrier after atomics": (
+        "s[t] = 0; __syncthreads(); atomicAdd(s + 200, 1.0f);\nif (t == 0 && s[200] < 0) __trap();",
+        "weak",
+        "thread 1 of block 0 atomically updates byte 800 of s, which thread 0 of block 0 reads",
+    ),
+    "a volatile sum": (
+        "((volatile int*)count)[t % 2] += 1;",
+        "failed",
+        "thread 2 of block 0 updates count[0]",
+    ),
+    "no barrier in a warp": ("if (t < 32) { s[t] = 1; if (s[t ^ 1] < 0) __trap(); }", "weak", "__syncwarp()"),
+    "a read past shared halves": (
+        "__shared__ half h[256]; h[t] = 1; __syncthreads(); if (float(h[t + 1]) > 1e38f) *count = 1;",
+        "failed",
+        "A read past the end of h, which has 512 bytes: thread 255",
     ),
     "different values": ("count[0] = i + 1;", "weak", "Either value may remain"),
     "a read past the end": (
@@ -170,6 +199,42 @@ def test_trace_sees_the_values_of_device_variables(row_of):
     body, above = "if (i == 0 && x[n - 1 + offset - 7] > 99) __trap();", "__constant__ int offset = 99;"
     assert row_of(body, above, PYTHON + "constant('offset', 7)")["check"] == "passed"
     assert "x[1000]" in row_of(body, above, PYTHON + "constant('offset', 8)")["message"]
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "__constant__ float w[1024], after[4];",
+        "static __device__ float w[1024] = {1}, after[4] = {1};",
+        "namespace own { __device__ float w[1024], after[4]; } using namespace own;",
+    ],
+)
+def test_overrun_of_a_device_variable_is_found(row_of, above):
+    body = "if (w[i + {}] + after[0] > 1e38f) *count = 1;"
+    assert row_of(body.format(0), above)["check"] == "passed"
+    assert (
+        "line 4: A read past the end of w, which has 4,096 bytes" in row_of(body.format(1), above)["message"]
+    )
+
+
+def test_shared_halves_outside_a_kernel_are_no_race(row_of):
+    body = "h[t] = t; __syncthreads(); if (float(h[255 - t]) < 0) __trap();"
+    assert row_of(body, "__shared__ half h[256];")["check"] == "passed"
+
+
+@pytest.mark.parametrize("made", ["zeros(n - 1)", "xp.zeros(n - 1, 'float32')"])
+def test_overrun_of_an_array_that_a_function_makes_is_found(row_of, made):
+    python = PYTHON + f"variant('f', lambda: k[4, 256](x, y, {made}.view('int32'), n))"
+    row = row_of("if (i < n && count[i] == 7) *y = 0;", python=python)
+    assert "A read past the end of count, which has 999 elements" in row["message"]
+
+
+def test_launch_with_other_arguments_is_traced_too(row_of):
+    python = PYTHON.replace(
+        "expect(y, x)", "variant('f', lambda: [k[4, 256](each, y, count, n) for each in (x, y)])"
+    )
+    row = row_of("if (i && i < n) y[i] = x[i - 1] + 1; return;", python=python)
+    assert (row["check"], row["message"].count("A race")) == ("differs", 1)
 
 
 def test_overrun_of_another_librarys_array_is_found(row_of):

@@ -6,6 +6,8 @@ import pytest
 from kernels import SCALE, SCALE_SETUP, cell
 
 import nbbench
+from nbbench._benchmark.benchmark import controller_of
+from nbbench._benchmark.tracing import trace_state
 from nbbench._cli.main import main
 
 QUICK = "--no-batch --timeout 0.001"
@@ -112,6 +114,31 @@ def test_first_finding_names_the_flaw_and_its_line_until_it_is_mended(
     assert findings(mended).text.tolist() == []
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "if (x[i] > 0) y[i] = x[i]; else y[i] = 0.01f * x[i];",
+        "if (x[i] > 1) y[i] = 1; else if (x[i] < -1) y[i] = -1; else y[i] = x[i];",
+        f"{REPEAT} if (x[r * 2048 + i] > 0) y[r * 2048 + i] = 1;",
+        f"{REPEAT} if ((i + r) % 3) y[r * 2048 + i] = 1;",
+    ],
+)
+def test_branch_is_not_taken_for_a_bad_layout(run_cpu_cell, statement):
+    assert (
+        run_cpu_cell(cell(QUICK, f"{START}{statement} }}\n", PYTHON)).explain().findings.text.tolist() == []
+    )
+
+
+def test_each_launch_of_a_function_counts(run_cpu_cell):
+    source = "__global__ void k(float* y, int step) { y[threadIdx.x * step] = 1; }\n"
+    python = "y = zeros(8192)\nvariant('f', lambda: [k[1, 256](y, step) for step in {}])"
+    explanation = run_cpu_cell(cell(QUICK, source, python.format([1, 32, 32, 32]))).explain()
+    assert explanation.lines.global_factor.tolist() == [(1 + 3 * 8) / 4]
+    assert "leaves out 4 of 12 launches" in repr(
+        run_cpu_cell(cell(QUICK, source, python.format("range(1, 13)"))).explain()
+    )
+
+
 TRANSPOSE = """__global__ void naive(const float* x, float* y, int n) {
     int column = blockIdx.x * 32 + threadIdx.x, row = blockIdx.y * 8 + threadIdx.y;
     float value = x[row * n + column];
@@ -135,6 +162,12 @@ def test_tables_and_display_agree(run_cell):
     assert "t at n = 512" in repr(explanation)
     assert "<b>" not in explanation._repr_html_()
     assert "&lt;b&gt;&amp;amp;" in explanation._repr_html_()
+
+
+def test_traffic_is_found_where_the_first_and_the_last_block_are_idle(run_cpu_cell):
+    source = TRANSPOSE.replace("float value", "if (column < row + 40) return; float value")
+    bench = run_cpu_cell(cell(f"{QUICK} -a n=512", source, TRANSPOSE_SETUP.replace("expect(y, x.T)", "")))
+    assert bench.explain().findings[["kind", "line"]].to_numpy().tolist() == [["uncoalesced", 5]]
 
 
 def test_axes_choose_the_state_and_a_new_one_is_measured(run_cpu_cell):
@@ -169,7 +202,7 @@ def test_wrong_kernel_gets_no_advice_on_speed_and_a_failure_elsewhere_is_named(r
     assert "naive failed at n = 64" in repr(bench.explain())
     explanation = bench.explain(n=64)
     assert explanation.findings.empty
-    assert "A trace of 16 of 16 blocks found no race and no overrun" in repr(explanation)
+    assert "A trace of 16 of 16 blocks found no line at fault" in repr(explanation)
 
 
 def test_resumed_rows_are_explained_too(run_cpu_cell):
@@ -208,3 +241,37 @@ def test_code_that_needs_a_gpu_is_explained_by_the_compiler(run_gpu_cell):
     explanation = run_gpu_cell(cell("-a n=1048576 -a block=16", source, SCALE_SETUP)).explain()
     assert (explanation.source, explanation.findings.kind[0]) == ("compiler", "occupancy")
     assert "Not traced: The CPU backend cannot run tensor cores" in repr(explanation)
+
+
+def traced_as_on_a_gpu(bench):
+    card = nbbench.Device(backend="cuda", id=0, name="Card", arch="sm_90", multiprocessors=3)
+    return trace_state(controller_of(bench), {}, card, {"k": False})
+
+
+BY_CARD = """__global__ void k(float* y) {
+#if __CUDA_ARCH__ == 900
+    y[threadIdx.x] = 1;
+#else
+    y[threadIdx.x] = 2;
+#endif
+}
+"""
+
+
+def test_trace_for_a_gpus_row_sees_that_gpu(run_cpu_cell):
+    bench = run_cpu_cell(cell(QUICK, BY_CARD, "y, grid, block = zeros(32), device.multiprocessors or 1, 32"))
+    [(_, trace)] = traced_as_on_a_gpu(bench).variants["k"].traces
+    assert (trace.all_blocks, [each.line.number for each in trace.traffic]) == (3, [4])
+
+
+@pytest.mark.parametrize(
+    ("python", "reason"),
+    [
+        ("import time; time.sleep(600)", "the CPU needs over 0.5 s"),
+        ("import cupy", "the Python part uses cupy"),
+    ],
+)
+def test_gpus_row_is_not_traced_at_any_price(run_cpu_cell, monkeypatch, python, reason):
+    monkeypatch.setattr("nbbench._benchmark.tracing._LONGEST_FOR_GPU_S", 0.5)
+    setup = f"y, grid, block = zeros(32), 1, 32\nif device.arch:\n    {python}"
+    assert reason in traced_as_on_a_gpu(run_cpu_cell(cell(QUICK, BY_CARD, setup))).failure.messages[0]

@@ -3,18 +3,31 @@
 import itertools
 import math
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from nbbench._backends.compiling.binary import Unit
+from nbbench._backends.discovery import gpu_compiler
 from nbbench._explaining.diagnosis import Diagnosis
 from nbbench._explaining.occupancy import _LIMITS, occupancy_of
-from nbbench._model.program import Program
+from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32, peak_rates
+from nbbench._model.program import Program, SourceFile
 from nbbench._model.schema import Device
 from nbbench._model.trace import Resources
+from nbbench._source.prepare import prepare
 
-CARD = Device(backend="cuda", id=0, name="Card", arch="sm_90", multiprocessors=132, peak_flops_per_s=60e12)
-LAUNCH = Resources("k", (13200, 1, 1), (256, 1, 1), 32, 0, 0, math.nan, True)
+CARD = Device(
+    backend="cuda",
+    id=0,
+    name="Card",
+    arch="sm_90",
+    multiprocessors=132,
+    clock_hz=1.8e9,
+    peak_flops_per_s=60e12,
+)
+LAUNCH = Resources("k", (13200, 1, 1), (256, 1, 1), 32, 0, 0, math.nan, FLOAT32, 0)
 ROW = {"status": "ok", "check": "passed", "time_s": 1e-4, "bandwidth_util": 0.3, "flops_per_s": math.nan}
 
 
@@ -29,7 +42,9 @@ def kinds(row=None, **launch):
     ("launch", "expected"),
     [
         ({}, []),
-        ({"spill_bytes": 400}, ["spill"]),
+        ({"spill_bytes": 400, "local_bytes": 400}, ["spill"]),
+        ({"local_bytes": 1024}, ["spill"]),
+        ({"local_bytes": 72}, []),
         ({"block": (32, 1, 1)}, ["occupancy"]),
         ({"block": (33, 1, 1)}, ["occupancy"]),
         ({"registers": 255}, ["occupancy"]),
@@ -58,8 +73,61 @@ def test_kernel_at_the_limit_is_told_so_and_nothing_else(row, expected):
     assert kinds(row, spill_bytes=8) == [expected]
 
 
-def test_float32_peak_is_no_limit_for_tensor_cores():
-    assert kinds({"flops_per_s": 50e12}, has_plain_arithmetic=False) == []
+@pytest.mark.parametrize(
+    ("arithmetic", "limit"), [(FLOAT32, 50e12), (TENSOR_TF32, 400e12), (TENSOR_16_BIT, 800e12), ("", None)]
+)
+def test_each_kind_of_arithmetic_has_its_own_limit(arithmetic, limit):
+    for rate in 50e12, 400e12, 800e12:
+        assert kinds({"flops_per_s": rate}, arithmetic=arithmetic) == ["compute-bound"] * (rate == limit)
+
+
+@pytest.mark.parametrize(
+    ("name", "arch", "multiprocessors", "megahertz", "published"),
+    [
+        ("V100", "sm_70", 80, 1530, 125e12),
+        ("T4", "sm_75", 40, 1590, 65e12),
+        ("GTX 1660", "sm_75", 22, 1785, 0),
+        ("A100", "sm_80", 108, 1410, 312e12),
+        ("A10", "sm_86", 72, 1695, 125e12),
+        ("L4", "sm_89", 58, 2040, 121e12),
+        ("H100", "sm_90", 132, 1830, 989e12),
+    ],
+)
+def test_peak_of_tensor_cores_is_the_published_one(name, arch, multiprocessors, megahertz, published):
+    card = replace(CARD, name=name, arch=arch, multiprocessors=multiprocessors, clock_hz=megahertz * 1e6)
+    assert peak_rates(card).get(TENSOR_16_BIT, 0) == pytest.approx(published, rel=0.01)
+
+
+MATRICES = """#include <mma.h>
+using namespace nvcuda::wmma;
+template <class In, class Stored, class Out, int M, int K>
+__global__ void product(const Stored* a, Out* c) {
+    fragment<matrix_a, M, M, K, In, row_major> left;
+    fragment<matrix_b, M, M, K, In, col_major> right;
+    fragment<accumulator, M, M, K, Out> sum;
+    load_matrix_sync(left, a, 16), load_matrix_sync(right, a, 16), fill_fragment(sum, 0);
+    mma_sync(sum, left, right, sum);
+    store_matrix_sync(c, sum, 16, mem_row_major);
+}
+__global__ void widened(const half* a, float* c) { *c += __half2float(*a) * c[1]; }
+__global__ void paired(half2* a) { *a = __hfma2(a[1], a[2], a[3]); }
+"""
+
+
+@pytest.mark.nvrtc
+def test_kind_of_arithmetic_is_each_kernels_own(tmp_path):
+    expected = {
+        "product<half, half, float, 16, 16>": TENSOR_16_BIT,
+        "product<nv_bfloat16, nv_bfloat16, float, 16, 16>": TENSOR_16_BIT,
+        "product<precision::tf32, float, float, 16, 8>": TENSOR_TF32,
+        "product<signed char, signed char, int, 16, 16>": TENSOR_8_BIT,
+        "product<double, double, double, 8, 4>": "",
+        "widened": FLOAT32,
+        "paired": "",
+    }
+    program = prepare(SourceFile("cell", MATRICES), tmp_path)
+    binary = gpu_compiler("sm_80").compile(program, Unit(kernels=tuple(expected)))
+    assert {name: kernel.arithmetic for name, kernel in binary.kernels.items()} == expected
 
 
 def test_limit_is_not_named_where_the_driver_disagrees():

@@ -7,6 +7,8 @@ import pytest
 from kernels import cell
 
 import nbbench
+from nbbench._benchmark.finals import _retimed
+from nbbench._model.job import VariantResult
 
 WAIT = """
 __global__ void wait(const float* x, float* y, long long cycles) {
@@ -87,6 +89,12 @@ def test_rival_that_crashes_in_the_final_costs_no_row(all_tied):
     bench = all_tied(SETUP + "cycles = (p > 1) * 3_000_000 + p", source, "--no-batch")
     assert set(bench.df.status) == {"ok"}
     assert bench.df.samples.tolist() == [30, 3, 3, 3, 3, 3]
+
+
+def test_retimed_rival_has_the_warnings_of_its_new_samples():
+    earlier = VariantResult("ok", ["Its error is large.", "Disturbed: a"], figures={"time_s": 2.0})
+    again = VariantResult("ok", ["Above the leader's peak.", "Throttled: b"], figures={"time_s": 1.0})
+    assert _retimed(earlier, again).messages == ["Its error is large.", "Throttled: b"]
 
 
 def test_journal_ends_with_the_times_of_the_final(all_tied):

@@ -36,6 +36,9 @@ class CompiledKernel:
     registers: float = math.nan
     shared_bytes: float = math.nan
     spill_bytes: float = math.nan
+    # A thread's local memory, spills included.
+    local_bytes: float = math.nan
+    arithmetic: str = ""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import hashlib
 import re
 from collections.abc import Sequence
 
+from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32
+
 # A declaration has a semicolon where a definition has its body.
 _FUNCTION = re.compile(
     r"^[^\n]*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?(?P<name>[\w$]+)(?:[^;{]|\.pragma[^;]*;)*\{.*?^}$",
@@ -15,6 +17,15 @@ _VARIABLE = re.compile(
 _LINE_NUMBERS_AND_COMMENTS = re.compile(r"^\s*\.loc\s.*|//.*", re.MULTILINE)
 # These names hold the kernel's own, or its place in the module.
 _GENERATED_NAME = r"(?:_Z|\$|__local_depot|prototype_)[\w$]*"
+_MATRIX_INSTRUCTION = re.compile(r"\bmma(?:_async)?\.\S+")
+# Sparse matrices, doubles, and types of under 8 bits have other peaks. Halves need not be named.
+_KINDS_OF_MATRIX_INSTRUCTION = {
+    r"\.sp\b|f64|\b[su]4\b|\bb1\b|e[23]m[123]|f4": "",
+    r"e4m3|e5m2|\b[sui]8\b": TENSOR_8_BIT,
+    r"tf32": TENSOR_TF32,
+    r"": TENSOR_16_BIT,
+}
+_PACKED_ARITHMETIC = re.compile(r"\b(add|sub|mul|fma)\.\S*f16|\bdp[24]a\b")
 
 
 class Ptx:
@@ -27,6 +38,17 @@ class Ptx:
     def functions_of(self, symbol: str) -> list[str]:
         """Return a kernel, and the functions that it calls."""
         return _reached(symbol, self._functions)
+
+    def arithmetic(self, symbol: str) -> str:
+        """Name the one kind of arithmetic whose peak bounds a kernel, if there is one."""
+        code = _LINE_NUMBERS_AND_COMMENTS.sub("", "\n".join(self.functions_of(symbol)))
+        kinds = {
+            next(kind for pattern, kind in _KINDS_OF_MATRIX_INSTRUCTION.items() if re.search(pattern, each))
+            for each in _MATRIX_INSTRUCTION.findall(code)
+        }
+        if not kinds:
+            return "" if _PACKED_ARITHMETIC.search(code) else FLOAT32
+        return kinds.pop() if len(kinds) == 1 else ""
 
     def digest(self, symbol: str, toolchain: Sequence[str]) -> str:
         """Hash all that a kernel's machine code and data are made from, but not its name or its lines."""

@@ -26,6 +26,7 @@ from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
 from nbbench._backends.cpu.gpu_only import with_causes
 from nbbench._backends.cpu.prelude import named_headers, prelude
 from nbbench._backends.cpu.rewrite import for_host
+from nbbench._backends.cpu.spacing import linker_script
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
@@ -70,6 +71,10 @@ _TRACING_FLAGS = (
     # An access must stay as it is written: not moved out of its branch, not doubled and not split.
     *("-fno-tree-loop-optimize", "-fno-tree-ch", "-fno-tree-sink", "-fno-tree-sra", "-fno-ssa-phiopt"),
     *("-fno-thread-jumps", "-fno-tree-dominator-opts"),
+    # A static array that is never written would count as constant, and its reads would not be traced.
+    "-fno-ipa-reference-addressable",
+    # The flag that says whether a shared array was constructed must not lie just behind it.
+    *("-fdata-sections", "-Wl,--sort-section=name"),
     # This leaves out the sanitizer's own runtime.
     *("-nodefaultlibs", "-lstdc++", "-lm", "-lc", "-lgcc"),
 )
@@ -111,6 +116,8 @@ class HostCompiler:
         files = {"main.cpp": text} | {f"first/{name}": code for name, code in headers.items()}
         # A CUDA header with no stand-in is empty, so that only using it is an error.
         files |= {f"last/{name}": "" for name in named_headers(program)}
+        if self.is_traced and program.device_variables:
+            files["spacing.ld"] = linker_script(program.device_variables)
         inputs = (_system(), command, files, library_digests(program), unit)
         try:
             return cached(inputs, lambda: _build(program, unit, command, files))
@@ -223,6 +230,7 @@ def _compiled(command: list[str], files: dict[str, str]) -> tuple[bytes, str]:
             # The stand-ins must come before any -I that names the real toolkit, and main.cpp before any -l.
             split = command.index("-shared")
             own = [f"-I{folder}/first", "-idirafter", f"{folder}/last", f"{folder}/main.cpp"]
+            own += [f"-Wl,-T,{folder}/{name}" for name in files if name.endswith(".ld")]
             result = _run([*command[:split], *own, *command[split:], "-o", f"{folder}/kernels.so"])
             if result.returncode:
                 raise CompileError(

@@ -28,9 +28,26 @@ from nbbench._model.ctype import DType, epsilon
 _FENCE_BYTES = 1 << 20
 # No other allocation can lie this close to one of ours.
 OWN_MARGIN_BYTES = _FENCE_BYTES + GUARD_BYTES
+# malloc keeps a header between two blocks.
+_MALLOC_MARGIN_BYTES = 8
 _CHECKED_ALLOCATION_BYTES = 64 << 20
 _M_PERTURB = -6
 _libc = ctypes.CDLL(None)
+
+
+class _Pages(mmap.mmap):
+    """The fences, the guard zones, and `array_bytes` between them."""
+
+    array_bytes = 0
+
+
+def allocation_of(array: Any) -> tuple[int, int, int] | None:
+    """Return the address, the size and the margin of the memory that a NumPy array owns, if that is known."""
+    if array.flags.owndata:
+        return array.ctypes.data, array.nbytes, _MALLOC_MARGIN_BYTES
+    if isinstance(pages := getattr(array.base, "obj", None), _Pages):
+        return array.ctypes.data + OWN_MARGIN_BYTES, pages.array_bytes, OWN_MARGIN_BYTES
+    return None
 
 
 def _bytes_at(address: int, count: int) -> Any:
@@ -59,7 +76,9 @@ class HostMemory:
         if nbytes > _CHECKED_ALLOCATION_BYTES and nbytes > psutil.virtual_memory().available:
             raise MemoryError(f"Out of memory: {nbytes:,} bytes do not fit.")
         usable = -(-(nbytes + 2 * GUARD_BYTES) // mmap.PAGESIZE) * mmap.PAGESIZE
-        pages = np.frombuffer(mmap.mmap(-1, usable + 2 * _FENCE_BYTES, flags=mmap.MAP_PRIVATE), np.uint8)
+        mapping = _Pages(-1, usable + 2 * _FENCE_BYTES, flags=mmap.MAP_PRIVATE)
+        mapping.array_bytes = nbytes
+        pages = np.frombuffer(mapping, np.uint8)
         for fence in (pages.ctypes.data, pages.ctypes.data + _FENCE_BYTES + usable):
             _libc.mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(_FENCE_BYTES), 0)
         owner = pages[_FENCE_BYTES + GUARD_BYTES :][:nbytes]

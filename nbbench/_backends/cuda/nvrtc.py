@@ -180,7 +180,7 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
 
         def kernel(name: str) -> CompiledKernel:
             symbol = lowered(name)
-            return _kernel(symbol, lowered(_signature(name)), parts.digest(symbol, toolchain), log)
+            return _kernel(symbol, lowered(_signature(name)), parts, toolchain, log)
 
         return Binary(
             image=cubin + b"\0",  # The binding drops the last byte.
@@ -205,14 +205,20 @@ def _signature(kernel: str) -> str:
     return f"nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"
 
 
-def _kernel(symbol: str, mangled_signature: str, code: str, log: str) -> CompiledKernel:
+def _kernel(symbol: str, mangled_signature: str, ptx: Ptx, toolchain: list[str], log: str) -> CompiledKernel:
     report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
 
     def figure(unit: str) -> float:
         match = re.search(rf"(\d+) {unit}", report)
         return float(match[1]) if match else 0.0
 
-    codes = [int(each) for each in re.findall(r"Ly(\d+)E", mangled_signature)]
     return CompiledKernel(
-        symbol, codes, code, figure("registers"), figure("bytes smem"), figure("bytes spill stores")
+        symbol=symbol,
+        parameter_codes=[int(each) for each in re.findall(r"Ly(\d+)E", mangled_signature)],
+        code=ptx.digest(symbol, toolchain),
+        registers=figure("registers"),
+        shared_bytes=figure("bytes smem"),
+        spill_bytes=figure("bytes spill stores"),
+        local_bytes=figure("bytes stack frame"),
+        arithmetic=ptx.arithmetic(symbol),
     )

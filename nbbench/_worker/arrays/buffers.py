@@ -5,6 +5,7 @@ import operator
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -86,6 +87,8 @@ class Buffers:
         self._all: list[Buffer] = []
         # Packed arguments only point to their arrays, and read-only ones have no buffer to keep them.
         self._arguments: list[ArrayView] = []
+        # The whole NumPy array behind each pointer that a function has passed, for as long as it lives.
+        self.late_arguments: WeakValueDictionary[int, Any] = WeakValueDictionary()
         self.uploads = Uploads(self.memory, self._upload)
         # Who last changed each buffer that does not have its first contents.
         self._writers: dict[Buffer, object] = {}
@@ -135,6 +138,10 @@ class Buffers:
                 self._arguments.append(view)
                 if holder := self._holder(view):
                     holder.is_argument = True
+            elif isinstance(array := view.array, np.ndarray):
+                self.late_arguments[view.address] = (
+                    array.base if isinstance(array.base, np.ndarray) else array
+                )
             return view
         return self.uploads.twin_of(view, name)
 

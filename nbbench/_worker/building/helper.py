@@ -44,7 +44,7 @@ class Helper:
         try:
             self._connection.send((request, os.getcwd(), dict(os.environ)))  # noqa: PTH109
             outcomes: Outcomes | None = self._connection.recv()
-        except (EOFError, OSError):
+        except Exception:  # Whatever it is, the worker waits for an answer.
             return None
         return outcomes
 

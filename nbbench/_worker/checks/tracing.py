@@ -1,36 +1,63 @@
 """On the CPU, trace a variant's launches just before they run."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
 import numpy as np
 
-from nbbench._backends.cpu.memory import OWN_MARGIN_BYTES
+from nbbench._backends.cpu.memory import OWN_MARGIN_BYTES, allocation_of
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.layout import Area
 from nbbench._backends.cpu.tracing.tracer import CHECK, Effort, trace
+from nbbench._backends.protocol import Geometry
 from nbbench._model.errors import BackendError, LaunchError
 from nbbench._model.findings import Finding
 from nbbench._model.trace import MemoryFault, Trace
+from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
-_MOST_LAUNCHES = 8
+_MOST_LAUNCHES = 16
+_MOST_OF_ONE_KERNEL = 8
 _MOST_ARRAYS = 64
-# malloc keeps a header between two blocks.
-_MALLOC_MARGIN_BYTES = 8
 _COMPILING_S = 120
 _IF_HARMLESS = "If the race is harmless, make one of the accesses volatile."
 
 
+class _Identity(NamedTuple):
+    kernel: str
+    geometry: Geometry
+    scalars: bytes
+    # For each pointer, the first that has its address.
+    aliases: tuple[int, ...]
+
+
 class Tracing:
-    """Watches one run of a variant. It traces the first launch of each kernel in each shape."""
+    """Watches one run of a variant. It traces each launch that is unlike those before, up to a limit."""
 
     def __init__(self, plan: Plan, variant: Variant, effort: Effort = CHECK) -> None:
         self._plan = plan
         self._variant = variant
         self._effort = effort
-        self._seen: set[object] = set()
-        # With the C++ name of each launch's kernel.
-        self.traces: list[tuple[str, Trace]] = []
+        self._launches: Counter[_Identity] = Counter()
+        self._traces: dict[_Identity, Trace] = {}
+
+    @property
+    def traces(self) -> list[tuple[str, Trace]]:
+        """Each with its kernel's C++ name. Its traffic is that of all launches like it."""
+        return [(key.kernel, each.repeated(self._launches[key])) for key, each in self._traces.items()]
+
+    @property
+    def left_out(self) -> str:
+        """Say how many launches were like none that was traced, if any."""
+        count = sum(count for key, count in self._launches.items() if key not in self._traces)
+        return (
+            f"it leaves out {count:,} of {self._launches.total():,} launches."
+            if count and self._traces
+            else ""
+        )
 
     def launch(self, bound: BoundLaunch) -> None:
         """Trace a launch and then run it, unless it would do damage."""
@@ -39,11 +66,14 @@ class Tracing:
 
     def look_at(self, bound: BoundLaunch) -> None:
         """Trace a launch if it is new. Raise `LaunchError` if it must not run."""
-        identity = bound.kernel.expression, bound.geometry
-        if identity not in self._seen and len(self._seen) < _MOST_LAUNCHES:
-            self._seen.add(identity)
+        addresses = [pointer.address for pointer in bound.pointers]
+        identity = _Identity(
+            bound.kernel.expression, bound.geometry, bound.scalars, tuple(map(addresses.index, addresses))
+        )
+        self._launches[identity] += 1
+        if self._launches[identity] == 1 and self._has_room_for(identity):
             try:
-                self._trace(bound)
+                self._traces[identity] = self._trace(bound)
             except BackendError as obstacle:
                 self._plan.notes.append(f"No trace has looked for races and overruns, since {obstacle}.")
             for fault in self._faults():
@@ -66,10 +96,15 @@ class Tracing:
             result.finding = result.finding._replace(check="none", message="")
             result.record(Finding(doubt, " ".join([worst.message, _IF_HARMLESS, *others])))
 
-    def _faults(self) -> list[MemoryFault]:
-        return [fault for _, own in self.traces for fault in own.faults]
+    def _has_room_for(self, launch: _Identity) -> bool:
+        """A loop over one kernel must leave room for the kernels after it."""
+        same_kernel = sum(each.kernel == launch.kernel for each in self._traces)
+        return len(self._traces) < _MOST_LAUNCHES and same_kernel < _MOST_OF_ONE_KERNEL
 
-    def _trace(self, bound: BoundLaunch) -> None:
+    def _faults(self) -> list[MemoryFault]:
+        return [fault for own in self._traces.values() for fault in own.faults]
+
+    def _trace(self, bound: BoundLaunch) -> Trace:
         plan, name = self._plan, self._variant.name
         taken = {plan.buffers.at(pointer.address) for pointer in bound.pointers}
         writable = {plan.buffers.at(pointer.address) for pointer in bound.pointers if not pointer.is_const}
@@ -86,22 +121,34 @@ class Tracing:
             _area(each, is_read_only=each in taken - writable)._replace(alignment=alignments.get(each, 0))
             for each in buffers
         ]
+        arrays += self._temporaries(bound, kinds)
         plan.supervisor.running(name, _COMPILING_S)
         library = plan.builds.traced(bound.kernel)
         plan.supervisor.running(name, plan.hang_timeout + self._effort.longest_s)
         found = trace(
             library, bound.kernel.expression, bound.geometry, bound.arguments.address, arrays, self._effort
         )
-        self.traces.append((bound.kernel.expression, found))
         plan.supervisor.running(name, plan.hang_timeout)
+        return found
+
+    def _temporaries(self, bound: BoundLaunch, kinds: Mapping[str, ParameterType]) -> Iterator[Area]:
+        """Describe the arrays that a function has made as it ran. They go by their parameters' names."""
+        buffers = self._plan.buffers
+        for pointer in bound.pointers:
+            array = None if buffers.at(pointer.address) else buffers.late_arguments.get(pointer.address)
+            if array is not None and (allocation := allocation_of(array)):
+                (start, size, margin), kind = allocation, kinds[pointer.parameter]
+                yield Area(
+                    pointer.parameter, start, size, Space.GLOBAL, kind.size, margin, margin, kind.alignment
+                )
 
 
 def _area(buffer: Buffer, is_read_only: bool) -> Area:
     region, margin = buffer.region, 0
     if buffer.guard_word is not None:
         margin = OWN_MARGIN_BYTES
-    elif isinstance(array := _array_of(buffer), np.ndarray) and array.flags.owndata:
-        margin = _MALLOC_MARGIN_BYTES
+    elif isinstance(array := _array_of(buffer), np.ndarray) and (allocation := allocation_of(array)):
+        margin = allocation[2]
     space = Space.READ_ONLY if is_read_only else Space.GLOBAL
     return Area(buffer.name, region.address, region.nbytes, space, region.dtype.itemsize, margin, margin)
 

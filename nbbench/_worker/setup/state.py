@@ -4,6 +4,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import FrameType
 from typing import Any, Literal, NoReturn
 
@@ -60,6 +61,8 @@ class State:
     @property
     def device(self) -> Device:
         """The device that this state runs on."""
+        if gpu := self._plan.job.explained_gpu:
+            return replace(gpu, backend="cpu")
         return self._plan.backend.device
 
     @property

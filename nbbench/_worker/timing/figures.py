@@ -5,6 +5,7 @@ import statistics
 
 import numpy as np
 
+from nbbench._model.arithmetic import FLOAT32
 from nbbench._model.findings import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
 from nbbench._model.statistics import relative_noise
@@ -13,8 +14,6 @@ from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.sampling import Series
 
-# PTX for tensor cores, 16-bit floats and packed integers.
-_FASTER_THAN_FLOAT = ("mma", "f16", "dp2a", "dp4a")
 # Over float32, for 4-bit types on the cards that gain most.
 _MOST_TENSOR_CORE_GAIN = 128
 
@@ -44,7 +43,8 @@ def _resources_of(launch: BoundLaunch) -> Resources:
         shared_bytes=compiled.shared_bytes + geometry.shared,
         spill_bytes=compiled.spill_bytes,
         occupancy=launch.kernel.module.occupancy(compiled, geometry),
-        has_plain_arithmetic=not any(word in launch.kernel.binary.ptx for word in _FASTER_THAN_FLOAT),
+        arithmetic=compiled.arithmetic,
+        local_bytes=compiled.local_bytes,
     )
 
 
@@ -139,4 +139,4 @@ def _record_rates(plan: Plan, variant: Variant, time: float) -> None:
 
 def _has_plain_arithmetic(variant: Variant) -> bool:
     """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
-    return variant.timed.is_kernel and all(each.has_plain_arithmetic for each in variant.result.resources)
+    return variant.timed.is_kernel and all(each.arithmetic == FLOAT32 for each in variant.result.resources)

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
+from nbbench._model.job import TimeToBeat
 from nbbench._model.options import Options
 from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
     Estimate,
     centre,
+    clock_handicap,
     far_behind,
     is_settled,
     with_host_error,
@@ -54,7 +56,7 @@ class Series:
         self._options = plan.options
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
-        self._outrun_from = _outrun_from(variant, plan)
+        self._to_beat = _time_to_beat(variant, plan)
         self._tick = plan.backend.timer.tick
 
     @property
@@ -80,7 +82,7 @@ class Series:
         """Return how many more samples to take before the next look."""
         options, taken = self._options, len(self.samples)
         missing = options.min_samples - taken
-        if taken < _FIRST_LOOK and self._outrun_from < math.inf:
+        if taken < _FIRST_LOOK and self._to_beat:
             return _FIRST_LOOK - taken
         if self._criterion_name == "sample-count" and not options.least_time:
             return max(options.target_samples, options.min_samples) - taken
@@ -102,10 +104,11 @@ class Series:
             self.stop_reason = "timeout"
 
     def _is_outrun(self) -> bool:
-        if len(self.samples) < _FIRST_LOOK or self._outrun_from == math.inf or self.share_lost:
+        if len(self.samples) < _FIRST_LOOK or not self._to_beat or self.share_lost:
             return False
         lead = centre(self.samples, self._tick).time - min(self.samples)
-        return self.estimate.time - lead > self._outrun_from
+        handicap = clock_handicap(min(self.clocks, default=math.nan), self._to_beat.clock_hz)
+        return (self.estimate.time - lead) / handicap > far_behind(self._to_beat.time)
 
 
 class Sampler:
@@ -213,13 +216,13 @@ class Sampler:
         return timed.is_gated and not timed.is_kernel and own.time < empty.time - allowance
 
 
-def _outrun_from(variant: Variant, plan: Plan) -> float:
-    """Return the time from which a variant is not worth more samples, unless the user has asked for them."""
+def _time_to_beat(variant: Variant, plan: Plan) -> TimeToBeat | None:
+    """Far behind this, a variant is not worth more samples, unless the user has asked for them."""
     options = plan.options
     is_default = (options.stopping_criterion, options.min_samples) == ("interval", Options.min_samples)
     if variant.name == plan.baseline or options.least_time or not is_default:
-        return math.inf
-    return far_behind(plan.job.times_to_beat.get(plan.backend.device.name, math.inf))
+        return None
+    return plan.job.times_to_beat.get(plan.backend.device.name)
 
 
 def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> dict[Series, int]:

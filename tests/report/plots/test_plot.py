@@ -1,6 +1,7 @@
 import io
 import sys
 import warnings
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -126,6 +127,17 @@ def test_roofline_points_lie_at_flops_per_byte_under_both_ceilings():
     assert line(panel, "tiled").get_xdata() == pytest.approx(0.5)
     x, roof = panel.lines[0].get_data()
     assert roof == pytest.approx(np.minimum(2e12 * x, 5e13))
+
+
+def test_roofline_has_the_tensor_cores_ceilings_where_arithmetic_is_the_limit():
+    card = replace(CARD, arch="sm_80", multiprocessors=100, clock_hz=1e9)
+    low = frame(n=SIZES)
+    assert not any("tensor" in text for text in texts(draw(low, kind="roofline", devices=[card])))
+    figure = draw(low.assign(flops_per_s=low.flops_per_s * 200), kind="roofline", devices=[card])
+    tops = [max(each.get_ydata()) for each in figure.axes[0].lines[:4]]
+    assert tops == pytest.approx([50e12, 102.4e12, 204.8e12, 409.6e12])
+    assert tops[-1] < figure.axes[0].get_ylim()[1]
+    assert any("205 TFLOP/s (16-bit tensor cores)" in text for text in texts(figure))
 
 
 def test_the_previous_revision_is_faint_and_only_where_there_are_rows_now():

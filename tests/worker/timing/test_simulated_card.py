@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from nbbench._backends.protocol import Round, Timed, Watch
+from nbbench._model.job import TimeToBeat
 from nbbench._model.options import Options
 from nbbench._model.schema import Device
 from nbbench._model.statistics import SMALLEST_CHANGE_S, speedup, tick_of
@@ -65,7 +66,7 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=math.inf, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     plan = SimpleNamespace(
         backend=SimpleNamespace(timer=card, device=device),
@@ -73,7 +74,7 @@ def sampled(card, *times, is_kernel=True, paired=False, best=math.inf, **options
         supervisor=SimpleNamespace(running=lambda *_: None),
         hang_timeout=10,
         baseline=None,
-        job=SimpleNamespace(times_to_beat={"Simulated": best}),
+        job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
     sampler = Sampler(plan, variants)
@@ -203,6 +204,11 @@ def test_search_drops_a_clear_loser_after_three_samples_and_never_a_close_one(ti
     for seed in range(50):
         close, loser = sampled(Card(tick, seed), 1.2 * best, 1.5 * best + 4e-6, best=best)
         assert (close.stop_reason, loser.stop_reason, len(loser.samples)) == ("interval", "outrun", 3)
+
+
+def test_search_drops_no_configuration_for_a_clock_that_has_fallen():
+    close, loser = sampled(Card(FINE, top_hz=0.7 * PEAK_HZ), 100e-6, 150e-6, best=100e-6)
+    assert (close.stop_reason, loser.stop_reason) == ("interval", "outrun")
 
 
 def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():

@@ -4,18 +4,21 @@
 
 #include "nbbench_trace.h"
 
-#define NBBENCH_UPDATE(name, T, updated) \
-    inline T name(T* address, T value) { \
-        NBBENCH_TRACE(atomic(true));     \
-        const T old = *address;          \
-        *address = updated;              \
-        NBBENCH_TRACE(atomic(false));    \
-        return old;                      \
+#define NBBENCH_UPDATE(name, T, updated, counts) \
+    inline T name(T* address, T value) {         \
+        NBBENCH_TRACE(atomic(true, counts));     \
+        const T old = *address;                  \
+        *address = updated;                      \
+        NBBENCH_TRACE(atomic(false));            \
+        return old;                              \
     }
-#define NBBENCH_ATOMIC(name, T, updated)     \
-    NBBENCH_UPDATE(name, T, updated)         \
-    NBBENCH_UPDATE(name##_block, T, updated) \
-    NBBENCH_UPDATE(name##_system, T, updated)
+#define NBBENCH_SCOPES(name, T, updated, counts)     \
+    NBBENCH_UPDATE(name, T, updated, counts)         \
+    NBBENCH_UPDATE(name##_block, T, updated, counts) \
+    NBBENCH_UPDATE(name##_system, T, updated, counts)
+#define NBBENCH_ATOMIC(name, T, updated) NBBENCH_SCOPES(name, T, updated, false)
+// A sum means nothing until all its terms are in, so the tracer lets no thread read it early.
+#define NBBENCH_COUNTING(name, T, updated) NBBENCH_SCOPES(name, T, updated, true)
 
 #define NBBENCH_SWAP(name, T)                        \
     inline T name(T* address, T expected, T value) { \
@@ -33,7 +36,7 @@
     NBBENCH_ATOMIC(atomicXor, T, old ^ value)
 #define NBBENCH_INTEGER(T)                                            \
     NBBENCH_ORDERED(T)                                                \
-    NBBENCH_ATOMIC(atomicAdd, T, (unsigned long long)old + value)     \
+    NBBENCH_COUNTING(atomicAdd, T, (unsigned long long)old + value)   \
     NBBENCH_ATOMIC(atomicExch, T, value)                              \
     NBBENCH_SWAP(atomicCAS, T)                                        \
     NBBENCH_SWAP(atomicCAS_block, T)                                  \
@@ -48,13 +51,13 @@ NBBENCH_INTEGER(unsigned long)
 NBBENCH_ORDERED(long)
 
 NBBENCH_SWAP(atomicCAS, unsigned short)
-NBBENCH_ATOMIC(atomicSub, int, unsigned(old) - value)
-NBBENCH_ATOMIC(atomicSub, unsigned, old - value)
-NBBENCH_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
-NBBENCH_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+NBBENCH_COUNTING(atomicSub, int, unsigned(old) - value)
+NBBENCH_COUNTING(atomicSub, unsigned, old - value)
+NBBENCH_COUNTING(atomicInc, unsigned, old >= value ? 0 : old + 1)
+NBBENCH_COUNTING(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
 NBBENCH_ATOMIC(atomicExch, float, value)
-NBBENCH_ATOMIC(atomicAdd, float, old + value)
-NBBENCH_ATOMIC(atomicAdd, double, old + value)
+NBBENCH_COUNTING(atomicAdd, float, old + value)
+NBBENCH_COUNTING(atomicAdd, double, old + value)
 
 #undef NBBENCH_INTEGER
 #undef NBBENCH_ORDERED

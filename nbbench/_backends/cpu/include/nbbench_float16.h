@@ -122,8 +122,8 @@ FUNCTION(sqrt)
 FUNCTION(tanh)
 FUNCTION(trunc)
 
-NBBENCH_ATOMIC(atomicAdd, ONE, old + value)
-NBBENCH_ATOMIC(atomicAdd, TWO, old + value)
+NBBENCH_COUNTING(atomicAdd, ONE, old + value)
+NBBENCH_COUNTING(atomicAdd, TWO, old + value)
 
 #undef FUNCTION
 #undef UNARY

@@ -15,7 +15,7 @@ void nbbench_trace_thread(unsigned rank);
 void nbbench_trace_barrier();
 void nbbench_trace_lanes_meet(unsigned lanes);
 void nbbench_trace_fence();
-void nbbench_trace_atomic(bool is_inside);
+void nbbench_trace_atomic(bool is_inside, bool counts = false);
 
 // Only shared variables are thread-local, so this shows where they lie.
 __attribute__((visibility("default"))) void* nbbench_find_anchor() {

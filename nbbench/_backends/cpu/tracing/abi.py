@@ -38,7 +38,10 @@ class Range(ctypes.Structure):
 class Actor(ctypes.Structure):
     """Who made an access, and where in the code."""
 
-    _fields_ = (("block", c_uint64), ("thread", c_uint32), ("site", c_uint32), ("is_write", c_uint32))
+    _fields_ = (
+        ("block", c_uint64),
+        *((name, c_uint32) for name in ("thread", "site", "is_write", "is_atomic")),
+    )
 
 
 class Fault(ctypes.Structure):
@@ -68,7 +71,8 @@ class Report(ctypes.Structure):
     """What the child has found."""
 
     _fields_ = (
-        *((name, c_uint32) for name in ("fault_count", "event_count", "blocks_finished", "is_probing")),
+        *((name, c_uint32) for name in ("fault_count", "event_count", "blocks_finished", "blocks_recorded")),
+        ("is_probing", c_uint32),
         ("probe", Fault),
         ("faults", Fault * _MOST_FAULTS),
         # Pairs of a site and the number of its accesses.
@@ -87,7 +91,7 @@ class Request(ctypes.Structure):
         ("limit", c_uint64),
         ("events", c_void_p),
         ("most_events", c_uint64),
-        ("recorded_blocks", c_uint64),
+        ("enough_events", c_uint64),
         ("most_visits", c_uint64),
         ("report", c_void_p),
     )

@@ -8,6 +8,7 @@ from nbbench._backends.protocol import Dim3, Geometry
 from nbbench._model.trace import Line, MemoryFault
 
 DYNAMIC_SHARED = "the dynamic shared memory"
+_WARP = 32
 _SEVERITIES = ("fatal", "wrong", "doubt")
 
 
@@ -65,17 +66,18 @@ class Wording:
         where = f" on {other_line}" if other_line not in (None, line) else ""
         element = _element(self._layout.area_at(fault.address), fault.address)
         is_lost = fault.problem == Problem.LOST_UPDATE
-        verb = "updates" if is_lost else "writes" if own.is_write else "reads"
         text = (
-            f"A race: {self._who(own)} {verb} {element}, which {self._who(other)} "
-            f"{'writes' if other.is_write else 'reads'}{where}, with nothing to order the two."
+            f"A race: {self._who(own)} {'updates' if is_lost else _verb(own)} {element}, "
+            f"which {self._who(other)} {_verb(other)}{where}, with nothing to order the two."
         )
         if is_lost and not where:
             text += " On a GPU, updates get lost. Use an atomic function, such as atomicAdd."
         elif own.block != other.block:
             text += " Blocks run in any order. Use separate elements, atomics or a second launch."
-        elif own.is_write and other.is_write and not where:
+        elif _verb(own) == _verb(other) == "writes" and not where:
             text += " Either value may remain. Use separate elements, or an atomic function."
+        elif own.thread // _WARP == other.thread // _WARP:
+            text += " Put __syncthreads() between them, or __syncwarp() if only one warp takes part."
         else:
             text += " Put __syncthreads() between them."
         return MemoryFault("race", "wrong" if is_lost else "doubt", line, text)
@@ -83,6 +85,12 @@ class Wording:
     def _who(self, actor: Actor) -> str:
         thread, block = _index(actor.thread, self._geometry.block), _index(actor.block, self._geometry.grid)
         return f"thread {thread} of block {block}"
+
+
+def _verb(actor: Actor) -> str:
+    if actor.is_atomic:
+        return "atomically updates"
+    return "writes" if actor.is_write else "reads"
 
 
 def _name(area: Area | None) -> str:

@@ -28,14 +28,16 @@ class Area(NamedTuple):
 
 
 class Layout:
-    """Areas may overlap, and then the earlier one counts. Any other address is global memory."""
+    """Areas may overlap, and then the earlier one counts. Any other address is global memory.
 
-    def __init__(self, areas: Sequence[Area]) -> None:
-        watched = [area for area in areas if area.space != Space.IGNORED]
+    Their margins come next, and then `surroundings`.
+    """
+
+    def __init__(self, areas: Sequence[Area], surroundings: Sequence[Area]) -> None:
         self._spans = [
-            *((area.start, area.end, area.space, area) for area in watched),
-            *((area.start - area.before, area.end + area.after, Space.MARGIN, area) for area in watched),
-            *((area.start, area.end, area.space, area) for area in areas if area.space == Space.IGNORED),
+            *((area.start, area.end, area.space, area) for area in areas),
+            *((area.start - area.before, area.end + area.after, Space.MARGIN, area) for area in areas),
+            *((area.start, area.end, area.space, area) for area in surroundings),
         ]
 
     def ranges(self) -> list[Range]:

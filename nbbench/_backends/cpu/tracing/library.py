@@ -11,6 +11,7 @@ from nbbench._backends.compiling.binary import Binary, Unit, headers_in
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing, plain_library
 from nbbench._backends.cpu.module import CpuModule, load_library
+from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS, VARIABLE_SPACING
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.faults import DYNAMIC_SHARED
 from nbbench._backends.cpu.tracing.layout import Area
@@ -19,7 +20,7 @@ from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 
 _ENTRY = "nbbench_run_0"
-_WRITABLE = (".data", ".bss")
+_WRITABLE = (*VARIABLE_SECTIONS, *VARIABLE_SECTIONS.values())
 
 
 @cache
@@ -58,17 +59,24 @@ class TracedLibrary:
                     ctypes.memmove(self.base + own[real.full_name].offset, data, real.size)
 
     def areas(self, dynamic_bytes: int) -> list[Area]:
-        """List the shared and the device variables, and then the rest of the library."""
+        """List the shared and the device variables."""
         areas = self._shared_areas()
         for symbol in self._variables(self._symbols):
-            areas.append(Area(symbol.name, self.base + symbol.offset, symbol.size, Space.VARIABLE))
+            margin = VARIABLE_SPACING // 2 if symbol.section in VARIABLE_SECTIONS.values() else 0
+            start = self.base + symbol.offset
+            areas.append(Area(symbol.name, start, symbol.size, Space.VARIABLE, before=margin, after=margin))
         for symbol in self._symbols:
             if symbol.full_name == "nbbench::dynamic_shared":
                 unused = max(MAX_SHARED_BYTES, symbol.size) - dynamic_bytes
                 areas.append(
                     Area(DYNAMIC_SHARED, self.base + symbol.offset, dynamic_bytes, Space.SHARED, after=unused)
                 )
-        return [*areas, Area("", self.base, _extent(self._symbols), Space.IGNORED)]
+        return areas
+
+    @property
+    def whole(self) -> Area:
+        """All of the library, most of which is the emulator's own."""
+        return Area("", self.base, _extent(self._symbols), Space.IGNORED)
 
     def _shared_areas(self) -> list[Area]:
         """Each variable's margins reach halfway to its neighbours."""
@@ -82,16 +90,16 @@ class TracedLibrary:
         gaps = [second.offset - first.offset - first.size for first, second in itertools.pairwise(shared)]
         margins = [SHARED_SPACING // 2, *(gap // 2 for gap in gaps), SHARED_SPACING // 2]
         return [
-            Area(
-                each.name, start + each.offset, each.size, Space.SHARED, 0, margins[place], margins[place + 1]
-            )
+            Area("", start + each.offset, each.size, Space.IGNORED)
+            if each.is_guard
+            else Area(each.name, start + each.offset, each.size, Space.SHARED, 0, *margins[place : place + 2])
             for place, each in enumerate(shared)
             if each is not anchor
         ]
 
     def _variables(self, symbols: list[Symbol]) -> list[Symbol]:
         names = self.program.device_variables
-        writable = [each for each in symbols if each.section in _WRITABLE]
+        writable = [each for each in symbols if each.section in _WRITABLE and not each.is_guard]
         return [
             each for each in writable if each.name in names and not each.full_name.startswith("nbbench::")
         ]

@@ -20,6 +20,11 @@ class Symbol(NamedTuple):
     section: str
 
     @property
+    def is_guard(self) -> bool:
+        """Whether it is the compiler's note that a variable has been constructed."""
+        return self.full_name.startswith(("guard variable", "__tls_guard"))
+
+    @property
     def name(self) -> str:
         """The name in its declaration."""
         return self.full_name.rpartition("::")[2]
@@ -30,7 +35,7 @@ def symbols_of(image: bytes) -> list[Symbol]:
     found = []
     for line in _run(image, "nm", "--format=sysv", "--demangle", "--defined-only").splitlines():
         name, *fields = (each.strip() for each in line.rsplit("|", 6))
-        if fields and fields[0] and not name.startswith("guard variable"):
+        if fields and fields[0]:
             found.append(Symbol(name, int(fields[0], 16), int(fields[3] or "0", 16), fields[5]))
     return found
 

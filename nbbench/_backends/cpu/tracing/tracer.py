@@ -21,6 +21,7 @@ from nbbench._model.errors import BackendError
 from nbbench._model.trace import Trace
 
 _MOST_EVENTS = 4_000_000
+_ENOUGH_EVENTS = 30_000
 # This makes whole vectors of bytes too.
 _MOST_VISITS = 64
 
@@ -30,8 +31,7 @@ class Effort(NamedTuple):
 
     budget: int
     limit: int
-    # Traffic is worked out from so many blocks.
-    recorded_blocks: int = 0
+    records_traffic: bool = False
 
     @property
     def longest_s(self) -> float:
@@ -41,7 +41,7 @@ class Effort(NamedTuple):
 
 CHECK = Effort(1_000_000, 20_000_000)
 SEARCH_FOR_FAULT = Effort(200_000_000, 400_000_000)
-TRAFFIC = Effort(1_000_000, 50_000_000, 2)
+TRAFFIC = Effort(1_000_000, 50_000_000, records_traffic=True)
 
 
 def trace(
@@ -52,15 +52,14 @@ def trace(
     arrays: Sequence[Area],
     effort: Effort,
 ) -> Trace:
-    """Run the grid's corners and the first block's neighbours, then other blocks while the effort lasts."""
+    """Run the blocks that tell most, and then other blocks while the effort lasts."""
     library.copy_variables()
     own_stacks = stacks()
     ignored = Area("", own_stacks.address, own_stacks.size, Space.IGNORED)
-    layout = Layout([*arrays, *library.areas(geometry.shared), ignored])
+    layout = Layout([*arrays, *library.areas(geometry.shared)], [library.whole, ignored])
     ranges, blocks = layout.ranges(), np.array(_first_blocks(geometry), np.uint64)
     table = (Range * len(ranges))(*ranges)
-    recorded_blocks = min(effort.recorded_blocks, len(blocks))
-    most_events = _MOST_EVENTS if recorded_blocks else 0
+    most_events = _MOST_EVENTS if effort.records_traffic else 0
     # Anonymous mappings are shared with the child.
     report = Report.from_buffer(mmap.mmap(-1, ctypes.sizeof(Report)))
     events = np.frombuffer(mmap.mmap(-1, (most_events + 1) * ctypes.sizeof(Event)), np.dtype(Event))
@@ -75,7 +74,7 @@ def trace(
         limit=effort.limit,
         events=events.ctypes.data,
         most_events=most_events,
-        recorded_blocks=recorded_blocks,
+        enough_events=_ENOUGH_EVENTS,
         most_visits=_MOST_VISITS,
         report=ctypes.addressof(report),
     )
@@ -93,13 +92,13 @@ def trace(
     described = Wording(layout, geometry, lines).described(faults, crash)
     traffic = traffic_of(events, dict(np.array(report.sites).tolist()), lines, layout) if len(events) else []
     count = math.prod(geometry.grid)
-    return Trace(
-        described, [each.scaled(count / recorded_blocks) for each in traffic], report.blocks_finished, count
-    )
+    traffic = [each.scaled(count / report.blocks_recorded) for each in traffic]
+    return Trace(described, traffic, report.blocks_finished, count)
 
 
 def _first_blocks(geometry: Geometry) -> list[int]:
-    """Overruns lie at the corners of a grid, and races between neighbours."""
+    """Overruns lie at the corners of a grid, races between neighbours, and typical work in the middle."""
     width, count = geometry.grid[0], math.prod(geometry.grid)
-    wanted = [0, count - 1, 1, width, width - 1, count - width]
+    middle = count // width // 2 * width + width // 2
+    wanted = [0, count - 1, middle, width - 1, count - width, 1, width]
     return list(dict.fromkeys(rank for rank in wanted if 0 <= rank < count))

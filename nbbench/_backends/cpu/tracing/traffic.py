@@ -18,7 +18,7 @@ _Operation = Literal["load", "store", "atomic"]
 
 
 class _AtSite(NamedTuple):
-    # Requests and moves, each followed by the fewest that would do.
+    # Requests and moves, each followed by the fewest that would do, and then the avoidable moves.
     counts: list[float]
     stride: int | None
 
@@ -45,7 +45,7 @@ def traffic_of(
                 _of_site(on_line[on_line["site"] == site], scales) for site in np.unique(on_line["site"])
             ]
             counts = np.sum([each.counts for each in parts], axis=0).tolist()
-            stride = max(parts, key=lambda each: each.counts[2] - each.counts[3]).stride
+            stride = max(parts, key=lambda each: each.counts[4]).stride
             name, size = area.name if area else "", int(on_line["size"][0])
             found.append(Traffic._make([line, name, is_shared, operation, *counts, stride, size]))
     return sorted(found, key=lambda each: each[:4])
@@ -81,25 +81,39 @@ def _as_vectors(events: Any, widest: int) -> Any:
 
 
 def _of_site(events: Any, scales: Mapping[int, float]) -> _AtSite:
-    """A warp's lanes are taken to make their nth visits together."""
-    thread, address = events["thread"].astype(np.int64), events["address"].astype(np.int64)
+    """A warp's lanes are taken to make their nth visits together, unless a branch may have skipped some."""
+    thread, scale = events["thread"].astype(np.int64), scales[int(events["site"][0])]
     phase = _numbered(events["block"], events["barriers"], events["meetings"])
-    step = _numbered(phase, _visits(_numbered(phase, thread)))
-    request = _numbered(step, thread // _WARP)
-    size = int(events["size"][0])
+    visitor = _numbered(phase, thread)
+    found = _of_steps(events, _numbered(phase, _visits(visitor)))
+    if scale > 1 or np.ptp(np.bincount(visitor)):
+        # Lanes that take neighbouring elements are then in the same round of their loop.
+        row = _numbered(phase, _numbered(events["address"].astype(np.int64) - thread * events["size"]))
+        by_rows = _of_steps(events, _numbered(row, _visits(_numbered(row, thread))))
+        found = min(found, by_rows, key=lambda each: each.counts[2])
+    return found._replace(counts=[count * scale for count in found.counts])
+
+
+def _of_steps(events: Any, step: Any) -> _AtSite:
+    """Count, given which events the threads of a block make together."""
+    thread, address = events["thread"].astype(np.int64), events["address"].astype(np.int64)
+    request, size = _numbered(step, thread // _WARP), int(events["size"][0])
     if events["is_shared"][0]:
         moves, fewest = _passes(request, thread % _WARP, address, size)
+        avoidable = moves - fewest
     else:
-        moves, fewest = _sectors(request, address, size)
+        touched = _sectors(request, address)
+        needed = np.minimum(touched, -(-np.bincount(request) * size // _SECTOR_BYTES))
+        moves, fewest = int(touched.sum()), int(needed.sum())
+        avoidable = int(np.maximum(touched - _sectors(request, thread * size), 0).sum())
     fewest_requests = int((-(-np.bincount(step) // _WARP)).sum())
-    counts, scale = (int(request.max()) + 1, fewest_requests, moves, fewest), scales[int(events["site"][0])]
-    return _AtSite([count * scale for count in counts], _stride(request, thread, address))
+    counts = int(request.max()) + 1, fewest_requests, moves, fewest, avoidable
+    return _AtSite(list(map(float, counts)), _stride(request, thread, address))
 
 
-def _sectors(request: Any, address: Any, size: int) -> tuple[int, int]:
-    touched = np.bincount(request[_distinct(request, address // _SECTOR_BYTES)])
-    needed = -(-np.bincount(request) * size // _SECTOR_BYTES)
-    return int(touched.sum()), int(np.minimum(touched, needed).sum())
+def _sectors(request: Any, address: Any) -> Any:
+    """Count those that each request touches."""
+    return np.bincount(request[_distinct(request, address // _SECTOR_BYTES)])
 
 
 def _passes(request: Any, lane: Any, address: Any, size: int) -> tuple[int, int]:

@@ -19,18 +19,18 @@ Order order;
 Histories histories;
 Recorder recorder;
 uint64_t accesses, block, blocks_begun, next_in_line;
-bool is_atomic;
+bool is_atomic, atomic_counts;
 
 // The call comes before the store, so whether a write changes anything shows only later.
 struct PendingWrite {
     uint64_t address;
     Access access;
-    bool is_shared;
+    bool is_shared, is_volatile;
     std::vector<char> before;
 } pending;
 
 Actor actor_of(const Access& access, bool is_write) {
-    return {order.block_of(access), access.thread, access.site, is_write};
+    return {order.block_of(access), access.thread, access.site, is_write, access.is_atomic};
 }
 
 void report(const Fault& fault) {
@@ -63,6 +63,7 @@ void finish_write() {
     if (pending.before.empty()) return;
     const auto judge = [](History& history, unsigned offset, unsigned size) {
         const bool differs = memcmp(&pending.before[offset], (char*)pending.address + offset, size);
+        if (pending.is_volatile) return history.write_volatile(pending.access, differs, order);
         // On a GPU, shared memory starts with any contents.
         return history.write(pending.access, differs || (pending.is_shared && !history.writer.time), order);
     };
@@ -120,22 +121,28 @@ void see(const void* pointer, unsigned size, bool is_write, Manner manner, const
     const uint64_t address = uint64_t(pointer);
     const Space space = space_at(address);
     if (space == Space::Ignored) return;
-    const Access access{++order.now, uint32_t(uint64_t(caller) - request->library - 1), uint16_t(order.thread), is_atomic};
-    const Fault fault{Problem::Overrun, size, address, {block, access.thread, access.site, is_write}, {}};
+    const uint32_t site = uint64_t(caller) - request->library - 1;
+    const Access access{++order.now, site, uint16_t(order.thread), is_atomic, atomic_counts};
+    const Fault fault{Problem::Overrun, size, address, {block, access.thread, site, is_write, is_atomic}, {}};
     // g++ calls a pair of doubles one access of 16 bytes, though it need be aligned only to 8.
     check_address(fault, space, space_at(address + size - 1), manner == Pieces ? 1 : std::min(size, 8u));
     if (space == Space::Margin) return;
     const bool is_shared = space == Space::Shared;
     if (space != Space::Variable && !(is_atomic && is_write))
         record(address, size, access, is_write, is_shared, manner != Pieces);
-    if (is_atomic || manner == Volatile) order.listen();
-    if (space == Space::ReadOnly || manner == Volatile) return;
+    if (is_atomic || manner == Volatile) order.listen(is_atomic);
+    if (space == Space::ReadOnly) return;
     if (is_write) {
         pending.address = address, pending.access = access, pending.is_shared = is_shared;
+        pending.is_volatile = manner == Volatile;
         pending.before.assign((const char*)pointer, (const char*)pointer + size);
     } else {
         if (address < pending.address + pending.before.size() && pending.address < address + size) finish_write();
-        const auto judge = [&](History& history, unsigned, unsigned) { return history.read(access, order); };
+        const auto judge = [&](History& history, unsigned, unsigned) {
+            if (manner != Volatile) return history.read(access, order);
+            history.volatile_reader = access;
+            return Race{};
+        };
         look_for_races(address, size, access, false, is_shared, judge);
     }
 }
@@ -174,7 +181,7 @@ EXPORT bool nbbench_trace_next_block(uint64_t* rank) {
     }
     ++blocks_begun;
     order.begin_block(*rank = block);
-    recorder.begin_block();
+    recorder.begin_block(*request);
     return true;
 }
 
@@ -200,7 +207,7 @@ EXPORT void nbbench_trace_fence() {
     order.pass_fence();
 }
 
-EXPORT void nbbench_trace_atomic(bool is_inside) { is_atomic = is_inside; }
+EXPORT void nbbench_trace_atomic(bool is_inside, bool counts) { is_atomic = is_inside, atomic_counts = counts; }
 
 // Return false if no child could be started.
 EXPORT bool nbbench_trace(const Request* given, int (*entry)(void*), void* launch) {

@@ -10,7 +10,8 @@
 struct Access {
     uint32_t time, site;
     uint16_t thread;
-    bool is_atomic;
+    // An atomic that counts is one that adds or subtracts.
+    bool is_atomic, counts;
 };
 
 // One thread runs at a time, and one warp from each barrier to the next, so a single clock serves all.
@@ -22,13 +23,18 @@ public:
     void begin_block(uint64_t rank) {
         blocks_.push_back({rank, ++now, 0});
         last_barrier_ = now;
-        has_listened_ = false;
+        has_listened_ = has_made_atomic_ = false;
     }
 
     void pass_barrier() { last_barrier_ = ++now; }
     void pass_fence() { blocks_.back().last_fence = ++now; }
     // An atomic or a volatile access may be how a block learns that another's data is ready.
-    void listen() { has_listened_ = true; }
+    void listen(bool is_atomic) {
+        has_listened_ = true;
+        has_made_atomic_ |= is_atomic;
+    }
+    // Without an atomic or a fence, this block can hold no lock.
+    bool may_hold_lock() const { return has_made_atomic_ || blocks_.back().last_fence; }
 
     // Each of `lanes` now knows what the others have done, and what those knew.
     void meet(uint32_t lanes) {
@@ -74,5 +80,5 @@ private:
     uint32_t last_barrier_ = 0, last_meeting_of_all_ = 0;
     // For each lane, the time up to which it knows of each other lane's accesses.
     uint32_t known_[32][32] = {};
-    bool has_listened_ = false;
+    bool has_listened_ = false, has_made_atomic_ = false;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <utility>
 
 #include "order.h"
 
@@ -12,18 +13,30 @@ struct Race {
 
 struct History {
     // A plain write that leaves the value as it was can harm no reader, so it is kept apart as a repeat.
-    Access writer, repeater, atomic_writer, readers[2];
+    Access writer, repeater, atomic_writer, readers[2], volatile_reader, volatile_updater;
 
-    // A plain read beside an atomic write is how a compare-and-swap loop starts, and so is no race.
+    // A plain read beside an atomic is how a compare-and-swap loop starts, and so is a race only with one that counts.
     Race read(const Access& access, const Order& order) {
         const bool is_safe = order.precedes(writer) || (repeater.time && order.precedes(repeater));
         if (!access.is_atomic) readers[order.precedes(readers[0]) ? 0 : 1] = access;
-        return is_safe ? Race{} : Race{writer, true, false};
+        if (!is_safe) return {writer, true, false};
+        const bool is_early = !access.is_atomic && atomic_writer.counts && !order.precedes(atomic_writer);
+        return is_early ? Race{atomic_writer, true, false} : Race{};
+    }
+
+    // Volatile accesses may race on purpose, but two threads that each read and then change a word lose updates.
+    Race write_volatile(const Access& access, bool changes, const Order& order) {
+        const bool has_read = volatile_reader.thread == access.thread && order.is_in_this_block(volatile_reader);
+        if (!changes || !has_read || order.may_hold_lock()) return {};
+        const Access other = std::exchange(volatile_updater, access);
+        return order.precedes(other) ? Race{} : Race{other, true, true};
     }
 
     Race write(const Access& access, bool changes, const Order& order) {
         if (access.is_atomic) {
             atomic_writer = access;
+            for (const Access& reader : readers)
+                if (access.counts && changes && !order.precedes(reader)) return {reader, false, false};
             const bool follows_repeat = !changes || order.precedes(repeater);
             return follows_repeat ? Race{} : Race{repeater, true, false};
         }
@@ -39,7 +52,7 @@ struct History {
 
     // Each block has shared memory of its own.
     void forget_other_blocks(const Order& order) {
-        for (Access* each : {&writer, &repeater, &atomic_writer, readers, readers + 1})
+        for (Access* each : {&writer, &repeater, &atomic_writer, readers, readers + 1, &volatile_updater})
             if (!order.is_in_this_block(*each)) *each = {};
     }
 

@@ -7,8 +7,11 @@
 
 class Recorder {
 public:
-    void begin_block() {
+    void begin_block(const Request& request) {
         ++blocks_;
+        const bool needs_more = blocks_ <= 2 || request.report->event_count < request.enough_events;
+        is_recording_ = request.most_events && blocks_ <= request.first_block_count && needs_more;
+        request.report->blocks_recorded += is_recording_;
         barriers_ = 0;
         std::fill_n(meetings_, max_threads, 0);
     }
@@ -22,7 +25,7 @@ public:
     // `event` lacks only its block and its phase.
     void record(const Request& request, Event event) {
         Report& report = *request.report;
-        const unsigned place = blocks_ <= request.recorded_blocks ? place_of(event.site, report) : most_sites;
+        const unsigned place = is_recording_ ? place_of(event.site, report) : most_sites;
         if (place == most_sites) return;
         ++report.sites[place].accesses;
         if (!is_wanted(samples_[place], event.thread, request.most_visits)) return;
@@ -60,5 +63,6 @@ private:
     }
 
     uint32_t blocks_, barriers_, meetings_[max_threads];
+    bool is_recording_;
     Sample samples_[most_sites];
 };

@@ -15,7 +15,7 @@ struct Range {
 // A site is an address in the traced library's code, and the block and the thread are ranks.
 struct Actor {
     uint64_t block;
-    uint32_t thread, site, is_write;
+    uint32_t thread, site, is_write, is_atomic;
 };
 
 enum class Problem : uint32_t { Overrun, Wild, Misaligned, Race, LostUpdate };
@@ -43,7 +43,7 @@ constexpr unsigned max_threads = 1024, most_faults = 16, most_sites = 4096;
 
 // This lies in memory that the child shares with its parent.
 struct Report {
-    uint32_t fault_count, event_count, blocks_finished;
+    uint32_t fault_count, event_count, blocks_finished, blocks_recorded;
     // Set while the child tries an address that may end it.
     uint32_t is_probing;
     Fault probe, faults[most_faults];
@@ -58,7 +58,8 @@ struct Request {
     // After `budget` accesses no further block starts, except the first ones. At `limit` the trace ends.
     uint64_t budget, limit;
     Event* events;
-    // Events come from so many of the first blocks, and from about so many visits of each thread to a site.
-    uint64_t most_events, recorded_blocks, most_visits;
+    // Events come from two of the first blocks, from the others until there are enough, and from about so many
+    // visits of each thread to a site.
+    uint64_t most_events, enough_events, most_visits;
     Report* report;
 };

@@ -71,6 +71,8 @@ class KernelSource:
     uses_y_or_z: bool
     uses_dynamic_shared: bool
     uses_grid_sync: bool
+    uses_active_mask: bool
+    casts_to_vectors: bool
     # For a kernel under #if: a symbol that the binary holds if the preprocessor kept the kernel.
     marker: str | None
 

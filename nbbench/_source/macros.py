@@ -57,6 +57,10 @@ class MacroTable:
         # A call of one of these needs no semicolon.
         self.statements = {macro.name for macro in self.all if macro.body.endswith((";", "}", "{"))}
         self.scopes = {macro.name for macro in self.all if macro.body.count("{") != macro.body.count("}")}
+        # These start a kernel's declaration, or lead to one that does.
+        self.kernel_makers = self.spellings_of(
+            each.name for each in self.all if _KERNEL_HEAD.search(each.body)
+        )
 
     def words_in(self, name: str) -> set[str]:
         """Return the words that a macro's body uses, with "##" if it pastes tokens."""
@@ -72,10 +76,10 @@ class MacroTable:
             pending += more
         return found
 
-    def kernel_maker(self, name: str) -> Macro | None:
-        """Return the macro `name` if it has one definition, and that starts a kernel's declaration."""
+    def only_definition(self, name: str) -> Macro | None:
+        """Return the macro `name`, unless it has several definitions."""
         macro, *others = self._by_name.get(name) or [None]
-        return macro if macro and not others and _KERNEL_HEAD.search(macro.body) else None
+        return None if others else macro
 
 
 def macros_that_shape(texts: Iterable[str], names: Collection[str]) -> set[str]:

@@ -11,6 +11,10 @@ from nbbench._source.declarations import Declaration, split
 from nbbench._source.lexer import Edit
 from nbbench._source.macros import MacroTable
 
+# A macro may lead to itself.
+_MOST_NESTED_MACROS = 8
+_MOST_GROWTH = 1 << 20
+
 
 def live_code(file: SourceFile) -> str:
     """Return a file's text without comments and ``#if 0`` blocks, line for line."""
@@ -22,13 +26,19 @@ def live_code(file: SourceFile) -> str:
 
 
 class ParsedFile:
-    """The structure of a file's `live_code`, in which macros that make kernels are written out."""
+    """The structure of a file's `live_code`, with macros that make kernels or namespaces written out."""
 
     def __init__(self, file: SourceFile, code: str, macros: MacroTable) -> None:
         self.file = file
         self._parse(code, macros)
-        if expansions := list(self._kernel_expansions(macros)):
-            self._parse(lexer.edited(code, expansions), macros)
+        for _ in range(_MOST_NESTED_MACROS):
+            expansions = list(self._expansions(macros))
+            if (
+                not expansions
+                or len(expanded := lexer.edited(self.code, expansions)) > len(code) + _MOST_GROWTH
+            ):
+                break
+            self._parse(expanded, macros)
 
     def place(self, offset: int) -> str:
         """Name the line that holds `offset`."""
@@ -56,11 +66,14 @@ class ParsedFile:
             split(lexer.tokens(self._balanced_code()), statement_macros=macros.statements)
         )
 
-    def _kernel_expansions(self, macros: MacroTable) -> Iterator[Edit]:
-        for declaration in (each for each in self.declarations if not each.is_broken):
+    def _expansions(self, macros: MacroTable) -> Iterator[Edit]:
+        for declaration in self.declarations:
             for index in declaration.outer:
-                if macro := macros.kernel_maker(declaration.tokens[index].text):
-                    call = declaration.call_at(index, has_arguments=macro.parameters is not None)
+                if not (macro := macros.only_definition(declaration.tokens[index].text)):
+                    continue
+                call = declaration.call_at(index, has_arguments=macro.parameters is not None)
+                is_wanted = macro.name in macros.scopes or call.words & macros.kernel_makers
+                if is_wanted and call.unclosed_bracket is None:
                     arguments = [" ".join(self.text_of(*ends).split()) for ends in call.arguments()]
                     if text := macro.expand(arguments):
                         yield call.span, text + "\n" * self.code.count("\n", *call.span)

@@ -19,6 +19,7 @@ _KEEPS_NO_WRITES = {"const", "constexpr", "__constant__", "__shared__"}
 _Y_OR_Z = re.compile(r"\b(threadIdx|blockIdx)\s*\.\s*[yz]\b")
 _DYNAMIC_SHARED = re.compile(r"\bextern\b[^;{(]*(\([^)]*\)[^;{(]*)?\b__shared__|\b__shared__\s+extern\b")
 _UNROLL = re.compile(r'(?:\bpragma\s+|\b_Pragma\s*\(\s*"\s*)unroll\b(.*)')
+_VECTOR_CAST = re.compile(r"(\(|_cast\s*<)\s*(const\s+)?\w*[a-z][24]\s*(const\s*)?[*&]\s*[)>]")
 _SYNC_WORDS = {"sync", "synchronize", "barrier_arrive"}
 
 _Homes = Mapping[Declaration, ParsedFile]
@@ -141,5 +142,7 @@ def _describe(
         uses_dynamic_shared=bool(_DYNAMIC_SHARED.search(code)),
         # A grid group that only counts threads needs no cooperative launch, which limits the grid.
         uses_grid_sync="this_grid" in words and bool(words & _SYNC_WORDS),
+        uses_active_mask=bool(words & {"__activemask", "coalesced_threads"}),
+        casts_to_vectors=bool(_VECTOR_CAST.search(code)),
         marker=marker,
     )

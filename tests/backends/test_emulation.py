@@ -328,6 +328,10 @@ __global__ void halves(int* bad_line, half one) {
     CHECK(__half2int_rz(__hfma(three, three, one)) == 10 && __half_as_ushort(one / three) == 0x3555);
     CHECK(__hisinf(big * big) == 1 && __hmax(one, three) == three && hsqrt(one + three) == one + one);
     half2 pair = __floats2half2_rn(1.5f, -2);
+    __half_raw raw = one;
+    raw.x |= 0x8000;
+    CHECK(half(raw) == -one && __half2_raw(half2(one, three)).y == 0x4200);
+    CHECK(__hfma_relu(half(raw), three, one) == half(0) && __hisnan(__hmax_nan(one, big * big - big * big)));
     float2 result = __half22float2(__hfma2(pair, __lowhigh2highlow(pair), __half2half2(one)) * pair);
     CHECK(result.x == -3 && result.y == 4 && __high2float(__habs2(pair)) == 2);
     CHECK(__half2float(__shfl_xor_sync(~0u, __uint2half_rn(threadIdx.x), 1)) == (threadIdx.x ^ 1));

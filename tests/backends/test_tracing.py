@@ -79,6 +79,7 @@ RIGHT = {
     "a lock on volatile data": """
         volatile int* v = count;
         if (t == 0) { while (atomicCAS(count, 0, 1)) {} v[1] += 1; atomicExch(count, 0); }""",
+    "a look before raising a flag": "if (!*count) atomicExch(count, 1);",
     "printf": 'if (i == 0) printf("once\\n");',
 }
 
@@ -131,9 +132,29 @@ WRONG = {
         "weak",
         "thread 1 of block 0 atomically updates byte 800 of s, which thread 0 of block 0 reads",
     ),
+    "an exchange in place of a maximum": (
+        "if (i > *count) atomicExch(count, i);",
+        "failed",
+        "updates get lost",
+    ),
+    "a fence that no signal follows": (
+        "if (t == 0) { atomicAdd(count, 1); count[1] += 1; __threadfence(); }",
+        "failed",
+        "updates count[1]",
+    ),
+    "zeroing by all before atomics": (
+        "s[0] = 0;\natomicAdd(s, 1.0f);",
+        "weak",
+        "atomically updates on line 5",
+    ),
+    "the members of a misaligned vector": (
+        "const float4* v = (const float4*)(x + 1);\nif (v->x + v->y + v->z + v->w > 99) __trap();",
+        "weak",
+        "line 5: A misaligned pointer: thread 0 of block 0 takes x[1] for a type whose address must be",
+    ),
     "a volatile sum": (
         "((volatile int*)count)[t % 2] += 1;",
-        "failed",
+        "weak",
         "thread 2 of block 0 updates count[0]",
     ),
     "no barrier in a warp": ("if (t < 32) { s[t] = 1; if (s[t ^ 1] < 0) __trap(); }", "weak", "__syncwarp()"),
@@ -215,6 +236,12 @@ def test_overrun_of_a_device_variable_is_found(row_of, above):
     assert (
         "line 4: A read past the end of w, which has 4,096 bytes" in row_of(body.format(1), above)["message"]
     )
+
+
+def test_wrong_row_that_depends_on_convergence_says_that_the_emulator_may_be_to_blame(row_of):
+    body = "for (int j = 0; j < 2; ++j) if (t % 2 == j && __activemask() == ~0u) return;"
+    assert "it may be right on a GPU" in row_of(body)["message"]
+    assert "on a GPU" not in row_of("if (t % 2) return;")["message"]
 
 
 def test_shared_halves_outside_a_kernel_are_no_race(row_of):

@@ -121,9 +121,10 @@ def test_first_finding_names_the_flaw_and_its_line_until_it_is_mended(
         "if (x[i] > 1) y[i] = 1; else if (x[i] < -1) y[i] = -1; else y[i] = x[i];",
         f"{REPEAT} if (x[r * 2048 + i] > 0) y[r * 2048 + i] = 1;",
         f"{REPEAT} if ((i + r) % 3) y[r * 2048 + i] = 1;",
+        "const float4& own = ((const float4*)x)[i];\nsum = own.x + own.y;\ny[i] = sum + own.z + own.w;",
     ],
 )
-def test_branch_is_not_taken_for_a_bad_layout(run_cpu_cell, statement):
+def test_branch_or_cast_is_not_taken_for_a_bad_layout(run_cpu_cell, statement):
     assert (
         run_cpu_cell(cell(QUICK, f"{START}{statement} }}\n", PYTHON)).explain().findings.text.tolist() == []
     )

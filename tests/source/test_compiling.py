@@ -128,6 +128,9 @@ def test_code_means_what_it_means_under_nvcc(build, above, value):
         ("K(name) __global__ void __launch_bounds__(64) name", "K(k)(float* y) { *y = 2; }"),
         ('K(name, ...) extern "C" __global__ void name(__VA_ARGS__)', "K(k, float* y,\n int n) { *y = 2; }"),
         ("HEAD void __global__ k(float* y)", "HEAD;\nHEAD { *y = 2; }"),
+        ("K(name) __global__ void name(float* y) { *y = 2; }\n#define ALL(F) F(k)", "ALL(K)"),
+        ("K(name) __global__ void name(float* y) { *y = 2; }\n#define ALL() K(k)", "ALL()"),
+        ("BEGIN(name) __global__ void name(float* y) {\n#define END }", "BEGIN(k) *y = 2; END"),
         ("KERNEL __global__ void", "KERNEL k(float* y) { *y = 2; }"),
     ],
 )
@@ -136,6 +139,16 @@ def test_macro_may_write_a_kernels_head(build, tmp_path, macro, use):
     [kernel] = prepare(SourceFile("cell", text), tmp_path).kernels
     assert (kernel.name, kernel.parameters[0].name) == ("k", "y")
     assert str(0x40000000) in build(text).ptx
+
+
+def test_macro_may_open_a_kernels_namespace(tmp_path):
+    text = "#define BEGIN namespace n {\n#define END }\nBEGIN\n__global__ void k() {}\nEND"
+    assert [each.qualified_name for each in prepare(SourceFile("cell", text), tmp_path).kernels] == ["n::k"]
+
+
+def test_macro_that_leads_to_itself_is_left_to_the_compiler(build):
+    with pytest.raises(CompileError):
+        build("#define K(name) __global__ void name() {} K(name) K(name)\nK(k)")
 
 
 def test_library_that_declares_the_classes_of_floats_compiles_beside_cub(tmp_path):
@@ -200,6 +213,10 @@ def test_parameter_types_come_from_the_compiler(build):
             r"(?s)line 4: error.*line 2: this \{ is never closed",
         ),
         ("__global__ void k() {}\nblock = 128", r"line 3: error"),
+        (
+            '__global__ void k(int* y) {\n asm(\n "oops;"\n : "=r"(*y)\n ); }',
+            r"^line 3: error: .*oops.*\n +asm",
+        ),
         (source("#include <cuda/std/climits>", "__any(*y < INT_MAX)"), r"^line 3: error: Instruction 'vote'"),
         (
             source('__device__ int f() {\n asm("oops;"); return 1; }', "f()"),

@@ -64,7 +64,7 @@ _FIRST_GCC_FOR_TRACING = 11
 _TRACING_FLAGS = (
     *("-O1", "-g1", "-DNBBENCH_TRACED", f"-DNBBENCH_SHARED_SPACING={SHARED_SPACING}"),
     *(
-        "-fsanitize=thread",
+        "-fsanitize=thread,alignment",
         "--param=tsan-distinguish-volatile=1",
         "--param=tsan-instrument-func-entry-exit=0",
     ),

@@ -31,8 +31,21 @@ def with_source_lines(log: str, make_ptx: Callable[[], str], files: Sequence[Sou
         if not places:
             return "ptxas error: "
         path, number = paths[places[-1][0]], places[-1][1]
-        names = (each.compiler_name for each in files)
-        own = (name for name in names if f"/{path}".endswith("/" + name.lstrip("./")))
-        return f"{max(own, key=len, default=path)}({number}): error: "
+        own = [each for each in files if f"/{path}".endswith("/" + each.compiler_name.lstrip("./"))]
+        if not own:
+            return f"{path}({number}): error: "
+        file = max(own, key=lambda each: len(each.name))
+        return f"{file.compiler_name}({_start_of_asm(file, int(number))}): error: "
 
     return _ERROR_IN_PTX.sub(start_of_error, log)
+
+
+def _start_of_asm(file: SourceFile, number: int) -> int:
+    """The compiler gives an ``asm`` statement one of its last lines."""
+    for earlier in range(number, file.first_line - 1, -1):
+        text = file.line(earlier).rstrip()
+        if earlier < number and text.endswith((";", "{", "}")):
+            break
+        if re.search(r"\b(__)?asm(__)?\b", text):
+            return earlier
+    return number

@@ -23,7 +23,11 @@ _MOST_LAUNCHES = 16
 _MOST_OF_ONE_KERNEL = 8
 _MOST_ARRAYS = 64
 _COMPILING_S = 120
-_IF_HARMLESS = "If the race is harmless, make one of the accesses volatile."
+_CONVERGENCE = (
+    "The emulator takes all lanes that reach a line's __activemask() or coalesced_threads() as converged, "
+    "also from other calls or rounds of a loop. So it may be right on a GPU."
+)
+_WIDEST_VECTOR_BYTES = 16
 
 
 class _Identity(NamedTuple):
@@ -82,9 +86,14 @@ class Tracing:
 
     def conclude(self) -> None:
         """Put the worst fault in the variant's row. One that shows in the output has failed it already."""
-        result, faults = self._variant.result, self._faults()
-        if not faults:
-            return
+        if faults := self._faults():
+            self._record_worst(faults)
+        asks_for_convergence = any(each.source.uses_active_mask for each in self._variant.launches.values())
+        if asks_for_convergence and self._variant.result.status == "wrong":
+            self._variant.result.messages.append(_CONVERGENCE)
+
+    def _record_worst(self, faults: list[MemoryFault]) -> None:
+        result = self._variant.result
         worst = next((each for each in faults if each.severity == "wrong"), faults[0])
         if result.finding.check == "failed":
             result.messages.append(worst.message)
@@ -94,7 +103,7 @@ class Tracing:
             doubt = "weak" if self._plan.expectations_for(self._variant) else "differs"
             others = filter(None, [result.finding.message])
             result.finding = result.finding._replace(check="none", message="")
-            result.record(Finding(doubt, " ".join([worst.message, _IF_HARMLESS, *others])))
+            result.record(Finding(doubt, " ".join([worst.message, *others])))
 
     def _has_room_for(self, launch: _Identity) -> bool:
         """A loop over one kernel must leave room for the kernels after it."""
@@ -122,6 +131,8 @@ class Tracing:
             for each in buffers
         ]
         arrays += self._temporaries(bound, kinds)
+        if bound.source.casts_to_vectors:
+            arrays = [each._replace(alignment=_WIDEST_VECTOR_BYTES) for each in arrays]
         plan.supervisor.running(name, _COMPILING_S)
         library = plan.builds.traced(bound.kernel)
         plan.supervisor.running(name, plan.hang_timeout + self._effort.longest_s)

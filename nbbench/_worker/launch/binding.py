@@ -52,7 +52,7 @@ class BoundLaunch(NamedTuple):
     """A launch with its arguments checked and packed. Calling `run` does nothing else."""
 
     run: Action
-    name: str
+    source: KernelSource
     kernel: LoadedKernel
     geometry: Geometry
     arguments: PackedArguments
@@ -61,6 +61,11 @@ class BoundLaunch(NamedTuple):
     pointers: list[Pointer]
     # Whether it copied a struct, an array or a list by value, which may since have changed in place.
     reads_changeable_value: bool
+
+    @property
+    def name(self) -> str:
+        """The kernel's name."""
+        return self.source.name
 
     @property
     def scalars(self) -> bytes:
@@ -106,7 +111,7 @@ class Binder:
             named.append((each.name, each.kind, data))
             if each.kind.is_pointer and (address := int.from_bytes(data, sys.byteorder)):
                 pointers.append(Pointer(each.name, address, each.declared.points_to_const))
-        return BoundLaunch(run, source.name, kernel, geometry, arguments, named, pointers, is_changeable)
+        return BoundLaunch(run, source, kernel, geometry, arguments, named, pointers, is_changeable)
 
     def _template_arguments(
         self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]

@@ -5,6 +5,8 @@
 
 #define NBBENCH_ONE __nv_bfloat16
 #define NBBENCH_TWO __nv_bfloat162
+#define NBBENCH_RAW_ONE __nv_bfloat16_raw
+#define NBBENCH_RAW_TWO __nv_bfloat162_raw
 #define NBBENCH_FRACTION_BITS 7
 #define NBBENCH_NAME(before, after) before##bfloat16##after
 #include "nbbench_float16.h"

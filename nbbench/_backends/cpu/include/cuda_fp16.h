@@ -3,6 +3,8 @@
 
 #define NBBENCH_ONE __half
 #define NBBENCH_TWO __half2
+#define NBBENCH_RAW_ONE __half_raw
+#define NBBENCH_RAW_TWO __half2_raw
 #define NBBENCH_FRACTION_BITS 10
 #define NBBENCH_NAME(before, after) before##half##after
 #include "nbbench_float16.h"

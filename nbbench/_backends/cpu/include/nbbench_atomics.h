@@ -4,29 +4,28 @@
 
 #include "nbbench_trace.h"
 
-#define NBBENCH_UPDATE(name, T, updated, counts) \
-    inline T name(T* address, T value) {         \
-        NBBENCH_TRACE(atomic(true, counts));     \
-        const T old = *address;                  \
-        *address = updated;                      \
-        NBBENCH_TRACE(atomic(false));            \
-        return old;                              \
+#define NBBENCH_UPDATE(name, T, updated, kind)        \
+    inline T name(T* address, T value) {              \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::kind)); \
+        const T old = *address;                       \
+        *address = updated;                           \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::None)); \
+        return old;                                   \
     }
-#define NBBENCH_SCOPES(name, T, updated, counts)     \
-    NBBENCH_UPDATE(name, T, updated, counts)         \
-    NBBENCH_UPDATE(name##_block, T, updated, counts) \
-    NBBENCH_UPDATE(name##_system, T, updated, counts)
-#define NBBENCH_ATOMIC(name, T, updated) NBBENCH_SCOPES(name, T, updated, false)
-// A sum means nothing until all its terms are in, so the tracer lets no thread read it early.
-#define NBBENCH_COUNTING(name, T, updated) NBBENCH_SCOPES(name, T, updated, true)
+#define NBBENCH_SCOPES(name, T, updated, kind)     \
+    NBBENCH_UPDATE(name, T, updated, kind)         \
+    NBBENCH_UPDATE(name##_block, T, updated, kind) \
+    NBBENCH_UPDATE(name##_system, T, updated, kind)
+#define NBBENCH_ATOMIC(name, T, updated) NBBENCH_SCOPES(name, T, updated, Other)
+#define NBBENCH_COUNTING(name, T, updated) NBBENCH_SCOPES(name, T, updated, Counts)
 
-#define NBBENCH_SWAP(name, T)                        \
-    inline T name(T* address, T expected, T value) { \
-        NBBENCH_TRACE(atomic(true));                 \
-        const T old = *address;                      \
-        if (old == expected) *address = value;       \
-        NBBENCH_TRACE(atomic(false));                \
-        return old;                                  \
+#define NBBENCH_SWAP(name, T)                          \
+    inline T name(T* address, T expected, T value) {   \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::Other)); \
+        const T old = *address;                        \
+        if (old == expected) *address = value;         \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::None));  \
+        return old;                                    \
     }
 #define NBBENCH_ORDERED(T)                                    \
     NBBENCH_ATOMIC(atomicMin, T, value < old ? value : old)   \
@@ -37,7 +36,7 @@
 #define NBBENCH_INTEGER(T)                                            \
     NBBENCH_ORDERED(T)                                                \
     NBBENCH_COUNTING(atomicAdd, T, (unsigned long long)old + value)   \
-    NBBENCH_ATOMIC(atomicExch, T, value)                              \
+    NBBENCH_SCOPES(atomicExch, T, value, Overwrites)                  \
     NBBENCH_SWAP(atomicCAS, T)                                        \
     NBBENCH_SWAP(atomicCAS_block, T)                                  \
     NBBENCH_SWAP(atomicCAS_system, T)
@@ -55,7 +54,7 @@ NBBENCH_COUNTING(atomicSub, int, unsigned(old) - value)
 NBBENCH_COUNTING(atomicSub, unsigned, old - value)
 NBBENCH_COUNTING(atomicInc, unsigned, old >= value ? 0 : old + 1)
 NBBENCH_COUNTING(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
-NBBENCH_ATOMIC(atomicExch, float, value)
+NBBENCH_SCOPES(atomicExch, float, value, Overwrites)
 NBBENCH_COUNTING(atomicAdd, float, old + value)
 NBBENCH_COUNTING(atomicAdd, double, old + value)
 

@@ -1,5 +1,6 @@
 // One 16-bit floating-point type and its pair. cuda_fp16.h and cuda_bf16.h each include this, with:
 //   NBBENCH_ONE, NBBENCH_TWO: the types       NBBENCH_FRACTION_BITS: the format
+//   NBBENCH_RAW_ONE, NBBENCH_RAW_TWO: the types of their bits
 //   NBBENCH_NAME(before, after): a function's name around the type's short name
 // Arithmetic goes through double and is rounded once, to nearest even.
 
@@ -9,12 +10,22 @@
 #define TWO NBBENCH_TWO
 #define NAME NBBENCH_NAME
 
+struct alignas(2) NBBENCH_RAW_ONE {
+    unsigned short x;
+};
+
+struct alignas(4) NBBENCH_RAW_TWO {
+    unsigned short x, y;
+};
+
 struct ONE {
     unsigned short bits;
 
     ONE() = default;
     template <class T, class = char[__is_class(T) ? -1 : 1], class = decltype(double(T()))>
     ONE(T value) : bits(nbbench::narrow<NBBENCH_FRACTION_BITS>(double(value))) {}
+    ONE(NBBENCH_RAW_ONE raw) : bits(raw.x) {}
+    operator NBBENCH_RAW_ONE() const { return {bits}; }
     operator float() const volatile { return nbbench::widen<NBBENCH_FRACTION_BITS>(bits); }
     operator float() const { return nbbench::widen<NBBENCH_FRACTION_BITS>(bits); }
 };
@@ -24,6 +35,8 @@ struct alignas(4) TWO {
 
     TWO() = default;
     TWO(ONE x, ONE y) : x(x), y(y) {}
+    TWO(NBBENCH_RAW_TWO raw) : x(NBBENCH_RAW_ONE{raw.x}), y(NBBENCH_RAW_ONE{raw.y}) {}
+    operator NBBENCH_RAW_TWO() const { return {x.bits, y.bits}; }
 };
 
 inline ONE NAME(__float2, )(float a) { return a; }
@@ -82,6 +95,12 @@ inline ONE __hmin(ONE a, ONE b) { return min(float(a), float(b)); }
 inline TWO __hmax2(TWO a, TWO b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }
 inline TWO __hmin2(TWO a, TWO b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }
 inline bool __hisnan(ONE a) { return isnan(float(a)); }
+inline ONE __hmax_nan(ONE a, ONE b) { return __hisnan(a) ? a : __hisnan(b) ? b : __hmax(a, b); }
+inline ONE __hmin_nan(ONE a, ONE b) { return __hisnan(a) ? a : __hisnan(b) ? b : __hmin(a, b); }
+inline TWO __hmax2_nan(TWO a, TWO b) { return {__hmax_nan(a.x, b.x), __hmax_nan(a.y, b.y)}; }
+inline TWO __hmin2_nan(TWO a, TWO b) { return {__hmin_nan(a.x, b.x), __hmin_nan(a.y, b.y)}; }
+inline ONE __hfma_relu(ONE a, ONE b, ONE c) { return __hmax_nan(__hfma(a, b, c), ONE(0)); }
+inline TWO __hfma2_relu(TWO a, TWO b, TWO c) { return __hmax2_nan(__hfma2(a, b, c), {ONE(0), ONE(0)}); }
 inline int __hisinf(ONE a) { return !isinf(float(a)) ? 0 : float(a) > 0 ? 1 : -1; }
 
 #define COMPARISON(name, op)                                                                       \
@@ -134,5 +153,7 @@ NBBENCH_COUNTING(atomicAdd, TWO, old + value)
 #undef ONE
 #undef NBBENCH_NAME
 #undef NBBENCH_FRACTION_BITS
+#undef NBBENCH_RAW_TWO
+#undef NBBENCH_RAW_ONE
 #undef NBBENCH_TWO
 #undef NBBENCH_ONE

@@ -9,13 +9,18 @@
 // Each access then has an address of its own in the code, and debug information that leads to the user's line.
 #define NBBENCH_FLATTEN __attribute__((__flatten__))
 
+// runtime/order.h has the same.
+namespace nbbench {
+enum class Atomic : uint8_t { None, Counts, Overwrites, Other };
+}
+
 extern "C" {
 bool nbbench_trace_next_block(uint64_t* rank);
 void nbbench_trace_thread(unsigned rank);
 void nbbench_trace_barrier();
 void nbbench_trace_lanes_meet(unsigned lanes);
 void nbbench_trace_fence();
-void nbbench_trace_atomic(bool is_inside, bool counts = false);
+void nbbench_trace_atomic(nbbench::Atomic kind);
 
 // Only shared variables are thread-local, so this shows where they lie.
 __attribute__((visibility("default"))) void* nbbench_find_anchor() {

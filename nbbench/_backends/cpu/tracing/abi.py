@@ -25,8 +25,10 @@ class Problem(IntEnum):
     OVERRUN = 0
     WILD = 1
     MISALIGNED = 2
-    RACE = 3
-    LOST_UPDATE = 4
+    MISALIGNED_STRUCT = 3
+    RACE = 4
+    LOST_UPDATE = 5
+    VOLATILE_UPDATE = 6
 
 
 class Range(ctypes.Structure):

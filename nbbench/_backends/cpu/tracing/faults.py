@@ -24,10 +24,12 @@ class Wording:
         """Return the worst fault of each kind on each line, worst first."""
         found = [self._outside(crash, is_fatal=True)] if crash else []
         for fault in faults:
-            if fault.problem in (Problem.RACE, Problem.LOST_UPDATE):
+            if fault.problem in (Problem.RACE, Problem.LOST_UPDATE, Problem.VOLATILE_UPDATE):
                 found.append(self._race(fault))
             elif fault.problem == Problem.MISALIGNED:
                 found.append(self._misaligned(fault))
+            elif fault.problem == Problem.MISALIGNED_STRUCT:
+                found.append(self._misaligned_struct(fault))
             else:
                 found.append(self._outside(fault, bool(fault.actor.is_write)))
         distinct: dict[tuple[str, Line | None], MemoryFault] = {}
@@ -60,19 +62,34 @@ class Wording:
         )
         return MemoryFault("misaligned", "fatal", self._lines.get(fault.actor.site), text)
 
+    def _misaligned_struct(self, fault: Fault) -> MemoryFault:
+        element = _element(self._layout.area_at(fault.address), fault.address)
+        text = (
+            f"A misaligned pointer: {self._who(fault.actor)} takes {element} for a type whose address "
+            f"must be a multiple of {fault.size}. "
+            "A GPU refuses that if its compiler moves the members at once."
+        )
+        return MemoryFault("misaligned", "doubt", self._lines.get(fault.actor.site), text)
+
     def _race(self, fault: Fault) -> MemoryFault:
         own, other = fault.actor, fault.other
         line, other_line = self._lines.get(own.site), self._lines.get(other.site)
         where = f" on {other_line}" if other_line not in (None, line) else ""
         element = _element(self._layout.area_at(fault.address), fault.address)
-        is_lost = fault.problem == Problem.LOST_UPDATE
+        # Two different statements may well be an algorithm that puts up with the loss.
+        is_lost = fault.problem != Problem.RACE and not where
         text = (
             f"A race: {self._who(own)} {'updates' if is_lost else _verb(own)} {element}, "
             f"which {self._who(other)} {_verb(other)}{where}, with nothing to order the two."
         )
-        if is_lost and not where:
-            text += " On a GPU, updates get lost. Use an atomic function, such as atomicAdd."
-        elif own.block != other.block:
+        if is_lost:
+            text += (
+                " On a GPU, updates get lost. Use one atomic function for it, such as atomicAdd or atomicMax."
+            )
+            return MemoryFault(
+                "race", "wrong" if fault.problem == Problem.LOST_UPDATE else "doubt", line, text
+            )
+        if own.block != other.block:
             text += " Blocks run in any order. Use separate elements, atomics or a second launch."
         elif _verb(own) == _verb(other) == "writes" and not where:
             text += " Either value may remain. Use separate elements, or an atomic function."
@@ -80,7 +97,9 @@ class Wording:
             text += " Put __syncthreads() between them, or __syncwarp() if only one warp takes part."
         else:
             text += " Put __syncthreads() between them."
-        return MemoryFault("race", "wrong" if is_lost else "doubt", line, text)
+        return MemoryFault(
+            "race", "doubt", line, f"{text} If the race is harmless, make the accesses volatile."
+        )
 
     def _who(self, actor: Actor) -> str:
         thread, block = _index(actor.thread, self._geometry.block), _index(actor.block, self._geometry.grid)

@@ -19,7 +19,7 @@ Order order;
 Histories histories;
 Recorder recorder;
 uint64_t accesses, block, blocks_begun, next_in_line;
-bool is_atomic, atomic_counts;
+Atomic atomic;
 
 // The call comes before the store, so whether a write changes anything shows only later.
 struct PendingWrite {
@@ -30,7 +30,7 @@ struct PendingWrite {
 } pending;
 
 Actor actor_of(const Access& access, bool is_write) {
-    return {order.block_of(access), access.thread, access.site, is_write, access.is_atomic};
+    return {order.block_of(access), access.thread, access.site, is_write, access.is_atomic()};
 }
 
 void report(const Fault& fault) {
@@ -52,9 +52,8 @@ void look_for_races(uint64_t address, unsigned size, const Access& access, bool 
         if (!history) continue;
         if (is_shared) history->forget_other_blocks(order);
         if (const Race race = judge(*history, offset, step); race.other.time) {
-            const Problem problem = race.loses_update ? Problem::LostUpdate : Problem::Race;
             const Actor other = actor_of(race.other, race.other_is_write);
-            report({problem, step, address + offset, actor_of(access, is_write), other});
+            report({race.problem, step, address + offset, actor_of(access, is_write), other});
         }
     }
 }
@@ -107,7 +106,7 @@ void check_address(Fault fault, Space first, Space last, unsigned alignment) {
 void record(uint64_t address, unsigned size, const Access& access, bool is_write, bool is_shared, bool is_whole) {
     const uint8_t step = is_whole ? size : (address | size) % 4 ? 1 : 4;
     for (unsigned offset = 0; offset < size; offset += step)
-        recorder.record(*request, {address + offset, access.site, 0, 0, 0, access.thread, step, is_write, is_atomic, is_shared});
+        recorder.record(*request, {address + offset, access.site, 0, 0, 0, access.thread, step, is_write, access.is_atomic(), is_shared});
 }
 
 enum Manner { Plain, Volatile, Pieces };
@@ -122,7 +121,8 @@ void see(const void* pointer, unsigned size, bool is_write, Manner manner, const
     const Space space = space_at(address);
     if (space == Space::Ignored) return;
     const uint32_t site = uint64_t(caller) - request->library - 1;
-    const Access access{++order.now, site, uint16_t(order.thread), is_atomic, atomic_counts};
+    const Access access{++order.now, site, uint16_t(order.thread), atomic};
+    const bool is_atomic = access.is_atomic();
     const Fault fault{Problem::Overrun, size, address, {block, access.thread, site, is_write, is_atomic}, {}};
     // g++ calls a pair of doubles one access of 16 bytes, though it need be aligned only to 8.
     check_address(fault, space, space_at(address + size - 1), manner == Pieces ? 1 : std::min(size, 8u));
@@ -130,7 +130,7 @@ void see(const void* pointer, unsigned size, bool is_write, Manner manner, const
     const bool is_shared = space == Space::Shared;
     if (space != Space::Variable && !(is_atomic && is_write))
         record(address, size, access, is_write, is_shared, manner != Pieces);
-    if (is_atomic || manner == Volatile) order.listen(is_atomic);
+    if (is_atomic || manner == Volatile) order.signal(is_atomic, is_write);
     if (space == Space::ReadOnly) return;
     if (is_write) {
         pending.address = address, pending.access = access, pending.is_shared = is_shared;
@@ -165,6 +165,20 @@ CALLBACKS(8)
 CALLBACKS(16)
 EXPORT void __tsan_read_range(void* address, size_t size) { see(address, size, false, Pieces, __builtin_return_address(0)); }
 EXPORT void __tsan_write_range(void* address, size_t size) { see(address, size, true, Pieces, __builtin_return_address(0)); }
+
+// -fsanitize=alignment calls this for the members of a misaligned vector, which the callbacks above see one by one.
+struct TypeMismatch {
+    const char* file;
+    uint32_t line, column;
+    const void* type;
+    uint8_t log_alignment;
+};
+EXPORT void __ubsan_handle_type_mismatch_v1(const TypeMismatch* mismatch, uint64_t address) {
+    if (!blocks_begun || space_at(address) == Space::Ignored) return;
+    const uint32_t site = uint64_t(__builtin_return_address(0)) - request->library - 1;
+    report({Problem::MisalignedStruct, 1u << mismatch->log_alignment, address, {block, order.thread, site}, {}});
+}
+
 EXPORT void __tsan_vptr_update(void*, void*) {}
 EXPORT void __tsan_init() {}
 
@@ -207,7 +221,7 @@ EXPORT void nbbench_trace_fence() {
     order.pass_fence();
 }
 
-EXPORT void nbbench_trace_atomic(bool is_inside, bool counts) { is_atomic = is_inside, atomic_counts = counts; }
+EXPORT void nbbench_trace_atomic(Atomic kind) { atomic = kind; }
 
 // Return false if no child could be started.
 EXPORT bool nbbench_trace(const Request* given, int (*entry)(void*), void* launch) {

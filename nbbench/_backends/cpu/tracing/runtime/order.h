@@ -6,12 +6,16 @@
 #include <algorithm>
 #include <vector>
 
+// An atomic that counts is one that adds or subtracts.
+enum class Atomic : uint8_t { None, Counts, Overwrites, Other };
+
 // A time of zero means that there has been no such access.
 struct Access {
     uint32_t time, site;
     uint16_t thread;
-    // An atomic that counts is one that adds or subtracts.
-    bool is_atomic, counts;
+    Atomic atomic;
+
+    bool is_atomic() const { return atomic != Atomic::None; }
 };
 
 // One thread runs at a time, and one warp from each barrier to the next, so a single clock serves all.
@@ -21,17 +25,18 @@ public:
     unsigned thread = 0;
 
     void begin_block(uint64_t rank) {
-        blocks_.push_back({rank, ++now, 0});
+        blocks_.push_back({rank, ++now, 0, 0});
         last_barrier_ = now;
         has_listened_ = has_made_atomic_ = false;
     }
 
     void pass_barrier() { last_barrier_ = ++now; }
     void pass_fence() { blocks_.back().last_fence = ++now; }
-    // An atomic or a volatile access may be how a block learns that another's data is ready.
-    void listen(bool is_atomic) {
+    // An atomic or a volatile access may be how a block learns that another's data is ready, or says so of its own.
+    void signal(bool is_atomic, bool is_write) {
         has_listened_ = true;
         has_made_atomic_ |= is_atomic;
+        if (is_write) blocks_.back().released = blocks_.back().last_fence;
     }
     // Without an atomic or a fence, this block can hold no lock.
     bool may_hold_lock() const { return has_made_atomic_ || blocks_.back().last_fence; }
@@ -62,13 +67,15 @@ public:
             const uint32_t met = std::max(last_meeting_of_all_, known_[thread % 32][earlier.thread % 32]);
             if (earlier.thread / 32 == thread / 32 && earlier.time < met) return true;
         }
-        return has_listened_ && earlier.time < find(earlier).last_fence;
+        return has_listened_ && earlier.time < find(earlier).released;
     }
 
 private:
     struct Block {
         uint64_t rank;
         uint32_t start, last_fence;
+        // The last fence that a signal has followed.
+        uint32_t released;
     };
 
     const Block& find(const Access& access) const {

@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "order.h"
+#include "records.h"
 
 struct Race {
     Access other;
-    bool other_is_write, loses_update;
+    bool other_is_write;
+    Problem problem = Problem::Race;
 };
 
 struct History {
@@ -18,10 +20,10 @@ struct History {
     // A plain read beside an atomic is how a compare-and-swap loop starts, and so is a race only with one that counts.
     Race read(const Access& access, const Order& order) {
         const bool is_safe = order.precedes(writer) || (repeater.time && order.precedes(repeater));
-        if (!access.is_atomic) readers[order.precedes(readers[0]) ? 0 : 1] = access;
-        if (!is_safe) return {writer, true, false};
-        const bool is_early = !access.is_atomic && atomic_writer.counts && !order.precedes(atomic_writer);
-        return is_early ? Race{atomic_writer, true, false} : Race{};
+        if (!access.is_atomic()) readers[order.precedes(readers[0]) ? 0 : 1] = access;
+        if (!is_safe) return {writer, true};
+        const bool reads_sum = !access.is_atomic() && atomic_writer.atomic == Atomic::Counts;
+        return reads_sum && !order.precedes(atomic_writer) ? Race{atomic_writer, true} : Race{};
     }
 
     // Volatile accesses may race on purpose, but two threads that each read and then change a word lose updates.
@@ -29,16 +31,14 @@ struct History {
         const bool has_read = volatile_reader.thread == access.thread && order.is_in_this_block(volatile_reader);
         if (!changes || !has_read || order.may_hold_lock()) return {};
         const Access other = std::exchange(volatile_updater, access);
-        return order.precedes(other) ? Race{} : Race{other, true, true};
+        return order.precedes(other) ? Race{} : Race{other, true, Problem::VolatileUpdate};
     }
 
     Race write(const Access& access, bool changes, const Order& order) {
-        if (access.is_atomic) {
+        if (access.is_atomic()) {
+            const Race race = changes ? race_of_atomic(access, order) : Race{};
             atomic_writer = access;
-            for (const Access& reader : readers)
-                if (access.counts && changes && !order.precedes(reader)) return {reader, false, false};
-            const bool follows_repeat = !changes || order.precedes(repeater);
-            return follows_repeat ? Race{} : Race{repeater, true, false};
+            return race;
         }
         if (!changes) {
             repeater = access;
@@ -57,15 +57,34 @@ struct History {
     }
 
 private:
-    Race race_of_change(const Access& access, const Order& order) const {
-        const auto is_own = [&](const Access& reader) {
-            const bool is_between = writer.time < reader.time && reader.time < access.time;
+    // Tell whether the thread of `access` has read the word since an earlier write.
+    bool has_read_since(const Access& earlier, const Access& access, const Order& order) const {
+        return std::any_of(readers, readers + 2, [&](const Access& reader) {
+            const bool is_between = earlier.time < reader.time && reader.time < access.time;
             return is_between && reader.thread == access.thread && order.is_in_this_block(reader);
-        };
-        for (const Access& other : {writer, repeater, atomic_writer})
-            if (!order.precedes(other)) return {other, true, is_own(readers[0]) || is_own(readers[1])};
+        });
+    }
+
+    Race race_with_reader(const Order& order) const {
         for (const Access& reader : readers)
-            if (!order.precedes(reader)) return {reader, false, false};
+            if (!order.precedes(reader)) return {reader, false};
+        return {};
+    }
+
+    Race race_of_change(const Access& access, const Order& order) const {
+        Access latest = {};
+        for (const Access& other : {writer, repeater, atomic_writer})
+            if (!order.precedes(other) && other.time > latest.time) latest = other;
+        if (!latest.time) return race_with_reader(order);
+        return {latest, true, has_read_since(writer, access, order) ? Problem::LostUpdate : Problem::Race};
+    }
+
+    Race race_of_atomic(const Access& access, const Order& order) const {
+        if (!order.precedes(repeater)) return {repeater, true};
+        if (access.atomic == Atomic::Counts) return race_with_reader(order);
+        const bool both_overwrite = access.atomic == Atomic::Overwrites && atomic_writer.atomic == Atomic::Overwrites;
+        if (both_overwrite && !order.precedes(atomic_writer) && has_read_since(atomic_writer, access, order))
+            return {atomic_writer, true, Problem::LostUpdate};
         return {};
     }
 };

@@ -18,7 +18,7 @@ struct Actor {
     uint32_t thread, site, is_write, is_atomic;
 };
 
-enum class Problem : uint32_t { Overrun, Wild, Misaligned, Race, LostUpdate };
+enum class Problem : uint32_t { Overrun, Wild, Misaligned, MisalignedStruct, Race, LostUpdate, VolatileUpdate };
 
 struct Fault {
     Problem problem;

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import nbbench
+from nbbench._benchmark.resume import _result
 from nbbench._model.recipe import recipe_from_json
+from nbbench._results.journal.reading import read_runs
 
 DATA = Path(__file__).parent / "data"
 
@@ -63,6 +65,17 @@ def test_journal_with_the_lines_for_resuming_is_read_whole():
     history = nbbench.history("Resumable")
     assert history[["WIDTH", "check"]].to_numpy().tolist() == [[1, "none"], [2, "none"], [3, "differs"]]
     pd.testing.assert_frame_equal(nbbench.load(next(Path(".nbbench").rglob("*.jsonl"))), history)
+
+
+def test_journal_of_a_search_gives_its_states_back_with_their_resources():
+    shutil.copytree(DATA / "journal_folder_v1_with_resources", ".nbbench")
+    assert list(nbbench.history("Searched").WIDTH) == [1, 2]
+    [run] = read_runs(Path(".nbbench"), "Searched")
+    assert (run.conditions["--tune"], run.conditions["--objective"]) == (["WIDTH"], "registers")
+    first, second = (_result(run.states[i], {"n": 4, "WIDTH": i + 1}).variants["copy"] for i in (0, 1))
+    [launch] = first.resources
+    assert (launch.block, launch.registers, launch.arithmetic) == ((256, 1, 1), 14, "float32")
+    assert first.digest.input_arrays == second.digest.input_arrays != first.digest.inputs
 
 
 def test_files_with_a_paired_margin_and_a_recipe_hold_the_same():

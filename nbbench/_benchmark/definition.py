@@ -93,6 +93,9 @@ class Definition:
     def revision(self, space: Space, thread_settings: Settings) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""
         setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
+        if self.options.arrays == "torch":
+            # The same text now runs PyTorch's code, so it is another revision.
+            setup = replace(setup, modules=setup.modules | {"torch"}, digest=f"{setup.digest} torch")
         main, folder = self.source, self.folder
         if isinstance(main, Path):
             path = folder / main

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nbbench._source.extensions import extension_of, load_extension, load_function
 from nbbench._source.python_facts import meaning_of
 
 
@@ -23,6 +24,11 @@ def recipe_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
         return sys.modules["triton"].jit, (value.fn,)
     if kind.__name__ == "_lru_cache_wrapper" and value.__module__ == "__main__":
         return functools.lru_cache(**value.cache_parameters()), (value.__wrapped__,)
+    if extension := extension_of(value):
+        torch = sys.modules.get("torch")
+        if isinstance(value, types.ModuleType):
+            return load_extension, (extension, torch)
+        return load_function, (extension, torch, value.__name__)
     return None
 
 

@@ -1,5 +1,6 @@
 """C's arithmetic types, as values of a type axis."""
 
+import importlib
 from typing import Any
 
 import ml_dtypes
@@ -56,6 +57,11 @@ class CType:
             raise AttributeError(f"{self.name} is not a floating-point type, so it has no eps")
         return epsilon(self.dtype)
 
+    @property
+    def torch(self) -> Any:
+        """The matching PyTorch dtype. It imports PyTorch."""
+        return getattr(importlib.import_module("torch"), self.dtype.name)
+
     def __call__(self, value: Any) -> Any:
         return self.dtype.type(value)
 
@@ -64,6 +70,8 @@ class CType:
             return find_ctype(other) is self
         if isinstance(other, type) and issubclass(other, np.generic):
             return self.dtype.type is other
+        if type(other).__module__ == "torch":
+            return str(other) == f"torch.{self.dtype.name}"
         return other is self
 
     def __hash__(self) -> int:

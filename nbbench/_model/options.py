@@ -39,6 +39,9 @@ class Options:
     arch: str | None = _option(
         None, str, "without a GPU, the architecture for registers, PTX and SASS (sm_90)", per_state=False
     )
+    arrays: str = _option(
+        "xp", str, "what the array built-ins return (xp)", choices=("xp", "torch"), per_state=False
+    )
     stopping_criterion: str | Callable[[Any], bool] = _option(
         "interval",
         str,

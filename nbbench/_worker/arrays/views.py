@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbbench._model.ctype import DType, to_dtype
+from nbbench._backends.seeding import loaded_torch
+from nbbench._model.ctype import BFLOAT16, DType, to_dtype
 from nbbench._model.errors import InputError
 
 _DLPACK_HOST_DEVICES = (1, 3)
@@ -97,6 +98,20 @@ def dense_view(data: Any) -> ArrayView:
     import cupy
 
     return view_of(cupy.ascontiguousarray(cupy.asarray(view.array)))
+
+
+def as_tensor(array: Any) -> Any:
+    """Return a PyTorch tensor on the memory of a NumPy or CuPy array."""
+    torch = loaded_torch()
+    if torch is None:
+        raise InputError("--arrays torch needs PyTorch, which does not import. Run: pip install torch")
+    if array.dtype == BFLOAT16:  # NumPy cannot export it.
+        return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+    if array.dtype.names:
+        raise InputError(
+            "PyTorch has no tensors of structs. With --arrays torch, make this one with xp or np."
+        )
+    return torch.from_dlpack(array)
 
 
 def _dense_strides(shape: tuple[int, ...], dtype: DType) -> tuple[int, ...]:

@@ -4,13 +4,10 @@ import ast
 import builtins
 import linecache
 import pickle
-import sys
 import traceback
 import types
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
@@ -19,10 +16,10 @@ from nbbench._model.program import place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
+from nbbench._worker.setup.remedies import remedy_for
 from nbbench._worker.setup.state import PART_FILE, State
 
 BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
-_NUMPY_FOR_BFLOAT16 = "2.1.2"
 
 
 class SetupCode:
@@ -88,7 +85,9 @@ class SetupCode:
         elif isinstance(error, NbbenchError | LaunchError | MemoryError):
             text = str(error) or "Out of memory."
         else:
-            text = f"{type(error).__name__}: {error}{_bfloat16_remedy(error)}"
+            text = f"{type(error).__name__}: {error}"
+            if remedy := remedy_for(error):
+                text = f"{text.rstrip().removesuffix('.')}. {remedy}"
         own_file = getattr(
             getattr(self.__dict__.get("_function"), "__code__", None), "co_filename", PART_FILE
         )
@@ -127,18 +126,6 @@ class SetupCode:
     @cached_property
     def _compiled(self) -> types.CodeType:
         return compile(ast.parse(self._text), PART_FILE, "exec", dont_inherit=True)
-
-
-def _bfloat16_remedy(error: BaseException) -> str:
-    """Explain the bare error that CuPy gives for this type under an older NumPy."""
-    is_from_cupy = any("cupy" in frame.filename for frame in traceback.extract_tb(error.__traceback__))
-    is_about_type = isinstance(error, KeyError) or "bfloat16" in str(error)
-    if is_from_cupy and is_about_type and np.lib.NumpyVersion(np.__version__) < _NUMPY_FOR_BFLOAT16:
-        return (
-            f". CuPy {sys.modules['cupy'].__version__} has bfloat16 only with NumPy {_NUMPY_FOR_BFLOAT16} or "
-            f'newer, and this is NumPy {np.__version__}. Run: pip install "numpy>={_NUMPY_FOR_BFLOAT16}"'
-        )
-    return ""
 
 
 def _kernels_by_name(plan: Plan) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from nbbench._model.options import SPECS, flag
 from nbbench._model.program import CELL, place
 from nbbench._model.schema import Device
 from nbbench._model.text import checked_text, shorten
-from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, view_of
+from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.launch.kernels import Kernels
@@ -113,7 +113,7 @@ class State:
         copy = None
         if dtype is not None and to_dtype(dtype) != view.dtype:
             if not isinstance(view.array, np.ndarray):
-                copy = self._create(view.shape, view.dtype, view, is_temporary=True)
+                copy = self._plan.buffers.create(view.shape, view.dtype, view, is_temporary=True)
             view = view_of((view.array if copy is None else copy).astype(to_dtype(dtype)))
         return self._create(view.shape, view.dtype, view)
 
@@ -239,13 +239,7 @@ class State:
         """End the set-up, and give this state ``skipped`` rows."""
         raise Skipped(str(reason))
 
-    def _create(
-        self,
-        shape: tuple[Any, ...],
-        dtype: DType,
-        contents: int | Seeded | ArrayView | None,
-        is_temporary: bool = False,
-    ) -> Any:
+    def _create(self, shape: tuple[Any, ...], dtype: DType, contents: int | Seeded | ArrayView | None) -> Any:
         extents = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], tuple | list) else shape
         if not all(is_integer(extent) and extent >= 0 for extent in extents):
             raise InputError(
@@ -254,9 +248,8 @@ class State:
             )
         buffers = self._plan.buffers
         # An array made inside a variant is that run's own, and no input to restore.
-        return buffers.create(
-            tuple(map(int, extents)), dtype, contents, is_temporary=is_temporary or buffers.is_sealed
-        )
+        array = buffers.create(tuple(map(int, extents)), dtype, contents, is_temporary=buffers.is_sealed)
+        return as_tensor(array) if self._plan.options.arrays == "torch" else array
 
 
 def _float_type(built_in: str, spec: Any) -> DType:

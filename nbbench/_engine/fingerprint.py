@@ -3,13 +3,13 @@
 import dis
 import hashlib
 import pickle
-import sys
 import types
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from nbbench._backends.seeding import loaded_torch
 from nbbench._engine.special_values import recipe_for, surprise_in
 from nbbench._source.python_facts import meaning_of, strings_in
 
@@ -58,7 +58,7 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
             self.strings |= strings_in(value)
             return _standing_for(repr(meaning_of(value)))
         self.notes.add(surprise_in(value))
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.UntypedStorage):
+        if (torch := loaded_torch()) and isinstance(value, torch.UntypedStorage):
             # PyTorch's own pickle holds the address.
             data = torch.empty(0, dtype=torch.uint8, device="cpu").set_(value.cpu())
             return _standing_for(value.device.type, data.numpy())

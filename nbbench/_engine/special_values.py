@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from nbbench._backends.seeding import loaded_torch
 from nbbench._source.extensions import extension_of, load_extension, load_function
 from nbbench._source.python_facts import meaning_of
 
@@ -25,7 +26,7 @@ def recipe_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     if kind.__name__ == "_lru_cache_wrapper" and value.__module__ == "__main__":
         return functools.lru_cache(**value.cache_parameters()), (value.__wrapped__,)
     if extension := extension_of(value):
-        torch = sys.modules.get("torch")
+        torch = loaded_torch()
         if isinstance(value, types.ModuleType):
             return load_extension, (extension, torch)
         return load_function, (extension, torch, value.__name__)
@@ -34,7 +35,7 @@ def recipe_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
 
 def surprise_in(value: Any) -> str:
     """Say how a worker's copy of the value will not be what the user may expect, if it will not."""
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    torch, cupy = loaded_torch(), sys.modules.get("cupy")
     if isinstance(value, types.FunctionType) and _is_from_before_a_reload(value):
         return (
             f"{value.__qualname__} is the old code, from before {value.__module__} was reloaded. "

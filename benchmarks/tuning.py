@@ -2,8 +2,10 @@
 
 Needs Kernel Tuner. FOLDER holds the package of another release, which then sweeps the space too.
 Each run is a process of its own, with empty caches, and its clock starts after its imports.
+Kernel Tuner is stopped as soon as it has timed a state within 5% of the sweep's best.
 """
 
+import contextlib
 import functools
 import json
 import os
@@ -68,7 +70,11 @@ def search(seed):
     return with_nbbench(order, tune=list(SPACE))
 
 
-def with_kernel_tuner(seed):
+class Found(BaseException):
+    pass
+
+
+def with_kernel_tuner(seed, good):
     import kernel_tuner
     from kernel_tuner.observers import BenchmarkObserver
 
@@ -80,6 +86,8 @@ def with_kernel_tuner(seed):
 
         def get_results(self):
             finished.setdefault(self.name, time.perf_counter() - start)
+            if self.name in good:
+                raise Found
             return {}
 
     random.seed(seed)
@@ -90,23 +98,24 @@ def with_kernel_tuner(seed):
         {m // i * n // j for m in SPACE["BM"] for n in SPACE["BN"] for i in SPACE["TM"] for j in SPACE["TN"]}
     )
     start = time.perf_counter()
-    kernel_tuner.tune_kernel(
-        "sgemm",
-        SOURCE,
-        (SIZE, SIZE),
-        arguments,
-        SPACE | {"block_size_x": threads},
-        grid_div_x=["BN"],
-        grid_div_y=["BM"],
-        restrictions=[*RULES, "block_size_x == (BM // TM) * (BN // TN)"],
-        answer=answer,
-        atol=0.01,
-        lang="cupy",
-        strategy="genetic_algorithm",
-        strategy_options={"max_fevals": 400},
-        observers=[Clock()],
-        quiet=True,
-    )
+    with contextlib.suppress(Found):
+        kernel_tuner.tune_kernel(
+            "sgemm",
+            SOURCE,
+            (SIZE, SIZE),
+            arguments,
+            SPACE | {"block_size_x": threads},
+            grid_div_x=["BN"],
+            grid_div_y=["BM"],
+            restrictions=[*RULES, "block_size_x == (BM // TM) * (BN // TN)"],
+            answer=answer,
+            atol=0.01,
+            lang="cupy",
+            strategy="genetic_algorithm",
+            strategy_options={"max_fevals": 1200},
+            observers=[Clock()],
+            quiet=True,
+        )
     return {"wall": time.perf_counter() - start, "finished": finished}
 
 
@@ -114,7 +123,7 @@ def name_of(row):
     return " ".join(f"{name}={row[name]}" for name in SPACE)
 
 
-def in_own_process(what, seed=0, package=""):
+def in_own_process(what, seed=0, package="", good=()):
     with tempfile.TemporaryDirectory() as folder:
         caches = {
             "NBBENCH_CACHE_DIR": f"{folder}/a",
@@ -122,7 +131,7 @@ def in_own_process(what, seed=0, package=""):
             "CUDA_CACHE_DISABLE": "1",
         }
         path = os.pathsep.join(filter(None, [package, os.environ.get("PYTHONPATH")]))
-        command = [sys.executable, Path(__file__).resolve(), "--run", what, str(seed)]
+        command = [sys.executable, Path(__file__).resolve(), "--run", what, str(seed), *good]
         subprocess.run(command, cwd=folder, env=os.environ | caches | {"PYTHONPATH": path}, check=True)
         return json.loads(Path(folder, "result.json").read_text())
 
@@ -137,7 +146,7 @@ def main(other_release=None):
     good = {name for name, own in times.items() if own <= WITHIN * min(times.values())}
     print(f"{len(good)} states are within {WITHIN - 1:.0%} of the best")
     for tool in "search", "Kernel Tuner":
-        runs = [in_own_process(tool, seed) for seed in range(SEEDS)]
+        runs = [in_own_process(tool, seed, good=good) for seed in range(SEEDS)]
         waits = [min(run["finished"].get(name, np.inf) for name in good) for run in runs]
         print(f"{tool}: the first of them after {statistics.median(waits):.1f} s (median of {waits})")
         for run in (each for each in runs if "times" in each):
@@ -147,7 +156,12 @@ def main(other_release=None):
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
-        runs = {"sweep": lambda _: with_nbbench(), "search": search, "Kernel Tuner": with_kernel_tuner}
-        Path("result.json").write_text(json.dumps(runs[sys.argv[2]](int(sys.argv[3]))))
+        what, seed, good = sys.argv[2], int(sys.argv[3]), sys.argv[4:]
+        runs = {
+            "sweep": with_nbbench,
+            "search": lambda: search(seed),
+            "Kernel Tuner": lambda: with_kernel_tuner(seed, good),
+        }
+        Path("result.json").write_text(json.dumps(runs[what]()))
     else:
         main(*sys.argv[1:])

@@ -3,20 +3,18 @@
 import atexit
 import contextlib
 import os
-import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 
 from nbbench._backends import discovery
-from nbbench._engine.process import POLL_S, StopFlag, Worker, WorkerFailure, worker_environment
+from nbbench._engine.process import POLL_S, StopFlag, Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
 from nbbench._model.library_settings import LIBRARY_VARIABLES
-from nbbench._model.messages import Call, Open
+from nbbench._model.messages import Call
 from nbbench._model.schema import Device
 
 T = TypeVar("T")
@@ -97,9 +95,7 @@ class Pool:
                 with self._spare.taken(stop):
                     holder.worker, self._spare.worker = self._spare.worker or Worker(), None
             if job.id not in holder.worker.jobs:
-                request = Open(job, device, str(Path.cwd()), list(sys.path), worker_environment())
-                holder.worker.ask(request, stop, Transcript())
-                holder.worker.jobs.add(job.id)
+                holder.worker.open_job(job, device, stop)
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
             holder.await_predecessor()

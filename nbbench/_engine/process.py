@@ -11,13 +11,27 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from nbbench._engine.transcript import Transcript
 from nbbench._model.errors import BackendError
-from nbbench._model.job import Outdated, Stopped
-from nbbench._model.messages import Answer, Close, Declared, Fault, Refusal, Retire, Running, Stop, Waiting
+from nbbench._model.job import Job, Outdated, Stopped
+from nbbench._model.messages import (
+    Answer,
+    Close,
+    Declared,
+    Fault,
+    Open,
+    Refusal,
+    Retire,
+    Running,
+    Stop,
+    Waiting,
+)
+from nbbench._model.schema import Device
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
@@ -55,9 +69,12 @@ def worker_environment() -> dict[str, str]:
 
 
 class Worker:
-    """Starts a worker in its own process group, so that the notebook's interrupts do not reach it."""
+    """Starts a worker in its own process group, so that the notebook's interrupts do not reach it.
 
-    def __init__(self) -> None:
+    `tool` is the command of a program to start it under, such as a profiler.
+    """
+
+    def __init__(self, tool: Sequence[str] = ()) -> None:
         self.jobs: set[str] = set()
         self.is_waiting = False
         # That of the request which it is working on.
@@ -66,9 +83,10 @@ class Worker:
         read_end, write_end = os.pipe()
         self._lifeline = os.fdopen(write_end, "wb")
         self._connection = Connection(ours.detach())
+        server = [sys.executable, "-P", "-m", "nbbench._worker.server", str(theirs.fileno()), str(read_end)]
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "nbbench._worker.server", str(theirs.fileno()), str(read_end)],
+                [*tool, *server],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -125,6 +143,11 @@ class Worker:
             raise Stopped
         return reply.value
 
+    def open_job(self, job: Job, device: Device, stop: StopFlag) -> None:
+        """Have it take a job on, in this process's present folder and environment."""
+        self.ask(Open(job, device, str(Path.cwd()), list(sys.path), worker_environment()), stop, Transcript())
+        self.jobs.add(job.id)
+
     def close_job(self, job_id: str) -> None:
         """Have it free a job's memory, without waiting."""
         if job_id in self.jobs:
@@ -132,11 +155,13 @@ class Worker:
             with contextlib.suppress(OSError):
                 self._connection.send(Close(job_id))
 
-    def close(self) -> None:
-        """End it gently if it has done work, since a profiler may be attached."""
+    def close(self, stop: StopFlag | None = None, grace: float = _EXIT_GRACE_S) -> None:
+        """End it gently, since a profiler may be attached that has yet to write its report."""
         self._connection.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_EXIT_GRACE_S)
+        deadline = time.monotonic() + grace
+        while self._process.poll() is None and time.monotonic() < deadline and not (stop and stop.is_set):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(POLL_S)
         self.kill()
 
     def kill(self) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
@@ -14,7 +14,7 @@ from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.recipe import Pairing, Recipe
 from nbbench._model.schema import Device
 from nbbench._model.sizes import Workload
-from nbbench._model.trace import Resources, Trace
+from nbbench._model.trace import ArraySpan, Resources, Trace
 
 # These hide a notebook variable of the same name. Never add to them: a later built-in yields to
 # the notebook's variable, so that older notebooks keep their meaning.
@@ -109,10 +109,12 @@ class Job:
     # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
     times_to_beat: Mapping[str, TimeToBeat] = field(default_factory=dict)
     final: Final | None = None
-    # If there are any, these variants are only traced. True marks one that has failed, for a longer trace.
+    # If there are any, these variants only run for a trace or a tool. True marks one that has failed.
     explained: Mapping[str, bool] = field(default_factory=dict)
     # The GPU whose rows those are. The set-up may size its arrays and its grid by it.
     explained_gpu: Device | None = None
+    # What watches a GPU's worker while they run.
+    tool: Literal["profiler", "sanitizer"] | None = None
 
     def macros(self, state: Values) -> Macros:
         """Return the definitions that `state` is compiled with."""
@@ -186,6 +188,8 @@ class StateResult:
     lacks_baseline: bool = False
     # The new times of a final's rivals, by their places in it. One that could not run here is missing.
     rivals: dict[int, VariantResult] = field(default_factory=dict)
+    # Under the sanitizer, where the arrays lay.
+    arrays: list[ArraySpan] = field(default_factory=list)
     # Whether the source has an error that no axis can affect.
     is_hopeless: bool = False
     # As in `Task`.

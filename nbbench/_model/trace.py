@@ -16,6 +16,15 @@ class Line(NamedTuple):
         return place(self.file, self.number)
 
 
+class ArraySpan(NamedTuple):
+    """Where an array lies in a GPU's memory."""
+
+    name: str
+    start: int
+    size: int
+    itemsize: int
+
+
 class MemoryFault(NamedTuple):
     """A bad access. It may leave the result in `doubt`, make it `wrong`, or be `fatal` to a launch."""
 

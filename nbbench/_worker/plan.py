@@ -74,7 +74,8 @@ class Plan:
         self.builds = builds
         self.supervisor = supervisor
         self.options = job.options
-        self.buffers = Buffers(backend)
+        # The sanitizer would take a guard zone for a part of its array.
+        self.buffers = Buffers(backend, has_guards=job.tool != "sanitizer")
         self.scope = Scope(axes, job.program.kernels, self.buffers, trial)
         self.trial = trial
         self.variants: dict[str, Variant] = {}

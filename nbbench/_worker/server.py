@@ -117,7 +117,7 @@ class Server:
         if latest and (latest.spoils_worker or self._imports.is_outdated()):
             raise Outdated
         self._imports.add_files_named(request.job.setup.input_strings)
-        self._backend = self._backend or _open_backend(request.device, self._tell_waiting)
+        self._backend = self._backend or _open_backend(request, self._tell_waiting)
         from_hooks: dict[str, Any] = {}
         for identity, pickled in request.job.worker_hooks.items():
             if identity not in self._started_hooks:
@@ -150,12 +150,13 @@ def _run_hook(pickled: bytes, device: Device) -> Settings:
     return changed_since(before)
 
 
-def _open_backend(device: Device, tell_waiting: Callable[[bool], None]) -> Backend:
+def _open_backend(request: Open, tell_waiting: Callable[[bool], None]) -> Backend:
+    device = request.device
     if device.backend == "cpu":
         return CpuBackend(device)
     try:
         module = importlib.import_module("nbbench._backends.cuda.backend")
-        backend: Backend = module.CudaBackend(device, tell_waiting)
+        backend: Backend = module.CudaBackend(device, tell_waiting, request.job.tool)
     except Exception as error:
         raise BackendError(f"GPU {device.id} ({device.name}) does not start: {error}") from None
     return backend

@@ -13,7 +13,7 @@ from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.checks.verification import Verifier, note_unchecked
-from nbbench._worker.explaining import trace_variant
+from nbbench._worker.explaining import array_spans, profile_variant, sanitize_variant, trace_variant
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.previous.pairs import Pairs
 from nbbench._worker.previous.rivals import Rivals
@@ -106,10 +106,15 @@ class Session:
         variants = [each for each in plan.variants.values() if each.name in self._job.explained]
         result.variants = {variant.name: variant.result for variant in variants}
         plan.supervisor.declared(list(result.variants), "")
+        result.arrays = array_spans(plan)
+        run = {None: trace_variant, "profiler": profile_variant, "sanitizer": sanitize_variant}[
+            self._job.tool
+        ]
         with output.muted():
-            for variant in variants:
+            # The profiler's launches are limited, and a function may make many.
+            for variant in sorted(variants, key=lambda each: not each.timed.is_kernel):
                 if variant.name not in task.excluded and variant.result.status == "ok":
-                    trace_variant(plan, variant)
+                    run(plan, variant)
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
         if task.index in self._job.without_baseline:

@@ -30,11 +30,12 @@ class CudaBackend:
     """Implements `Backend`. Creating one creates the process's context.
 
     `tell_waiting` is called with true when a wait for the GPU's lock starts, and with false when it ends.
+    Under a `tool`, there is no timer.
     """
 
     xp: Any = cupy
 
-    def __init__(self, device: Device, tell_waiting: Callable[[bool], None]) -> None:
+    def __init__(self, device: Device, tell_waiting: Callable[[bool], None], tool: str | None = None) -> None:
         self.device = device
         self._tell_waiting = tell_waiting
         cupy.cuda.Device(device.id).use()
@@ -47,8 +48,13 @@ class CudaBackend:
         self._lock = _open_lock(device)
         support = Support(device, self._stream.ptr)
         self.memory: Memory = DeviceMemory(support, self._stream.ptr)
-        with self.exclusive():
-            self.timer: Timer = EventTimer(device, support, self._stream)
+        if tool == "sanitizer":
+            # Within a pool's large blocks, it would not know where an array ends.
+            cupy.cuda.set_allocator(None)
+            os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        if tool is None:
+            with self.exclusive():
+                self.timer: Timer = EventTimer(device, support, self._stream)
 
     def compiler(self, arch: str | None) -> Compiler:
         """Return NVRTC for this GPU."""

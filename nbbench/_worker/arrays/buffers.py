@@ -80,7 +80,8 @@ class Buffer:
 class Buffers:
     """Makes and tracks the arrays of one state."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, has_guards: bool = True) -> None:
+        self._has_guards = has_guards
         self.memory = backend.memory
         self._on_gpu = backend.device.backend == "cuda"
         self._host: Memory = HostMemory() if self._on_gpu else backend.memory
@@ -109,7 +110,7 @@ class Buffers:
     ) -> Any:
         """Return a new array on the backend. With no `contents` it is poisoned."""
         # A finite float of every width, so that += shows, and different per array, so that a copy shows.
-        guard_word = None if is_temporary else 0x3FE03F00 + len(self._all) % 255 + 1
+        guard_word = 0x3FE03F00 + len(self._all) % 255 + 1 if self._has_guards and not is_temporary else None
         region = self.memory.allocate(math.prod(shape), dtype, guard_word)
         buffer = Buffer(self.memory, region, shape, name, guard_word, is_poisoned=contents is None)
         buffer.origin = _origin(contents)

@@ -111,7 +111,9 @@ class Server:
         os.chdir(request.folder)
         sys.path[:] = request.import_path
         importlib.invalidate_caches()
-        self._follow(request.environment)
+        # A tool's worker is new, and the tool has added variables of its own.
+        if not request.job.tool:
+            self._follow(request.environment)
         size_limit()  # A slip in it is the sweep's error, and no state's.
         latest = self._latest_settings
         if latest and (latest.spoils_worker or self._imports.is_outdated()):

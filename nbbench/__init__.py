@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nbbench._model.ctype import CType, ctype
     from nbbench._model.errors import BackendError, CompileError, InputError, Interrupted, NbbenchError
     from nbbench._model.schema import Device
-    from nbbench._report.explanation import Explanation
+    from nbbench._report.explanation.explanation import Explanation
     from nbbench._report.plots.plot import plot
     from nbbench._results.comparison import compare
     from nbbench._results.formats.files import load
@@ -65,7 +65,7 @@ _NAMES_BY_MODULE = {
     "_model.errors": ["BackendError", "CompileError", "InputError", "Interrupted", "NbbenchError"],
     "_benchmark.hooks": ["Hooks", "add_hooks", "remove_hooks"],
     "_worker.setup.state": ["State"],
-    "_report.explanation": ["Explanation"],
+    "_report.explanation.explanation": ["Explanation"],
     "_report.plots.plot": ["plot"],
     "_results.comparison": ["compare"],
     "_results.journal.reading": ["history"],

@@ -27,7 +27,7 @@ from nbbench._model.program import CELL, SourceFile
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
 from nbbench._model.tuning import tuning_of
-from nbbench._report.explanation import Explanation
+from nbbench._report.explanation.explanation import Explanation
 from nbbench._results import comparison, ranking
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files

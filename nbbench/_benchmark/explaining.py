@@ -1,23 +1,19 @@
-"""Choose a state, have it traced, and put the explanation together."""
+"""Choose a state, gather its evidence, and put the explanation together."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from nbbench._backends.discovery import DEFAULT_ARCH
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.evidence import Inquiry
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._benchmark.tracing import trace_state
 from nbbench._explaining.diagnosis import Diagnosis
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import FAILED_STATUSES
 from nbbench._model.sizes import size_axes
-from nbbench._model.text import shorten
-from nbbench._report.explanation import Explanation
+from nbbench._report.explanation.explanation import Explanation
 from nbbench._report.rows import state_label
 from nbbench._results.ranking import BY_TIME
-
-_LONGEST_OBSTACLE = 300
 
 
 def candidates(measurements: Measurements, variant: str | None, axes: Mapping[str, Any]) -> list[Entry]:
@@ -56,37 +52,21 @@ def explain_entries(
     """Explain the entries of one state on one device."""
     state, device = entries[0].state, entries[0].device
     arch = device.arch or controller.definition.options.arch or DEFAULT_ARCH
-    has_failed = {
-        entry.row["variant"]: entry.row["status"] != "ok"
-        for entry in entries
-        # One that has hung names no kernel, and would hang again.
-        if entry.result.kernels or entry.row["status"] == "error"
-    }
-    traced = trace_state(controller, state, device, has_failed) if has_failed else StateResult()
-    diagnoses = []
-    for entry in entries:
-        name, result = entry.row["variant"], entry.result
-        own = (name in has_failed and traced.failure) or traced.variants.get(name) or VariantResult()
-        obstacles = own.messages or [
-            note for note in traced.notes if note.startswith("No trace") and name in has_failed
-        ]
-        diagnoses.append(
-            Diagnosis(
-                row=entry.row,
-                launches=result.resources,
-                is_one_kernel=bool(result.recipe and result.recipe.is_kernel),
-                traces=own.traces,
-                obstacle=shorten(
-                    next((each for each in obstacles if each not in entry.row["message"]), ""),
-                    _LONGEST_OBSTACLE,
-                ),
-                program=controller.measurements.revision.program,
-                device=device,
-                arch=arch,
-            )
+    inquiry = Inquiry(controller, entries)
+    diagnoses = [
+        Diagnosis(
+            row=entry.row,
+            launches=entry.result.resources,
+            is_one_kernel=bool(entry.result.recipe and entry.result.recipe.is_kernel),
+            evidence=inquiry.evidence[entry.row["variant"]],
+            program=controller.measurements.revision.program,
+            device=device,
+            arch=arch,
         )
+        for entry in entries
+    ]
     title = " at ".join(filter(None, [controller.name, state_label(state)]))
-    return Explanation(title, diagnoses, notes)
+    return Explanation(title, diagnoses, [*notes, *inquiry.notes], inquiry.report)
 
 
 def _best(measurements: Measurements, entries: Sequence[Entry]) -> Entry:

@@ -1,13 +1,16 @@
 """``nbbench doctor``: what this machine has, and the remedy for what it lacks."""
 
 import importlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.compiling.listings import disassembled
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
+from nbbench._backends.nsight import commands
 from nbbench._engine.pool import pool
 from nbbench._model.errors import BackendError
 from nbbench._model.installation import install_command
@@ -54,9 +57,24 @@ def _examine() -> list[Finding]:
         _checked("NVRTC", lambda: discovery.gpu_compiler(arch).description, get_nvrtc),
         _checked("CUDA headers", lambda: _compile_headers(arch), get_nvrtc),
         _checked("nvdisasm", lambda: _disassemble(arch), "Only the SASS listing needs it."),
+        *(_tools() if gpus else []),
         _checked("C++ compiler", lambda: HostCompiler().description, "Install g++ or clang++, or set CXX."),
         _checked("Tracing", _tracing, "Only explain, and the CPU's search for races and overruns, need it."),
     ]
+
+
+def _tools() -> list[Finding]:
+    return [
+        _checked("Counters", _profiler, "Without them, explain uses a trace."),
+        _checked("Sanitizer", commands.sanitizer, "Without it, explain uses a trace to find a fault."),
+    ]
+
+
+def _profiler() -> str:
+    ncu, settings = commands.profiler(), Path("/proc/driver/nvidia/params")
+    if os.geteuid() and settings.exists() and "RmProfilingAdminOnly: 1" in settings.read_text():
+        raise BackendError(commands.NOT_PERMITTED)
+    return f"{ncu}, if this machine allows counters"
 
 
 def _checked(subject: str, check: Callable[[], str], remedy: str) -> Finding:

@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterator
 
 from nbbench._explaining.advice import Advice
+from nbbench._explaining.bottleneck import NEAR_PEAK
 from nbbench._explaining.occupancy import WARP, Occupancy
 from nbbench._model.arithmetic import FLOAT32, peak_rates
 from nbbench._model.schema import Device, Row
 from nbbench._model.text import counted
 from nbbench._model.trace import Line, Resources
 
-# Even a plain copy, or cuBLAS, gets little further than this.
-_NEAR_PEAK = 0.75
 # A launch alone takes a good part of this.
 _SHORT_S = 4e-6
 _LOW_OCCUPANCY = 0.25
@@ -26,13 +25,13 @@ def limit_reached(row: Row, arithmetic: str, device: Device) -> Advice | None:
     """Tell whether a right row is as quick as its GPU allows. A rate above the peak proves nothing."""
     if device.backend != "cuda" or row["status"] != "ok" or row["check"] in ("weak", "differs"):
         return None
-    if _NEAR_PEAK <= (share := row["bandwidth_util"]) <= 1:
+    if NEAR_PEAK <= (share := row["bandwidth_util"]) <= 1:
         text = (
             f"At the limit: it moves {share:.0%} of the card's peak bandwidth. "
             "Only moving fewer bytes can help much."
         )
         return Advice("memory-bound", None, math.nan, text, 0.0)
-    if _NEAR_PEAK <= (share := row["flops_per_s"] / peak_rates(device).get(arithmetic, math.nan)) <= 1:
+    if NEAR_PEAK <= (share := row["flops_per_s"] / peak_rates(device).get(arithmetic, math.nan)) <= 1:
         text = (
             f"At the limit: it computes at {share:.0%} of the card's peak for {arithmetic}. Only less "
             f"arithmetic, or {'tensor cores' if arithmetic == FLOAT32 else 'a shorter type'}, can help much."

@@ -150,6 +150,15 @@ class Program:
         """The included files' device code."""
         return dict(list(self.device_code.items())[1:])
 
+    def file_at(self, path: str) -> str:
+        """Return the name of the file that a tool calls `path`. A library's header goes by its last part."""
+        own = (file for file in self.files if f"/{path}".endswith("/" + file.compiler_name.lstrip("./")))
+        return next((file.name for file in own), path.rpartition("/")[2])
+
+    def line(self, file_name: str, number: int) -> str:
+        """Return a line of one of its files, or nothing."""
+        return next((file.line(number) for file in self.files if file.name == file_name), "")
+
     def text(self, macros: Macros) -> str:
         """Return the main file's device code below the macros' definitions."""
         definitions = "".join(

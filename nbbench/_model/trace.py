@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 from nbbench._model.program import place
 
+Operation = Literal["load", "store", "atomic"]
+
 
 class Line(NamedTuple):
     """A line of the user's source."""
@@ -48,7 +50,7 @@ class Traffic(NamedTuple):
     line: Line
     array: str
     is_shared: bool
-    operation: Literal["load", "store", "atomic"]
+    operation: Operation
     # How often a warp made the access, and how often would do if the active threads filled whole warps.
     requests: float
     fewest_requests: float
@@ -62,6 +64,8 @@ class Traffic(NamedTuple):
     stride: int | None
     # The bytes that one thread moves at once.
     size: int
+    # Counters do not see them, and so give no `array` and no `stride`.
+    has_addresses: bool = True
 
     def scaled(self, factor: float) -> "Traffic":
         """Multiply its counts."""

@@ -331,7 +331,8 @@ __global__ void halves(int* bad_line, half one) {
     __half_raw raw = one;
     raw.x |= 0x8000;
     CHECK(half(raw) == -one && __half2_raw(half2(one, three)).y == 0x4200);
-    CHECK(__hfma_relu(half(raw), three, one) == half(0) && __hisnan(__hmax_nan(one, __ushort_as_half(0x7e00))));
+    CHECK(__hfma_relu(half(raw), three, one) == half(0));
+    CHECK(__hisnan(__hmax_nan(one, __ushort_as_half(0x7e00))));
     float2 result = __half22float2(__hfma2(pair, __lowhigh2highlow(pair), __half2half2(one)) * pair);
     CHECK(result.x == -3 && result.y == 4 && __high2float(__habs2(pair)) == 2);
     CHECK(__half2float(__shfl_xor_sync(~0u, __uint2half_rn(threadIdx.x), 1)) == (threadIdx.x ^ 1));

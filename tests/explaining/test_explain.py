@@ -1,5 +1,6 @@
 """``explain`` on real kernels. The factors follow from the size of a sector and the number of banks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -166,7 +167,9 @@ def test_code_that_needs_a_gpu_is_explained_by_the_compiler(run_gpu_cell):
 
 def traced_as_on_a_gpu(bench):
     card = nbbench.Device(backend="cuda", id=0, name="Card", arch="sm_90", multiprocessors=3)
-    return trace_state(controller_of(bench), {}, card, {"k": False})
+    controller = controller_of(bench)
+    job = controller.definition.job(controller.measurements.revision, [{}], [])
+    return trace_state(replace(job, explained={"k": False}), card)
 
 
 BY_CARD = """__global__ void k(float* y) {

@@ -10,7 +10,7 @@ import pytest
 
 from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.discovery import gpu_compiler
-from nbbench._explaining.diagnosis import Diagnosis
+from nbbench._explaining.diagnosis import Diagnosis, Evidence
 from nbbench._explaining.occupancy import _LIMITS, occupancy_of
 from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32, peak_rates
 from nbbench._model.program import Program, SourceFile
@@ -33,7 +33,7 @@ ROW = {"status": "ok", "check": "passed", "time_s": 1e-4, "bandwidth_util": 0.3,
 
 def kinds(row=None, **launch):
     diagnosis = Diagnosis(
-        ROW | (row or {}), [LAUNCH._replace(**launch)], True, [], "", Program(), CARD, "sm_90"
+        ROW | (row or {}), [LAUNCH._replace(**launch)], True, Evidence(), Program(), CARD, "sm_90"
     )
     return [advice.kind for _, advice in diagnosis.findings]
 

@@ -81,8 +81,5 @@ def _compiled(program: Program, unit: Unit, arch: str | None) -> tuple[Binary, s
 def _with_source(line: str, program: Program) -> str:
     if not (match := re.search(r'//## File "(.*?)", line (\d+)', line)):
         return line.strip()
-    path, number = match[1], int(match[2])
-    for file in program.files:
-        if path == file.name or path.endswith("/" + file.name.removeprefix("./")):
-            return f"// {place(file.name, number)}: {file.line(number).strip()}"
-    return f"// {place(path.rpartition('/')[2], number)}"
+    name, number = program.file_at(match[1]), int(match[2])
+    return f"// {place(name, number)}: {program.line(name, number).strip()}".removesuffix(": ")

@@ -118,9 +118,12 @@ class CudaBackend:
         runtime.profilerStart()
         nvtx.RangePush("nbbench")
         nvtx.RangePush(name)
+        # Unlike those, this range holds other threads' launches too, such as PyTorch's backward pass.
+        everywhere = nvtx.RangeStart(name)
         try:
             yield
         finally:
+            nvtx.RangeEnd(everywhere)
             nvtx.RangePop()
             nvtx.RangePop()
             runtime.profilerStop()

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nbbench._backends.cpu.tracing.layout import Area, Layout
-from nbbench._model.trace import Line, Traffic
+from nbbench._model.trace import Line, Operation, Traffic
 
 _WARP = 32
 _SECTOR_BYTES = 32
 _BANKS = 32
 _BANK_BYTES = 4
 _WIDEST = 16
-_Operation = Literal["load", "store", "atomic"]
 
 
 class _AtSite(NamedTuple):
@@ -29,7 +28,7 @@ def traffic_of(
     """Sum up `events`, which come in their order, and are a sample of each site's `accesses`."""
     sampled = zip(*(each.tolist() for each in np.unique(events["site"], return_counts=True)), strict=True)
     scales = {site: accesses[site] / count for site, count in sampled}
-    sites_by_use: dict[tuple[Area | None, bool, _Operation], set[int]] = defaultdict(set)
+    sites_by_use: dict[tuple[Area | None, bool, Operation], set[int]] = defaultdict(set)
     for first in events[np.unique(events["site"] * 2 + events["is_shared"], return_index=True)[1]]:
         if first["site"] in lines:
             area = layout.area_at(int(first["address"]))
@@ -47,11 +46,11 @@ def traffic_of(
             counts = np.sum([each.counts for each in parts], axis=0).tolist()
             stride = max(parts, key=lambda each: each.counts[4]).stride
             name, size = area.name if area else "", int(on_line["size"][0])
-            found.append(Traffic._make([line, name, is_shared, operation, *counts, stride, size]))
+            found.append(Traffic._make([line, name, is_shared, operation, *counts, stride, size, True]))
     return sorted(found, key=lambda each: each[:4])
 
 
-def _operation(event: Any) -> _Operation:
+def _operation(event: Any) -> Operation:
     if event["is_atomic"]:
         return "atomic"
     return "store" if event["is_write"] else "load"

@@ -1,11 +1,11 @@
-"""What a trace shows: faults, wasted traffic, and warps that run nearly empty."""
+"""What the traffic of a trace or of counters shows: waste, and warps that run nearly empty."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from nbbench._explaining.advice import FAULT_COST, Advice
-from nbbench._model.trace import Line, Trace, Traffic
+from nbbench._explaining.advice import Advice
+from nbbench._model.trace import Line, Traffic
 
 # A sector of global memory takes a multiprocessor about two cycles, and a pass over the banks takes one.
 _SECTOR_COST = 2
@@ -30,15 +30,6 @@ def cost_of(traffic: Iterable[Traffic]) -> float:
 def factor_of(traffic: Sequence[Traffic]) -> float:
     """Return the actual over the ideal traffic, or NaN if there is none."""
     return sum(each.moves for each in traffic) / (sum(each.fewest_moves for each in traffic) or math.nan)
-
-
-def advice_from_faults(traces: Iterable[Trace]) -> list[Advice]:
-    """Give each kind of fault once for each line."""
-    found: dict[tuple[str, Line | None], Advice] = {}
-    for fault in (fault for trace in traces for fault in trace.faults):
-        cost = FAULT_COST + (fault.severity != "doubt")
-        found.setdefault((fault.kind, fault.line), Advice(fault.kind, fault.line, math.nan, fault.text, cost))
-    return list(found.values())
 
 
 def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterator[Advice]:
@@ -77,14 +68,18 @@ def _uncoalesced(worst: Traffic, factor: float) -> str:
     remedy = (
         "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
     )
-    if worst.stride is None:
+    if not worst.has_addresses:
+        remedy += " If the data chooses them, only sorting it can help."
+    elif worst.stride is None:
         remedy = _IF_FROM_DATA
     return f"Uncoalesced {_access(worst)}: {_times(factor)} the needed traffic. {_pattern(worst)} {remedy}"
 
 
 def _conflict(worst: Traffic, factor: float) -> str:
     remedy = "Let neighbouring threads take neighbouring elements."
-    if worst.stride is None:
+    if not worst.has_addresses:
+        remedy += " If they step through a tile's column, pad each row by one element."
+    elif worst.stride is None:
         remedy = _IF_FROM_DATA
     elif worst.stride >= _BANK_ROW_BYTES // 2:
         remedy = "Pad each row by one element, or let neighbouring threads take neighbouring elements."
@@ -99,6 +94,9 @@ def _access(traffic: Traffic) -> str:
 
 def _pattern(traffic: Traffic) -> str:
     verb = _VERBS[traffic.operation]
+    if not traffic.has_addresses:
+        what = "different words of one bank" if traffic.is_shared else "elements that lie apart"
+        return f"A warp's threads {verb} {what}."
     if traffic.stride is None:
         return f"A warp's threads {verb} scattered addresses."
     if traffic.is_in_runs:

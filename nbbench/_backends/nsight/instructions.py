@@ -1,0 +1,98 @@
+"""From the counters of single instructions to those of source lines."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from nbbench._model.counters import LineCounters
+from nbbench._model.program import Program
+from nbbench._model.trace import Line, Operation, Traffic
+
+_STALLED = "smsp__pcsamp_warps_issue_stalled_"
+_SIZE = "memory_access_size_type"
+_SECTORS = "memory_l2_theoretical_sectors_global"
+_PASSES = "memory_l1_wavefronts_shared"
+_LOCAL_SECTORS = "memory_l2_theoretical_sectors_local"
+_COUNTS = (
+    *("inst_executed", "thread_inst_executed", _SIZE, _LOCAL_SECTORS),
+    *(_SECTORS, f"{_SECTORS}_ideal", _PASSES, f"{_PASSES}_ideal"),
+)
+
+
+class _Use(NamedTuple):
+    line: Line
+    is_shared: bool
+    operation: Operation
+    size: int
+
+
+def by_line(
+    actions: Sequence[Any], program: Program
+) -> tuple[dict[Line | None, LineCounters], list[Traffic]]:
+    """Sum up the launches of one kernel."""
+    totals: dict[Line | None, Counter[str]] = defaultdict(Counter)
+    uses: dict[_Use, Counter[str]] = defaultdict(Counter)
+    for action in actions:
+        for address, counts in _instructions(action).items():
+            source = action.source_info(address)
+            line = (
+                Line(program.file_at(source.file_name()), source.line()) if source and source.line() else None
+            )
+            totals[line].update(counts)
+            for is_shared, name in (False, _SECTORS), (True, _PASSES):
+                if line and counts[name]:
+                    use = _Use(line, is_shared, _operation(action.sass_by_pc(address)), counts[_SIZE] // 8)
+                    uses[use].update(_moves(use, counts, name))
+    lines = {line: _line_counters(counts) for line, counts in totals.items()}
+    return lines, [_traffic(use, counts) for use, counts in sorted(uses.items())]
+
+
+def _instructions(action: Any) -> dict[int, Counter[str]]:
+    found: dict[int, Counter[str]] = defaultdict(Counter)
+    for name in action.metric_names():
+        is_wanted = name in _COUNTS or (name.startswith(_STALLED) and not name.endswith("_not_issued"))
+        if is_wanted and (metric := action[name]).has_correlation_ids():
+            addresses = metric.correlation_ids()
+            for index in range(metric.num_instances()):
+                if count := metric.as_uint64(index):
+                    found[addresses.as_uint64(index)][name] = count
+    return found
+
+
+def _operation(sass: str) -> Operation:
+    opcode = re.sub(r"^\s*(@\S+\s+)?", "", sass)
+    if opcode.startswith(("ATOM", "RED")):
+        return "atomic"
+    return "store" if opcode.startswith("ST") else "load"
+
+
+def _moves(use: _Use, counts: Mapping[str, int], name: str) -> dict[str, int]:
+    requests, moves, fewest = counts["inst_executed"], counts[name], counts[f"{name}_ideal"]
+    # The profiler's ideal closes the gaps that idle threads leave, which no layout could. A whole warp's
+    # 32 elements of `size` bytes fill `size` sectors.
+    needed = fewest if use.is_shared else max(fewest, requests * use.size)
+    return {"requests": requests, "moves": moves, "fewest": fewest, "avoidable": max(moves - needed, 0)}
+
+
+def _traffic(use: _Use, counts: Mapping[str, int]) -> Traffic:
+    return Traffic(
+        **use._asdict(),
+        array="",
+        requests=counts["requests"],
+        fewest_requests=counts["requests"],
+        moves=counts["moves"],
+        fewest_moves=counts["fewest"],
+        avoidable_moves=counts["avoidable"],
+        stride=None,
+        has_addresses=False,
+    )
+
+
+def _line_counters(counts: Counter[str]) -> LineCounters:
+    stalls = {
+        name.removeprefix(_STALLED): count for name, count in counts.items() if name.startswith(_STALLED)
+    }
+    return LineCounters(
+        counts["inst_executed"], counts["thread_inst_executed"], counts[_LOCAL_SECTORS], Counter(stalls)
+    )

@@ -1,0 +1,120 @@
+"""Gather what can be seen of one state's variants, each from the best source at hand."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from nbbench._backends.nsight.commands import MOST_LAUNCHES
+from nbbench._benchmark import tools
+from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.hooks import global_hooks
+from nbbench._benchmark.measurements import Entry
+from nbbench._benchmark.tracing import trace_state
+from nbbench._explaining.diagnosis import Evidence
+from nbbench._model.errors import BackendError
+from nbbench._model.job import Job, VariantResult
+from nbbench._model.text import shorten
+from nbbench._results.journal.record import STAMP, benchmark_folder
+
+_LONGEST_OBSTACLE = 300
+# With a library's code in it, a report has tens of megabytes.
+_REPORTS_KEPT = 5
+
+
+class Inquiry:
+    """Making one does the work. `entries` are of one state on one device."""
+
+    def __init__(self, controller: Controller, entries: Sequence[Entry]) -> None:
+        self._controller = controller
+        self._state, self._device = entries[0].state, entries[0].device
+        self.evidence = {entry.row["variant"]: Evidence() for entry in entries}
+        self.notes: list[str] = []
+        self.report: Path | None = None
+        # One that has hung would hang again.
+        entries = [
+            entry for entry in entries if entry.row["status"] != "timeout" and not entry.result.refusal
+        ]
+        if self._device.backend == "cuda" and controller.definition.cluster is None:
+            self._profile([entry for entry in entries if entry.row["status"] == "ok"])
+            self._sanitize([entry for entry in entries if entry.row["status"] != "ok"])
+        self._trace([entry for entry in entries if self._needs_trace(entry)])
+
+    def _job(self, entries: Sequence[Entry]) -> Job:
+        controller = self._controller
+        hooks = [*global_hooks, *controller.hooks]
+        job = controller.definition.job(controller.measurements.revision, [self._state], hooks)
+        return replace(
+            job, explained={entry.row["variant"]: entry.row["status"] != "ok" for entry in entries}
+        )
+
+    def _profile(self, entries: Sequence[Entry]) -> None:
+        if not entries:
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder, "report.ncu-rep")
+            try:
+                found = tools.profile(self._job(entries), self._device, report)
+            except BackendError as obstacle:
+                self.notes.append(f"No counters: {shorten(str(obstacle), _LONGEST_OBSTACLE)}")
+                return
+            if report.exists():
+                self._keep(report)
+        found = {name: kernels for name, kernels in found.items() if name in self.evidence}
+        if sum(each.launches for kernels in found.values() for each in kernels) >= MOST_LAUNCHES:
+            found = {name: kernels for name, kernels in found.items() if kernels}
+            cut = (
+                list(found)[-1],
+                *(entry.row["variant"] for entry in entries if entry.row["variant"] not in found),
+            )
+            for name in cut:
+                self.evidence[name].obstacles.append(
+                    f"Counters stop after {MOST_LAUNCHES} launches in all, so some of its own may be missing."
+                )
+        for name, kernels in found.items():
+            self.evidence[name].counters = kernels
+
+    def _keep(self, report: Path) -> None:
+        definition = self._controller.definition
+        root = Path(tempfile.mkdtemp()) if definition.options.no_journal else definition.journal_folder
+        folder = benchmark_folder(root, self._controller.name)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.report = Path(shutil.move(report, folder / f"{datetime.now(UTC).strftime(STAMP)}.ncu-rep"))
+            for old in sorted(folder.glob("*Z.ncu-rep"))[:-_REPORTS_KEPT]:
+                old.unlink()
+        except OSError as error:
+            self.notes.append(f"Nsight Compute's report was not kept: {error}")
+
+    def _sanitize(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            evidence = self.evidence[entry.row["variant"]]
+            try:
+                evidence.sanitizer_faults = tools.sanitize(self._job([entry]), self._device)
+            except BackendError as obstacle:
+                reason = shorten(str(obstacle), _LONGEST_OBSTACLE)
+                evidence.obstacles.append(f"Not checked by Compute Sanitizer: {reason}")
+
+    def _needs_trace(self, entry: Entry) -> bool:
+        """The sanitizer sees no race in global memory. A row that has crashed names no kernel."""
+        evidence = self.evidence[entry.row["variant"]]
+        is_explained = evidence.counters is not None or evidence.sanitizer_faults
+        return not is_explained and bool(entry.result.kernels or entry.row["status"] == "error")
+
+    def _trace(self, entries: Sequence[Entry]) -> None:
+        if not entries:
+            return
+        traced = trace_state(self._job(entries), self._device)
+        for entry in entries:
+            name = entry.row["variant"]
+            own, evidence = (
+                traced.failure or traced.variants.get(name) or VariantResult(),
+                self.evidence[name],
+            )
+            evidence.traces = own.traces
+            reasons = own.messages or [note for note in traced.notes if note.startswith("No trace")]
+            if reason := next((each for each in reasons if each not in entry.row["message"]), ""):
+                start = "Not traced to its end" if own.traces else "Not traced"
+                evidence.obstacles.append(f"{start}: {shorten(reason, _LONGEST_OBSTACLE)}")

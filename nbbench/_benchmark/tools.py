@@ -1,0 +1,89 @@
+"""Have Nsight Compute profile a state, or Compute Sanitizer check a variant.
+
+Where a tool is missing, refused or too slow, a `BackendError` says so.
+"""
+
+import contextlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from nbbench._backends.nsight import commands
+from nbbench._backends.nsight.faults import read_faults
+from nbbench._backends.nsight.report import read_report
+from nbbench._benchmark.waiting import TooLong, wait_for
+from nbbench._engine.process import Worker, WorkerFailure
+from nbbench._engine.transcript import Transcript
+from nbbench._engine.under_tool import run_under
+from nbbench._model.counters import KernelCounters
+from nbbench._model.errors import BackendError, InputError
+from nbbench._model.job import Job, StateResult
+from nbbench._model.messages import Call
+from nbbench._model.schema import Device
+from nbbench._model.trace import MemoryFault
+
+_LONGEST_S = 120.0
+
+
+def profile(job: Job, device: Device, report: Path) -> dict[str, list[KernelCounters]]:
+    """Return the kernels of each variant that has run. If there are any, `report` is written."""
+    ncu, log = commands.profiler(), report.with_suffix(".log")
+    # The reader brings libraries of its own, which no worker with PyTorch should keep.
+    reader = Worker()
+    try:
+        command = commands.profiler_command(ncu, report, log)
+        result = _run(command, replace(job, tool="profiler"), device, log, "profiling {} with Nsight Compute")
+        found: dict[str, list[KernelCounters]] = {}
+        if report.exists():
+            call = Call(read_report, (report, job.program, commands.reader_folder(ncu)))
+            found = wait_for(
+                lambda stop: reader.ask(call, stop, Transcript()), lambda: "reading the report", None
+            )
+    except WorkerFailure as failure:
+        raise BackendError(f"ncu's report cannot be read. {failure}") from None
+    finally:
+        reader.kill()
+    return found | {
+        name: [] for name, each in result.variants.items() if name not in found and each.status == "ok"
+    }
+
+
+def sanitize(job: Job, device: Device) -> list[tuple[str, MemoryFault]]:
+    """Look for invalid accesses in the job's one variant, and failing those for races in shared memory."""
+    return _check(job, device, "memcheck") or _check(job, device, "racecheck")
+
+
+def _check(
+    job: Job, device: Device, check: Literal["memcheck", "racecheck"]
+) -> list[tuple[str, MemoryFault]]:
+    with tempfile.TemporaryDirectory() as folder:
+        report, log = Path(folder, "report.xml"), Path(folder, "log")
+        command = commands.sanitizer_command(commands.sanitizer(), check, report, log)
+        result = _run(command, replace(job, tool="sanitizer"), device, log, f"running {check} on {{}}")
+        return read_faults(_contents(report), job.program, result.arrays)
+
+
+def _run(command: Sequence[str], job: Job, device: Device, log: Path, doing: str) -> StateResult:
+    transcript = Transcript()
+    try:
+        result = wait_for(
+            lambda stop: run_under(command, job, device, stop, transcript),
+            lambda: doing.format(transcript.running.variant or ", ".join(job.explained)),
+            _LONGEST_S,
+        )
+        problem = " ".join(result.failure.messages) if result.failure else ""
+    except TooLong:
+        problem = f"it needs over {_LONGEST_S:g} s at this size. Explain a smaller one."
+    except (BackendError, InputError) as error:
+        problem = str(error)
+    if problem := commands.complaint(_contents(log).decode(errors="replace")) or problem:
+        raise BackendError(problem)
+    return result
+
+
+def _contents(path: Path) -> bytes:
+    with contextlib.suppress(FileNotFoundError):
+        return path.read_bytes()
+    return b""

@@ -1,0 +1,128 @@
+"""What holds a kernel back, by its counters: a unit that is busy, or else its warps' waits."""
+
+import math
+from collections import Counter
+
+from nbbench._explaining.advice import Advice
+from nbbench._model.counters import MEMORY_UNITS, KernelCounters, Unit
+
+# Even a plain copy, or cuBLAS, gets little further than this.
+NEAR_PEAK = 0.75
+# With no unit this busy, latency is the limit. Nsight Compute draws the same line.
+BUSY = 0.6
+_FEWEST_SAMPLES = 100
+# A reason with a smaller share of the samples gets no line and no remedy.
+_LEAST_STALL = 0.33
+_SHORT_S = 15e-6
+_WIDEST = 16
+# These samples are of warps that run, or could.
+_NO_STALLS = ("selected", "not_selected")
+
+# For each unit: what it is, and what can relieve it.
+_UNITS: dict[Unit, tuple[str, str]] = {
+    "tensor": (
+        "the tensor cores",
+        "Only less arithmetic, a shorter type or a newer instruction can help much.",
+    ),
+    "float32": ("the float units", "Only less arithmetic, or tensor cores, can help much."),
+    "dram": ("the card's memory", "Only moving fewer bytes can help much."),
+    "float64": (
+        "the double units",
+        "If float will do, look for double literals: 0.5 is one, and 0.5f is not.",
+    ),
+    "special": (
+        "the units for special functions and conversions",
+        "Use less of exp, sin, sqrt and division. A literal 0.5 in place of 0.5f converts to double.",
+    ),
+    "integer": (
+        "the units for integers and comparisons",
+        "Simplify the indices, above all a / or % by a variable.",
+    ),
+    "issue": (
+        "the schedulers",
+        "Use fewer instructions: unroll, load vectors such as float4, and avoid a / or % by a variable.",
+    ),
+    "l1": ("L1 and shared memory", "Keep values in registers for reuse, and load vectors such as float4."),
+    "l2": ("the L2 cache", "Reuse values from shared memory or registers."),
+}
+_PEAKS: tuple[Unit, ...] = ("tensor", "float32", "dram")
+# For each of the profiler's reasons: what the warps wait for, and what can shorten that.
+_STALLS = {
+    "long_scoreboard": (
+        "global memory",
+        "Load more at once in each thread, such as a float4.",
+    ),
+    "short_scoreboard": ("shared memory", "Load several values before you use the first."),
+    "barrier": (
+        "a barrier",
+        "The wait shows just after the barrier. Share the work before it out more evenly.",
+    ),
+    "lg_throttle": ("the queue to global memory", "Make fewer, wider accesses, such as a float4."),
+    "mio_throttle": ("the queue to shared memory", "Make fewer, wider accesses, such as a float4."),
+    "math_pipe_throttle": ("an arithmetic unit", ""),
+    "wait": ("an earlier result", "Give each thread several independent values to work on."),
+    "drain": ("their last stores", ""),
+    "membar": ("a fence", "Use fewer fences."),
+    "sleeping": ("a sleep", ""),
+    "branch_resolving": ("a branch", "Unroll short loops."),
+    "no_instructions": ("their instructions", "Unroll less, or give each thread more work."),
+    "imc_miss": ("constants", ""),
+    "tex_throttle": ("the texture unit", ""),
+    "gmma": ("the tensor cores", ""),
+    "warpgroup_arrive": ("their warp group", ""),
+}
+
+
+def main_stall(samples: Counter[str]) -> str:
+    """Say what warps wait for most, if there are enough samples to tell."""
+    reason = _most_common(samples)
+    return _STALLS.get(reason, (reason.replace("_", " "), ""))[0]
+
+
+def bottleneck(kernel: KernelCounters) -> Advice | None:
+    """Name the limit. A kernel without lines is a library's, for which a remedy would be of no use."""
+    peak = max(_PEAKS, key=kernel.busy.__getitem__)
+    is_at_limit = kernel.busy[peak] >= NEAR_PEAK
+    unit = peak if is_at_limit else max(kernel.busy, key=kernel.busy.__getitem__)
+    if unit == "l2" and kernel.busy["dram"] >= BUSY:
+        unit = "dram"  # All of its data passes through L2.
+    if kernel.busy[unit] < BUSY:
+        return _latency(kernel)
+    (what, remedy), kind = _UNITS[unit], "memory-bound" if unit in MEMORY_UNITS else "compute-bound"
+    start = "At the limit" if is_at_limit else "Near the limit" if unit in _PEAKS else kind.capitalize()
+    text = f"{start}: it keeps {what} {kernel.busy[unit]:.0%} busy."
+    lines = {line: own.instructions for line, own in kernel.lines.items() if line}
+    if not lines:
+        return Advice(kind, None, math.nan, text, 0.0)
+    line = max(lines, key=lines.__getitem__)
+    share = lines[line] / sum(lines.values())
+    if unit in MEMORY_UNITS or is_at_limit or share < 0.5:
+        return Advice(kind, None, math.nan, f"{text} {remedy}", 0.0)
+    return Advice(
+        kind, line, math.nan, f"{text} This line has {share:.0%} of the instructions. {remedy}", 0.0
+    )
+
+
+def _latency(kernel: KernelCounters) -> Advice | None:
+    stalls = kernel.stalls
+    if not (reason := _most_common(stalls)):
+        return None
+    share, line = stalls[reason] / stalls.total(), None
+    sentences = [
+        f"Latency-bound: no unit is over {max(kernel.busy.values()):.0%} busy, and warps spend "
+        f"{share:.0%} of their time waiting for {main_stall(stalls)}."
+    ]
+    if share >= _LEAST_STALL:
+        line = max(kernel.lines, key=lambda each: kernel.lines[each].stalls[reason])
+    if line and reason in _STALLS:
+        remedy = _STALLS[reason][1]
+        has_narrow_accesses = any(each.size < _WIDEST for each in kernel.traffic)
+        sentences.append(remedy if has_narrow_accesses or "float4" not in remedy else "")
+    if kernel.time_s < _SHORT_S * kernel.launches:
+        sentences.append("A launch this short spends much of its time in starting and ending.")
+    return Advice("latency-bound", line, math.nan, " ".join(filter(None, sentences)), 0.0)
+
+
+def _most_common(samples: Counter[str]) -> str:
+    reasons = (reason for reason, _ in samples.most_common() if reason not in _NO_STALLS)
+    return next(reasons, "") if samples.total() >= _FEWEST_SAMPLES else ""

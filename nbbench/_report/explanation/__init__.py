@@ -1,0 +1,1 @@
+"""An explanation, as DataFrames and as a display."""

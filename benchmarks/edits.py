@@ -1,6 +1,7 @@
 """How often the verdict on an edit is right, on a real GPU. Usage: python benchmarks/edits.py"""
 
 import contextlib
+import functools
 import tempfile
 
 import numpy as np
@@ -86,9 +87,22 @@ def loop_of_length():
     return lambda microseconds: ONE_THREAD | {"steps": round(np.interp(microseconds, times, counts))}
 
 
+def show_staircase(first):
+    """Lengthen a short loop step by step. Its time does not follow evenly."""
+
+    def setup(state):
+        state.bind(unused=0, **ONE_THREAD)
+        for steps in range(first, first + 60):
+            state.variant(str(steps), functools.partial(state.kernels["loop"], steps=steps))
+
+    df = nbbench.Benchmark("stairs", LOOP, setup=setup, min_samples=100, no_batch=True, no_journal=True).run()
+    print("A loop with one more step each, in µs:", *(df.time_s * 1e6).round(2))
+
+
 def main():
     print(nbbench.devices()[0].name)
     loop = loop_of_length()
+    show_staircase(loop(3)["steps"])
     for microseconds, n in SAXPY_SIZES.items():
         show("Identical loops", edits(LOOP, loop(microseconds), loop(microseconds)))
         show("Identical saxpy", edits(SAXPY, {"n": n}, {"n": n}))

@@ -13,12 +13,15 @@ SOURCE = "struct OwnClock {};" + TRANSPOSE + REDUCTION + MATMUL
 SIZE, REPEATS = 256, 5
 
 
-def setup(state):
-    n, kernels = SIZE, state.kernels
-    a, b, c = state.randn(n, n), state.randn(n, n), state.zeros(n, n)
-    state.variant("transpose", lambda: kernels["transpose"][(n // 32, n // 32), (32, 8)](a, c, n))
-    state.variant("reduction", lambda: kernels["reduction"][n * n // 256, 256](a, c))
-    state.variant("matmul", lambda: kernels["matmul"][(n // 16, n // 16), (16, 16)](a, b, c, n))
+def setup_of_size(n):
+    def setup(state):
+        kernels = state.kernels
+        a, b, c = state.randn(n, n), state.randn(n, n), state.zeros(n, n)
+        state.variant("transpose", lambda: kernels["transpose"][(n // 32, n // 32), (32, 8)](a, c, n))
+        state.variant("reduction", lambda: kernels["reduction"][n * n // 256, 256](a, c))
+        state.variant("matmul", lambda: kernels["matmul"][(n // 16, n // 16), (16, 16)](a, b, c, n))
+
+    return setup
 
 
 def seconds(work):
@@ -28,7 +31,7 @@ def seconds(work):
 
 
 def benchmark():
-    return nbbench.Benchmark("three", SOURCE, setup=setup, backend="cpu", no_journal=True)
+    return nbbench.Benchmark("three", SOURCE, setup=setup_of_size(SIZE), backend="cpu", no_journal=True)
 
 
 if __name__ == "__main__":

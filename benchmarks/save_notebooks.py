@@ -14,14 +14,18 @@ NOTEBOOKS = Path(__file__).parent.parent / "notebooks"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+def is_passing(output):
+    """A widget means nothing without its kernel, and the static copy follows it. Progress erases itself."""
+    return WIDGET in output.get("data", {}) or output.get("text", "").startswith("\r")
+
+
 def executed(path):
     notebook = nbformat.read(path, 4)
     with tempfile.TemporaryDirectory() as folder:
         NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=folder)
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            # A widget means nothing without its kernel, and the static copy follows it.
-            cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+            cell.outputs = [output for output in cell.outputs if not is_passing(output)]
     return notebook
 
 

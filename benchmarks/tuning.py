@@ -1,13 +1,14 @@
 """Sweep and search a space of SGEMM kernels, beside Kernel Tuner. Usage: python benchmarks/tuning.py [FOLDER]
 
-Needs Kernel Tuner. FOLDER holds the package of another release, which then sweeps the space too.
+Needs Kernel Tuner. FOLDER holds the package of another release, which sweeps a random eighth of the space.
 Each run is a process of its own, with empty caches, and its clock starts after its imports.
-Kernel Tuner is stopped as soon as it has timed a state within 5% of the sweep's best.
+A race ends as soon as a state within 5% of the sweep's best has been timed.
 """
 
 import contextlib
 import functools
 import json
+import math
 import os
 import random
 import statistics
@@ -15,13 +16,16 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
 
 import nbbench
 
-SIZE, SEEDS, WITHIN = 2048, 5, 1.05
+SIZE, SEEDS, WITHIN, SAMPLED = 2048, 5, 1.05, 8
+# Kernel Tuner is stopped at this many times our median.
+PATIENCE = 4
 SOURCE = Path(__file__).with_name("sgemm.cu").read_text()
 SPACE = {
     "BM": [16, 32, 64, 128, 256],
@@ -46,48 +50,91 @@ def setup(state):
     state.expect(c, a @ b)
 
 
-def with_nbbench(order=None, **options):
-    """Return when each state was finished, and its time."""
-    finished = {}
+def name_of(state):
+    return " ".join(f"{name}={state[name]}" for name in SPACE)
+
+
+def is_sampled(state):
+    return zlib.crc32(name_of(state).encode()) % SAMPLED == 0
+
+
+class Race:
+    """Waits for one of the `good` states."""
+
+    def __init__(self, good=(), limit=math.inf):
+        self.good, self.limit = good, limit
+        self.wait = math.inf
+        self.start = time.perf_counter()
+
+    @property
+    def elapsed(self):
+        return time.perf_counter() - self.start
+
+    def note(self, state):
+        if name_of(state) in self.good:
+            self.wait = min(self.wait, self.elapsed)
+
+    @property
+    def is_over(self):
+        return min(self.wait, self.limit) <= self.elapsed
+
+
+def benchmark(order=SPACE, where=(), **options):
+    macros = {name: SPACE[name] for name in order}
+    return nbbench.Benchmark(
+        "sgemm", SOURCE, {"n": [SIZE]}, setup, macros=macros, where=[*RULES, *where], **options
+    )
+
+
+def times_of(df):
+    rows = df.query("variant == 'sgemm' and status == 'ok'").to_dict("records")
+    return {name_of(row): row["time_s"] for row in rows}
+
+
+def sweep(only_sample=False):
+    race = Race()
+    times = times_of(benchmark(where=[is_sampled] * only_sample).run())
+    result = {"wall": race.elapsed, "times": times}
+    # All is compiled by now, so these are timed on an idle host.
+    return result if only_sample else result | {"again": times_of(benchmark(where=[is_sampled]).run())}
+
+
+def search(seed, good):
+    """The search has a fixed seed, but takes another way through axes in another order.
+
+    The first is the default search, and runs to its end.
+    """
+    race = Race(good)
 
     class Clock(nbbench.Hooks):
         def row_finished(self, benchmark, row):
-            finished.setdefault(name_of(row), time.perf_counter() - start)
+            race.note(row)
+            if seed and race.is_over:
+                benchmark.stop()
 
-    macros = {name: SPACE[name] for name in order or SPACE}
-    start = time.perf_counter()
-    bench = nbbench.Benchmark(
-        "sgemm", SOURCE, {"n": [SIZE]}, setup, macros=macros, where=RULES, hooks=[Clock()], **options
-    )
-    rows = bench.run().query("variant == 'sgemm' and status == 'ok'").to_dict("records")
-    times = {name_of(row): row["time_s"] for row in rows}
-    return {"wall": time.perf_counter() - start, "finished": finished, "times": times}
-
-
-def search(seed):
-    """The search has a fixed seed, but takes another way through axes in another order."""
-    order = random.Random(seed).sample(list(SPACE), len(SPACE)) if seed else None
-    return with_nbbench(order, tune=list(SPACE))
+    order = random.Random(seed).sample(list(SPACE), len(SPACE)) if seed else SPACE
+    bench = benchmark(order, tune=list(SPACE), hooks=[Clock()])
+    with contextlib.suppress(nbbench.Interrupted):
+        bench.run()
+    return {"wall": race.elapsed, "wait": race.wait, "winner": name_of(bench.best().iloc[0])}
 
 
-class Found(BaseException):
+class Over(BaseException):
     pass
 
 
-def with_kernel_tuner(seed, good):
+def with_kernel_tuner(seed, good, limit):
     import kernel_tuner
     from kernel_tuner.observers import BenchmarkObserver
 
-    finished = {}
-
     class Clock(BenchmarkObserver):
         def register_configuration(self, params):
-            self.name = name_of(params)
+            self.state = params
 
         def get_results(self):
-            finished.setdefault(self.name, time.perf_counter() - start)
-            if self.name in good:
-                raise Found
+            race.note(self.state)
+            if race.is_over:
+                raise Over
             return {}
 
     random.seed(seed)
@@ -97,8 +144,8 @@ def with_kernel_tuner(seed, good):
     threads = sorted(
         {m // i * n // j for m in SPACE["BM"] for n in SPACE["BN"] for i in SPACE["TM"] for j in SPACE["TN"]}
     )
-    start = time.perf_counter()
-    with contextlib.suppress(Found):
+    race = Race(good, limit)
+    with contextlib.suppress(Over):
         kernel_tuner.tune_kernel(
             "sgemm",
             SOURCE,
@@ -111,19 +158,16 @@ def with_kernel_tuner(seed, good):
             answer=answer,
             atol=0.01,
             lang="cupy",
+            compiler_options=["--std=c++17"],
             strategy="genetic_algorithm",
             strategy_options={"max_fevals": 1200},
             observers=[Clock()],
             quiet=True,
         )
-    return {"wall": time.perf_counter() - start, "finished": finished}
+    return {"wait": race.wait}
 
 
-def name_of(row):
-    return " ".join(f"{name}={row[name]}" for name in SPACE)
-
-
-def in_own_process(what, seed=0, package="", good=()):
+def in_own_process(function, package="", **arguments):
     with tempfile.TemporaryDirectory() as folder:
         caches = {
             "NBBENCH_CACHE_DIR": f"{folder}/a",
@@ -131,37 +175,46 @@ def in_own_process(what, seed=0, package="", good=()):
             "CUDA_CACHE_DISABLE": "1",
         }
         path = os.pathsep.join(filter(None, [package, os.environ.get("PYTHONPATH")]))
-        command = [sys.executable, Path(__file__).resolve(), "--run", what, str(seed), *good]
+        command = [
+            sys.executable,
+            Path(__file__).resolve(),
+            "--run",
+            function.__name__,
+            json.dumps(arguments),
+        ]
         subprocess.run(command, cwd=folder, env=os.environ | caches | {"PYTHONPATH": path}, check=True)
         return json.loads(Path(folder, "result.json").read_text())
 
 
+def show_waits(tool, runs):
+    waits = [run["wait"] for run in runs]
+    print(f"{tool} finds one after {statistics.median(waits):.1f} s, the median of {np.round(waits, 1)}")
+    return statistics.median(waits)
+
+
 def main(other_release=None):
-    sweep = in_own_process("sweep")
-    times = sweep["times"]
-    print(f"Sweep of {len(sweep['finished']):,} states: {sweep['wall']:.1f} s")
+    whole = in_own_process(sweep)
+    times, best = whole["times"], min(whole["times"].values())
+    print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s")
+    ratios = np.percentile([times[name] / again for name, again in whole["again"].items()], [5, 50, 95])
+    print(f"Its times over those on an idle host, at 5%, 50% and 95%: {ratios.round(4)}")
     if other_release:
-        wall = in_own_process("sweep", package=str(Path(other_release).resolve()))["wall"]
-        print(f"The other release: {wall:.1f} s, or {wall / sweep['wall']:.1f} times as long")
-    good = {name for name, own in times.items() if own <= WITHIN * min(times.values())}
+        part = in_own_process(sweep, str(Path(other_release).resolve()), only_sample=True)
+        ratio = part["wall"] / len(part["times"]) / (whole["wall"] / len(times))
+        print(f"The other release: {len(part['times'])} in {part['wall']:.1f} s, {ratio:.1f} times as long")
+    good = [name for name, own in times.items() if own <= WITHIN * best]
     print(f"{len(good)} states are within {WITHIN - 1:.0%} of the best")
-    for tool in "search", "Kernel Tuner":
-        runs = [in_own_process(tool, seed, good=good) for seed in range(SEEDS)]
-        waits = [min(run["finished"].get(name, np.inf) for name in good) for run in runs]
-        print(f"{tool}: the first of them after {statistics.median(waits):.1f} s (median of {waits})")
-        for run in (each for each in runs if "times" in each):
-            winner = min(run["times"], key=run["times"].get)
-            print(f"  {run['wall']:.1f} s in all, {times[winner] / min(times.values()):.3f} times the best")
+    runs = [in_own_process(search, seed=seed, good=good) for seed in range(SEEDS)]
+    print(
+        f"The default search: {runs[0]['wall']:.1f} s, {times[runs[0]['winner']] / best:.3f} times the best"
+    )
+    limit = PATIENCE * show_waits("nbbench", runs)
+    runs = [in_own_process(with_kernel_tuner, seed=seed, good=good, limit=limit) for seed in range(SEEDS)]
+    show_waits(f"Kernel Tuner, given {limit:.0f} s,", runs)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
-        what, seed, good = sys.argv[2], int(sys.argv[3]), sys.argv[4:]
-        runs = {
-            "sweep": with_nbbench,
-            "search": lambda: search(seed),
-            "Kernel Tuner": lambda: with_kernel_tuner(seed, good),
-        }
-        Path("result.json").write_text(json.dumps(runs[what]()))
+        Path("result.json").write_text(json.dumps(globals()[sys.argv[2]](**json.loads(sys.argv[3]))))
     else:
         main(*sys.argv[1:])

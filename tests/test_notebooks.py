@@ -25,8 +25,16 @@ OUTCOMES = {
         ),
         "finish.df": {"atomic": RIGHT, "two passes": RIGHT},
     },
-    "matmul": {"start.df": {"naive": RIGHT, "library": RIGHT}, "tuning.df": {"tiled": RIGHT}},
+    "matmul": {
+        "start.df": {"naive": RIGHT, "library": RIGHT},
+        "tuning.df": {"tiled": RIGHT, "library": RIGHT},
+    },
     "compare": {"before": {"scale": RIGHT}, "after": {"scale": RIGHT}, "scale.df": {"scale": WRONG}},
+}
+# What an explanation must teach without a GPU.
+LESSONS = {
+    "transpose": ["Uncoalesced store to dst: 8 times", "32 times the needed passes"],
+    "reductions": ["Divergence"],
 }
 
 
@@ -43,6 +51,8 @@ def test_notebook_runs_and_only_its_deliberate_bugs_are_wrong(path, tmp_path, mo
 
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": str(tmp_path)}}).execute()
 
+    shown = str([cell.outputs for cell in notebook.cells if ".explain()" in cell.source])
+    assert [lesson for lesson in LESSONS.get(path.stem, []) if lesson not in shown] == []
     for probe, variants in zip(notebook.cells[-len(probes) :], outcomes.values(), strict=True):
         found = ast.literal_eval(probe.outputs[0].data["text/plain"])
         assert found == {(name, *outcome) for name, outcome in variants.items()}

@@ -23,6 +23,8 @@ from nbbench._tuning.strategy import BATCH_SIZE, propose
 _MOST_REFUSED = 32
 # After a final, a row that was not in it may lead.
 _MOST_FINALS = 3
+# Of a batch, about three in four were among so many runners-up for the batch before.
+_RUNNERS_UP = 40
 
 
 class Batch(NamedTuple):
@@ -31,6 +33,7 @@ class Batch(NamedTuple):
     states: Sequence[Values]
     without_baseline: frozenset[int]
     times_to_beat: Mapping[str, TimeToBeat]
+    likely_states: Sequence[Values] = ()
 
     def job(self, template: Job) -> Job:
         """Return a job of its own."""
@@ -92,8 +95,9 @@ class Searches:
             for search in active:
                 if not is_first_turn and self._is_over():
                     return
-                if states := self._next_states(search, max(size, BATCH_SIZE)):
-                    yield self._batch(search, states)
+                states, runners_up = self._next_states(search, max(size, BATCH_SIZE))
+                if states:
+                    yield self._batch(search, states)._replace(likely_states=runners_up)
                     self._check_objective()
             is_first_turn = False
 
@@ -134,13 +138,17 @@ class Searches:
             self._places[key] = next(((search, point) for search, point in found if point is not None), None)
         return self._places[key]
 
-    def _next_states(self, search: _Search, size: int) -> list[Values]:
+    def _next_states(self, search: _Search, size: int) -> tuple[list[Values], list[Values]]:
+        """Return the states to try now, and those that have come closest."""
         entries = self._entries(search)
         costs = dict.fromkeys(search.proposed) | {point: self._cost(own) for point, own in entries.items()}
-        points = propose(search.candidates, costs, int(min(size, self._room(search, len(entries)))))
+        room = self._room(search, len(entries))
+        count = int(min(size, room))
+        ranked = propose(search.candidates, costs, count, runners_up=_RUNNERS_UP if room > count else 0)
+        points, runners_up = ranked[:count], ranked[count:]
         search.proposed.update(points)
         search.is_exhausted = not points
-        return list(map(search.candidates.state, points))
+        return list(map(search.candidates.state, points)), list(map(search.candidates.state, runners_up))
 
     def _cost(self, entries: list[Entry]) -> float | None:
         """Where several devices measure each state, the first one steers."""

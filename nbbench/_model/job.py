@@ -108,6 +108,8 @@ class Job:
     without_baseline: frozenset[int] = frozenset()
     # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
     times_to_beat: Mapping[str, TimeToBeat] = field(default_factory=dict)
+    # States that a search may try next. Idle cores compile them.
+    likely_states: Sequence[Values] = ()
     final: Final | None = None
     # If there are any, these variants only run for a trace or a tool. True marks one that has failed.
     explained: Mapping[str, bool] = field(default_factory=dict)

@@ -23,9 +23,16 @@ _OPTIMISM = 2
 
 
 def propose(
-    candidates: Candidates, costs: Mapping[Point, float | None], count: int, seed: int = 0
+    candidates: Candidates,
+    costs: Mapping[Point, float | None],
+    count: int,
+    seed: int = 0,
+    runners_up: int = 0,
 ) -> list[Point]:
-    """Return up to `count` new points. `costs` has those tried so far: less is better, and `None` failed."""
+    """Return up to `count` new points, and after them up to `runners_up` that the next call may choose.
+
+    `costs` has those tried so far: less is better, and `None` failed.
+    """
     random = np.random.default_rng([seed, len(costs)])
     pool = candidates.sample(_MOST_IN_POOL, costs, random)
     working = {point: cost for point, cost in costs.items() if cost is not None}
@@ -38,8 +45,10 @@ def propose(
     ranked = [pool[place] for place in np.argsort(-hopes, kind="stable")]
     # Half of a batch refines the best point that still has untried neighbours.
     near = set(next(filter(None, around), []))
-    refining = [point for point in ranked if point in near][: count // 2]
-    return list(dict.fromkeys([*refining, *ranked]))[:count]
+    refining = [point for point in ranked if point in near]
+    chosen = list(dict.fromkeys([*refining[: count // 2], *ranked]))[:count]
+    in_turn = (point for pair in zip(refining, ranked, strict=False) for point in pair)
+    return list(dict.fromkeys([*chosen, *in_turn, *ranked]))[: count + runners_up]
 
 
 def _scores(costs: Mapping[Point, float | None]) -> dict[Point, float]:

@@ -21,7 +21,7 @@ from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
-from nbbench._worker.timing.times import take_cold_times, take_hot_times
+from nbbench._worker.timing.times import is_proof_against_host, take_cold_times, take_hot_times
 
 T = TypeVar("T")
 
@@ -140,7 +140,9 @@ class Session:
             record_static_figures(plan, variant)
         note_unchecked(plan, variants)
         if not plan.options.profile:
-            with output.muted(), pipeline.paused():
+            with output.muted(), contextlib.ExitStack() as contexts:
+                if not (pipeline.is_busy and is_proof_against_host(plan, variants)):
+                    contexts.enter_context(pipeline.paused())
                 pairs = Pairs(plan, variants, task)
                 rivals = Rivals(plan, variants, task)
                 sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)

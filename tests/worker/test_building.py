@@ -44,18 +44,47 @@ def test_each_state_is_compiled_once_by_several_processes_and_never_again(run_cp
     assert len(compilations()) == 10
 
 
+LOOK_AT_HELPERS = """
+import psutil, time
+def look(samples):
+    time.sleep(0.05)
+    with open('seen', 'a') as file:
+        print(*(each.status() for each in psutil.Process().children()), file=file)
+    return True
+options(stopping_criterion=look)
+"""
+SLOW_TO_BUILD = """#include <cub/block/block_reduce.cuh>
+__global__ void spin(long long cycles) { for (auto start = clock64(); clock64() - start < cycles + A;) {} }
+"""
+
+
+@several_cores
+@pytest.mark.parametrize(
+    ("python", "are_paused"),
+    [
+        ("cycles = 2_000_000", False),
+        ("cycles = 2_000", True),
+        ("cycles = 2_000_000; variant('v', lambda: spin[1, 1](), host=True)", True),
+        ("cycles = 2_000_000; variant('v', lambda: (spin[1, 1](), xp.cuda.Device().synchronize()))", True),
+    ],
+)
+def test_helpers_run_only_beside_long_gated_samples(run_gpu_cell, compilations, python, are_paused):
+    run_gpu_cell(cell("-D A=[1:24] -a grid=1 -a block=1", SLOW_TO_BUILD, python + LOOK_AT_HELPERS))
+    assert (set(Path("seen").read_text().split()) - {"disk-sleep"} == {"stopped"}) == are_paused
+
+
+@pytest.mark.skipif(usable_cores() <= 8, reason="needs more cores than a batch has states")
+@pytest.mark.gpu
+def test_runners_up_of_a_search_are_compiled_only_once(run_cpu_cell, compilations):
+    python = SCALE_SETUP + "summary('cost', A)"
+    options = f"{QUICK} -D A=[1:28] --tune A --budget 28 --objective summary_cost"
+    assert run_cpu_cell(cell(options, with_statement("(void)A;"), python)).best().A.tolist() == [1]
+    assert len(compilations()) == 28
+
+
 @several_cores
 def test_no_helper_runs_while_samples_are_taken(run_cpu_cell, compilations):
-    python = SCALE_SETUP + (
-        "import psutil, time\n"
-        "def look(samples):\n"
-        "    time.sleep(0.05)\n"
-        "    with open('seen', 'a') as file:\n"
-        "        print(*(each.status() for each in psutil.Process().children()), file=file)\n"
-        "    return True\n"
-        "options(stopping_criterion=look)"
-    )
-    run_cpu_cell(cell("b -a n=64 -D A=[1:6]", with_statement("(void)A;"), python))
+    run_cpu_cell(cell("b -a n=64 -D A=[1:6]", with_statement("(void)A;"), SCALE_SETUP + LOOK_AT_HELPERS))
     # One that has just forked a compiler waits for that to start, which counts as disk-sleep.
     assert set(Path("seen").read_text().split()) - {"disk-sleep"} == {"stopped"}
 

@@ -69,8 +69,10 @@ class Forecast:
         units = [needed] if needed else []
         taken = {*known, *((unit.macros, name) for unit in units for name in unit.kernels)}
         last_with = {unit.macros: 0 for unit in units}
-        for index in range(self._index, min(self._index + STATES_AHEAD, len(self._job.states))):
-            state = self._job.states[index]
+        coming = list(self._job.states[self._index : self._index + STATES_AHEAD])
+        if usable_cores() > len(self._job.states):
+            coming += self._job.likely_states
+        for index, state in enumerate(coming, self._index):
             macros = self._job.macros(state)
             new = Unit(macros, tuple(name for name in self.kernels_of(state) if (macros, name) not in taken))
             taken.update((macros, name) for name in new.kernels)

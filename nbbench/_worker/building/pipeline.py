@@ -27,6 +27,8 @@ class Ticket(NamedTuple):
 
     order: Order
     future: Future[Outcomes | None]
+    # An earlier job's order for the same unit. Unless a header has changed since, it fills the cache.
+    forerunner: Future[Outcomes | None] | None = None
 
 
 class Pipeline:
@@ -35,13 +37,22 @@ class Pipeline:
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[Ticket] = queue.SimpleQueue()
         self._waiting: set[Future[Outcomes | None]] = set()
+        self._begun: dict[Helper, Ticket] = {}
         self._lock = threading.Lock()
         self._helpers: set[Helper] = set()
         self._is_paused = False
         self._compiled_s = 0.0
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether helpers have work."""
+        return bool(self._helpers and self._waiting)
+
     def submit(self, order: Order) -> Ticket:
         """Queue an order. Cancel its future if it is no longer wanted."""
+        for begun in list(self._begun.values()):
+            if begun.order.unit == order.unit and begun.order.program == order.program:
+                return Ticket(order, Future(), begun.future)
         ticket = Ticket(order, Future())
         self._waiting.add(ticket.future)
         ticket.future.add_done_callback(self._waiting.discard)
@@ -50,6 +61,8 @@ class Pipeline:
 
     def collect(self, ticket: Ticket) -> Outcomes:
         """Wait for the helper that has the order, or else carry it out here."""
+        if ticket.forerunner and not self._is_paused:
+            ticket.forerunner.result()
         will_finish = not ticket.future.cancel() and (ticket.future.done() or not self._is_paused)
         if will_finish and (outcomes := ticket.future.result()) is not None:
             return outcomes
@@ -100,9 +113,11 @@ class Pipeline:
         outcomes = helper.ask(compiler)
         with contextlib.suppress(queue.Empty):
             while outcomes is not None:
-                order, future = self._queue.get(timeout=_IDLE_S)
-                if future.set_running_or_notify_cancel():
-                    future.set_result(outcomes := helper.ask(order))
+                ticket = self._queue.get(timeout=_IDLE_S)
+                if ticket.future.set_running_or_notify_cancel():
+                    self._begun[helper] = ticket
+                    ticket.future.set_result(outcomes := helper.ask(ticket.order))
+                    del self._begun[helper]
         with self._lock:
             self._helpers.remove(helper)
         helper.close()

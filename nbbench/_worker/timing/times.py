@@ -12,6 +12,25 @@ from nbbench._worker.timing.sampling import Sampler, Series
 _HOT_BATCH_S = 0.001
 _MOST_HOT_LAUNCHES = 100
 _SLOWEST_WITH_HOT_TIME_S = 0.01
+# A microsecond more or less is within the interval of a time this long.
+_SHORTEST_ON_BUSY_HOST_S = 250e-6
+
+
+def is_proof_against_host(plan: Plan, variants: Sequence[Variant]) -> bool:
+    """Tell whether all variants are long and run behind the gate, where the host's load cannot reach them."""
+    if plan.backend.device.backend == "cpu":
+        return False
+    if any(each.result.status != "ok" or each.duration < _SHORTEST_ON_BUSY_HOST_S for each in variants):
+        return False
+    for variant in variants:
+        variant.timed.prepare = functools.partial(plan.prepare, variant)
+        plan.supervisor.running(variant.name, plan.hang_timeout + 4 * variant.duration)
+        if not variant.timed.is_kernel:
+            plan.backend.timer.probe(variant.timed)
+        [time] = plan.backend.timer.cold([variant.timed], "none").times
+        if time < _SHORTEST_ON_BUSY_HOST_S or not variant.timed.is_gated:
+            return False
+    return True
 
 
 def take_cold_times(

@@ -1,4 +1,4 @@
-"""The trace's factors beside a GPU's counters, and how long those take. Usage: python benchmarks/counters.py"""
+"""The trace's factors beside the counters', and how long those take. Usage: python benchmarks/counters.py"""
 
 import time
 

@@ -141,9 +141,8 @@ def with_kernel_tuner(seed, good, limit):
     np.random.seed(seed)
     a, b = np.random.rand(2, SIZE, SIZE).astype("f")
     arguments, answer = [a, b, np.zeros_like(a), np.int32(SIZE)], [None, None, a @ b, None]
-    threads = sorted(
-        {m // i * n // j for m in SPACE["BM"] for n in SPACE["BN"] for i in SPACE["TM"] for j in SPACE["TN"]}
-    )
+    # Its block's size must be an axis, and it misreads rules that have //.
+    threads, rules = [64, 128, 256, 512, 1024], ["block_size_x * TM * TN == BM * BN", RULES[1]]
     race = Race(good, limit)
     with contextlib.suppress(Over):
         kernel_tuner.tune_kernel(
@@ -154,7 +153,7 @@ def with_kernel_tuner(seed, good, limit):
             SPACE | {"block_size_x": threads},
             grid_div_x=["BN"],
             grid_div_y=["BM"],
-            restrictions=[*RULES, "block_size_x == (BM // TM) * (BN // TN)"],
+            restrictions=rules,
             answer=answer,
             atol=0.01,
             lang="cupy",

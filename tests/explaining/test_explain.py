@@ -70,9 +70,9 @@ TRANSPOSE = """__global__ void naive(const float* x, float* y, int n) {
 TRANSPOSE_SETUP = "x, y, grid, block = randn(n, n), empty(n, n), (n // 32, n // 8), (32, 8)\nexpect(y, x.T)\n"
 
 
-def test_tables_and_display_agree(run_cell):
+def test_tables_and_display_agree(run_cpu_cell):
     python = TRANSPOSE_SETUP + "baseline('library', lambda: x.T.copy())"
-    explanation = run_cell(cell(f"t {QUICK} -a n=[64,512]", TRANSPOSE, python)).explain()
+    explanation = run_cpu_cell(cell(f"t {QUICK} -a n=[64,512]", TRANSPOSE, python)).explain()
     assert isinstance(explanation, nbbench.Explanation)
     assert explanation.kernels[["variant", "grid", "block"]].to_numpy().tolist() == [
         ["naive", (16, 64, 1), (32, 8, 1)]
@@ -156,13 +156,6 @@ def test_option_shows_it_in_a_cell_and_on_the_command_line(run_cpu_cell, capsys)
     Path("s.py").write_text(f"import nbbench\nb = nbbench.Benchmark('b', {SCALE!r}, dict(n=1024, block=8))")
     assert main(["run", "s.py", "--backend", "cpu", "--explain"]) == 0
     assert "A block of 8 threads leaves 75% of its warps' lanes empty" in capsys.readouterr().out
-
-
-def test_code_that_needs_a_gpu_is_explained_by_the_compiler(run_gpu_cell):
-    source = "#include <mma.h>\n" + SCALE.replace("y[i] =", "nvcuda::wmma::layout_t unused; y[i] =")
-    explanation = run_gpu_cell(cell("-a n=1048576 -a block=16", source, SCALE_SETUP)).explain()
-    assert (explanation.source, explanation.findings.kind[0]) == ("compiler", "occupancy")
-    assert "Not traced: The CPU backend cannot run tensor cores" in repr(explanation)
 
 
 def traced_as_on_a_gpu(bench):

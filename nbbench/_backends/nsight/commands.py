@@ -82,9 +82,7 @@ def complaint(log: str) -> str:
     """Return why a tool has not done its work, by its log, or nothing."""
     if "ERR_NVGPUCTRPERM" in log:
         return NOT_PERMITTED
-    found = re.search(
-        r"^(?:==ERROR==|=+ (?:Internal Sanitizer )?Error:) (?!Potential )(.+)", log, re.MULTILINE
-    )
+    found = re.search(r"^(?:==ERROR==|=+ (?:Internal Sanitizer )?Error:) (?!.*hazard)(.+)", log, re.MULTILINE)
     return found[1].strip() if found else ""
 
 

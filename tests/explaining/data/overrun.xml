@@ -1,0 +1,93 @@
+<?xml version="1.0" encoding="utf-8"?>
+<ComputeSanitizerOutput>
+  <record>
+    <kind>Precise</kind>
+    <level>Error</level>
+    <who>
+      <threadIdx>
+        <x>232</x>
+        <y>0</y>
+        <z>0</z>
+      </threadIdx>
+      <blockIdx>
+        <x>3</x>
+        <y>0</y>
+        <z>0</z>
+      </blockIdx>
+    </who>
+    <what>
+      <text>Invalid __global__ write of size 4 bytes is out of bounds</text>
+      <space>__global__</space>
+      <size>4</size>
+      <direction>write</direction>
+      <error>out of bounds</error>
+      <address>0x7f4042c02fa0</address>
+    </what>
+    <where>
+      <func>overrun</func>
+      <path>/notebooks/cell</path>
+      <line>4</line>
+      <pc>0xc0</pc>
+    </where>
+  </record>
+  <record>
+    <kind>Precise</kind>
+    <level>Error</level>
+    <who>
+      <threadIdx>
+        <x>233</x>
+        <y>0</y>
+        <z>0</z>
+      </threadIdx>
+      <blockIdx>
+        <x>3</x>
+        <y>0</y>
+        <z>0</z>
+      </blockIdx>
+    </who>
+    <what>
+      <text>Invalid __global__ write of size 4 bytes is out of bounds</text>
+      <space>__global__</space>
+      <size>4</size>
+      <direction>write</direction>
+      <error>out of bounds</error>
+      <address>0x7f4042c02fa4</address>
+    </what>
+    <where>
+      <func>overrun</func>
+      <path>/notebooks/cell</path>
+      <line>4</line>
+      <pc>0xc0</pc>
+    </where>
+  </record>
+  <record>
+    <kind>Precise</kind>
+    <level>Error</level>
+    <who>
+      <threadIdx>
+        <x>234</x>
+        <y>0</y>
+        <z>0</z>
+      </threadIdx>
+      <blockIdx>
+        <x>3</x>
+        <y>0</y>
+        <z>0</z>
+      </blockIdx>
+    </who>
+    <what>
+      <text>Invalid __global__ write of size 4 bytes is out of bounds</text>
+      <space>__global__</space>
+      <size>4</size>
+      <direction>write</direction>
+      <error>out of bounds</error>
+      <address>0x7f4042c02fa8</address>
+    </what>
+    <where>
+      <func>overrun</func>
+      <path>/notebooks/cell</path>
+      <line>4</line>
+      <pc>0xc0</pc>
+    </where>
+  </record>
+</ComputeSanitizerOutput>

@@ -62,19 +62,20 @@ class Inquiry:
                 return
             if report.exists():
                 self._keep(report)
-        found = {name: kernels for name, kernels in found.items() if name in self.evidence}
-        if sum(each.launches for kernels in found.values() for each in kernels) >= MOST_LAUNCHES:
-            found = {name: kernels for name, kernels in found.items() if kernels}
-            cut = (
-                list(found)[-1],
-                *(entry.row["variant"] for entry in entries if entry.row["variant"] not in found),
-            )
-            for name in cut:
-                self.evidence[name].obstacles.append(
+        is_cut = sum(each.launches for kernels in found.values() for each in kernels) >= MOST_LAUNCHES
+        last = [name for name, kernels in found.items() if kernels][-1:]
+        for entry in entries:
+            name = entry.row["variant"]
+            evidence, kernels = self.evidence[name], found.get(name)
+            if is_cut and (name in last or not kernels):
+                evidence.counters = kernels or None
+                evidence.obstacles.append(
                     f"Counters stop after {MOST_LAUNCHES} launches in all, so some of its own may be missing."
                 )
-        for name, kernels in found.items():
-            self.evidence[name].counters = kernels
+            elif kernels is None or (entry.result.kernels and not kernels):
+                evidence.obstacles.append("No counters: Nsight Compute saw none of its launches.")
+            else:
+                evidence.counters = kernels
 
     def _keep(self, report: Path) -> None:
         definition = self._controller.definition

@@ -22,6 +22,7 @@ from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
 from nbbench._model.messages import Call
 from nbbench._model.schema import Device
+from nbbench._model.text import shorten
 from nbbench._model.trace import MemoryFault
 
 _LONGEST_S = 120.0
@@ -37,7 +38,7 @@ def profile(job: Job, device: Device, report: Path) -> dict[str, list[KernelCoun
         result = _run(command, replace(job, tool="profiler"), device, log, "profiling {} with Nsight Compute")
         found: dict[str, list[KernelCounters]] = {}
         if report.exists():
-            call = Call(read_report, (report, job.program, commands.reader_folder(ncu)))
+            call = Call(read_report, (report, job.program, list(job.explained), commands.reader_folder(ncu)))
             found = wait_for(
                 lambda stop: reader.ask(call, stop, Transcript()), lambda: "reading the report", None
             )
@@ -70,7 +71,7 @@ def _run(command: Sequence[str], job: Job, device: Device, log: Path, doing: str
     try:
         result = wait_for(
             lambda stop: run_under(command, job, device, stop, transcript),
-            lambda: doing.format(transcript.running.variant or ", ".join(job.explained)),
+            lambda: doing.format(shorten(transcript.running.variant or ", ".join(job.explained), 30)),
             _LONGEST_S,
         )
         problem = " ".join(result.failure.messages) if result.failure else ""

@@ -71,7 +71,9 @@ def profiled(request, run_cpu_cell):
     report, program = Path("profiled.ncu-rep"), program_of(run_cpu_cell, PROFILED)
     report.write_bytes(lzma.decompress((DATA / "profiled.ncu-rep.xz").read_bytes()))
     diagnoses = []
-    for name, kernels in (read_report(report, program, None) | {"no kernel": []}).items():
+    for name, kernels in (
+        read_report(report, program, [*FIRST, *FLAWLESS], None) | {"no kernel": []}
+    ).items():
         row = ROW | {"variant": name, "bandwidth_util": math.nan, "flops_per_s": math.nan}
         launches = [
             Resources(

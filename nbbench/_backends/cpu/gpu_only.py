@@ -3,7 +3,7 @@
 import re
 
 _FEATURES_BY_USE = {
-    r"\bwmma\b|\bnvcuda::": "tensor cores (wmma)",
+    r"\bwmma\b|\bnvcuda\b|\bmma_sync\b|\bfragment<": "tensor cores (wmma)",
     r"\bcub::|\b(Block|Warp)(Reduce|Scan|Load|Store|RadixSort|Exchange|Histogram)\b": "CUB",
     r"\bthrust\b": "Thrust",
     r"\bcuda::(?!std::)|\bcuda::std::(atomic|barrier|complex|mdspan|span)|\bNV_IF_": "this part of libcu++",

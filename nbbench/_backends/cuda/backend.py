@@ -119,7 +119,7 @@ class CudaBackend:
         nvtx.RangePush("nbbench")
         nvtx.RangePush(name)
         # Unlike those, this range holds other threads' launches too, such as PyTorch's backward pass.
-        everywhere = nvtx.RangeStart(name)
+        everywhere = nvtx.RangeStart(name, None)
         try:
             yield
         finally:

@@ -5,7 +5,7 @@ import math
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,9 @@ _PERCENTAGES = {
 _LIMITS = {"warps": "threads", "blocks": "blocks", "registers": "registers", "shared_mem": "shared memory"}
 
 
-def read_report(path: Path, program: Program, reader: Path | None) -> dict[str, list[KernelCounters]]:
+def read_report(
+    path: Path, program: Program, variants: Collection[str], reader: Path | None
+) -> dict[str, list[KernelCounters]]:
     """Return each variant's kernels, in the order of their launches. `reader` is the module's folder."""
     if reader:
         sys.path.insert(0, str(reader))
@@ -50,22 +52,21 @@ def read_report(path: Path, program: Program, reader: Path | None) -> dict[str, 
     launches: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for actions in report:
         for action in actions:
-            launches[_variant_of(action)][action.name(action.NameBase_MANGLED)].append(action)
+            launches[_variant_of(action, variants)][action.name(action.NameBase_MANGLED)].append(action)
     return {
         variant: [_kernel(actions, program) for actions in kernels.values()]
         for variant, kernels in launches.items()
     }
 
 
-def _variant_of(action: Any) -> str:
-    """The worker's range is the oldest in the default domain."""
-    state = action.nvtx_state()
-    names = (
-        name
-        for domain in sorted(state.domains() if state else ())
-        for name in state[domain].start_end_ranges()
-    )
-    return str(next(names, ""))
+def _variant_of(action: Any, variants: Collection[str]) -> str:
+    """The worker puts two ranges around a variant. Only the second kind holds other threads' launches."""
+    state, names = action.nvtx_state(), []
+    for domain in state.domains() if state else ():
+        names += [*state[domain].push_pop_ranges()[1:2], *state[domain].start_end_ranges()]
+    if variant := next((name for name in names if name in variants), ""):
+        return str(variant)
+    raise BackendError(f"ncu's report does not say which variant launched {action.name()}.")
 
 
 def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:

@@ -115,7 +115,7 @@ def _without_advice(diagnosis: Diagnosis) -> str:
     if any(trace.traffic for _, trace in evidence.traces):
         return (
             "No line wastes much traffic to the arguments' arrays or to shared memory. The trace does not "
-            "judge arithmetic, caches, contention, or __constant__ and __device__ variables."
+            "judge arithmetic, caches, contention, local arrays, or __constant__ and __device__ variables."
         )
     if evidence.traces:
         return "The traced blocks access no array, so their traffic says nothing."

@@ -110,7 +110,7 @@ def search(seed, good):
         def row_finished(self, benchmark, row):
             race.note(row)
             if seed and race.is_over:
-                benchmark.stop()
+                raise KeyboardInterrupt
 
     order = random.Random(seed).sample(list(SPACE), len(SPACE)) if seed else SPACE
     bench = benchmark(order, tune=list(SPACE), hooks=[Clock()])

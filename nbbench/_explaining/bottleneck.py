@@ -28,7 +28,7 @@ _UNITS: dict[Unit, tuple[str, str]] = {
     "dram": ("the card's memory", "Only moving fewer bytes can help much."),
     "float64": (
         "the double units",
-        "If float will do, look for double literals: 0.5 is one, and 0.5f is not.",
+        "If float will do, use it throughout: 0.5f in place of 0.5, and powf in place of pow.",
     ),
     "special": (
         "the units for special functions and conversions",
@@ -38,6 +38,10 @@ _UNITS: dict[Unit, tuple[str, str]] = {
         "the units for integers and comparisons",
         "Simplify the indices, above all a / or % by a variable.",
     ),
+    "constants": (
+        "the unit for constants and branches",
+        "Threads that read different places of a __constant__ array take turns. Keep such a table elsewhere.",
+    ),
     "issue": (
         "the schedulers",
         "Use fewer instructions: unroll, load vectors such as float4, and avoid a / or % by a variable.",
@@ -46,19 +50,20 @@ _UNITS: dict[Unit, tuple[str, str]] = {
     "l2": ("the L2 cache", "Reuse values from shared memory or registers."),
 }
 _PEAKS: tuple[Unit, ...] = ("tensor", "float32", "dram")
+_SHARED = "shared memory or special functions"
 # For each of the profiler's reasons: what the warps wait for, and what can shorten that.
 _STALLS = {
     "long_scoreboard": (
         "global memory",
         "Load more at once in each thread, such as a float4.",
     ),
-    "short_scoreboard": ("shared memory", "Load several values before you use the first."),
+    "short_scoreboard": (_SHARED, "Give each thread several independent values to work on."),
     "barrier": (
         "a barrier",
         "The wait shows just after the barrier. Share the work before it out more evenly.",
     ),
     "lg_throttle": ("the queue to global memory", "Make fewer, wider accesses, such as a float4."),
-    "mio_throttle": ("the queue to shared memory", "Make fewer, wider accesses, such as a float4."),
+    "mio_throttle": (_SHARED, "Make fewer, wider accesses, such as a float4."),
     "math_pipe_throttle": ("an arithmetic unit", ""),
     "wait": ("an earlier result", "Give each thread several independent values to work on."),
     "drain": ("their last stores", ""),
@@ -79,6 +84,11 @@ def main_stall(samples: Counter[str]) -> str:
     return _STALLS.get(reason, (reason.replace("_", " "), ""))[0]
 
 
+def is_short(kernel: KernelCounters) -> bool:
+    """Tell whether starting and ending take much of its time."""
+    return kernel.time_s < _SHORT_S * kernel.launches
+
+
 def bottleneck(kernel: KernelCounters) -> Advice | None:
     """Name the limit. A kernel without lines is a library's, for which a remedy would be of no use."""
     peak = max(_PEAKS, key=kernel.busy.__getitem__)
@@ -87,8 +97,11 @@ def bottleneck(kernel: KernelCounters) -> Advice | None:
     if unit == "l2" and kernel.busy["dram"] >= BUSY:
         unit = "dram"  # All of its data passes through L2.
     if kernel.busy[unit] < BUSY:
-        return _latency(kernel)
+        # A unit that has no name here may be the limit.
+        return _latency(kernel) if max(kernel.compute_util, kernel.memory_util) < BUSY else None
     (what, remedy), kind = _UNITS[unit], "memory-bound" if unit in MEMORY_UNITS else "compute-bound"
+    if unit == "issue" and kernel.busy["float64"] >= kernel.busy["issue"] / 2:
+        remedy = _UNITS["float64"][1]
     start = "At the limit" if is_at_limit else "Near the limit" if unit in _PEAKS else kind.capitalize()
     text = f"{start}: it keeps {what} {kernel.busy[unit]:.0%} busy."
     lines = {line: own.instructions for line, own in kernel.lines.items() if line}
@@ -109,8 +122,8 @@ def _latency(kernel: KernelCounters) -> Advice | None:
         return None
     share, line = stalls[reason] / stalls.total(), None
     sentences = [
-        f"Latency-bound: no unit is over {max(kernel.busy.values()):.0%} busy, and warps spend "
-        f"{share:.0%} of their time waiting for {main_stall(stalls)}."
+        f"Latency-bound: no unit is over {max(kernel.compute_util, kernel.memory_util):.0%} busy, "
+        f"and warps spend {share:.0%} of their time waiting for {main_stall(stalls)}."
     ]
     if share >= _LEAST_STALL:
         line = max(kernel.lines, key=lambda each: kernel.lines[each].stalls[reason])
@@ -118,7 +131,7 @@ def _latency(kernel: KernelCounters) -> Advice | None:
         remedy = _STALLS[reason][1]
         has_narrow_accesses = any(each.size < _WIDEST for each in kernel.traffic)
         sentences.append(remedy if has_narrow_accesses or "float4" not in remedy else "")
-    if kernel.time_s < _SHORT_S * kernel.launches:
+    if is_short(kernel):
         sentences.append("A launch this short spends much of its time in starting and ending.")
     return Advice("latency-bound", line, math.nan, " ".join(filter(None, sentences)), 0.0)
 

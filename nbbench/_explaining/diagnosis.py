@@ -8,7 +8,7 @@ from functools import cached_property
 from nbbench._explaining.advice import Advice, advice_from_faults
 from nbbench._explaining.bottleneck import NEAR_PEAK, bottleneck
 from nbbench._explaining.from_compiler import advice_from_resources, limit_reached
-from nbbench._explaining.from_counters import advice_from_counters, local_cost
+from nbbench._explaining.from_counters import advice_from_counters, advice_on_whole, local_cost
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
 from nbbench._explaining.occupancy import Occupancy, occupancy_of
 from nbbench._model.counters import KernelCounters
@@ -77,10 +77,10 @@ class Diagnosis:
 
     def launch_of(self, counters: KernelCounters) -> Resources | None:
         """Return what the compiler says of a profiled kernel, if it is clearly one of the source's."""
-        named = [each for each in self.launches if _bare_name(each.kernel) == counters.name]
+        named = [each for each in self.launches if _bare_name(each.kernel) == _bare_name(counters.name)]
         if len(named) > 1:
-            shape = counters.grid, counters.block, counters.registers
-            named = [each for each in named if (each.grid, each.block, each.registers) == shape]
+            arguments = counters.name.replace(" ", "").partition("<")[2]
+            named = [each for each in named if each.kernel.replace(" ", "").partition("<")[2] == arguments]
         return named[0] if len(named) == 1 and any(counters.lines) else None
 
     def name_of(self, counters: KernelCounters) -> str:
@@ -125,6 +125,8 @@ class Diagnosis:
         if launch := self.launch_of(counters):
             longest = launch._replace(grid=counters.grid, block=counters.block)
             found += _weighed(self._by_compiler(longest, is_alone=True), counters)
+        kinds = {each.kind for each in found}
+        found += [each for each in advice_on_whole(counters) if each.kind not in kinds]
         found = [each for each in found if each.cost >= _LEAST_COST]
         if all(each.cost < _BOTTLENECK_COST for each in found) and (limit := bottleneck(counters)):
             found.append(limit._replace(cost=_BOTTLENECK_COST))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nbbench._explaining.advice import Advice
-from nbbench._explaining.bottleneck import BUSY, NEAR_PEAK
+from nbbench._explaining.bottleneck import BUSY, NEAR_PEAK, is_short
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
 from nbbench._explaining.occupancy import WARP
 from nbbench._model.counters import KernelCounters
@@ -16,12 +16,30 @@ _NEEDED_BYTES = 1.25
 _BUSY_ATOMICS = 0.25
 _LEAST_DIVERGENCE = 2
 _LEAST_SHARE = 0.25
+_LEAST_BALANCE = 0.6
 _COMBINE = "Combine values within a thread, a warp or a block first, and make one update for all of them."
 
 
 def advice_from_counters(kernel: KernelCounters) -> list[Advice]:
     """Judge one kernel's lines. Costs are shares of its own time."""
     return [*_waste(kernel), *_atomics(kernel), *_divergence(kernel)]
+
+
+def advice_on_whole(kernel: KernelCounters) -> Iterator[Advice]:
+    """Find what the compiler's figures and the grid's size may not have shown."""
+    if (cost := local_cost(kernel)) >= _LEAST_SHARE and any(kernel.lines):
+        line = max(kernel.lines, key=lambda each: kernel.lines[each].local_sectors)
+        text = (
+            "Much of the traffic is to local memory, where a thread's arrays lie unless all their indices "
+            "are constants. Unroll the loops over them, or use shared memory."
+        )
+        yield Advice("spill", line, math.nan, text, cost)
+    if kernel.balance <= _LEAST_BALANCE and not is_short(kernel) and any(kernel.lines):
+        text = (
+            f"Multiprocessors stand idle for {1 - kernel.balance:.0%} of the time, while a few blocks "
+            "are still at work. Share the work out more evenly among the blocks."
+        )
+        yield Advice("tail", None, 1 / kernel.balance, text, 1 - kernel.balance)
 
 
 def local_cost(kernel: KernelCounters) -> float:
@@ -54,14 +72,11 @@ def _atomics(kernel: KernelCounters) -> Iterator[Advice]:
     if in_global and kernel.busiest_atomics >= _BUSY_ATOMICS and busiest < BUSY:
         text = f"Atomics wait for each other, since many update the same few addresses. {_COMBINE}"
         yield Advice("atomics", in_global.line, math.nan, text, 1 - busiest)
-    in_shared = next((each for each in atomics if each.is_shared), None)
-    if (
-        in_shared
-        and kernel.busy["l1"] >= BUSY
-        and (share := cost_of([in_shared]) / cost_of(kernel.traffic)) >= 0.5
-    ):
+    in_shared = [each for each in atomics if each.is_shared]
+    share = cost_of(in_shared) / (cost_of(kernel.traffic) or 1)
+    if share >= 0.5 and kernel.busy["l1"] >= BUSY:
         text = f"Atomics on shared memory make {share:.0%} of the traffic. {_COMBINE}"
-        yield Advice("atomics", in_shared.line, math.nan, text, share * kernel.busy["l1"])
+        yield Advice("atomics", in_shared[0].line, math.nan, text, share * kernel.busy["l1"])
 
 
 def _divergence(kernel: KernelCounters) -> Iterator[Advice]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from nbbench._model.trace import Line, Traffic
 
 # A part of the GPU that can be the bottleneck. "issue" hands instructions to all the others.
-Unit = Literal["tensor", "float32", "float64", "special", "integer", "issue", "l1", "l2", "dram"]
+Unit = Literal["tensor", "float32", "float64", "special", "integer", "constants", "issue", "l1", "l2", "dram"]
 MEMORY_UNITS: tuple[Unit, ...] = ("l1", "l2", "dram")
 
 
@@ -44,6 +44,8 @@ class KernelCounters(NamedTuple):
     # How busy atomics keep the slice of L2 that gets the most of them.
     busiest_atomics: float
     dram_bytes_per_s: float
+    # How long the average multiprocessor works, over how long the last one does.
+    balance: float
     busy: Mapping[Unit, float]
     # Code without line information, such as a library's, is under `None`.
     lines: Mapping[Line | None, LineCounters]

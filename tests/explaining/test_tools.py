@@ -3,6 +3,7 @@
 To record the profile again, run data/profiled.txt as a cell, and compress `explain().ncu_report` with xz.
 """
 
+import itertools
 import json
 import lzma
 import math
@@ -35,7 +36,7 @@ FIRST = {
     "by_ldg": ("uncoalesced", "__ldg", 8),
     "shared_total": ("atomics", "atomicAdd(&s", None),
     "doubles": ("compute-bound", "0.99 + 0.1", None),
-    "chase": ("latency-bound", "p = places[p]", None),
+    "relu_in_place": ("latency-bound", "if (v < 0)", None),
     "modulo": ("compute-bound", "t % (2 * step)", None),
     "branches": ("divergence", "v * v", 16),
     "spills": ("spill", "spills(", None),
@@ -43,7 +44,7 @@ FIRST = {
     "two kernels / µ": ("uncoalesced", "x[I * STEP]", 4),
 }
 # These have no flaw that costs time. The caches absorb the members' separate loads.
-FLAWLESS = ("padded", "floats", "tensor", "relu_in_place", "by_members", "library")
+FLAWLESS = ("padded", "floats", "tensor", "by_members", "library")
 FAULTS = {
     "overrun": (
         "out-of-bounds",
@@ -51,7 +52,7 @@ FAULTS = {
         "A write past the end of y, which has 1,000 elements: thread (232, 0, 0)",
     ),
     "under": ("out-of-bounds", 8, "thread (0, 0, 0) of block (0, 0, 0) reaches x[-1]"),
-    "far": ("out-of-bounds", 11, "near none of the set-up's, by thread (5, 0, 0) of block (2, 0, 0)"),
+    "far": ("out-of-bounds", 11, "in no array, by thread (5, 0, 0) of block (2, 0, 0)"),
     "askew": ("misaligned", 14, "takes 16 bytes at once from x[1] on"),
     "tile": ("out-of-bounds", 18, "A write outside the block's shared memory"),
     "racy": ("race", 25, "writes on line 24"),
@@ -72,7 +73,7 @@ def profiled(request, run_cpu_cell):
     report.write_bytes(lzma.decompress((DATA / "profiled.ncu-rep.xz").read_bytes()))
     diagnoses = []
     for name, kernels in (
-        read_report(report, program, [*FIRST, *FLAWLESS], None) | {"no kernel": []}
+        read_report(report, program, [*FIRST, *FLAWLESS, "chase"], None) | {"no kernel": []}
     ).items():
         row = ROW | {"variant": name, "bandwidth_util": math.nan, "flops_per_s": math.nan}
         launches = [
@@ -98,7 +99,11 @@ def test_counters_name_each_flaw_and_invent_none(profiled):
     assert good.kind.str.endswith("-bound").all(), good
     assert good.text[["floats", "tensor"]].str.startswith("At the limit").all()
 
+    assert findings.query("variant == 'chase'").kind.iloc[0] == "tail"
+    assert "uncoalesced" not in findings.query("variant == 'relu_in_place'").kind.tolist()
+
     kernels = profiled.kernels.set_index("variant")
+    assert kernels.kernel["two kernels / µ"].tolist() == ["strided<1>", "strided<4>"]
     assert kernels.launches["two kernels / µ"].tolist() == [1, 2]
     assert kernels.kernel["library"].startswith("cupy_negative")
     assert kernels.tensor_util["tensor"] > 0.5 > kernels.tensor_util["floats"]
@@ -132,6 +137,36 @@ def test_sanitizer_finds_each_fault(run_gpu_cell):
         assert first.line in (24, 25) if kind == "race" else (first.line, words in first.text) == (line, True)
 
 
+HIDDEN = """__constant__ float table[256];
+__global__ void pick(const float* x, float* y, int step) { y[I] = x[I * step]; }
+__global__ void power(const float* x, float* y, int n) {
+    for (int i = I; i < n; i += gridDim.x * 256)
+        y[i] = pow((double)x[i], 1 / 2.4);
+}
+__global__ void local(const int* keys, float* y) {
+    float bins[24] = {};
+    for (unsigned k = 0, h = keys[I]; k < 32; ++k, h = h * 1664525 + 7) bins[(h >> 8) % 24] += 1;
+    y[I] = bins[keys[I] % 24];
+}
+__global__ void lookup(const int* keys, float* y) { y[I] = table[keys[I]]; }
+"""
+
+
+def test_flaws_that_hide_behind_other_figures_are_found(run_gpu_cell):
+    python = (
+        "n = 1 << 25; x, y, keys, grid, block = rand(n), zeros(n), randint(0, 256, n), 1 << 14, 256\n"
+        "constant('table', rand(256))\n"
+        "variant('pick', lambda: pick[n // 256, 256](x, y, 1) or pick[1 << 13, 256](x, y, 16))\n"
+        "for name in 'power', 'local', 'lookup': variant(name, kernels[name])"
+    )
+    source = HIDDEN.replace("I", "(blockIdx.x * 256 + threadIdx.x)")
+    first = run_gpu_cell(cell("", source, python)).explain().findings.groupby("variant").first()
+    assert first.kind[["pick", "local"]].tolist() == ["uncoalesced", "spill"]
+    assert first.line[["pick", "power", "local"]].tolist() == [3, 6, 10]
+    assert "powf" in first.text["power"]
+    assert "__constant__" in first.text["lookup"]
+
+
 def test_race_in_global_memory_is_left_to_the_trace(run_gpu_cell):
     source = "__global__ void k(int* total) { *total += 1; }\n"
     python = "total, grid, block = zeros(1, dtype='int'), 4, 64\nexpect(total, 256)"
@@ -152,7 +187,7 @@ def test_backward_pass_counts_though_another_thread_launches_it(run_gpu_cell):
 def test_launches_beyond_the_limit_are_not_taken_for_none(run_gpu_cell, monkeypatch):
     for module in "_backends.nsight.commands", "_benchmark.evidence":
         monkeypatch.setattr(f"nbbench.{module}.MOST_LAUNCHES", 2)
-    python = SCALE_SETUP + "for name in 'ab': variant(name, lambda: [scale() for _ in range(3)])"
+    python = SCALE_SETUP + "for name in 'ab': variant(name, lambda: scale() or scale() or scale())"
     explanation = run_gpu_cell(cell("-a n=4194304", SCALE, python)).explain()
     assert repr(explanation).count("Counters stop after 2 launches") == 2
     assert "launches no kernel" not in repr(explanation)
@@ -190,17 +225,19 @@ def test_refused_profiler_gives_the_remedy_and_the_next_source(run_gpu_cell, oth
 
 
 def test_interrupt_ends_the_profiler_and_its_worker(run_gpu_cell):
-    python = (
-        STRIDED_SETUP + "\nimport os, time\nif os.path.exists('ran'): open('slept', 'w'); time.sleep(600)"
-    )
+    python = f"""{STRIDED_SETUP}
+import os, pathlib, time
+if os.path.exists('ran'):
+    pathlib.Path('slept').write_text(str(os.getpid()))
+    time.sleep(20)"""
     bench, started = run_gpu_cell(cell("", STRIDED, python)), []
     Path("ran").touch()
 
     def interrupt():
-        while not Path("slept").exists():
+        while not (Path("slept").exists() and Path("slept").read_text()):
             threading.Event().wait(0.05)
-        [ncu] = [each for each in psutil.Process().children() if "ncu" in each.name()]
-        started.extend([ncu, *ncu.children(recursive=True)])
+        worker = psutil.Process(int(Path("slept").read_text()))
+        started.extend([worker, *itertools.takewhile(lambda each: each.pid != os.getpid(), worker.parents())])
         os.kill(os.getpid(), signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()

@@ -62,7 +62,7 @@ def _invalid_access(record: Element, program: Program, arrays: Sequence[ArraySpa
             f"elements: {who} reaches {_element(array, reached)}."
         )
     else:
-        text = f"{access} at {address:#x}, which is in no array and near none of the set-up's, by {who}."
+        text = f"{access} in no array, by {who}. {_surroundings(address, arrays)}".strip()
     return MemoryFault("out-of-bounds", "fatal", line, text)
 
 
@@ -88,6 +88,13 @@ def _nearest(address: int, arrays: Sequence[ArraySpan]) -> ArraySpan | None:
     near = (each for each in arrays if _distance(address, each) < PADDING_BYTES // 2)
     # Another library's array may be known by a view of it too.
     return min(near, key=lambda each: (_distance(address, each), -each.size), default=None)
+
+
+def _surroundings(address: int, arrays: Sequence[ArraySpan]) -> str:
+    """Name the arrays on either side, since it may have been meant for either."""
+    near = [each for each in arrays if each.name and _distance(address, each) < PADDING_BYTES]
+    places = [_element(each, address) for each in near]
+    return f"Its address is that of {' or of '.join(places)}." if places else ""
 
 
 def _distance(address: int, array: ArraySpan) -> int:

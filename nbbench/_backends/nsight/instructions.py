@@ -9,6 +9,7 @@ from nbbench._model.counters import LineCounters
 from nbbench._model.program import Program
 from nbbench._model.trace import Line, Operation, Traffic
 
+_INSTRUCTION_BYTES = 16
 _STALLED = "smsp__pcsamp_warps_issue_stalled_"
 _SIZE = "memory_access_size_type"
 _SECTORS = "memory_l2_theoretical_sectors_global"
@@ -32,20 +33,39 @@ def by_line(
 ) -> tuple[dict[Line | None, LineCounters], list[Traffic]]:
     """Sum up the launches of one kernel."""
     totals: dict[Line | None, Counter[str]] = defaultdict(Counter)
-    uses: dict[_Use, Counter[str]] = defaultdict(Counter)
+    traffic: list[Traffic] = []
     for action in actions:
-        for address, counts in _instructions(action).items():
-            source = action.source_info(address)
-            line = (
-                Line(program.file_at(source.file_name()), source.line()) if source and source.line() else None
-            )
+        # Launches may differ in their patterns, and a large good one must not hide a bad one.
+        uses: dict[_Use, Counter[str]] = defaultdict(Counter)
+        instructions = _instructions(action)
+        for address, line in _lines(action, instructions, program).items():
+            counts = instructions[address]
             totals[line].update(counts)
             for is_shared, name in (False, _SECTORS), (True, _PASSES):
                 if line and counts[name]:
                     use = _Use(line, is_shared, _operation(action.sass_by_pc(address)), counts[_SIZE] // 8)
                     uses[use].update(_moves(use, counts, name))
-    lines = {line: _line_counters(counts) for line, counts in totals.items()}
-    return lines, [_traffic(use, counts) for use, counts in sorted(uses.items())]
+        traffic += [_traffic(use, counts) for use, counts in sorted(uses.items())]
+    return {line: _line_counters(counts) for line, counts in totals.items()}, traffic
+
+
+def _lines(action: Any, instructions: Mapping[int, Counter[str]], program: Program) -> dict[int, Line | None]:
+    """The compiler's own routines, as for pow, have no lines of their own. They get their caller's."""
+
+    def line_at(address: int) -> Line | None:
+        source = action.source_info(address)
+        return Line(program.file_at(source.file_name()), source.line()) if source and source.line() else None
+
+    lines = {address: line_at(address) for address in instructions}
+    callers: dict[int, Counter[Line | None]] = defaultdict(Counter)
+    for address, counts in instructions.items():
+        if call := re.search(r"\bCALL\S* (0x\w+)", action.sass_by_pc(address)):
+            callers[int(call[1], 16)][lines[address]] += counts["thread_inst_executed"]
+    for start in sorted(callers):
+        if (own := line_at(start)) == line_at(start - _INSTRUCTION_BYTES):
+            inside = [address for address in lines if address >= start and line_at(address) == own]
+            lines |= dict.fromkeys(inside, callers[start].most_common(1)[0][0])
+    return lines
 
 
 def _instructions(action: Any) -> dict[int, Counter[str]]:

@@ -23,6 +23,7 @@ _UNITS: dict[Unit, str] = {
     "float64": "sm__pipe_fp64",
     "special": "sm__inst_executed_pipe_xu",
     "integer": "sm__pipe_alu",
+    "constants": "idc__|sm__inst_executed_pipe_adu",
     "issue": "sm__issue_active",
     "l1": "l1tex__|sm__inst_executed_pipe_lsu",
     "l2": "lts__",
@@ -80,7 +81,7 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
     shares: dict[str, Any] = {field: mean(_value, name) / 100 for field, name in _PERCENTAGES.items()}
     lines, traffic = by_line(actions, program)
     return KernelCounters(
-        name=longest.name(),
+        name=_name(longest) if any(lines) else longest.name(),
         launches=len(actions),
         time_s=sum(times),
         grid=tuple(int(_value(longest, f"launch__grid_dim_{axis}")) for axis in "xyz"),
@@ -92,11 +93,19 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
         occupancy=_value(longest, "sm__maximum_warps_per_active_cycle_pct") / 100,
         occupancy_limit=min(allowed, key=allowed.__getitem__),
         dram_bytes_per_s=mean(_value, "dram__bytes.sum.per_second"),
+        balance=mean(_value, "sm__cycles_active.avg") / mean(_value, "sm__cycles_active.max"),
         busy={unit: mean(_busiest, pattern) / 100 for unit, pattern in _UNITS.items()},
         lines=lines,
         traffic=traffic,
         **shares,
     )
+
+
+def _name(action: Any) -> str:
+    """Spell ``void a::k<(int)4>(float *)`` as ``k<4>``."""
+    own = re.escape(action.name())
+    found = re.search(rf"\b{own}<.*?>(?=\()", action.name(action.NameBase_DEMANGLED))
+    return re.sub(r"\([\w :]+\)", "", found[0]) if found else str(action.name())
 
 
 def _value(action: Any, name: str) -> float:

@@ -1,6 +1,7 @@
 """Choose a state, gather its evidence, and put the explanation together."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from nbbench._backends.discovery import DEFAULT_ARCH
@@ -52,14 +53,16 @@ def explain_entries(
     """Explain the entries of one state on one device."""
     state, device = entries[0].state, entries[0].device
     arch = device.arch or controller.definition.options.arch or DEFAULT_ARCH
-    inquiry = Inquiry(controller, entries)
+    inquiry, revision = Inquiry(controller, entries), controller.measurements.revision
+    # A Triton kernel's lines are in the Python part.
+    files = (*revision.program.files, *filter(None, [revision.setup.python_part]))
     diagnoses = [
         Diagnosis(
             row=entry.row,
             launches=entry.result.resources,
             is_one_kernel=bool(entry.result.recipe and entry.result.recipe.is_kernel),
             evidence=inquiry.evidence[entry.row["variant"]],
-            program=controller.measurements.revision.program,
+            program=replace(revision.program, files=files),
             device=device,
             arch=arch,
         )

@@ -18,9 +18,9 @@ from nbbench._model.trace import Line, MemoryFault, Resources, Trace, Traffic
 
 # A kernel with a smaller share of its variant's time gets no findings.
 _LEAST_KERNEL_SHARE = 0.1
-# By counters: a cheaper flaw is left out, and beside a costlier one the bottleneck is only its symptom.
+# By counters, a cheaper flaw is left out. Beside a grave one, the bottleneck is only its symptom.
 _LEAST_COST = 0.05
-_BOTTLENECK_COST = 0.15
+_GRAVE_COST = 0.15
 
 
 @dataclass
@@ -128,8 +128,8 @@ class Diagnosis:
         kinds = {each.kind for each in found}
         found += [each for each in advice_on_whole(counters) if each.kind not in kinds]
         found = [each for each in found if each.cost >= _LEAST_COST]
-        if all(each.cost < _BOTTLENECK_COST for each in found) and (limit := bottleneck(counters)):
-            found.append(limit._replace(cost=_BOTTLENECK_COST))
+        if all(each.cost < _GRAVE_COST for each in found) and (limit := bottleneck(counters)):
+            found.append(limit._replace(cost=_LEAST_COST))
         return found
 
     def _by_compiler(self, launch: Resources, is_alone: bool) -> Iterator[Advice]:

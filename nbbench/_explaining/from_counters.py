@@ -11,7 +11,7 @@ from nbbench._model.counters import KernelCounters
 
 _SECTOR_BYTES = 32
 # Up to this many times the needed bytes, what comes from the card's memory is not taken for waste.
-_NEEDED_BYTES = 1.25
+_NEEDED_BYTES = 1.1
 # Atomics on a single address keep their slice of L2 busy for about a third of the time.
 _BUSY_ATOMICS = 0.25
 _LEAST_DIVERGENCE = 2

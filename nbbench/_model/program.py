@@ -13,6 +13,8 @@ from nbbench._model.ctype import ctype
 from nbbench._model.errors import InputError
 
 CELL = "cell"
+# What Python, and so Triton, takes for the file of a cell's Python part.
+PART_FILE = "<Python part>"
 # Names a spare copy of a macro axis, since NVRTC has no #pragma push_macro.
 AXIS_PREFIX = "NBBENCH_AXIS_"
 Macros = tuple[tuple[str, str], ...]
@@ -152,12 +154,14 @@ class Program:
 
     def file_at(self, path: str) -> str:
         """Return the name of the file that a tool calls `path`. A library's header goes by its last part."""
+        if path.endswith(PART_FILE):
+            return CELL
         own = (file for file in self.files if f"/{path}".endswith("/" + file.compiler_name.lstrip("./")))
         return next((file.name for file in own), path.rpartition("/")[2])
 
     def line(self, file_name: str, number: int) -> str:
         """Return a line of one of its files, or nothing."""
-        return next((file.line(number) for file in self.files if file.name == file_name), "")
+        return max((file.line(number) for file in self.files if file.name == file_name), key=len, default="")
 
     def text(self, macros: Macros) -> str:
         """Return the main file's device code below the macros' definitions."""

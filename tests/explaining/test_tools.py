@@ -184,6 +184,19 @@ def test_backward_pass_counts_though_another_thread_launches_it(run_gpu_cell):
     assert run_gpu_cell(cell("", "", python)).explain().kernels.launches.sum() == 2
 
 
+def test_triton_kernel_gets_the_cells_lines(run_gpu_cell):
+    pytest.importorskip("triton")
+    python = """import triton, triton.language as tl
+@triton.jit
+def gather(x, y):
+    i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    v = tl.load(x + i * 16)
+    tl.store(y + i, v)
+x, y = randn(1 << 26), empty(1 << 22)
+variant("gather", lambda: gather[(1 << 12,)](x, y) and None)"""
+    assert "line 7   v = tl.load" in repr(run_gpu_cell(cell("--arrays torch", "", python)).explain())
+
+
 def test_launches_beyond_the_limit_are_not_taken_for_none(run_gpu_cell, monkeypatch):
     for module in "_backends.nsight.commands", "_benchmark.evidence":
         monkeypatch.setattr(f"nbbench.{module}.MOST_LAUNCHES", 2)

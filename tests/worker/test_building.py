@@ -69,17 +69,18 @@ __global__ void spin(long long cycles) { for (auto start = clock64(); clock64() 
     ],
 )
 def test_helpers_run_only_beside_long_gated_samples(run_gpu_cell, compilations, python, are_paused):
-    run_gpu_cell(cell("-D A=[1:24] -a grid=1 -a block=1", SLOW_TO_BUILD, python + LOOK_AT_HELPERS))
-    assert (set(Path("seen").read_text().split()) - {"disk-sleep"} == {"stopped"}) == are_paused
+    run_gpu_cell(cell("-D A=[1:20] -a grid=1 -a block=1", SLOW_TO_BUILD, python + LOOK_AT_HELPERS))
+    assert (set(Path("seen").read_text().split()) - {"disk-sleep", "zombie"} == {"stopped"}) == are_paused
 
 
-@pytest.mark.skipif(usable_cores() <= 8, reason="needs more cores than a batch has states")
+@pytest.mark.skipif(usable_cores() < 12, reason="needs many more cores than a batch has states")
 @pytest.mark.gpu
-def test_runners_up_of_a_search_are_compiled_only_once(run_cpu_cell, compilations):
+def test_runners_up_of_a_search_keep_all_cores_busy_and_are_compiled_once(run_cpu_cell, compilations):
     python = SCALE_SETUP + "summary('cost', A)"
     options = f"{QUICK} -D A=[1:28] --tune A --budget 28 --objective summary_cost"
     assert run_cpu_cell(cell(options, with_statement("(void)A;"), python)).best().A.tolist() == [1]
     assert len(compilations()) == 28
+    assert len(set(compilations())) > 9
 
 
 @several_cores

@@ -61,6 +61,8 @@ class Pipeline:
 
     def collect(self, ticket: Ticket) -> Outcomes:
         """Wait for the helper that has the order, or else carry it out here."""
+        if self._helpers:  # They were started for a shorter queue, perhaps.
+            self._start_helpers(ticket.order.compiler)
         if ticket.forerunner and not self._is_paused:
             ticket.forerunner.result()
         will_finish = not ticket.future.cancel() and (ticket.future.done() or not self._is_paused)

@@ -12,12 +12,12 @@ from typing import Any
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import Setup
-from nbbench._model.program import place, python_name
+from nbbench._model.program import PART_FILE, place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
 from nbbench._worker.setup.remedies import remedy_for
-from nbbench._worker.setup.state import PART_FILE, State
+from nbbench._worker.setup.state import State
 
 BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
 

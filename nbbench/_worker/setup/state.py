@@ -15,7 +15,7 @@ from nbbench._model.axes import is_integer
 from nbbench._model.ctype import DType, component, is_floating, limits, to_dtype
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
-from nbbench._model.program import CELL, place
+from nbbench._model.program import CELL, PART_FILE, place
 from nbbench._model.schema import Device
 from nbbench._model.text import checked_text, shorten
 from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of
@@ -25,7 +25,6 @@ from nbbench._worker.launch.kernels import Kernels
 from nbbench._worker.plan import Plan, Skipped
 
 # The file name under which a cell's Python part runs.
-PART_FILE = "<Python part>"
 VariantNames = str | Sequence[str] | None
 Reset = Callable[[], Any] | Literal[False] | None
 

@@ -50,20 +50,21 @@ _UNITS: dict[Unit, tuple[str, str]] = {
     "l2": ("the L2 cache", "Reuse values from shared memory or registers."),
 }
 _PEAKS: tuple[Unit, ...] = ("tensor", "float32", "dram")
-_SHARED = "shared memory or special functions"
+# Shared memory, special functions, shuffles and more all go through these.
+_ON_CHIP = "on-chip queues"
 # For each of the profiler's reasons: what the warps wait for, and what can shorten that.
 _STALLS = {
     "long_scoreboard": (
         "global memory",
         "Load more at once in each thread, such as a float4.",
     ),
-    "short_scoreboard": (_SHARED, "Give each thread several independent values to work on."),
+    "short_scoreboard": (_ON_CHIP, "Give each thread several independent values to work on."),
     "barrier": (
         "a barrier",
         "The wait shows just after the barrier. Share the work before it out more evenly.",
     ),
     "lg_throttle": ("the queue to global memory", "Make fewer, wider accesses, such as a float4."),
-    "mio_throttle": (_SHARED, "Make fewer, wider accesses, such as a float4."),
+    "mio_throttle": (_ON_CHIP, "Make fewer, wider accesses, such as a float4."),
     "math_pipe_throttle": ("an arithmetic unit", ""),
     "wait": ("an earlier result", "Give each thread several independent values to work on."),
     "drain": ("their last stores", ""),
@@ -78,10 +79,15 @@ _STALLS = {
 }
 
 
-def main_stall(samples: Counter[str]) -> str:
-    """Say what warps wait for most, if there are enough samples to tell."""
+def main_stall(samples: Counter[str], kernel: KernelCounters) -> str:
+    """Say what warps wait for most, if there are enough of the kernel's `samples` to tell."""
     reason = _most_common(samples)
-    return _STALLS.get(reason, (reason.replace("_", " "), ""))[0]
+    what = _STALLS[reason][0] if reason in _STALLS else reason.replace("_", " ")
+    if what == _ON_CHIP and kernel.busy["special"] >= BUSY:
+        return "special functions"
+    if what == _ON_CHIP and kernel.busy["l1"] >= BUSY and kernel.shared_bytes:
+        return "shared memory"
+    return what
 
 
 def is_short(kernel: KernelCounters) -> bool:
@@ -123,7 +129,7 @@ def _latency(kernel: KernelCounters) -> Advice | None:
     share, line = stalls[reason] / stalls.total(), None
     sentences = [
         f"Latency-bound: no unit is over {max(kernel.compute_util, kernel.memory_util):.0%} busy, "
-        f"and warps spend {share:.0%} of their time waiting for {main_stall(stalls)}."
+        f"and warps spend {share:.0%} of their time waiting for {main_stall(stalls, kernel)}."
     ]
     if share >= _LEAST_STALL:
         line = max(kernel.lines, key=lambda each: kernel.lines[each].stalls[reason])

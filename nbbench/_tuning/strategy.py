@@ -39,6 +39,9 @@ def propose(
     leaders = sorted(working, key=lambda point: (working[point], point))[:_LEADERS]
     around = [[each for each in candidates.neighbours(own, random) if each not in costs] for own in leaders]
     pool = list(dict.fromkeys([*pool, *(point for own in around for point in own)]))
+    if runners_up and len(costs) + count < _RANDOM_AT_FIRST:
+        # The next batch is random too, and so is known already.
+        return pool[:count] + propose(candidates, {**costs, **dict.fromkeys(pool[:count])}, count, seed)
     if len(costs) < _RANDOM_AT_FIRST or not leaders or len(pool) <= count:
         return pool[:count]
     hopes = _hopes(candidates, _thinned(_scores(costs), random), pool)

@@ -107,7 +107,11 @@ def test_counters_name_each_flaw_and_invent_none(profiled):
     assert kernels.launches["two kernels / µ"].tolist() == [1, 2]
     assert kernels.kernel["library"].startswith("cupy_negative")
     assert kernels.tensor_util["tensor"] > 0.5 > kernels.tensor_util["floats"]
-    assert kernels.main_stall["chase"] == "global memory"
+    assert kernels.main_stall[["chase", "tiled", "doubles"]].tolist() == [
+        "global memory",
+        "shared memory",
+        "special functions",
+    ]
     assert kernels.loc["tiled", ["grid", "shared_bytes"]].tolist() == [(128, 128, 1), 4096]
     lines = profiled.lines.query("variant == 'naive'")
     assert lines.global_factor.dropna().tolist() == [1, 8]

@@ -47,6 +47,18 @@ def test_search_finds_its_way_where_one_combination_in_a_hundred_thousand_passes
     assert len(search(own, bowl, 24)[0]) == 24
 
 
+def test_runners_up_change_no_choice_and_foresee_most_of_the_next():
+    own, costs, foreseen, likely = candidates(a=range(12), b=range(12), c=range(12)), {}, [], []
+    for _ in range(10):
+        ranked = propose(own, costs, 8, runners_up=40)
+        assert ranked[:8] == propose(own, costs, 8)
+        foreseen.append(len(set(ranked[:8]) & set(likely)))
+        likely = ranked[8:]
+        costs |= {point: bowl(**own.state(point)) for point in ranked[:8]}
+    assert foreseen[1] == 8
+    assert sum(foreseen[3:]) > 7 * 8 / 3
+
+
 def test_same_seed_gives_the_same_search():
     own = candidates(**dict.fromkeys("abcd", range(10)))
     assert search(own, bowl, 40) == search(own, bowl, 40) != search(own, bowl, 40, seed=1)

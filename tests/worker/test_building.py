@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from kernels import SCALE, SCALE_SETUP, cell
+from kernels import ONE_THREAD, SCALE, SCALE_SETUP, cell
 
 import nbbench
 from nbbench._model.installation import usable_cores
@@ -69,7 +69,7 @@ __global__ void spin(long long cycles) { for (auto start = clock64(); clock64() 
     ],
 )
 def test_helpers_run_only_beside_long_gated_samples(run_gpu_cell, compilations, python, are_paused):
-    run_gpu_cell(cell("-D A=[1:20] -a grid=1 -a block=1", SLOW_TO_BUILD, python + LOOK_AT_HELPERS))
+    run_gpu_cell(cell("-D A=[1:20]", SLOW_TO_BUILD, ONE_THREAD + python + LOOK_AT_HELPERS))
     assert (set(Path("seen").read_text().split()) - {"disk-sleep", "zombie"} == {"stopped"}) == are_paused
 
 
@@ -80,7 +80,7 @@ def test_runners_up_of_a_search_keep_all_cores_busy_and_are_compiled_once(run_cp
     options = f"{QUICK} -D A=[1:28] --tune A --budget 28 --objective summary_cost"
     assert run_cpu_cell(cell(options, with_statement("(void)A;"), python)).best().A.tolist() == [1]
     assert len(compilations()) == 28
-    assert len(set(compilations())) > 9
+    assert max(len(each.children()) for each in psutil.Process().children()) >= 12
 
 
 @several_cores

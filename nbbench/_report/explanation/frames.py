@@ -1,7 +1,7 @@
 """An explanation's DataFrames."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -67,7 +67,7 @@ def _profiled(diagnosis: Diagnosis, counters: KernelCounters) -> dict[str, Any]:
         "spill_bytes": launch.spill_bytes if launch else math.nan,
         "dram_util": counters.busy["dram"],
         "tensor_util": counters.busy["tensor"],
-        "main_stall": main_stall(counters.stalls),
+        "main_stall": main_stall(counters.stalls, counters),
     }
 
 
@@ -81,13 +81,13 @@ def _compiled(diagnosis: Diagnosis, launch: Resources) -> dict[str, Any]:
 
 def _line_rows(diagnosis: Diagnosis) -> Iterator[tuple[Any, ...]]:
     shares: dict[tuple[str, Line], float] = defaultdict(float)
-    stalls: dict[tuple[str, Line], Counter[str]] = defaultdict(Counter)
+    stalls: dict[tuple[str, Line], str] = defaultdict(str)
     for counters in diagnosis.evidence.counters or ():
         name, samples = diagnosis.name_of(counters), counters.stalls.total()
         for line, own in counters.lines.items():
             if line and own.stalls:
                 shares[name, line] += own.stalls.total() / samples * diagnosis.share_of(counters)
-                stalls[name, line] += own.stalls
+                stalls[name, line] = main_stall(own.stalls, counters)
     for kernel, traffic in diagnosis.traffic.items():
         for line in sorted(
             {each.line for each in traffic} | {line for name, line in shares if name == kernel}
@@ -97,5 +97,5 @@ def _line_rows(diagnosis: Diagnosis) -> Iterator[tuple[Any, ...]]:
                 *(diagnosis.row["variant"], kernel, *line, cost_of(here) / (diagnosis.total_cost or 1)),
                 *(factor_of([each for each in here if each.is_shared == kind]) for kind in (False, True)),
                 shares.get((kernel, line), 0.0) if shares else math.nan,
-                main_stall(stalls[kernel, line]),
+                stalls[kernel, line],
             )

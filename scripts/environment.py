@@ -49,12 +49,12 @@ def capabilities():
 
 
 def extras(purpose, driver, platform, cards=()):
-    """Return the extras to install. Without a GPU, the tests still compile with NVRTC."""
+    """Return the extras to install. Without a GPU, the tests still compile with NVRTC and nvcc."""
     if driver >= 12 and any(card < OLDEST_FOR_CUDA_13 for card in cards):
         return [purpose, "cu12"]
     if driver >= 12:
         return [purpose, f"cu{min(driver, 13)}"]
-    return [purpose, "nvrtc"] if purpose == "dev" and platform == "linux" else [purpose]
+    return [purpose, "nvrtc", "nvcc"] if purpose == "dev" and platform == "linux" else [purpose]
 
 
 def run(*command):

@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import nbbench
-from nbbench._backends.discovery import inventory
+from nbbench._backends.discovery import find_tool, inventory
 from nbbench._engine.pool import pool
 
 
@@ -26,6 +26,8 @@ def pytest_runtest_setup(item):
         pytest.skip(f"needs a GPU: {gpu_obstacle()}")
     if item.get_closest_marker("nvrtc") and not importlib.util.find_spec("cupy"):
         pytest.skip("needs CuPy and NVRTC")
+    if item.get_closest_marker("nvcc") and not find_tool("nvcc"):
+        pytest.skip("needs nvcc")
 
 
 @pytest.hookimpl(tryfirst=True)

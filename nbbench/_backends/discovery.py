@@ -4,6 +4,7 @@ import ctypes
 import importlib
 import platform
 import re
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -82,8 +83,19 @@ def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
     )
 
 
-def gpu_compiler(arch: str | None) -> Compiler:
-    """Return NVRTC for `arch`, which needs no GPU."""
+def find_tool(name: str) -> str | None:
+    """Return the path of one of CUDA's programs: from PATH, or else from a wheel or the toolkit."""
+    # Imported late, since it does not load on macOS.
+    from cuda.pathfinder import find_nvidia_binary_utility
+
+    return shutil.which(name) or find_nvidia_binary_utility(name)
+
+
+def gpu_compiler(arch: str | None, has_host_code: bool = False) -> Compiler:
+    """Return NVRTC for `arch`, or nvcc for host code. Neither needs a GPU."""
+    if has_host_code:
+        nvcc: Compiler = importlib.import_module("nbbench._backends.cuda.nvcc").Nvcc(arch or DEFAULT_ARCH)
+        return nvcc
     try:
         nvrtc = importlib.import_module("nbbench._backends.cuda.nvrtc")
     except (ImportError, AttributeError):  # On macOS, cuda.pathfinder asks the C library for dlinfo.

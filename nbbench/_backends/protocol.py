@@ -191,11 +191,18 @@ class Timed:
 
     run: Action
     prepare: Action | None = None
+    # Whether it is one bound launch, and then whether that is of a host function.
     is_kernel: bool = False
+    is_launcher: bool = False
     on_host_clock: bool = False
     synchronises: bool = False
     uses_other_stream: bool = False
     host_times: list[float] = field(default_factory=list)
+
+    @property
+    def runs_host_code(self) -> bool:
+        """Whether it may use other streams, or wait."""
+        return self.is_launcher or not self.is_kernel
 
     @property
     def is_gated(self) -> bool:
@@ -261,8 +268,8 @@ class Backend(Protocol):
     memory: Memory
     timer: Timer
 
-    def compiler(self, arch: str | None) -> Compiler:
-        """Return the compiler. `arch` is what to report on where the device has no architecture."""
+    def compiler(self, program: Program, arch: str | None) -> Compiler:
+        """Return the compiler for `program`. `arch` is what to report on where the device has none."""
 
     def load(self, binary: Binary) -> Module:
         """Load a binary from this backend's compiler."""

@@ -17,7 +17,7 @@ from nbbench._benchmark.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
 from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool
-from nbbench._model.errors import InputError
+from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
 from nbbench._model.library_settings import per_thread
 from nbbench._model.schema import Device
@@ -125,6 +125,8 @@ class Controller:
         if revision.id != self.measurements.revision.id:
             self.measurements = Measurements(self.name, self.definition, revision)
         placement = self._placement(sweep)
+        if revision.program.has_host_code and any(each.backend == "cpu" for each in placement.devices):
+            raise BackendError(f"--compiler nvcc needs a GPU. {placement.reason}".strip())
         sweep.devices = placement.devices
         if not self.measurements.were_taken_on(placement.devices):
             self.measurements = Measurements(self.name, self.definition, revision)

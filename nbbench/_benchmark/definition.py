@@ -22,7 +22,7 @@ from nbbench._model.job import HIDING_BUILT_INS, Job, Setup
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
-from nbbench._model.program import CELL, Program, SourceFile, place, python_name
+from nbbench._model.program import CELL, Program, SourceFile, place, python_name, timed_by_default
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
 from nbbench._results.journal.record import FOLDER_NAME
@@ -114,6 +114,7 @@ class Definition:
             macros=tuple(axis.name for axis in space.axes if axis.is_macro),
             wanted_words=frozenset(re.findall(r"\w+", " ".join(texts))),
             only_kernels=() if setup.text else self.kernels,
+            has_host_code=self.options.compiler == "nvcc",
         )
         self._check_kernels(program, setup)
         _check_macros_are_free(program)
@@ -156,8 +157,7 @@ class Definition:
             return [] if self.kernels else list(facts.variants)
         if any(kernel.marker for kernel in kernels):
             return []
-        own = [kernel.name for kernel in kernels if not kernel.in_header]
-        names = self.kernels or own or [kernel.name for kernel in kernels]
+        names = self.kernels or [kernel.name for kernel in timed_by_default(kernels)]
         return list(dict.fromkeys([*names, *facts.variants]))
 
     def _check_kernels(self, program: Program, setup: Setup) -> None:
@@ -166,7 +166,8 @@ class Definition:
             if name not in names and name not in setup.facts.strings:
                 known = ", ".join(sorted(names)) or "none"
                 raise InputError(
-                    f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
+                    program.remedy_for_missing(name)
+                    or f"-k {name}: there is no such kernel (kernels: {known}).{suggestion(name, names)}"
                 )
         main = program.files[0]
         before, found, _ = without_comments(main.text).partition("__global__")
@@ -177,9 +178,10 @@ class Definition:
                 "__global__ void name(...) { ... }"
             )
         if not (names or setup.text.strip()):
+            host_function = min(program.c_functions or program.host_functions - {"main"}, default="")
             raise InputError(
-                "There is nothing to time. Write a __global__ kernel, "
-                "or call variant(name, fn) below a line --- python."
+                "There is nothing to time. Write a __global__ kernel, or call variant(name, fn) below a line "
+                f"--- python. {program.remedy_for_missing(host_function)}".strip()
             )
 
 

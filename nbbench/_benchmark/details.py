@@ -80,6 +80,8 @@ def _source_notes(revision: Revision) -> list[str]:
     notes = []
     if "main" in revision.program.host_functions:
         notes.append("main and its launches are ignored.")
+    if not revision.program.has_host_code:
+        notes += map(revision.program.remedy_for_missing, sorted(revision.program.c_functions))
     for name in sorted(revision.program.unmarked_kernels - {"main"}):
         notes.append(f"{name} reads a thread's index, but is ignored, since it is not __global__.")
     # The name may reach constant() through a variable, so any string counts.

@@ -25,8 +25,8 @@ from nbbench._model.trace import Resources
 from nbbench._results.journal.record import RunRecord, StateRecord
 from nbbench._source.digests import file_digest
 
-# These change neither a time nor a check.
-_IRRELEVANT_OPTIONS = ("backend", "hang_timeout", "no_journal", "no_previous", "resume")
+# These change neither a time nor a check, or else make another revision.
+_IRRELEVANT_OPTIONS = ("backend", "compiler", "hang_timeout", "no_journal", "no_previous", "resume")
 _NOT_FIGURES = ("status", "message", "check", "check_error")
 # The fields of a `StateResult` that JSON can hold.
 _AS_THEY_ARE = ("baseline", "defaults", "notes", "settings", "compiler", "compiler_note")

@@ -8,7 +8,7 @@ from nbbench._model.job import Setup
 from nbbench._model.library_settings import Settings
 from nbbench._model.program import Program
 from nbbench._source import own_modules
-from nbbench._source.library_headers import library_digests
+from nbbench._source.library_headers import library_digests, linked_digests
 
 # A set-up that uses only these cannot depend on PyTorch's settings.
 _WITHOUT_TORCH = sys.stdlib_module_names | {"numpy", "cupy", "cupyx", "ml_dtypes", "nbbench", "cloudpickle"}
@@ -43,7 +43,11 @@ def surroundings_of(program: Program, setup: Setup, thread_settings: Settings) -
         sorted((name, value) for name, value in variables.items() if value is not None),
         sorted(library_settings.unusual(settings).items()),
     )
-    parts = (library_digests(program), *of_python)
+    parts = (
+        library_digests(program),
+        *of_python,
+        program.has_host_code and ["nvcc", *linked_digests(program)],
+    )
     notes = (*setup.notes, *own_modules.constants_unlike_their_files(modules))
     are_loaded = bool(modules) and all(module.name in sys.modules for module in modules)
     return Surroundings(tuple(filter(None, parts)), of_python, settings, are_loaded, notes)

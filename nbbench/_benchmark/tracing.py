@@ -18,6 +18,8 @@ _GPU_LIBRARIES = {"cupy", "cupyx", "torch", "triton", "jax", "numba"}
 
 def trace_state(job: Job, device: Device) -> StateResult:
     """Trace the variants that `job` explains. The result's `failure` says why that could not be done."""
+    if job.program.has_host_code:
+        return _untraced("the emulator does not run host code.")
     if device.backend == "cuda":
         if libraries := sorted(_GPU_LIBRARIES & {name.partition(".")[0] for name in job.setup.modules}):
             return _untraced(f"the Python part uses {libraries[0]}, and a trace needs arrays on the CPU.")

@@ -57,6 +57,9 @@ def _examine() -> list[Finding]:
         _checked("NVRTC", lambda: discovery.gpu_compiler(arch).description, get_nvrtc),
         _checked("CUDA headers", lambda: _compile_headers(arch), get_nvrtc),
         _checked("nvdisasm", lambda: _disassemble(arch), "Only the SASS listing needs it."),
+        _checked(
+            "nvcc", lambda: discovery.gpu_compiler(arch, True).description, "Only --compiler nvcc needs it."
+        ),
         *(_tools() if gpus else []),
         _checked("C++ compiler", lambda: HostCompiler().description, "Install g++ or clang++, or set CXX."),
         _checked("Tracing", _tracing, "Only explain, and the CPU's search for races and overruns, need it."),

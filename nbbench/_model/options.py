@@ -39,6 +39,9 @@ class Options:
     arch: str | None = _option(
         None, str, "without a GPU, the architecture for registers, PTX and SASS (sm_90)", per_state=False
     )
+    compiler: str = _option(
+        "nvrtc", str, "nvcc builds host code too (nvrtc)", choices=("nvrtc", "nvcc"), per_state=False
+    )
     arrays: str = _option(
         "xp", str, "what the array built-ins return (xp)", choices=("xp", "torch"), per_state=False
     )

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,7 +62,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class KernelSource:
-    """One ``__global__`` function."""
+    """One ``__global__`` function, or one launcher."""
 
     name: str
     qualified_name: str
@@ -75,6 +75,8 @@ class KernelSource:
     uses_grid_sync: bool
     uses_active_mask: bool
     casts_to_vectors: bool
+    # Whether it is a host function instead, which launches kernels by itself.
+    is_launcher: bool
     # For a kernel under #if: a symbol that the binary holds if the preprocessor kept the kernel.
     marker: str | None
 
@@ -115,6 +117,12 @@ class KernelSource:
         raise InputError(f"{where}: needs an integer or a boolean, but got {value!r}.")
 
 
+def timed_by_default(kernels: Sequence[KernelSource]) -> list[KernelSource]:
+    """Choose the variants of a set-up that declares none. Launchers stand for their kernels."""
+    own = [each for each in kernels if not each.in_header] or list(kernels)
+    return [each for each in own if each.is_launcher] or own
+
+
 def python_name(name: str) -> str:
     """Return the name that Python code uses for a C parameter."""
     return name + "_" if keyword.iskeyword(name) else name
@@ -135,7 +143,10 @@ class Program:
     kernels: tuple[KernelSource, ...] = ()
     flags: tuple[str, ...] = ()
     words: frozenset[str] = frozenset()
+    # Under nvcc, nothing is blanked, and `kernels` has the ``extern "C"`` host functions too.
+    has_host_code: bool = False
     host_functions: frozenset[str] = frozenset()
+    c_functions: frozenset[str] = frozenset()
     # Of those, the ones that read a thread's index.
     unmarked_kernels: frozenset[str] = frozenset()
     missing_headers: tuple[str, ...] = ()
@@ -151,6 +162,14 @@ class Program:
     def headers(self) -> dict[str, str]:
         """The included files' device code."""
         return dict(list(self.device_code.items())[1:])
+
+    def remedy_for_missing(self, name: str) -> str:
+        """Say how to make a host function callable from Python, or nothing if there is none by that name."""
+        steps = ['declare it extern "C"'] if name not in self.c_functions else []
+        steps += [] if self.has_host_code else ["add --compiler nvcc"]
+        if name in self.host_functions and steps:
+            return f"{name} is host code. To call it, {' and '.join(steps)}."
+        return ""
 
     def file_at(self, path: str) -> str:
         """Return the name of the file that a tool calls `path`. A library's header goes by its last part."""

@@ -33,6 +33,7 @@ class Declaration:
 
     tokens: list[Token]
     namespaces: tuple[str, ...] = ()
+    is_in_extern_block: bool = False
 
     @property
     def span(self) -> Span:
@@ -209,7 +210,10 @@ class Declaration:
 
 
 def split(
-    tokens: list[Token], namespaces: tuple[str, ...] = (), statement_macros: Collection[str] = ()
+    tokens: list[Token],
+    namespaces: tuple[str, ...] = (),
+    statement_macros: Collection[str] = (),
+    is_in_extern_block: bool = False,
 ) -> Iterator[Declaration]:
     """Yield the declarations in `tokens`, looking inside namespaces and ``extern "C"`` blocks."""
     start = 0
@@ -220,12 +224,13 @@ def split(
             end = _partner(tokens, opening) or len(tokens)
             words = [token.text for token in tokens[start:opening] if WORD.fullmatch(token.text)]
             names = [word for word in words if word not in ("inline", "namespace", "extern")]
-            yield from split(tokens[opening + 1 : end], (*namespaces, *(names or [""])), statement_macros)
+            inner, is_extern = (*namespaces, *(names or [""])), is_in_extern_block or "extern" in words
+            yield from split(tokens[opening + 1 : end], inner, statement_macros, is_extern)
             start = end + 1
         else:
             is_call = tokens[start].text in statement_macros
             end = _call_end(tokens, start) if is_call else _declaration_end(tokens, start)
-            yield Declaration(tokens[start:end], namespaces)
+            yield Declaration(tokens[start:end], namespaces, is_in_extern_block)
             start = end
 
 

@@ -38,7 +38,8 @@ class DeviceText:
         file = self.tree.files[key]
         kept = [each for each in file.declarations if each in self.kept]
         host = [each.span for each in file.declarations if each not in self.kept]
-        host += [span for each in kept for span in self.device.host_members(each)]
+        if not self.tree.has_host_code:
+            host += [span for each in kept for span in self.device.host_members(each)]
         # C++17 refuses this keyword, which never changed the code.
         host += [(t.start, t.end) for each in kept for t in each.tokens if t.text == "register"]
         blanked = lexer.blank_spans(file.code, host)

@@ -35,6 +35,7 @@ class DeviceCode:
         self._device_words = macros.spellings_of(_DEVICE_QUALIFIERS)
         self._kernel_words = macros.spellings_of({"__global__"})
         self._constant_words = macros.spellings_of({"const", "constexpr"})
+        self._extern_words = macros.spellings_of({"extern"})
         self._words_by_declaration: dict[Declaration, frozenset[str]] = {}
         self._by_name: dict[str, list[Declaration]] = defaultdict(list)
         for declaration in filter(self._may_run_on_device, declarations):
@@ -44,6 +45,13 @@ class DeviceCode:
     def is_kernel(self, declaration: Declaration) -> bool:
         """Tell whether it is ``__global__``, also through a macro."""
         return bool(declaration.outer_words & self._kernel_words)
+
+    def is_c_function(self, declaration: Declaration) -> bool:
+        """Tell whether it defines a host function that is ``extern "C"``."""
+        words = declaration.outer_words
+        is_extern = declaration.is_in_extern_block or bool(words & self._extern_words)
+        is_host = not words & self._device_words and "static" not in words
+        return is_extern and is_host and declaration.is_function and declaration.body_start is not None
 
     def count_kernel_words(self, declaration: Declaration) -> int:
         """Count ``__global__`` at any depth."""

@@ -44,9 +44,17 @@ def read_source(path: Path, name: str) -> SourceFile:
 
 
 class IncludeTree:
-    """A main file and the user's headers that it reaches."""
+    """A main file and the user's headers that it reaches. With `has_host_code`, no header is dropped."""
 
-    def __init__(self, main: SourceFile, folder: Path, folders: Sequence[Path], flags: Sequence[str]) -> None:
+    def __init__(
+        self,
+        main: SourceFile,
+        folder: Path,
+        folders: Sequence[Path],
+        flags: Sequence[str],
+        has_host_code: bool,
+    ) -> None:
+        self.has_host_code = has_host_code
         self._folders = [each for each in folders if not _is_toolkit(each)]
         self._library_folders = library_folders(flags)
         self._names: dict[Path, str] = {}
@@ -88,7 +96,7 @@ class IncludeTree:
     def _resolve(self, name: str, folder: Path, is_quoted: bool) -> str:
         path = _find(name, [folder, *self._folders] if is_quoted else self._folders)
         if path is None:
-            if _DEVICE_HEADER.fullmatch(name) or _find(name, self._library_folders):
+            if self.has_host_code or _DEVICE_HEADER.fullmatch(name) or _find(name, self._library_folders):
                 return f"#include <{name}>"
             if not _HOST_HEADER.fullmatch(name):
                 self._dropped[name] = is_quoted

@@ -30,6 +30,26 @@ def library_digests(program: Program) -> list[str]:
     return list(digests_with_includes(files_named(names, [Path.cwd(), *folders]), folders).values())
 
 
+def linked_libraries(flags: Sequence[str]) -> list[str]:
+    """List the names that follow ``-l``."""
+    names = _values(flags, r"-l(?!ineinfo$|ib$|ink$|to$|dir\b|toir$)|--library[= ]")
+    return [name for each in names for name in each.split(",")]
+
+
+def linker_folders(flags: Sequence[str]) -> list[Path]:
+    """List the folders that ``-L`` names."""
+    return [Path(folder).absolute() for folder in _values(flags, "-L|--library-path[= ]")]
+
+
+def linked_digests(program: Program) -> list[str]:
+    """Hash the libraries from those folders, and the sources and objects that flags name."""
+    names = [f"lib{name}.{ending}" for name in linked_libraries(program.flags) for ending in ("a", "so")]
+    own = files_named((flag for flag in program.flags if not flag.startswith("-")), [Path.cwd()])
+    sources = [path for path in own if path.suffix not in (".a", ".o", ".so")]
+    libraries = files_named(names, linker_folders(program.flags))
+    return [*map(file_digest, libraries + own), *digests_with_includes(sources).values()]
+
+
 def digests_with_includes(paths: Iterable[Path], folders: Sequence[Path] = ()) -> dict[Path, str]:
     """Hash files, and those that they include from beside themselves or from `folders`."""
     digests: dict[Path, str] = {}

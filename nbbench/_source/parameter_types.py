@@ -8,7 +8,7 @@ import numpy as np
 from nbbench._model.ctype import BFLOAT16, DType, is_floating
 
 # In the order of nbbench::Kind.
-_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char")
+_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char", "stream")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class ParameterType:
     alignment: int
     is_pointer: bool
     is_plain_char: bool
+    is_stream: bool
 
     @property
     def lanes(self) -> int:
@@ -46,8 +47,10 @@ def decode(code: int) -> ParameterType:
     """Unpack a type's code. The layout is described in ``nbbench_signature.h``."""
     kind, scalar_size = _KINDS[code & 0xF], code >> 8 & 0xFF
     dtype: DType | None
-    if kind in ("void", "struct") or scalar_size > 8:
+    if kind in ("void", "struct", "stream") or scalar_size > 8:
         dtype = None
     else:
         dtype = BFLOAT16 if kind == "bfloat" else np.dtype(f"{'i' if kind == 'char' else kind}{scalar_size}")
-    return ParameterType(dtype, code >> 32, code >> 16 & 0xFFFF, bool(code & 0x10), kind == "char")
+    return ParameterType(
+        dtype, code >> 32, code >> 16 & 0xFFFF, bool(code & 0x10), kind == "char", kind == "stream"
+    )

@@ -34,19 +34,24 @@ def prepare(
     macros: Collection[str] = (),
     wanted_words: Collection[str] = (),
     only_kernels: Collection[str] = (),
+    has_host_code: bool = False,
 ) -> Program:
     """Prepare `main`, whose own headers lie in `folder`.
 
     `macros` are axes, which override the source's definitions. `wanted_words` may name types
     that only a template argument refers to. `only_kernels` drops all other kernels.
+    With `has_host_code`, the whole text is kept.
     """
-    tree = IncludeTree(main, folder, include_dirs, flags)
+    tree = IncludeTree(main, folder, include_dirs, flags, has_host_code)
     files = list(tree.files.values())
     home = {declaration: file for file in files for declaration in file.declarations}
     device = DeviceCode(list(home), tree.macros)
     _refuse_misspelt_global(home, device, tree)
     definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
     unclosed = _unclosed_brackets(home, device, definitions)
+    c_functions = [each for each in home if device.is_c_function(each) and each.function_name != "main"]
+    if has_host_code:
+        definitions += c_functions
     names = {each.function_name for each in definitions}
     if only_kernels and set(only_kernels) <= names:
         names = set(only_kernels)
@@ -59,6 +64,8 @@ def prepare(
     kept, words = device.reached(
         [*roots, *device.needed_without_being_named()], [*wanted_words, *_unroll_counts(files)]
     )
+    if has_host_code:
+        kept, words = set(home), device.reached([], [word for each in home for word in each.words])[1]
     markers = {
         kernel: f"nbbench_kept_{index}_"
         for index, kernel in enumerate(definitions)
@@ -73,7 +80,9 @@ def prepare(
         kernels=tuple(_describe(kernel, home, tree, device, markers.get(kernel)) for kernel in definitions),
         flags=tuple(flags),
         words=frozenset(words),
+        has_host_code=has_host_code,
         host_functions=frozenset(device.host_functions()),
+        c_functions=frozenset(each.function_name for each in c_functions),
         unmarked_kernels=frozenset(device.unmarked_kernels()),
         missing_headers=tree.missing(words),
         device_variables=frozenset(name for each in variables for name in each.names),
@@ -144,5 +153,6 @@ def _describe(
         uses_grid_sync="this_grid" in words and bool(words & _SYNC_WORDS),
         uses_active_mask=bool(words & {"__activemask", "coalesced_threads"}),
         casts_to_vectors=bool(_VECTOR_CAST.search(code)),
+        is_launcher=not device.is_kernel(kernel),
         marker=marker,
     )

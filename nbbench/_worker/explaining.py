@@ -31,7 +31,7 @@ def trace_variant(plan: Plan, variant: Variant) -> None:
 
 def profile_variant(plan: Plan, variant: Variant) -> None:
     """Run a variant in the range that the profiler looks at."""
-    if not variant.timed.is_kernel:
+    if variant.timed.runs_host_code:
         _run_afresh(plan, variant)  # A first call may tune, with launches that no later one makes.
     _run_afresh(plan, variant, plan.backend.profiled(variant.name))
 

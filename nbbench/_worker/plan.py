@@ -13,6 +13,7 @@ from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
 from nbbench._model.job import Job, Supervisor, VariantResult
+from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array
@@ -101,7 +102,7 @@ class Plan:
     @functools.cached_property
     def kernels(self) -> Kernels:
         """The kernels of this state."""
-        return Kernels(self.builds.kernels(), self._launch)
+        return Kernels(self.builds.kernels(), self._launch, self.job.program)
 
     @property
     def hang_timeout(self) -> float:
@@ -123,6 +124,7 @@ class Plan:
                 variant.result = refused(error, str(error))
             else:
                 variant.timed.run, variant.timed.is_kernel = bound.run, True
+                variant.timed.is_launcher = bound.source.is_launcher
                 variant.launches[bound.kernel.expression] = bound
 
     def complete(self) -> None:
@@ -136,9 +138,9 @@ class Plan:
                 for name in self.kernels
                 if not only or name in only
             }
-            names = [name for name, source in sources.items() if only or not source.in_header]
+            chosen = list(sources.values()) if only else timed_by_default(list(sources.values()))
             self.variants = {}
-            for name in names or sources:
+            for name in (name for name, source in sources.items() if source in chosen):
                 # A baseline that is a kernel under its own name stands for it.
                 if name not in declared:
                     self.add(name, self.kernels[name])

@@ -34,7 +34,7 @@ class Session:
         self._settings = settings
         self._backend = backend
         self._builds = Builds(job, backend)
-        self._setup = SetupCode(job.setup)
+        self._setup = SetupCode(job.setup, job.program)
         self.has_python = bool(job.setup.text)
 
     def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
@@ -112,7 +112,7 @@ class Session:
         ]
         with output.muted():
             # The profiler's launches are limited, and a function may make many.
-            for variant in sorted(variants, key=lambda each: not each.timed.is_kernel):
+            for variant in sorted(variants, key=lambda each: each.timed.runs_host_code):
                 if variant.name not in task.excluded and variant.result.status == "ok":
                     run(plan, variant)
 

@@ -39,6 +39,9 @@ class CompiledKernel:
     # A thread's local memory, spills included.
     local_bytes: float = math.nan
     arithmetic: str = ""
+    # From nvcc: the function of the library that stands for it.
+    entry: str = ""
+    is_launcher: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Binary:
     ptx: str = ""
     # Its name in the cache.
     key: str = ""
+    # From nvcc, the image is a cubin and then, from here on, a shared library.
+    library_start: int | None = None
 
 
 @cache

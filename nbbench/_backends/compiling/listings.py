@@ -9,7 +9,7 @@ from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._backends.discovery import gpu_compiler
-from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.errors import BackendError, CompileError, InputError
 from nbbench._model.installation import install_command
 from nbbench._model.program import Program, place
 
@@ -57,7 +57,7 @@ def disassembled(binary: Binary) -> str:
 
     problem = "SASS needs nvdisasm. Run: pip install nvidia-cuda-nvdisasm"
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
-        cubin.write(binary.image)
+        cubin.write(binary.image[: binary.library_start])
         cubin.flush()
         for nvdisasm in filter(None, [find_nvidia_binary_utility("nvdisasm"), shutil.which("nvdisasm")]):
             done = subprocess.run([nvdisasm, "-c", "-g", cubin.name], capture_output=True, text=True)
@@ -71,11 +71,18 @@ def disassembled(binary: Binary) -> str:
 
 def _compiled(program: Program, unit: Unit, arch: str | None) -> tuple[Binary, str]:
     try:
-        compiler = gpu_compiler(arch)
+        compiler = gpu_compiler(arch, program.has_host_code)
     except BackendError as error:
+        if program.has_host_code:
+            raise
         raise BackendError(f"This needs NVRTC: {error}. Run: {install_command('nvrtc')}") from None
     binary = compiler.compile(program, unit)
-    return binary, binary.kernels[unit.kernels[0]].symbol
+    kernel = binary.kernels[unit.kernels[0]]
+    if kernel.is_launcher:
+        raise InputError(
+            f"{unit.kernels[0]} is a host function. Ask for one of the kernels that it launches."
+        )
+    return binary, kernel.symbol
 
 
 def _with_source(line: str, program: Program) -> str:

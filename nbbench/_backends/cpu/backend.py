@@ -73,7 +73,7 @@ class CpuBackend:
         self.memory: Memory = HostMemory()
         self.timer: Timer = HostTimer()
 
-    def compiler(self, arch: str | None) -> Compiler:
+    def compiler(self, program: Program, arch: str | None) -> Compiler:
         """Return the system's compiler, with NVRTC's report where NVRTC is installed."""
         try:
             return ReportingCompiler(discovery.gpu_compiler(arch))

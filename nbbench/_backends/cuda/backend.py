@@ -12,8 +12,10 @@ import cupy
 from cupy.cuda import nvtx, runtime
 
 from nbbench._backends.compiling.binary import Binary
+from nbbench._backends.cuda.library import LibraryModule
 from nbbench._backends.cuda.memory import DeviceMemory
 from nbbench._backends.cuda.module import CudaModule
+from nbbench._backends.cuda.nvcc import Nvcc
 from nbbench._backends.cuda.nvrtc import Nvrtc
 from nbbench._backends.cuda.poison import poisoning_new_arrays
 from nbbench._backends.cuda.support import Support
@@ -21,6 +23,7 @@ from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import Compiler, Memory, Module, Timer
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.errors import DeviceFault
+from nbbench._model.program import Program
 from nbbench._model.schema import Device
 
 _CUDA_ERROR_ASSERT = 710
@@ -56,13 +59,14 @@ class CudaBackend:
             with self.exclusive():
                 self.timer: Timer = EventTimer(device, support, self._stream)
 
-    def compiler(self, arch: str | None) -> Compiler:
-        """Return NVRTC for this GPU."""
-        return Nvrtc(self.device.arch)
+    def compiler(self, program: Program, arch: str | None) -> Compiler:
+        """Return NVRTC or nvcc, for this GPU."""
+        return Nvcc(self.device.arch) if program.has_host_code else Nvrtc(self.device.arch)
 
     def load(self, binary: Binary) -> Module:
-        """Load a cubin."""
-        return CudaModule(binary, self.device, self._threads_per_multiprocessor)
+        """Load a cubin, or a library from nvcc."""
+        kind = CudaModule if binary.library_start is None else LibraryModule
+        return kind(binary, self.device, self._threads_per_multiprocessor)
 
     def synchronize(self) -> None:
         """Wait for every stream."""

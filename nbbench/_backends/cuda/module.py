@@ -60,16 +60,11 @@ class CudaModule:
     def __init__(self, binary: Binary, device: Device, threads_per_multiprocessor: int) -> None:
         self._device = device
         self._threads_per_multiprocessor = threads_per_multiprocessor
-        try:
-            self._handle = driver.moduleLoadData(binary.image)
-        except driver.CUDADriverError as error:
-            raise CompileError(
-                f"The compiled code does not load on this {device.arch} GPU: {error}"
-            ) from None
+        self._load(binary)
 
     def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
         """Check the limits that depend on the kernel, and opt in to large shared memory."""
-        function = driver.moduleGetFunction(self._handle, kernel.symbol)
+        function = self._function(kernel)
         threads, most = math.prod(geometry.block), driver.funcGetAttribute(_MAX_THREADS, function)
         if threads > most:
             raise LaunchError(
@@ -105,7 +100,17 @@ class CudaModule:
         """Unload the module."""
         driver.moduleUnload(self._handle)
 
+    def _load(self, binary: Binary) -> None:
+        try:
+            self._handle = driver.moduleLoadData(binary.image)
+        except driver.CUDADriverError as error:
+            raise CompileError(
+                f"The compiled code does not load on this {self._device.arch} GPU: {error}"
+            ) from None
+
+    def _function(self, kernel: CompiledKernel) -> int:
+        return int(driver.moduleGetFunction(self._handle, kernel.symbol))
+
     def _resident_blocks(self, kernel: CompiledKernel, geometry: Geometry) -> int:
-        function = driver.moduleGetFunction(self._handle, kernel.symbol)
-        threads = math.prod(geometry.block)
+        function, threads = self._function(kernel), math.prod(geometry.block)
         return int(driver.occupancyMaxActiveBlocksPerMultiprocessor(function, threads, geometry.shared))

@@ -20,6 +20,7 @@ from nbbench._backends.compiling.binary import (
 from nbbench._backends.compiling.cache import cached
 from nbbench._backends.compiling.prelude import all_code
 from nbbench._backends.compiling.ptx import Ptx
+from nbbench._backends.cuda.building import compiled_kernel, for_best_target
 from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
@@ -30,12 +31,6 @@ from nbbench._source.library_headers import library_digests
 
 _OWN_HEADERS = Path(__file__).parent / "include"
 _FIRST_WITH_OWN_CACHE = (12, 9)
-# From here on, a target such as sm_90a has instructions that later cards may lack.
-_FIRST_WITH_OWN_INSTRUCTIONS = 90
-# Without that target, code behind these macros, as CUTLASS's is, would compile to nothing and give no error.
-_USES_OWN_INSTRUCTIONS = re.compile(
-    r"\b(wgmma|tcgen05)\b|__CUDA_ARCH_(FEAT|SPECIFIC|FAMILY)|<(cutlass|cute)/"
-)
 
 
 @cache
@@ -87,17 +82,7 @@ class Nvrtc:
         """Build `unit` or take it from the cache."""
         if problem := arch_problem(self.arch):
             raise CompileError(problem)
-        number = self.arch.removeprefix("sm_")
-        if not number.isdecimal() or int(number) < _FIRST_WITH_OWN_INSTRUCTIONS:
-            return _compile(program, unit, self.arch)
-        # That target lifts other limits too, so code that runs on any card does not get it.
-        if not _USES_OWN_INSTRUCTIONS.search(all_code(program, unit)):
-            try:
-                return _compile(program, unit, self.arch)
-            except CompileError as error:
-                if "not supported on .target" not in str(error):
-                    raise
-        return _compile(program, unit, f"{self.arch}a")
+        return for_best_target(self.arch, all_code(program, unit), partial(_compile, program, unit))
 
 
 def _compile(program: Program, unit: Unit, target: str) -> Binary:
@@ -180,7 +165,7 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
 
         def kernel(name: str) -> CompiledKernel:
             symbol = lowered(name)
-            return _kernel(symbol, lowered(_signature(name)), parts, toolchain, log)
+            return compiled_kernel(symbol, lowered(_signature(name)), parts, toolchain, log)
 
         return Binary(
             image=cubin + b"\0",  # The binding drops the last byte.
@@ -203,22 +188,3 @@ def _explained(log: str, program: Program) -> str:
 
 def _signature(kernel: str) -> str:
     return f"nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"
-
-
-def _kernel(symbol: str, mangled_signature: str, ptx: Ptx, toolchain: list[str], log: str) -> CompiledKernel:
-    report = log.partition(f"Function properties for {symbol}\n")[2].partition("Compiling entry")[0]
-
-    def figure(unit: str) -> float:
-        match = re.search(rf"(\d+) {unit}", report)
-        return float(match[1]) if match else 0.0
-
-    return CompiledKernel(
-        symbol=symbol,
-        parameter_codes=[int(each) for each in re.findall(r"Ly(\d+)E", mangled_signature)],
-        code=ptx.digest(symbol, toolchain),
-        registers=figure("registers"),
-        shared_bytes=figure("bytes smem"),
-        spill_bytes=figure("bytes spill stores"),
-        local_bytes=figure("bytes stack frame"),
-        arithmetic=ptx.arithmetic(symbol),
-    )

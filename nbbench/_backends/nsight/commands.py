@@ -2,10 +2,10 @@
 
 import importlib.util
 import re
-import shutil
 from pathlib import Path
 from typing import Literal
 
+from nbbench._backends.discovery import find_tool
 from nbbench._backends.nsight.faults import PADDING_BYTES
 from nbbench._model.errors import BackendError
 
@@ -87,10 +87,7 @@ def complaint(log: str) -> str:
 
 
 def _find(name: str, remedy: str) -> str:
-    # Imported late, since it does not load on macOS.
-    from cuda.pathfinder import find_nvidia_binary_utility
-
-    if path := shutil.which(name) or find_nvidia_binary_utility(name):
+    if path := find_tool(name):
         return path
     raise BackendError(f"{name} was not found. {remedy}")
 

@@ -50,7 +50,7 @@ class Builds:
     def __init__(self, job: Job, backend: Backend) -> None:
         self._job = job
         self._backend = backend
-        self.compiler = backend.compiler(job.options.arch)
+        self.compiler = backend.compiler(job.program, job.options.arch)
         self._by_macros: dict[Macros, list[_Build]] = defaultdict(list)
         self._earlier: dict[tuple[str, str], _Build] = {}
         self._failures: dict[Unit, str] = {}

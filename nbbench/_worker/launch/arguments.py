@@ -29,6 +29,8 @@ def pack(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> bytes:
     """Return the bytes that the parameter `name` receives."""
     if kind.is_pointer:
         return struct.pack("P", 0 if value is None else _address(value, kind, name, buffers))
+    if kind.is_stream:
+        return struct.pack("P", _stream(value))
     if isinstance(value, np.void | np.ndarray) and value.dtype.names:
         if value.nbytes != kind.size:
             raise InputError(
@@ -46,6 +48,14 @@ def pack(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> bytes:
     if not isinstance(parts, tuple | list | np.ndarray) or np.shape(parts) != (kind.lanes,):
         raise InputError(f"needs {kind.lanes} numbers, but got {_described(value)}.")
     return b"".join(_scalar(part, kind.dtype) for part in parts)
+
+
+def _stream(value: Any) -> int:
+    """The launcher gets the timed stream in place of 0."""
+    handle = getattr(value, "cuda_stream", getattr(value, "ptr", value or 0))
+    if not isinstance(handle, int):
+        raise InputError(f"needs a stream of CuPy or PyTorch, but got {_described(value)}. Or leave it out.")
+    return handle
 
 
 def _scalar(value: Any, dtype: DType) -> bytes:

@@ -169,6 +169,8 @@ class Binder:
         self, source: KernelSource, parameters: list[_Parameter], position: int, size: "_Size", is_call: bool
     ) -> Any:
         name, declared, kind = parameters[position]
+        if kind.is_stream:
+            return None
         if declared.default is not None:
             return _literal(declared.default)
         # One who lists arguments by position has forgotten this one, and wants no guess.
@@ -190,6 +192,12 @@ class Binder:
 
     def _geometry(self, request: Request, size: "_Size") -> Geometry:
         source, defaults = request.source, self._scope.defaults
+        if source.is_launcher:
+            if request.shape or request.cooperative or request.cluster:
+                raise InputError(
+                    f"{source.name} is a host function, and chooses its own grids. Give it none."
+                )
+            return Geometry((1, 1, 1), (1, 1, 1))
         by_name = map(self._scope.lookup, ("grid", "block", "shared")[len(request.shape) :])
         grid, block, shared = *request.shape, *by_name
         if question := _question(source, grid, block, shared):

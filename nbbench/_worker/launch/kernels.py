@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.program import KernelSource, python_name
+from nbbench._model.program import KernelSource, Program, python_name
 from nbbench._worker.launch.binding import Request
 
 Launcher = Callable[[Request, Sequence[Any], Mapping[str, Any]], None]
@@ -63,7 +63,8 @@ def request_of(kernel: Kernel) -> Request:
 class Kernels:
     """A source's kernels: ``kernels.saxpy``, or ``kernels["space::saxpy"]``."""
 
-    def __init__(self, sources: Sequence[KernelSource], launch: Launcher) -> None:
+    def __init__(self, sources: Sequence[KernelSource], launch: Launcher, program: Program) -> None:
+        self._program = program
         self._sources = sources
         self._launch = launch
 
@@ -72,7 +73,10 @@ class Kernels:
         found = found or [each for each in self._sources if name in (each.name, python_name(each.name))]
         if not found:
             known = ", ".join(self) or "none"
-            raise InputError(f"There is no kernel {name} (kernels: {known}).{suggestion(name, self)}")
+            raise InputError(
+                self._program.remedy_for_missing(name)
+                or f"There is no kernel {name} (kernels: {known}).{suggestion(name, self)}"
+            )
         if len(found) > 1:
             places = " and ".join(each.place for each in found)
             raise InputError(f"Several kernels are called {name} ({places}). Give each a name of its own.")

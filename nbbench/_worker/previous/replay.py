@@ -42,6 +42,7 @@ class Replay:
         self._fill_variables(old)
         run = self._bound(old.launches[0]) if old.is_kernel else self._with_previous_kernels(new)
         timed = Timed(run, is_kernel=old.is_kernel, on_host_clock=old.on_host_clock)
+        timed.is_launcher = any(each.compiled.is_launcher for each in self._kernels.values())
         self.variant = Variant(f"the previous revision of {new.name}", timed, new.reset)
 
     def _loaded(self, launch: Launch) -> LoadedKernel:

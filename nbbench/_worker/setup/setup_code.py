@@ -12,7 +12,7 @@ from typing import Any
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import Setup
-from nbbench._model.program import PART_FILE, place, python_name
+from nbbench._model.program import PART_FILE, Program, place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
@@ -25,7 +25,8 @@ BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and n
 class SetupCode:
     """A job's set-up. Each state finds the notebook's values as they were copied."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, program: Program) -> None:
+        self._program = program
         self._setup = setup
         self._notebook_arrays: Buffers | None = None
         self._outline: Outline | None = None
@@ -82,6 +83,8 @@ class SetupCode:
         if isinstance(error, NameError) and error.name and error.name in self._setup.unsent:
             reason = self._setup.unsent[error.name]
             text = f"The notebook variable {error.name} cannot be sent to the worker: {reason}"
+        elif isinstance(error, NameError) and (remedy := self._program.remedy_for_missing(error.name or "")):
+            text = remedy
         elif isinstance(error, NbbenchError | LaunchError | MemoryError):
             text = str(error) or "Out of memory."
         else:

@@ -23,8 +23,8 @@ def record_static_figures(plan: Plan, variant: Variant) -> None:
     result, launches = variant.result, variant.launches.values()
     result.figures |= {SUMMARY_PREFIX + name: value for name, value in plan.summaries.items()}
     result.kernels = list(variant.launches)
-    result.resources = list(map(_resources_of, launches))
-    if launches:
+    result.resources = [_resources_of(each) for each in launches if not each.source.is_launcher]
+    if result.resources:
         result.figures |= {
             "registers": max(each.registers for each in result.resources),
             "shared_bytes": max(each.shared_bytes for each in result.resources),
@@ -139,4 +139,6 @@ def _record_rates(plan: Plan, variant: Variant, time: float) -> None:
 
 def _has_plain_arithmetic(variant: Variant) -> bool:
     """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
-    return variant.timed.is_kernel and all(each.arithmetic == FLOAT32 for each in variant.result.resources)
+    return not variant.timed.runs_host_code and all(
+        each.arithmetic == FLOAT32 for each in variant.result.resources
+    )

@@ -213,7 +213,7 @@ class Sampler:
         """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
         # A coarse tick needs an allowance, which shrinks as samples come in.
         allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
-        return timed.is_gated and not timed.is_kernel and own.time < empty.time - allowance
+        return timed.is_gated and timed.runs_host_code and own.time < empty.time - allowance
 
 
 def _time_to_beat(variant: Variant, plan: Plan) -> TimeToBeat | None:

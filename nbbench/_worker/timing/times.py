@@ -25,7 +25,7 @@ def is_proof_against_host(plan: Plan, variants: Sequence[Variant]) -> bool:
     for variant in variants:
         variant.timed.prepare = functools.partial(plan.prepare, variant)
         plan.supervisor.running(variant.name, plan.hang_timeout + 4 * variant.duration)
-        if not variant.timed.is_kernel:
+        if variant.timed.runs_host_code:
             plan.backend.timer.probe(variant.timed)
         [time] = plan.backend.timer.cold([variant.timed], "none").times
         if time < _SHORTEST_ON_BUSY_HOST_S or not variant.timed.is_gated:
@@ -82,7 +82,7 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
 def _run_untimed(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
-    if not variant.timed.is_kernel:
+    if variant.timed.runs_host_code:
         plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
         timer.probe(variant.timed)
     for _ in range(plan.options.cold_warmup_runs - 1):

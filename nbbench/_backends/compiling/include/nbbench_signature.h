@@ -8,12 +8,13 @@ struct __half;
 struct __half2;
 struct __nv_bfloat16;
 struct __nv_bfloat162;
+struct CUstream_st;
 
 namespace nbbench {
 
 using Code = unsigned long long;
 
-enum class Kind { Void, Struct, Bool, Signed, Unsigned, Float, BFloat, Char };
+enum class Kind { Void, Struct, Bool, Signed, Unsigned, Float, BFloat, Char, Stream };
 
 constexpr Code scalar_code(Kind kind, Code size) { return Code(kind) | size << 8; }
 
@@ -67,13 +68,14 @@ template <class T> struct Plain<const T> : Plain<T> {};
 template <class T> struct Plain<volatile T> : Plain<T> {};
 template <class T> struct Plain<const volatile T> : Plain<T> {};
 
-template <class T>
+// What has no size, such as a library's handle points to, counts as void.
+template <class T, class = void>
 struct Value {
-    static constexpr Code code = Scalar<T>::code | Code(alignof(T)) << 16 | Code(sizeof(T)) << 32;
-};
-template <>
-struct Value<void> {
     static constexpr Code code = scalar_code(Kind::Void, 0) | 1ull << 16 | 1ull << 32;
+};
+template <class T>
+struct Value<T, decltype(void(sizeof(T[1])))> {
+    static constexpr Code code = Scalar<T>::code | Code(alignof(T)) << 16 | Code(sizeof(T)) << 32;
 };
 
 template <class T>
@@ -82,13 +84,19 @@ template <class T>
 struct Parameter<T*> {
     static constexpr Code code = Value<typename Plain<T>::type>::code | 0x10;
 };
+template <class T>
+struct Parameter<T&> : Parameter<typename Plain<T>::type> {};
+template <>
+struct Parameter<CUstream_st*> {
+    static constexpr Code code = scalar_code(Kind::Stream, 0) | 8ull << 16 | 8ull << 32;
+};
 
 template <Code... codes>
 struct Codes {};
 
 // Use it as decltype(codes_of(&kernel)). Deduction picks the kernel out of any host overloads.
-template <class... Types>
-Codes<Parameter<Types>::code...> codes_of(void (*)(Types...));
+template <class Result, class... Types>
+Codes<Parameter<Types>::code...> codes_of(Result (*)(Types...));
 
 // Lets the same route report the type of a variable.
 template <class T>

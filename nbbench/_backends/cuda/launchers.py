@@ -1,0 +1,48 @@
+"""Load a library from nvcc, and call its host functions."""
+
+import ctypes
+import re
+import tempfile
+from collections.abc import Callable
+from ctypes import byref, c_int, c_void_p
+
+from nbbench._backends.compiling.binary import Binary, CompiledKernel
+from nbbench._backends.protocol import Action
+from nbbench._model.errors import CompileError, LaunchError
+
+
+class _Call(ctypes.Structure):
+    """``nbbench_streams.h`` has the same layout."""
+
+    _fields_ = (("stream", c_void_p), ("skips_last_wait", c_int), ("error", ctypes.c_char * 500))
+
+
+def load_library(binary: Binary) -> ctypes.CDLL:
+    """Load a fresh copy, with static variables of its own."""
+    with tempfile.NamedTemporaryFile(suffix=".so") as file:
+        file.write(binary.image[binary.library_start :])
+        file.flush()
+        try:
+            return ctypes.CDLL(file.name)
+        except OSError as error:
+            problem = str(error).removeprefix(f"{file.name}: ")
+    if missing := re.search(r"undefined symbol: (\w+)", problem):
+        raise CompileError(
+            f"{missing[1]} is not defined. If it is a library's, link that, as with -X -lcublas."
+        )
+    raise CompileError(f"The compiled code does not load: {problem}")
+
+
+def caller(
+    library: ctypes.CDLL, launcher: CompiledKernel, arguments: int, stream: Callable[[], int]
+) -> Action:
+    """Return a function that calls `launcher`, with the default stream's work on `stream()`."""
+    function, call = library[launcher.entry], _Call()
+    packed = byref(call), c_void_p(arguments)
+
+    def launch() -> None:
+        call.stream = stream()
+        if function(*packed):
+            raise LaunchError(f"{launcher.symbol}: {call.error.decode(errors='replace')}")
+
+    return launch

@@ -15,7 +15,11 @@ from pathlib import Path
 
 from jupyter_kernel import Cell, Kernel
 
-PARTS = ("edit", "slider", "facets", "interrupts", "fault", "cub", "first")
+LAUNCHER = """%%nbbench solve --compiler nvcc -a n=[4096,1048576]
+__global__ void scale(float* x, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) x[i] *= FACTOR; }
+extern "C" void solve(float* x, int n) { scale<<<(n + 255) / 256, 256>>>(x, n); cudaDeviceSynchronize(); }
+"""
+PARTS = ("edit", "launcher", "slider", "facets", "interrupts", "fault", "cub", "first")
 
 SAXPY = """\
 %%nbbench saxpy -a n[pow2]={exponents} -a block=[128,256,512]
@@ -126,6 +130,11 @@ class Latencies:
             changes = self.kernel.value("saxpy.compare_previous().to_dict('list')")
             assert set(changes["basis"]) == {"paired"}, changes["message"]
             print("  The last one's verdicts:", dict(Counter(changes["verdict"])))
+
+    def launcher(self) -> None:
+        if self.on_gpu:
+            cells = [LAUNCHER.replace("FACTOR", str(repeat + 2)) for repeat in range(self.repeats + 1)]
+            report("An edit of a plain launcher", [self._timed(cell, "solve") for cell in cells][1:], 3)
 
     def slider(self) -> None:
         seconds = [self._slide(*steps) for steps in [(-1, 0), (0, 1)] * min(self.repeats, 3)]

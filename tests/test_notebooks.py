@@ -29,6 +29,7 @@ OUTCOMES = {
         "start.df": {"naive": RIGHT, "library": RIGHT},
         "tuning.df": {"tiled": RIGHT, "library": RIGHT},
     },
+    "pytorch": {"tuned.df": {"fused": RIGHT}, "norm.df": {"eager": RIGHT, "ours": RIGHT}},
     "compare": {"before": {"scale": RIGHT}, "after": {"scale": RIGHT}, "scale.df": {"scale": WRONG}},
 }
 # What an explanation must teach without a GPU.
@@ -40,6 +41,8 @@ LESSONS = {
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_runs_and_only_its_deliberate_bugs_are_wrong(path, tmp_path, monkeypatch):
+    if path.stem == "pytorch":
+        pytest.importorskip("torch")
     monkeypatch.setenv("NBBENCH_BACKEND", "cpu")
     outcomes = OUTCOMES[path.stem]
     notebook = nbformat.read(path, as_version=4)

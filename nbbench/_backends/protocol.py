@@ -29,6 +29,19 @@ class Geometry(NamedTuple):
     cluster: Dim3 | None = None
 
 
+class Tiling(NamedTuple):
+    """A tensor map in the driver's terms: the fastest axis comes first, and has no stride."""
+
+    element_type: int
+    address: int
+    extents: tuple[int, ...]
+    strides: tuple[int, ...]
+    box: tuple[int, ...]
+    swizzle: int
+    l2_promotion: int
+    nan_fill: bool
+
+
 class Compiler(Protocol):
     """Turns device code into a binary. It can be pickled, and it needs no device."""
 
@@ -273,6 +286,9 @@ class Backend(Protocol):
 
     def load(self, binary: Binary) -> Module:
         """Load a binary from this backend's compiler."""
+
+    def tensor_map(self, tiling: Tiling) -> bytes:
+        """Encode a ``CUtensorMap``, or raise `InputError`."""
 
     def synchronize(self) -> None:
         """Wait for all work. Raise `DeviceFault` if the device cannot go on."""

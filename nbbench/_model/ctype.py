@@ -10,6 +10,8 @@ from nbbench._model.errors import InputError, suggestion
 
 DType = np.dtype[Any]
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+FLOAT8_E4M3: DType = np.dtype(ml_dtypes.float8_e4m3fn)
+FLOAT8_E5M2: DType = np.dtype(ml_dtypes.float8_e5m2)
 
 
 class CType:
@@ -103,6 +105,8 @@ _SPELLINGS: list[tuple[Any, ...]] = [
     (np.uint64, "size_t"),
     (np.float16, "half", "float16", "F16", "__half", "fp16"),
     (BFLOAT16, "nv_bfloat16", "bfloat16", "BF16", "__nv_bfloat16", "bf16"),
+    (FLOAT8_E4M3, "__nv_fp8_e4m3", "float8_e4m3fn"),
+    (FLOAT8_E5M2, "__nv_fp8_e5m2", "float8_e5m2"),
     (np.float32, "float", "float32", "F32"),
     (np.float64, "double", "float64", "F64"),
 ]
@@ -148,7 +152,12 @@ def to_dtype(spec: Any) -> DType:
 
 def is_floating(dtype: DType) -> bool:
     """Tell whether `dtype` is a real floating-point type."""
-    return dtype.kind == "f" or dtype == BFLOAT16
+    return dtype.kind == "f" or dtype in (BFLOAT16, FLOAT8_E4M3)
+
+
+def is_float8(dtype: DType) -> bool:
+    """Tell whether `dtype` is a floating-point type of one byte."""
+    return dtype.itemsize == 1 and is_floating(dtype)
 
 
 def component(dtype: DType) -> DType:

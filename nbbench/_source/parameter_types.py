@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from nbbench._model.ctype import BFLOAT16, DType, is_floating
+from nbbench._model.ctype import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, DType, is_floating
 
 # In the order of nbbench::Kind.
-_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char", "stream")
+_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char", "stream", "e4m3", "e5m2")
+_SHORT_FLOATS = {"bfloat": BFLOAT16, "e4m3": FLOAT8_E4M3, "e5m2": FLOAT8_E5M2}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class ParameterType:
         return self._is_scalar and self.dtype is not None and is_floating(self.dtype)
 
     @property
+    def is_tensor_map(self) -> bool:
+        """Whether it has the shape of a ``CUtensorMap``, by value."""
+        return not self.is_pointer and self.dtype is None and self.size == 128 and self.alignment >= 64
+
+    @property
     def _is_scalar(self) -> bool:
         return not self.is_pointer and self.lanes == 1
 
@@ -49,8 +55,10 @@ def decode(code: int) -> ParameterType:
     dtype: DType | None
     if kind in ("void", "struct", "stream") or scalar_size > 8:
         dtype = None
+    elif kind in _SHORT_FLOATS:
+        dtype = _SHORT_FLOATS[kind]
     else:
-        dtype = BFLOAT16 if kind == "bfloat" else np.dtype(f"{'i' if kind == 'char' else kind}{scalar_size}")
+        dtype = np.dtype(f"{'i' if kind == 'char' else kind}{scalar_size}")
     return ParameterType(
         dtype, code >> 32, code >> 16 & 0xFFFF, bool(code & 0x10), kind == "char", kind == "stream"
     )

@@ -156,11 +156,20 @@ def test_cub_and_thrust_build_beside_a_macro_of_one_letter():
 
 
 @pytest.mark.nvcc
+def test_makefiles_targets_give_way_to_the_one_that_the_code_needs():
+    text = (Path(__file__).parents[1] / "programs/hopper_ptx/wgmma.cu").read_text()
+    flags = "-gencode", "arch=compute_80,code=sm_80", "--default-stream", "per-thread", "-O3"
+    assert ".target sm_90a" in built(text, flags=flags).ptx
+
+
+@pytest.mark.nvcc
 def test_errors_of_both_compilers_get_the_cells_lines():
     with pytest.raises(nbbench.CompileError, match=r'line 2: error: identifier "m" is undefined\n.*extern'):
         built(LAUNCHER.replace("1, n>>>", "1, m>>>"))
     with pytest.raises(nbbench.CompileError, match=r"line 1: error: .*absent\.h"):
         built("#include <absent.h>\n" + LAUNCHER)
+    with pytest.raises(nbbench.CompileError, match="with load_inline"):
+        built("#include <torch/extension.h>\n" + LAUNCHER)
 
 
 @pytest.mark.nvcc

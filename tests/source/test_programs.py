@@ -15,8 +15,8 @@ from nbbench._syntax.axis_spec import parse_axes
 
 PROGRAMS = Path(__file__).parents[1] / "programs"
 NAMES = sorted(cell.parent.name for cell in PROGRAMS.glob("*/cell.txt"))
-NEED_A_GPU = {"cluster", "cub_sort", "grid_sync", "hopper_ptx", "libcudacxx", "wmma"}
-ARCHITECTURES = {"cluster": range(90, 1000), "hopper_ptx": [90]}
+NEED_A_GPU = {"cluster", "cub_sort", "grid_sync", "hopper_ptx", "libcudacxx", "tensor_map", "wmma"}
+ARCHITECTURES = {"cluster": range(90, 1000), "hopper_ptx": [90], "tensor_map": range(90, 1000)}
 
 
 def cell_of(name):

@@ -11,12 +11,13 @@ import numpy as np
 from nbbench._backends import discovery
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
+from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
 from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
-from nbbench._backends.protocol import Compiler, Memory, Module, Timer
+from nbbench._backends.protocol import Compiler, Memory, Module, Tiling, Timer
 from nbbench._backends.seeding import seed_libraries
-from nbbench._model.errors import BackendError, CompileError
+from nbbench._model.errors import BackendError, CompileError, InputError
 from nbbench._model.program import Program
 from nbbench._model.schema import Device
 
@@ -83,6 +84,10 @@ class CpuBackend:
     def load(self, binary: Binary) -> Module:
         """Load a shared library."""
         return CpuModule(binary)
+
+    def tensor_map(self, tiling: Tiling) -> bytes:
+        """Refuse."""
+        raise InputError(needs_gpu("tensor maps"))
 
     def synchronize(self) -> None:
         """Do nothing, since launches are synchronous."""

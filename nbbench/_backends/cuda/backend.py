@@ -19,8 +19,9 @@ from nbbench._backends.cuda.nvcc import Nvcc
 from nbbench._backends.cuda.nvrtc import Nvrtc
 from nbbench._backends.cuda.poison import poisoning_new_arrays
 from nbbench._backends.cuda.support import Support
+from nbbench._backends.cuda.tensor_maps import encoded
 from nbbench._backends.cuda.timer import EventTimer
-from nbbench._backends.protocol import Compiler, Memory, Module, Timer
+from nbbench._backends.protocol import Compiler, Memory, Module, Tiling, Timer
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.errors import DeviceFault
 from nbbench._model.program import Program
@@ -67,6 +68,10 @@ class CudaBackend:
         """Load a cubin, or a library from nvcc."""
         kind = CudaModule if binary.library_start is None else LibraryModule
         return kind(binary, self.device, self._threads_per_multiprocessor)
+
+    def tensor_map(self, tiling: Tiling) -> bytes:
+        """Have the driver encode it."""
+        return encoded(tiling, self.device)
 
     def synchronize(self) -> None:
         """Wait for every stream."""

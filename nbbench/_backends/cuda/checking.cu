@@ -69,6 +69,8 @@ __device__ double load_real(const void* data, u64 type, u64 i) {
         case type_of('f', 2):
             asm("cvt.f32.f16 %0, %1;" : "=f"(from_half) : "h"(((const unsigned short*)data)[i]));
             return from_half;
+        case type_of('E', 1): return Float8<3>::value_of(((const unsigned char*)data)[i]);
+        case type_of('f', 1): return Float8<2>::value_of(((const unsigned char*)data)[i]);
         case type_of('u', 8): return ((const u64*)data)[i];
         default: return load_integer(data, type, i);
     }

@@ -21,14 +21,14 @@ from nbbench._backends.protocol import (
     Summary,
     is_exact,
 )
-from nbbench._model.ctype import BFLOAT16, DType
+from nbbench._model.ctype import BFLOAT16, FLOAT8_E4M3, DType
 
 _ALL_ONES = 2**64 - 1
 _UINT64: DType = np.dtype(np.uint64)
 
 
 def _type_code(dtype: DType) -> int:
-    return ord("B" if dtype == BFLOAT16 else dtype.kind) * 256 + dtype.itemsize
+    return ord({BFLOAT16: "B", FLOAT8_E4M3: "E"}.get(dtype, dtype.kind)) * 256 + dtype.itemsize
 
 
 def _typed(region: Region) -> tuple[int, int]:

@@ -27,6 +27,9 @@ _OWN_HEADERS = Path(__file__).parent / "host_include"
 _HEADERS_BY_USE = {r"\b__nv_fp8": "cuda_fp8.h", r"\bCUtensorMap\b": "cuda.h"}
 # Without these, two libraries in one worker would share their templates' static variables.
 _HOST_FLAGS = "-fPIC,-fvisibility=hidden,-fno-gnu-unique"
+_OVERRIDDEN = re.compile(
+    r"(?:^|\0)--?(?:arch|gpu-architecture|gencode|generate-code|code|default-stream)[=\0 ][^\0]*"
+)
 
 
 @cache
@@ -72,7 +75,18 @@ def _compile(program: Program, unit: Unit, target: str) -> Binary:
     try:
         return cached(inputs, lambda: _build(program, unit, files, flags, inputs))
     except CompileError as error:
-        raise CompileError(explain(str(error), program)) from None
+        raise CompileError(explain(str(error), program) + _remedy(str(error))) from None
+
+
+def _remedy(log: str) -> str:
+    if library := re.search(r"\b(cublas|cufft|curand|cusolver|cusparse)\w*\.h: No such file", log):
+        version = ".".join(nvcc()[1].split(".")[:2])
+        return f'\nTo install that library, run: pip install "cuda-toolkit[{library[1]}]=={version}.*"'
+    if re.search(r"\b(torch|ATen|c10)/\S+: No such file", log):
+        return (
+            "\nBuild a PyTorch extension with load_inline, or leave out --compiler nvcc to time its kernels."
+        )
+    return ""
 
 
 def _is_launcher(program: Program, name: str) -> bool:
@@ -90,8 +104,11 @@ def _entry_points(program: Program, unit: Unit) -> Iterator[str]:
 
 
 def _flags(given: Sequence[str], target: str) -> list[str]:
+    # A makefile's flags may choose these. Here, there is one target and one default stream.
+    text = "\0".join(given)
+    target = "".join(re.findall(r"(?:^|\0)--?(?:arch|gpu-architecture)[=\0](sm_\w+)", text)[-1:]) or target
+    given = list(filter(None, _OVERRIDDEN.sub("", text).split("\0")))
     defaults = {
-        f"-arch={target}": "arch|gpu-architecture|gencode|generate-code",
         "-std=c++17": "std",
         "-O2": r"O\d|optimize",
         "-lineinfo": "lineinfo|generate-line-info|G$|device-debug",
@@ -111,7 +128,13 @@ def _flags(given: Sequence[str], target: str) -> list[str]:
         "-Xptxas=-v",
         f"-Xcompiler={_HOST_FLAGS}",
     ]
-    return [*flags, *own, f"-Xlinker={linker}", *_with_libraries(given)]
+    return [
+        f"-gencode=arch=compute_{target[3:]},code={target}",
+        *flags,
+        *own,
+        f"-Xlinker={linker}",
+        *_with_libraries(given),
+    ]
 
 
 def _with_libraries(given: Sequence[str]) -> Iterator[str]:
@@ -155,12 +178,12 @@ def _build(program: Program, unit: Unit, files: dict[str, str], flags: list[str]
             env=os.environ | {"TMPDIR": name, "LC_ALL": "C"},
         )
         log = tidied(done.stdout.replace(f"{folder}/", ""))
-        ptx = "".join(path.read_text(errors="replace") for path in sorted(folder.glob("main*.ptx"))[-1:])
+        ptx = "".join(path.read_text(errors="replace") for path in folder.glob("main*.ptx"))
         if done.returncode:
             raise CompileError(with_source_lines(log, lambda: ptx, program.files))
         cubins = [path for path in sorted(folder.glob("main*.cubin")) if "dlink" not in path.name]
         if not cubins:
-            raise CompileError("These flags give no machine code. Leave out -arch=compute_... and -dlto.")
+            raise CompileError("These flags give no machine code. Leave out -dlto.")
         cubin, library = cubins[-1].read_bytes(), (folder / "main.so").read_bytes()
     # Any edit may change what host code does.
     whole = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16]

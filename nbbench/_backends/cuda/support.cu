@@ -2,7 +2,7 @@
 
 using u64 = unsigned long long;
 
-// An element type: its NumPy kind ('B' for bfloat16) times 256, plus its size.
+// An element type: its NumPy kind ('B' for bfloat16, 'E' for e4m3) times 256, plus its size.
 constexpr u64 type_of(char kind, int size) { return kind * 256 + size; }
 
 __device__ u64 first_index() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
@@ -118,6 +118,8 @@ extern "C" __global__ void fill_normal(void* data, u64 count, u64 type, u64 seed
         case type_of('f', 2): return fill<unsigned short>(data, count, seed, [](u64 bits) { return to_half(normal(bits)); });
         case type_of('B', 2):
             return fill<unsigned short>(data, count, seed, [](u64 bits) { return (__float_as_uint(normal(bits)) + 0x8000) >> 16; });
+        case type_of('E', 1): return fill<unsigned char>(data, count, seed, [](u64 bits) { return Float8<3>::from(normal(bits)); });
+        case type_of('f', 1): return fill<unsigned char>(data, count, seed, [](u64 bits) { return Float8<2>::from(normal(bits)); });
     }
 }
 
@@ -138,6 +140,8 @@ extern "C" __global__ void fill_random(void* data, u64 count, u64 type, u64 seed
             return fill<unsigned short>(data, count, seed, [=](u64 bits) { return to_half(real(bits, 11)); });
         case type_of('B', 2):
             return fill<unsigned short>(data, count, seed, [=](u64 bits) { return __float_as_uint(real(bits, 8)) >> 16; });
+        case type_of('E', 1): return fill<unsigned char>(data, count, seed, [=](u64 bits) { return Float8<3>::from(real(bits, 4)); });
+        case type_of('f', 1): return fill<unsigned char>(data, count, seed, [=](u64 bits) { return Float8<2>::from(real(bits, 3)); });
     }
     switch (type % 256) {
         case 1: return fill<unsigned char>(data, count, seed, integer);

@@ -13,7 +13,9 @@ from nbbench._backends.protocol import Action
 from nbbench._model.program import Program
 from nbbench._model.schema import Device
 
-_TEXT = "".join(Path(__file__).with_name(name).read_text() for name in ("support.cu", "checking.cu"))
+_TEXT = "".join(
+    Path(__file__).with_name(name).read_text() for name in ("float8.cu", "support.cu", "checking.cu")
+)
 _KERNELS = re.findall(r"__global__ void (\w+)", _TEXT)
 _MOST_ARGUMENTS = 16
 _BLOCK = 256

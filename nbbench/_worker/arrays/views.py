@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbbench._backends.seeding import loaded_torch
-from nbbench._model.ctype import BFLOAT16, DType, to_dtype
+from nbbench._model.ctype import BFLOAT16, DType, is_float8, to_dtype
 from nbbench._model.errors import InputError
 
 _DLPACK_HOST_DEVICES = (1, 3)
@@ -105,8 +105,10 @@ def as_tensor(array: Any) -> Any:
     torch = loaded_torch()
     if torch is None:
         raise InputError("--arrays torch needs PyTorch, which does not import. Run: pip install torch")
-    if array.dtype == BFLOAT16:  # NumPy cannot export it.
-        return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+    if array.dtype == BFLOAT16 or is_float8(array.dtype):  # NumPy cannot export these.
+        return torch.from_dlpack(array.view(f"i{array.dtype.itemsize}")).view(
+            getattr(torch, array.dtype.name)
+        )
     if array.dtype.names:
         raise InputError(
             "PyTorch has no tensors of structs. With --arrays torch, make this one with xp or np."

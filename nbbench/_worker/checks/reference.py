@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 
 from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
-from nbbench._model.ctype import DType, component, epsilon, is_floating
+from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating
 from nbbench._model.findings import Finding
 
 Shape = tuple[int, ...]
@@ -30,6 +30,9 @@ _BEYOND_ROUNDING = 1.5
 # A result of this many values or fewer is no average, so it may be off by half an eps in each of four steps.
 FEW = 8
 _BEYOND_ROUNDING_OF_FEW = 2.0
+# An 8-bit float is rounded just once, and its own rtol would let most small values pass as zeros.
+_BEYOND_ROUNDING_OF_FLOAT8 = 0.35
+_FLOAT8_ATOL = 1 / 128
 BOTH_SIGNS = "Use inputs of both signs (randn)"
 
 
@@ -37,9 +40,14 @@ def default_rtol(*dtypes: DType) -> float:
     """Return the tolerance of the coarsest type, or 0 if the first is an integer type."""
     if not is_floating(dtypes[0]):
         return 0.0
-    # Short types are summed in wider ones and rounded once. Wide ones gather error over long sums.
-    floats = filter(is_floating, dtypes)
-    return max(4 * epsilon(each) if each.itemsize <= 2 else math.sqrt(epsilon(each)) / 4 for each in floats)
+    return max(map(_rtol_of, filter(is_floating, dtypes)))
+
+
+def _rtol_of(dtype: DType) -> float:
+    """Short types are summed in wider ones and rounded once. Wide ones gather error over long sums."""
+    if is_float8(dtype):
+        return epsilon(dtype)
+    return 4 * epsilon(dtype) if dtype.itemsize == 2 else math.sqrt(epsilon(dtype)) / 4
 
 
 def as_real(region: Region) -> Region:
@@ -124,6 +132,10 @@ class Reference:
         own, summary = as_real(self.values).dtype, self.summary
         rtol = self.default_rtol(dtype) if self.rtol is None else self.rtol
         atol = rtol * summary.largest if self.atol is None else self.atol
+        float8_types = list(filter(is_float8, self._float_types(dtype)))
+        if float8_types and self.rtol is None and self.atol is None:
+            least_step = max(float(ml_dtypes.finfo(each).smallest_subnormal) for each in float8_types)
+            atol = max(_FLOAT8_ATOL * summary.largest, least_step)
         # A scale that is a normal number has an inverse.
         scale = max(summary.largest, 1e-300) if summary.largest else 1.0
         mean = summary.lowest if summary.lowest == summary.highest else summary.total / max(summary.finite, 1)
@@ -200,10 +212,12 @@ class Reference:
         return ""
 
     def _beyond_rounding(self, got: Region, error: float, name: str) -> str:
-        """The default tolerance of a 16-bit type is so wide that a missing term can hide in it."""
+        """The default tolerance of a short type is so wide that a missing term can hide in it."""
         short = [each for each in self._float_types(got.dtype) if each.itemsize <= 2]
         has_defaults = self.rtol is None and self.atol is None
         limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
+        if got.length > FEW and any(map(is_float8, short)):
+            limit = _BEYOND_ROUNDING_OF_FLOAT8
         if short and has_defaults and error > limit * max(map(epsilon, short)):
             return (
                 f"{name} is off by {error:.2%} on average, which is more than rounding explains. A kernel "
@@ -225,8 +239,10 @@ def _is_as_close(error_sum: float, wrong_answers_sum: float) -> bool:
 
 
 def _least_reliable(dtype: DType) -> float:
-    """Return the magnitude under which a right kernel may give zero. Only half's subnormals are ever kept."""
+    """Return the magnitude under which a right kernel may give zero. Short types keep subnormals."""
     if not is_floating(dtype):
         return 1.0
     facts = ml_dtypes.finfo(dtype)
-    return 4 * float(facts.smallest_subnormal if dtype == np.float16 else facts.smallest_normal)
+    return 4 * float(
+        facts.smallest_subnormal if dtype == np.float16 or is_float8(dtype) else facts.smallest_normal
+    )

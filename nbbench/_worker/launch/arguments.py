@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nbbench._model.ctype import DType, component, ctype, is_floating, limits
+from nbbench._model.ctype import DType, component, ctype, is_float8, is_floating, limits
 from nbbench._model.errors import InputError
 from nbbench._model.text import shorten
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.arrays.tensor_maps import TENSOR_MAP
 from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 
@@ -31,6 +32,8 @@ def pack(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> bytes:
         return struct.pack("P", 0 if value is None else _address(value, kind, name, buffers))
     if kind.is_stream:
         return struct.pack("P", _stream(value))
+    if type(value).__name__ == "CUtensorMap":  # From cuda.bindings.
+        value = np.frombuffer(ctypes.string_at(value.getPtr(), TENSOR_MAP.itemsize), TENSOR_MAP)[0]
     if isinstance(value, np.void | np.ndarray) and value.dtype.names:
         if value.nbytes != kind.size:
             raise InputError(
@@ -38,6 +41,10 @@ def pack(value: Any, kind: ParameterType, name: str, buffers: Buffers) -> bytes:
                 "Match its fields, and make the dtype with align=True."
             )
         return value.tobytes()
+    if kind.is_tensor_map:
+        raise InputError(
+            f"needs a tensor map, but got {_described(value)}. Make one with tensor_map(array, box)."
+        )
     if kind.dtype is None:
         raise InputError(
             f"needs a NumPy structured scalar of {kind.size} bytes, but got {_described(value)}."
@@ -103,6 +110,9 @@ def _check_elements(view: ArrayView, kind: ParameterType, name: str) -> None:
             raise InputError(f"needs elements of {kind.size} bytes, but got ones of {view.dtype.itemsize}.")
         return
     is_bytes = kind.is_plain_char and view.dtype.itemsize == 1
+    # 8-bit floats often travel as plain bytes, in either direction.
+    is_bytes |= is_float8(kind.dtype) and not is_floating(component(view.dtype))
+    is_bytes |= is_float8(view.dtype) and kind.dtype == np.uint8
     is_vector_struct = bool(view.dtype.names) and kind.lanes > 1 and view.dtype.itemsize == kind.size
     is_complex_pair = kind.lanes > 1 and component(view.dtype) == kind.dtype
     if not (view.dtype == kind.dtype or is_bytes or is_vector_struct or is_complex_pair):

@@ -106,6 +106,7 @@ class Binder:
         run = kernel.module.launcher(kernel.compiled, geometry, arguments.address)
         by_value = [value for each, value in zip(parameters, values, strict=True) if not each.kind.is_pointer]
         is_changeable = any(isinstance(value, list | np.void) or is_array(value) for value in by_value)
+        is_changeable |= any(each.kind.is_tensor_map for each in parameters)
         named, pointers = [], []
         for each, data in zip(parameters, packed, strict=True):
             named.append((each.name, each.kind, data))

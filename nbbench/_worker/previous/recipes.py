@@ -98,6 +98,8 @@ class _Writer:
         return value._replace(shown=str(numbers[0])) if first.length == 1 else value
 
     def _argument(self, name: str, kind: ParameterType, data: bytes) -> Value:
+        if kind.is_tensor_map and self._needs_arrays:
+            self.obstacle = f"{name} is a tensor map, whose address cannot be changed"
         if kind.dtype is not None and (
             kind.is_floating or (not kind.is_pointer and kind.size < _POINTER.size)
         ):

@@ -12,19 +12,19 @@ import numpy as np
 
 from nbbench._backends.protocol import Seeded
 from nbbench._model.axes import is_integer
-from nbbench._model.ctype import DType, component, is_floating, limits, to_dtype
+from nbbench._model.ctype import DType, component, is_float8, is_floating, limits, to_dtype
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
 from nbbench._model.program import CELL, PART_FILE, place
 from nbbench._model.schema import Device
 from nbbench._model.text import checked_text, shorten
+from nbbench._worker.arrays.tensor_maps import tensor_map
 from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.launch.kernels import Kernels
 from nbbench._worker.plan import Plan, Skipped
 
-# The file name under which a cell's Python part runs.
 VariantNames = str | Sequence[str] | None
 Reset = Callable[[], Any] | Literal[False] | None
 
@@ -111,10 +111,32 @@ class State:
         view = dense_view(data if is_array(data) or dtype is None else np.array(data, to_dtype(dtype)))
         copy = None
         if dtype is not None and to_dtype(dtype) != view.dtype:
-            if not isinstance(view.array, np.ndarray):
+            if is_float8(view.dtype) or is_float8(to_dtype(dtype)):  # CuPy cannot convert these.
+                copy = np.empty(view.shape, view.dtype)
+                self._plan.buffers.memory.copy(copy.ctypes.data, view.address, copy.nbytes)
+                self._plan.backend.synchronize()
+            elif not isinstance(view.array, np.ndarray):
                 copy = self._plan.buffers.create(view.shape, view.dtype, view, is_temporary=True)
             view = view_of((view.array if copy is None else copy).astype(to_dtype(dtype)))
         return self._create(view.shape, view.dtype, view)
+
+    def tensor_map(
+        self,
+        array: Any,
+        box: Sequence[int],
+        *,
+        swizzle: int = 0,
+        l2_promotion: int = 0,
+        nan_fill: bool = False,
+    ) -> Any:
+        """Return a ``CUtensorMap`` for tiles of the shape `box`, which is in the order of the array's axes.
+
+        `swizzle` and `l2_promotion` are in bytes. With `nan_fill`, what lies outside the array reads as NaN.
+        """
+        if not is_array(array):
+            raise InputError(f"tensor_map needs an array first, but got {shorten(repr(array))}.")
+        view = self._plan.buffers.for_kernel(view_of(array), "")
+        return tensor_map(self._plan.backend, view, box, swizzle, l2_promotion, nan_fill)
 
     def bind(self, **values: Any) -> None:
         """Give values to parameters, ``block``, ``grid`` or ``shared``, as assignment does in a cell."""

@@ -1,0 +1,111 @@
+"""Launchers as variants, with real kernels."""
+
+from pathlib import Path
+
+import pytest
+from kernels import SCALE, SCALE_SETUP, SPIN, by_variant, cell, only_row
+
+import nbbench
+
+pytestmark = pytest.mark.nvcc
+NVCC = "--compiler nvcc"
+ALGORITHMS = (Path(__file__).parent / "data/algorithms.cu").read_text()
+SPINS = (
+    SPIN
+    + """
+#define RUN spin<<<1, 1>>>(cycles)
+extern "C" void plain(long long cycles) { RUN; }
+extern "C" void given(long long cycles, cudaStream_t stream) { spin<<<1, 1, 0, stream>>>(cycles); }
+extern "C" void ends_in_wait(long long cycles) { RUN; cudaDeviceSynchronize(); }
+extern "C" void waits(long long cycles) { RUN; cudaDeviceSynchronize(); RUN; }
+extern "C" void own_stream(long long cycles) {
+    static cudaStream_t own;
+    if (!own) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+    spin<<<1, 1, 0, own>>>(cycles);
+}
+"""
+)
+
+
+def solve(launch="scale<<<(n + 255) / 256, 256>>>(x, y, a, n)"):
+    return f'{SCALE}extern "C" void solve(const float* x, float* y, float a, int n) {{ {launch}; }}\n'
+
+
+def test_launcher_stands_for_its_kernel_unless_that_is_asked_for(run_gpu_cell):
+    row = only_row(run_gpu_cell(cell(f"{NVCC} -a n=1000", solve(), SCALE_SETUP)))
+    assert (row["variant"], row["check"], row["message"], row["hot_time_s"] > 0) == (
+        "solve",
+        "passed",
+        "",
+        True,
+    )
+    python = SCALE_SETUP + "variant('solve', solve); variant('scale', scale[4, 256])"
+    bench = run_gpu_cell(cell(f"{NVCC} -a n=1000", solve(), python))
+    assert by_variant(bench, "check") == {"solve": "passed", "scale": "passed"}
+    assert bench.df.registers.notna().tolist() == [False, True]
+
+
+def test_only_those_that_must_are_timed_ungated(run_gpu_cell):
+    messages = by_variant(run_gpu_cell(cell(f"{NVCC} -a cycles=20000", SPINS)), "message")
+    assert {name for name, message in messages.items() if "ungated" in message} == {"waits", "own_stream"}
+
+
+@pytest.mark.parametrize(
+    ("launch", "message"),
+    [
+        ("scale<<<1, 2048>>>(x, y, a, n); cudaGetLastError()", "a launch failed"),
+        ("scale<<<4, 256>>>(x, y, a, n + 1)", "past the end of y"),
+        ("scale<<<4, 256>>>(x, nullptr, a, n)", "illegal memory access"),
+        ("y[0] = 1", "SIGSEGV"),
+    ],
+)
+def test_fault_is_a_row(run_gpu_cell, launch, message):
+    row = only_row(run_gpu_cell(cell(f"{NVCC} -a n=1000", solve(launch), SCALE_SETUP)))
+    assert (row["status"], message in row["message"]) == ("error", True), row["message"]
+
+
+def test_launcher_sees_a_constant_and_refuses_a_grid(run_gpu_cell):
+    source = "__constant__ float factor;\n" + solve().replace("a * x", "factor * x")
+    python = SCALE_SETUP + "constant('factor', 2)\n"
+    assert only_row(run_gpu_cell(cell(f"{NVCC} -a n=1000", source, python)))["check"] == "passed"
+    with pytest.raises(nbbench.InputError, match="chooses its own grids"):
+        run_gpu_cell(cell(f"{NVCC} -a n=1000", source, python + "variant('v', solve[1, 1])"))
+
+
+def test_edit_of_host_code_is_paired(run_gpu_cell):
+    source = SPIN + 'extern "C" void run() { spin<<<1, 1>>>(CYCLES); cudaDeviceSynchronize(); }\n'
+    for cycles in "20000", "60000":
+        bench = run_gpu_cell(cell(f"b {NVCC}", source.replace("CYCLES", cycles)))
+    assert bench.compare_previous()[["verdict", "basis"]].to_numpy().tolist() == [["slower", "paired"]]
+
+
+def test_launcher_is_tuned_and_explained(run_gpu_cell):
+    source = solve("scale<<<(n + B - 1) / B, B>>>(x, y, a, n)")
+    bench = run_gpu_cell(cell(f"{NVCC} -a n=4194304 -D B=[1,256] --tune B", source, SCALE_SETUP))
+    assert bench.best().B.tolist() == [256]
+    assert bench.explain().kernels.kernel.tolist() == ["scale"]
+
+
+def test_cub_and_thrust_verify(run_gpu_cell):
+    python = """x, sum, keys, y = randn(n), empty(1), randint(0, 99, n), empty(n, dtype="int")
+scratch, room = empty(1 << 24, dtype="uint8"), 1 << 24
+expect(sum, x.sum(dtype=float), variant="total")
+expect(y, keys.cumsum(), variant="scan")
+expect(y, xp.sort(keys), variant="radix_sort")
+expect(keys, xp.sort(keys), variant="sort")"""
+    bench = run_gpu_cell(cell(f"{NVCC} -a n=1048576", ALGORITHMS, python))
+    assert set(bench.df.check) == {"passed"}, bench.df.message.tolist()
+    assert bench.df.message.str.contains("ungated").tolist() == [False, False, False, True]
+
+
+def test_cublas_links(run_gpu_cell):
+    source = """#include <cublas_v2.h>
+extern "C" void axpy(const float* x, float* y, float a, int n, cudaStream_t stream) {
+    static cublasHandle_t handle;
+    if (!handle) cublasCreate(&handle);
+    cublasSetStream(handle, stream);
+    cublasSaxpy(handle, n, &a, x, 1, y, 1);
+}
+"""
+    python = "x, y, a = randn(n), randn(n), 2.0\nexpect(y, a * x + y)"
+    assert only_row(run_gpu_cell(cell(f"{NVCC} -a n=4096 -X -lcublas", source, python)))["check"] == "passed"

@@ -52,6 +52,8 @@ def extras(purpose, driver, platform, cards=()):
     """Return the extras to install. Without a GPU, the tests still compile with NVRTC and nvcc."""
     if driver >= 12 and any(card < OLDEST_FOR_CUDA_13 for card in cards):
         return [purpose, "cu12"]
+    if driver >= 13 and purpose == "dev":
+        return [purpose, "cu13", "nvcc"]
     if driver >= 12:
         return [purpose, f"cu{min(driver, 13)}"]
     return [purpose, "nvrtc", "nvcc"] if purpose == "dev" and platform == "linux" else [purpose]

@@ -70,7 +70,7 @@ def test_wheel_runs_a_cell_outside_the_checkout(installed, tmp_path):
         ("lab", 11, "linux", ["lab"]),
         ("lab", 12, "linux", ["lab", "cu12"]),
         ("lab", 14, "linux", ["lab", "cu13"]),
-        ("dev", 13, "linux", ["dev", "cu13"]),
+        ("dev", 13, "linux", ["dev", "cu13", "nvcc"]),
         ("dev", 0, "linux", ["dev", "nvrtc", "nvcc"]),
         ("dev", 0, "darwin", ["dev"]),
     ],

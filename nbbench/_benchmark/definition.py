@@ -178,10 +178,9 @@ class Definition:
                 "__global__ void name(...) { ... }"
             )
         if not (names or setup.text.strip()):
-            host_function = min(program.c_functions or program.host_functions - {"main"}, default="")
             raise InputError(
                 "There is nothing to time. Write a __global__ kernel, or call variant(name, fn) below a line "
-                f"--- python. {program.remedy_for_missing(host_function)}".strip()
+                f"--- python. {program.remedy_for_no_kernel}".strip()
             )
 
 

@@ -46,7 +46,7 @@ def surroundings_of(program: Program, setup: Setup, thread_settings: Settings) -
     parts = (
         library_digests(program),
         *of_python,
-        program.has_host_code and ["nvcc", *linked_digests(program)],
+        program.has_host_code and ["nvcc", *linked_digests(program).values()],
     )
     notes = (*setup.notes, *own_modules.constants_unlike_their_files(modules))
     are_loaded = bool(modules) and all(module.name in sys.modules for module in modules)

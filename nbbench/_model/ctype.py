@@ -136,7 +136,7 @@ def ctype(name: Any) -> CType:
     if found := find_ctype(spelling):
         return found
     raise InputError(
-        f"{spelling!r} is not a type such as float, double, half, bfloat16, int or uint8."
+        f"{spelling!r} is not a type such as float, double, half, bfloat16, float8_e4m3fn, int or uint8."
         + suggestion(spelling, _TYPES)
     )
 

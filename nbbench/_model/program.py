@@ -171,6 +171,11 @@ class Program:
             return f"{name} is host code. To call it, {' and '.join(steps)}."
         return ""
 
+    @property
+    def remedy_for_no_kernel(self) -> str:
+        """Say how to call one of its host functions, if it has any."""
+        return self.remedy_for_missing(min(self.c_functions or self.host_functions - {"main"}, default=""))
+
     def file_at(self, path: str) -> str:
         """Return the name of the file that a tool calls `path`. A library's header goes by its last part."""
         if path.endswith(PART_FILE):

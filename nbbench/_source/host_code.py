@@ -35,7 +35,7 @@ class DeviceCode:
         self._device_words = macros.spellings_of(_DEVICE_QUALIFIERS)
         self._kernel_words = macros.spellings_of({"__global__"})
         self._constant_words = macros.spellings_of({"const", "constexpr"})
-        self._extern_words = macros.spellings_of({"extern"})
+        self._extern_macros = macros.spellings_of({"extern"}) - {"extern"}
         self._words_by_declaration: dict[Declaration, frozenset[str]] = {}
         self._by_name: dict[str, list[Declaration]] = defaultdict(list)
         for declaration in filter(self._may_run_on_device, declarations):
@@ -46,12 +46,20 @@ class DeviceCode:
         """Tell whether it is ``__global__``, also through a macro."""
         return bool(declaration.outer_words & self._kernel_words)
 
-    def is_c_function(self, declaration: Declaration) -> bool:
-        """Tell whether it defines a host function that is ``extern "C"``."""
-        words = declaration.outer_words
-        is_extern = declaration.is_in_extern_block or bool(words & self._extern_words)
-        is_host = not words & self._device_words and "static" not in words
-        return is_extern and is_host and declaration.is_function and declaration.body_start is not None
+    def c_functions(self) -> list[Declaration]:
+        """List the definitions of host functions that are ``extern "C"``, there or in a prototype."""
+        others = self._device_words | {"static"}
+        functions = [
+            each for each in self._declarations if each.is_function and not each.outer_words & others
+        ]
+        names = {
+            each.function_name
+            for each in functions
+            if each.is_in_extern_block
+            or each.text.startswith('extern "')
+            or each.outer_words & self._extern_macros
+        }
+        return [each for each in functions if each.body_start and each.function_name in names - {"main"}]
 
     def count_kernel_words(self, declaration: Declaration) -> int:
         """Count ``__global__`` at any depth."""

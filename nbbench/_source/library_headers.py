@@ -41,13 +41,14 @@ def linker_folders(flags: Sequence[str]) -> list[Path]:
     return [Path(folder).absolute() for folder in _values(flags, "-L|--library-path[= ]")]
 
 
-def linked_digests(program: Program) -> list[str]:
+def linked_digests(program: Program) -> dict[str, str]:
     """Hash the libraries from those folders, and the sources and objects that flags name."""
     names = [f"lib{name}.{ending}" for name in linked_libraries(program.flags) for ending in ("a", "so")]
     own = files_named((flag for flag in program.flags if not flag.startswith("-")), [Path.cwd()])
     sources = [path for path in own if path.suffix not in (".a", ".o", ".so")]
     libraries = files_named(names, linker_folders(program.flags))
-    return [*map(file_digest, libraries + own), *digests_with_includes(sources).values()]
+    digests = {path: file_digest(path) for path in libraries + own} | digests_with_includes(sources)
+    return {str(path): digest for path, digest in digests.items()}
 
 
 def digests_with_includes(paths: Iterable[Path], folders: Sequence[Path] = ()) -> dict[Path, str]:
@@ -71,9 +72,11 @@ def files_named(names: Iterable[str], folders: Sequence[Path]) -> list[Path]:
 
 def _values(flags: Sequence[str], spellings: str) -> list[str]:
     """A value may also be the next flag, as in ``["-I", "lib"]``."""
-    following = (each if not each.startswith("-") else "" for each in [*flags[1:], ""])
-    texts = (f"{flag} {after}".strip() for flag, after in zip(flags, following, strict=False))
-    matches = (re.fullmatch(rf"(?:{spellings})=?\s*(.+)", text) for text in texts)
+    texts = (
+        f"{flag} {after}" if re.fullmatch(spellings, flag) or re.fullmatch(spellings, f"{flag} ") else flag
+        for flag, after in zip(flags, [*flags[1:], ""], strict=False)
+    )
+    matches = (re.fullmatch(rf"(?:{spellings})=?\s*(\S.*)", text) for text in texts)
     return [match[1] for match in matches if match]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from nbbench._model.ctype import BFLOAT16, FLOAT8_E4M3, FLOAT8_E5M2, DType, is_floating
 
 # In the order of nbbench::Kind.
-_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char", "stream", "e4m3", "e5m2")
+_KINDS = ("void", "struct", "b", "i", "u", "f", "bfloat", "char", "stream", "e4m3", "e5m2", "tensor map")
 _SHORT_FLOATS = {"bfloat": BFLOAT16, "e4m3": FLOAT8_E4M3, "e5m2": FLOAT8_E5M2}
 
 
@@ -22,6 +22,7 @@ class ParameterType:
     is_pointer: bool
     is_plain_char: bool
     is_stream: bool
+    is_tensor_map: bool
 
     @property
     def lanes(self) -> int:
@@ -39,11 +40,6 @@ class ParameterType:
         return self._is_scalar and self.dtype is not None and is_floating(self.dtype)
 
     @property
-    def is_tensor_map(self) -> bool:
-        """Whether it has the shape of a ``CUtensorMap``, by value."""
-        return not self.is_pointer and self.dtype is None and self.size == 128 and self.alignment >= 64
-
-    @property
     def _is_scalar(self) -> bool:
         return not self.is_pointer and self.lanes == 1
 
@@ -59,6 +55,13 @@ def decode(code: int) -> ParameterType:
         dtype = _SHORT_FLOATS[kind]
     else:
         dtype = np.dtype(f"{'i' if kind == 'char' else kind}{scalar_size}")
+    is_pointer = bool(code & 0x10)
     return ParameterType(
-        dtype, code >> 32, code >> 16 & 0xFFFF, bool(code & 0x10), kind == "char", kind == "stream"
+        dtype=dtype,
+        size=code >> 32,
+        alignment=code >> 16 & 0xFFFF,
+        is_pointer=is_pointer,
+        is_plain_char=kind == "char",
+        is_stream=kind == "stream",
+        is_tensor_map=kind == "tensor map" and not is_pointer,
     )

@@ -49,7 +49,7 @@ def prepare(
     _refuse_misspelt_global(home, device, tree)
     definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
     unclosed = _unclosed_brackets(home, device, definitions)
-    c_functions = [each for each in home if device.is_c_function(each) and each.function_name != "main"]
+    c_functions = device.c_functions()
     if has_host_code:
         definitions += c_functions
     names = {each.function_name for each in definitions}

@@ -95,6 +95,8 @@ class Plan:
         # A hash of each kernel that the set-up launched, and whether a variant has called ``constant``.
         self.code_run_in_set_up: set[str] = set()
         self.fills_variables_late = False
+        # The name of a launcher that the set-up has called, if any.
+        self.launcher_in_set_up = ""
         self._filled_variables: set[str] = set()
         self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
@@ -151,7 +153,8 @@ class Plan:
             }
         if not self.variants:
             raise InputError(
-                "There is nothing to time. Write a __global__ kernel, or call variant(name, fn)."
+                "There is nothing to time. Write a __global__ kernel, or call variant(name, fn). "
+                f"{self.job.program.remedy_for_no_kernel}".strip()
             )
 
     @property
@@ -262,6 +265,8 @@ class Plan:
         bound = self._memo.bind(request, positional, keywords)
         if not self.buffers.is_sealed:
             self.code_run_in_set_up.add(bound.kernel.compiled.code)
+            if bound.source.is_launcher:
+                self.launcher_in_set_up = bound.name
             self.supervisor.running(None, self.hang_timeout)
             self.buffers.uploads.push()
             bound.run()

@@ -39,6 +39,13 @@ def test_work_left_by_a_function_that_synchronises_is_timed_in_full(run_gpu_cell
     assert row["time_s"] > 500e-6
 
 
+def test_work_that_a_function_waits_for_on_another_stream_is_timed_in_full(run_gpu_cell):
+    python = SIDE + "variant('v', lambda: (aside(False, False), side.synchronize(), spin[1, 1](0)))"
+    row = only_row(run_gpu_cell(cell("-a us=500 --timeout 0.1", SPIN, python)))
+    assert "another stream" in row["message"]
+    assert row["time_s"] > 500e-6
+
+
 def test_long_function_is_not_flagged_beside_many_idle_streams(run_gpu_cell):
     python = """
     streams = [xp.cuda.Stream(non_blocking=True) for _ in range(64)]

@@ -13,7 +13,9 @@ from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.cuda.launchers import caller, load_library
 from nbbench._backends.discovery import gpu_compiler
 from nbbench._model.errors import LaunchError
+from nbbench._model.job import Outdated
 from nbbench._model.program import SourceFile
+from nbbench._source.library_headers import library_folders, linked_libraries
 from nbbench._source.parameter_types import decode
 from nbbench._source.prepare import prepare
 from nbbench._worker.launch.arguments import PackedArguments
@@ -36,6 +38,9 @@ void goes_on_later() { static int calls; RUN(1, 0); cudaDeviceSynchronize(); if 
 void own_stream() { static cudaStream_t s; if (!s) cudaStreamCreate(&s);
     RUN(1, 0); RUN(1, s); cudaDeviceSynchronize(); }
 void ignores_an_error() { RUN(2000, 0); cudaGetLastError(); }
+void waits_for_another() { RUN(1, 0); cudaStreamSynchronize(cudaStream_t(9)); }
+void uploads() { float own[4]; cudaMemcpyAsync(0, own, 4, cudaMemcpyHostToDevice); }
+void takes_a_map(CUtensorMap map) {}
 void throws() { throw std::runtime_error("no luck"); }
 cudaError_t returns_an_error() { return cudaErrorInvalidValue; }
 int adds(double* total, const short& a, float2 b, struct Handle* handle) { return *total = a + b.y; }
@@ -85,6 +90,7 @@ class TestBuilt:
             ("ends_in_wait", "launch7 wait0", "launch7"),
             ("waits_in_the_middle", "launch7 wait0 launch7", "launch7 wait0 launch7"),
             ("works_on_the_host", "launch7 wait0", "launch7 wait0"),
+            ("waits_for_another", "launch7 wait0", "launch0 wait0"),
             ("own_stream", "wait0 create9 launch0 launch9 wait0", "launch0 launch9 wait0"),
         ],
     )
@@ -92,6 +98,21 @@ class TestBuilt:
         call = calling(binary, name, bytes(8))
         calls = [call() for _ in range(5)]
         assert (calls[0], calls[-1]) == (first, later)
+
+    def test_wait_stays_if_a_library_has_work_after_it(self, binary, monkeypatch):
+        monkeypatch.setenv("IS_BUSY", "1")
+        call = calling(binary, "ends_in_wait")
+        assert {call() for _ in range(5)} == {"launch7 wait0"}
+
+    def test_copy_from_the_host_is_kept_out_of_graphs(self, binary, monkeypatch):
+        assert calling(binary, "uploads")() == "copy7"
+        monkeypatch.setenv("IS_CAPTURING", "1")
+        assert calling(binary, "plain")() == "launch7 copy7"
+        with pytest.raises(LaunchError, match="cannot be part of a graph"):
+            calling(binary, "uploads")()
+
+    def test_no_two_launchers_count_as_the_same_code(self, binary):
+        assert len({each.code for each in binary.kernels.values()}) == len(binary.kernels)
 
     def test_spared_wait_is_made_up_for_if_work_follows_after_all(self, binary):
         call = calling(binary, "goes_on_later")
@@ -131,6 +152,7 @@ class TestBuilt:
             ("None", True),
         ]
         assert decode(binary.kernels["given"].parameter_codes[0]).is_stream
+        assert decode(binary.kernels["takes_a_map"].parameter_codes[0]).is_tensor_map
 
     def test_kernels_and_variables_are_exported_beside_them(self, binary):
         kernel, library = binary.kernels["deep::k<32>"], load_library(binary)
@@ -159,6 +181,7 @@ def test_cub_and_thrust_build_beside_a_macro_of_one_letter():
 def test_makefiles_targets_give_way_to_the_one_that_the_code_needs():
     text = (Path(__file__).parents[1] / "programs/hopper_ptx/wgmma.cu").read_text()
     flags = "-gencode", "arch=compute_80,code=sm_80", "--default-stream", "per-thread", "-O3"
+    flags += "-std=c++11", "-Werror=all-warnings", "-c", "-o", "k"
     assert ".target sm_90a" in built(text, flags=flags).ptx
 
 
@@ -177,13 +200,23 @@ def test_library_is_linked_or_asked_for_and_its_edit_counts():
     text = 'extern "C" int answer(); extern "C" void ask(int* y) { *y = answer(); }'
     with pytest.raises(nbbench.CompileError, match=r"answer is not defined.*-X -l"):
         load_library(built(text))
-    keys = set()
-    for value in 1, 2:
+
+    def with_answer(value):
         Path("a.c").write_text(f"int answer() {{ return {value}; }}")
-        subprocess.run("gcc -fPIC -c a.c && ar rcs libanswer.a a.o", shell=True, check=True)
-        load_library(binary := built(text, flags=("-L.", "-lanswer")))
-        keys.add(binary.kernels["ask"].code)
-    assert len(keys) == 2
+        subprocess.run(["gcc", "-shared", "-fPIC", "a.c", "-o", "libanswer.so"], check=True)
+        return built(text, flags=("-L.", "-lanswer"))
+
+    load_library(first := with_answer(1))
+    second = with_answer(2)
+    assert first.kernels["ask"].code != second.kernels["ask"].code
+    with pytest.raises(Outdated):
+        load_library(second)
+
+
+def test_value_of_a_flag_is_its_own_or_the_next():
+    flags = ["-la", "helper.cu", "-l", "b", "--library", "c,d", "--library=e", "-lineinfo", "-O3", "-l"]
+    assert linked_libraries(flags) == list("abcde")
+    assert [each.name for each in library_folders(["-Ia", "helper.cu", "-I", "b", "-I c"])] == list("abc")
 
 
 @pytest.mark.nvcc
@@ -209,6 +242,7 @@ def test_host_code_under_nvrtc_names_the_option(run_cpu_cell):
         ("-a n=8", LAUNCHER, "variant('v', kernels.solve)"),
         ("-a n=8 -k solve", LAUNCHER, ""),
         ("", 'extern "C" void solve(float* y) { thrust::sort(thrust::device, y, y + 9); }', ""),
+        ("", 'extern "C" void solve(float*);\nvoid solve(float* y) {}\n', "y = zeros(9)"),
     ]:
         with pytest.raises(nbbench.InputError, match=remedy):
             run_cpu_cell(cell(options, cuda, python))

@@ -18,11 +18,6 @@ extern "C" void plain(long long cycles) { RUN; }
 extern "C" void given(long long cycles, cudaStream_t stream) { spin<<<1, 1, 0, stream>>>(cycles); }
 extern "C" void ends_in_wait(long long cycles) { RUN; cudaDeviceSynchronize(); }
 extern "C" void waits(long long cycles) { RUN; cudaDeviceSynchronize(); RUN; }
-extern "C" void own_stream(long long cycles) {
-    static cudaStream_t own;
-    if (!own) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
-    spin<<<1, 1, 0, own>>>(cycles);
-}
 """
 )
 
@@ -47,7 +42,26 @@ def test_launcher_stands_for_its_kernel_unless_that_is_asked_for(run_gpu_cell):
 
 def test_only_those_that_must_are_timed_ungated(run_gpu_cell):
     messages = by_variant(run_gpu_cell(cell(f"{NVCC} -a cycles=20000", SPINS)), "message")
-    assert {name for name, message in messages.items() if "ungated" in message} == {"waits", "own_stream"}
+    assert {name for name, message in messages.items() if "ungated" in message} == {"waits"}
+
+
+@pytest.mark.parametrize("ending", ["", "cudaStreamSynchronize(own); spin<<<1, 1>>>(0);"])
+def test_work_on_its_own_stream_counts(run_gpu_cell, ending):
+    source = f"""{SPIN}extern "C" void run(long long cycles) {{
+        static cudaStream_t own;
+        if (!own) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+        spin<<<1, 1, 0, own>>>(cycles); {ending}
+    }}\n"""
+    assert "ungated" in only_row(run_gpu_cell(cell(f"{NVCC} -a cycles=200000", source)))["message"]
+
+
+def test_what_the_set_up_leaves_in_the_library_is_not_taken_for_unchanged(run_gpu_cell):
+    source = f"""{SPIN}static long long cycles;
+    extern "C" void prepare(long long wanted) {{ cycles = wanted; }}
+    extern "C" void run() {{ spin<<<1, 1>>>(cycles); }}\n"""
+    for cycles in 20000, 60000:
+        bench = run_gpu_cell(cell(f"b {NVCC}", source, f"prepare({cycles}); variant('run', run)"))
+    assert bench.compare_previous().verdict.tolist() == ["slower"]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +97,8 @@ def test_launcher_is_tuned_and_explained(run_gpu_cell):
     source = solve("scale<<<(n + B - 1) / B, B>>>(x, y, a, n)")
     bench = run_gpu_cell(cell(f"{NVCC} -a n=4194304 -D B=[1,256] --tune B", source, SCALE_SETUP))
     assert bench.best().B.tolist() == [256]
-    assert bench.explain().kernels.kernel.tolist() == ["scale"]
+    explanation = bench.explain()
+    assert explanation.kernels.kernel.tolist() == ["scale"] * (explanation.source == "counters")
 
 
 def test_cub_and_thrust_verify(run_gpu_cell):
@@ -99,6 +114,8 @@ expect(keys, xp.sort(keys), variant="sort")"""
 
 
 def test_cublas_links(run_gpu_cell):
+    if not pytest.importorskip("cuda.pathfinder").find_nvidia_header_directory("cublas"):
+        pytest.skip("needs cuBLAS's headers")
     source = """#include <cublas_v2.h>
 extern "C" void axpy(const float* x, float* y, float a, int n, cudaStream_t stream) {
     static cublasHandle_t handle;

@@ -278,7 +278,7 @@ def test_previous_code_is_not_compiled_again_and_may_be_gone(edit, tmp_path, mon
     monkeypatch.setenv("NBBENCH_CACHE_DIR", str(cache := tmp_path / "cache"))
     edit((SCALE, SCALE_SETUP))
     shutil.rmtree(cache)
-    assert "the cache no longer has the previous code" in change(edit((EDITED, SCALE_SETUP)))["message"]
+    assert "the previous code is no longer on disk" in change(edit((EDITED, SCALE_SETUP)))["message"]
 
 
 def test_pairing_outlasts_a_restart_and_an_edited_header(edit):

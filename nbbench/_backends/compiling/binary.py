@@ -1,7 +1,7 @@
 """What a compiler takes and gives."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -57,6 +57,8 @@ class Binary:
     key: str = ""
     # From nvcc, the image is a cubin and then, from here on, a shared library.
     library_start: int | None = None
+    # The hash of each of the user's shared libraries that it needs, by path.
+    linked: dict[str, str] = field(default_factory=dict)
 
 
 @cache

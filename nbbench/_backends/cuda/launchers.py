@@ -9,6 +9,10 @@ from ctypes import byref, c_int, c_void_p
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.protocol import Action
 from nbbench._model.errors import CompileError, LaunchError
+from nbbench._model.job import Outdated
+
+# The loader keeps the first version of a library that it has seen, whatever happens to the file.
+_linked: dict[str, str] = {}
 
 
 class _Call(ctypes.Structure):
@@ -19,6 +23,8 @@ class _Call(ctypes.Structure):
 
 def load_library(binary: Binary) -> ctypes.CDLL:
     """Load a fresh copy, with static variables of its own."""
+    if any(_linked.setdefault(path, digest) != digest for path, digest in binary.linked.items()):
+        raise Outdated
     with tempfile.NamedTemporaryFile(suffix=".so") as file:
         file.write(binary.image[binary.library_start :])
         file.flush()

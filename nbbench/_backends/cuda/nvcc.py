@@ -27,8 +27,11 @@ _OWN_HEADERS = Path(__file__).parent / "host_include"
 _HEADERS_BY_USE = {r"\b__nv_fp8": "cuda_fp8.h", r"\bCUtensorMap\b": "cuda.h"}
 # Without these, two libraries in one worker would share their templates' static variables.
 _HOST_FLAGS = "-fPIC,-fvisibility=hidden,-fno-gnu-unique"
+# A makefile may have these. But there is one target, one default stream and one output here, and
+# nbbench's own headers need C++17 and give warnings.
 _OVERRIDDEN = re.compile(
-    r"(?:^|\0)--?(?:arch|gpu-architecture|gencode|generate-code|code|default-stream)[=\0 ][^\0]*"
+    r"(?:^|\0)--?(?:(?:arch|gpu-architecture|gencode|generate-code|code|default-stream|o|output-file|Werror)"
+    r"[=\0 ][^\0]*|std[=\0 ]c\+\+(?:03|11|14)|(?:c|compile)(?=\0|$))"
 )
 
 
@@ -104,7 +107,6 @@ def _entry_points(program: Program, unit: Unit) -> Iterator[str]:
 
 
 def _flags(given: Sequence[str], target: str) -> list[str]:
-    # A makefile's flags may choose these. Here, there is one target and one default stream.
     text = "\0".join(given)
     target = "".join(re.findall(r"(?:^|\0)--?(?:arch|gpu-architecture)[=\0](sm_\w+)", text)[-1:]) or target
     given = list(filter(None, _OVERRIDDEN.sub("", text).split("\0")))
@@ -182,20 +184,19 @@ def _build(program: Program, unit: Unit, files: dict[str, str], flags: list[str]
         if done.returncode:
             raise CompileError(with_source_lines(log, lambda: ptx, program.files))
         cubins = [path for path in sorted(folder.glob("main*.cubin")) if "dlink" not in path.name]
-        if not cubins:
-            raise CompileError("These flags give no machine code. Leave out -dlto.")
+        if not (cubins and (folder / "main.so").exists()):
+            raise CompileError(f"These flags give no library with machine code: {' '.join(program.flags)}")
         cubin, library = cubins[-1].read_bytes(), (folder / "main.so").read_bytes()
-    # Any edit may change what host code does.
-    whole = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16]
     toolchain = [nvcc()[1], *(flag for flag in flags if not flag.startswith(("-D", "-I")))]
     parts = Ptx(ptx)
 
     def kernel(index: int, name: str) -> CompiledKernel:
         signature = _found(rf"_ZN7nbbench9signatureILi{index}E\w+", ptx)
         if _is_launcher(program, name):
-            return CompiledKernel(
-                name, parameter_codes(signature), whole, entry=f"nbbench_launcher_{index}", is_launcher=True
-            )
+            # Any edit may change what host code does.
+            code = hashlib.sha256(ascii((name, inputs)).encode()).hexdigest()[:16]
+            entry = f"nbbench_launcher_{index}"
+            return CompiledKernel(name, parameter_codes(signature), code, entry=entry, is_launcher=True)
         symbol = _found(rf"(?<=nbbench_symbol_{index} = )[\w$]+", ptx)
         return replace(
             compiled_kernel(symbol, signature, parts, toolchain, log), entry=f"nbbench_kernel_{index}"
@@ -208,6 +209,7 @@ def _build(program: Program, unit: Unit, files: dict[str, str], flags: list[str]
         log=log,
         ptx=ptx,
         library_start=len(cubin),
+        linked={path: digest for path, digest in linked_digests(program).items() if path.endswith(".so")},
     )
 
 

@@ -51,7 +51,8 @@ class StreamProbe:
         try:
             return self._escapes_behind_gate(run, prepare)
         except _GateTimedOut:
-            return all(self._leaves_work(run, prepare) for _ in range(_ATTEMPTS))
+            signs = self._waits_for_other_stream, self._leaves_work
+            return any(all(shows(run, prepare) for _ in range(_ATTEMPTS)) for shows in signs)
 
     def _escapes_behind_gate(self, run: Action, prepare: Action) -> bool:
         """Compare an ordinary sample with one in which every stream waits for the first event."""
@@ -69,6 +70,18 @@ class StreamProbe:
             starts_early &= shortest_held > longest_plain * (1 + _LATER_END) + _LATER_END_S + self._tick
             if not (ends_late or starts_early):
                 return False
+        return True
+
+    def _waits_for_other_stream(self, run: Action, prepare: Action) -> bool:
+        """That work would be over before the gate opens. The host blocks only if all streams are held."""
+        return self._fits_behind_gate(run, prepare, False) and not self._fits_behind_gate(run, prepare, True)
+
+    def _fits_behind_gate(self, run: Action, prepare: Action, holds_all: bool) -> bool:
+        prepare()
+        try:
+            self._spans(run, holds_all)
+        except _GateTimedOut:
+            return False
         return True
 
     def _leaves_work(self, run: Action, prepare: Action) -> bool:

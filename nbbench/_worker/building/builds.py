@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
@@ -15,6 +16,7 @@ from nbbench._backends.protocol import Backend, Module
 from nbbench._model.errors import BackendError, CompileError, InputError, suggestion
 from nbbench._model.job import Job, StartOver
 from nbbench._model.program import KernelSource, Macros
+from nbbench._source.digests import file_digest
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._worker.building.lookahead import Lookahead
 from nbbench._worker.building.orders import Order, Outcomes, merged, type_probe, variables_unit
@@ -97,9 +99,11 @@ class Builds:
         return self._loaded(build, expression)
 
     def earlier_kernel(self, key: str, expression: str, owner: str) -> LoadedKernel | None:
-        """Return a kernel of another job if the cache still has it. Each `owner` gets its own variables."""
+        """Return a kernel of another job if its code is still there. Each `owner` has its own variables."""
         if (key, owner) not in self._earlier:
             if (binary := from_cache(key)) is None:
+                return None
+            if any(file_digest(Path(path)) != digest for path, digest in binary.linked.items()):
                 return None
             self._earlier[key, owner] = _Build(binary)
         return self._loaded(self._earlier[key, owner], expression)

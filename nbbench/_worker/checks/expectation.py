@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nbbench._backends.protocol import Summary
-from nbbench._model.ctype import DType, component, is_floating
+from nbbench._model.ctype import DType, component, is_float8, is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
@@ -123,6 +123,9 @@ class Judge:
     def _compared(self, expectation: Expectation, value: Any, name: str) -> Finding:
         region, shape = self._buffers.region(value)
         reference, computed_in = expectation.reference, self._computed_in(expectation, value)
+        if is_float8(region.dtype) and computed_in is not None and computed_in != region.dtype:
+            # Its own tolerance is wide enough to hide that.
+            return Finding("failed", f"{name} has {region.dtype} elements, but {computed_in} is expected.")
         if computed_in is not None and _must_be_exact(reference, computed_in):
             reference = replace(reference, rtol=0.0, atol=0.0)
         elif computed_in is not None and computed_in.itemsize < component(region.dtype).itemsize:

@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 
 from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
-from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating
+from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating, limits
 from nbbench._model.findings import Finding
 
 Shape = tuple[int, ...]
@@ -30,9 +30,10 @@ _BEYOND_ROUNDING = 1.5
 # A result of this many values or fewer is no average, so it may be off by half an eps in each of four steps.
 FEW = 8
 _BEYOND_ROUNDING_OF_FEW = 2.0
-# An 8-bit float is rounded just once, and its own rtol would let most small values pass as zeros.
-_BEYOND_ROUNDING_OF_FLOAT8 = 0.35
-_FLOAT8_ATOL = 1 / 128
+# An 8-bit float is computed in float and rounded once, by up to half a step. If the reference is rounded
+# too, a few values may land on the next step.
+_HALF_A_STEP = 0.55
+_BEYOND_ROUNDING_OF_TWO = 0.15
 BOTH_SIGNS = "Use inputs of both signs (randn)"
 
 
@@ -109,6 +110,7 @@ class Reference:
             or self._small_values_unchecked(got, rules, found, name)
             or self._hidden_by_atol(got, rules, found, error, name)
             or self._beyond_rounding(got, error, name)
+            or self._hidden_by_8_bits(got, error, name)
         )
         floats = self._float_types(got.dtype)
         return Finding(
@@ -128,14 +130,21 @@ class Reference:
         types = [dtype, component(self.values.dtype), self.computed_in]
         return [each for each in types if each is not None and is_floating(each)]
 
+    def _rounded_to_8_bits(self, dtype: DType) -> list[DType]:
+        """List the 8-bit types of the result and of the reference, unless the user sets a tolerance."""
+        own = self.computed_in if self.computed_in is not None and is_float8(self.computed_in) else dtype
+        has_defaults = self.rtol is None and self.atol is None and is_floating(dtype)
+        return [each for each in (own, self.values.dtype) if has_defaults and is_float8(each)]
+
     def _rules(self, dtype: DType) -> Rules:
         own, summary = as_real(self.values).dtype, self.summary
         rtol = self.default_rtol(dtype) if self.rtol is None else self.rtol
         atol = rtol * summary.largest if self.atol is None else self.atol
-        float8_types = list(filter(is_float8, self._float_types(dtype)))
-        if float8_types and self.rtol is None and self.atol is None:
-            least_step = max(float(ml_dtypes.finfo(each).smallest_subnormal) for each in float8_types)
-            atol = max(_FLOAT8_ATOL * summary.largest, least_step)
+        if rounded := self._rounded_to_8_bits(dtype):
+            steps = 1 if len(rounded) == 2 else _HALF_A_STEP
+            least_step = max(float(ml_dtypes.finfo(each).smallest_subnormal) for each in rounded)
+            rtol = steps * max(map(epsilon, rounded))
+            atol = steps * least_step + _rtol_of(np.dtype(np.float32)) * summary.largest
         # A scale that is a normal number has an inverse.
         scale = max(summary.largest, 1e-300) if summary.largest else 1.0
         mean = summary.lowest if summary.lowest == summary.highest else summary.total / max(summary.finite, 1)
@@ -151,7 +160,11 @@ class Reference:
             f"{found.mismatches:,} of {got.length:,} values in {name} differ. "
             f"The first is [{index}]: got {result!s}, expected {expected!s}."
         )
-        if math.isfinite(result) and not math.isfinite(expected):
+        if is_float8(got.dtype) and abs(float(result)) == limits(got.dtype)[1]:
+            message += (
+                f" If the conversion is meant to saturate, clip the reference to ±{limits(got.dtype)[1]:g}."
+            )
+        elif math.isfinite(result) and not math.isfinite(expected):
             message += (
                 " The reference is NaN or infinite there. If it overflowed, compute it in a wider type."
             )
@@ -165,6 +178,11 @@ class Reference:
         is_fill = length == 1 < got.length and not np.isnan(
             float(self.memory.element(as_real(self.values), 0))
         )
+        if is_float8(self.values.dtype) and summary.finite < length and not is_fill:
+            return (
+                f"The reference for {name} has values that are NaN or infinite, as an overflow in 8 bits "
+                "leaves them. Clip it to the type's range before you convert it."
+            )
         if length and not is_fill and (not summary.finite or summary.overflowed > _MOSTLY * length):
             return (
                 f"The reference for {name} is NaN or infinite in {length - summary.finite:,} of {length:,} "
@@ -212,18 +230,32 @@ class Reference:
         return ""
 
     def _beyond_rounding(self, got: Region, error: float, name: str) -> str:
-        """The default tolerance of a short type is so wide that a missing term can hide in it."""
-        short = [each for each in self._float_types(got.dtype) if each.itemsize <= 2]
+        """The default tolerance of a 16-bit type is so wide that a missing term can hide in it."""
+        short = [each for each in self._float_types(got.dtype) if each.itemsize == 2]
         has_defaults = self.rtol is None and self.atol is None
         limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
-        if got.length > FEW and any(map(is_float8, short)):
-            limit = _BEYOND_ROUNDING_OF_FLOAT8
+        has_defaults = has_defaults and not self._rounded_to_8_bits(got.dtype)
         if short and has_defaults and error > limit * max(map(epsilon, short)):
             return (
                 f"{name} is off by {error:.2%} on average, which is more than rounding explains. A kernel "
                 "that leaves out a term would be as close. If this error is expected, give expect an rtol."
             )
         return ""
+
+    def _hidden_by_8_bits(self, got: Region, error: float, name: str) -> str:
+        """Only a reference in 8 bits leaves room for more than the result's own rounding."""
+        rounded = self._rounded_to_8_bits(got.dtype)
+        if not (rounded and is_float8(self.values.dtype)):
+            return ""
+        limit = (
+            _BEYOND_ROUNDING_OF_TWO * epsilon(rounded[0]) if len(rounded) == 2 else default_rtol(got.dtype)
+        )
+        if error <= limit:
+            return ""
+        return (
+            f"{name} is off by {error:.2%} on average, which only a reference of 8 bits lets pass. "
+            "Give expect a reference in float."
+        )
 
 
 def _relative(error_sum: float, expected_sum: float) -> float:

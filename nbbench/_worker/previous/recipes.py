@@ -61,6 +61,8 @@ def _obstacle(plan: Plan, variant: Variant, variables: list[Buffer]) -> str:
         return "with reset=False, each would disturb what the other leaves"
     if not variant.launches:
         return ""
+    if plan.launcher_in_set_up:
+        return f"the set-up calls {plan.launcher_in_set_up}, which may leave something in the library"
     unfilled = plan.job.program.mutable_variables - {each.name.rpartition("::")[2] for each in variables}
     if unfilled and plan.code_run_in_set_up:
         return f"a kernel may have filled {min(unfilled)} in the set-up"

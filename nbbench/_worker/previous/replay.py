@@ -48,7 +48,7 @@ class Replay:
     def _loaded(self, launch: Launch) -> LoadedKernel:
         kernel = self._plan.builds.earlier_kernel(launch.binary, launch.expression, self._owner)
         if kernel is None:
-            raise Unpairable("the cache no longer has the previous code")
+            raise Unpairable("the previous code is no longer on disk")
         return kernel
 
     def _bytes(self, value: Value) -> bytes:

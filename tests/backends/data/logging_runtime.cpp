@@ -1,6 +1,7 @@
 // Takes the place of a few of the CUDA runtime's functions, and writes down what reaches them.
 #include <cuda_runtime_api.h>
 
+#include <cstdlib>
 #include <string>
 
 static std::string calls;
@@ -36,5 +37,10 @@ cudaError_t cudaLaunchKernel(const void*, dim3 grid, dim3 block, void** values, 
 cudaError_t cudaMemcpyAsync(void*, const void*, size_t, cudaMemcpyKind, cudaStream_t stream) { return logged("copy", stream); }
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return logged("create", *stream = cudaStream_t(9)); }
 cudaError_t cudaDeviceSynchronize() { return logged("wait", 0); }
+cudaError_t cudaStreamQuery(cudaStream_t) { return getenv("IS_BUSY") ? cudaErrorNotReady : cudaSuccess; }
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+    *status = getenv("IS_CAPTURING") ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+    return cudaSuccess;
+}
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 }

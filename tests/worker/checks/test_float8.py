@@ -54,15 +54,34 @@ variant("nothing", lambda: None)"""
 
 
 @pytest.mark.parametrize("reference", ["x", "x.astype(T.dtype)"])
-def test_rounding_passes_and_mistakes_do_not(run_cell, reference):
-    python = f"""x = np.float32(np.random.randn(4096))
+@pytest.mark.parametrize(("scale", "outlier"), [(1, 1), (1, 400), (0.006, 0)])
+def test_rounding_passes_and_mistakes_do_not(run_cell, reference, scale, outlier):
+    python = f"""x = np.float32(np.random.randn(4096) * {scale})
+x[::1024] = {outlier}
 expect(empty(4096, dtype=T), {reference})
-wrong = dict(scaled=x * (1 + T.eps / 2), no_small=x * (abs(x) > 0.2), one=np.append(x[:-1], 9))
+wrong = dict(no_small=x * (abs(x) > {scale}), tail=np.append(x[:-99], [0] * 99))
+# Among subnormals, a step is a larger share of a value.
+wrong["scaled"] = x * (1 + T.eps / (4 if {scale} == 1 else 0.5))
+variant("other format", lambda: asarray(x, dtype="float8_e5m2" if T.eps < 0.2 else "float8_e4m3fn"))
 for name, values in (wrong | dict(right=x)).items():
     variant(name, lambda values=values: values.astype(T.dtype))"""
     found = outcomes(run_cell(cell(TYPES, "", python)))
     assert {name for name, check in found if check == "passed"} == {"right"}
     assert {check for name, check in found if name == "right"} == {"passed"}
+
+
+def test_reference_in_8_bits_hides_no_error_of_a_wider_result_and_no_overflow(run_cell):
+    python = """x = np.float32(np.random.randn(4096)).astype(T.dtype)
+expect(empty(4096), x, variant=["exact", "scaled"])
+variant("exact", lambda: x.astype("f")); variant("scaled", lambda: x.astype("f") * 1.04)
+large = np.float32(np.random.randn(4096) * T.max / 2)
+expect(empty(4096, dtype=T), large.astype(T.dtype), variant=["overflows", "saturates"])
+variant("overflows", lambda: large.astype(T.dtype))
+variant("saturates", lambda: large.clip(T.min, T.max).astype(T.dtype))"""
+    bench = run_cell(cell(TYPES, "", python))
+    expected = {"exact": "passed", "scaled": "weak", "overflows": "weak", "saturates": "failed"}
+    assert outcomes(bench) == set(expected.items())
+    assert "clip the reference to ±" in by_variant(bench, "message")["saturates"]
 
 
 def test_tensors_have_those_types(run_cell):

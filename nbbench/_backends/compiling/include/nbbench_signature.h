@@ -11,12 +11,13 @@ struct __nv_bfloat162;
 struct __nv_fp8_e4m3;
 struct __nv_fp8_e5m2;
 struct CUstream_st;
+struct CUtensorMap_st;
 
 namespace nbbench {
 
 using Code = unsigned long long;
 
-enum class Kind { Void, Struct, Bool, Signed, Unsigned, Float, BFloat, Char, Stream, E4M3, E5M2 };
+enum class Kind { Void, Struct, Bool, Signed, Unsigned, Float, BFloat, Char, Stream, E4M3, E5M2, TensorMap };
 
 constexpr Code scalar_code(Kind kind, Code size) { return Code(kind) | size << 8; }
 
@@ -51,6 +52,7 @@ NBBENCH_SCALAR(__nv_bfloat16, BFloat, 2)
 NBBENCH_SCALAR(__nv_bfloat162, BFloat, 2)
 NBBENCH_SCALAR(__nv_fp8_e4m3, E4M3, 1)
 NBBENCH_SCALAR(__nv_fp8_e5m2, E5M2, 1)
+NBBENCH_SCALAR(CUtensorMap_st, TensorMap, 128)
 NBBENCH_WITH_VECTORS(signed char, Signed, char)
 NBBENCH_WITH_VECTORS(unsigned char, Unsigned, uchar)
 NBBENCH_WITH_VECTORS(short, Signed, short)

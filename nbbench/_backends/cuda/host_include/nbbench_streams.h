@@ -59,10 +59,15 @@ static void begin(Call* call) {
     running = {call};
 }
 
+// Only this shows a library's work after a wait.
+static bool is_idle() {
+    return cudaStreamQuery(running.call->stream) != cudaErrorNotReady && cudaStreamQuery(0) != cudaErrorNotReady;
+}
+
 static void end() {
-    const bool goes_on = running.has_waited && now() - running.waited_until > LONGEST_END_S;
-    if (running.has_worked_after_wait || has_own_streams) running.call->skips_last_wait = false;
-    else if (running.has_waited && !goes_on) running.call->skips_last_wait = true;
+    int& skips = running.call->skips_last_wait;
+    if (running.has_worked_after_wait || has_own_streams) skips = false;
+    else if (running.has_waited && !skips) skips = now() - running.waited_until < LONGEST_END_S && is_idle();
     note(cudaGetLastError(), "a CUDA call failed with");
     running = {};
 }
@@ -80,6 +85,14 @@ static cudaStream_t for_work(cudaStream_t stream) {
     running.has_worked_after_wait |= running.has_waited;
     if (running.call && !is_ours(stream)) has_own_streams = true;
     return is_ours(stream) && !has_own_streams ? running.call->stream : stream;
+}
+
+// A graph would read the host's memory once the launcher has let go of it. The hot time then does without one.
+static cudaStream_t for_copy(cudaStream_t stream, cudaMemcpyKind kind) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    if (running.call && kind != cudaMemcpyDeviceToDevice) cudaStreamIsCapturing(running.call->stream, &capture);
+    if (capture != cudaStreamCaptureStatusNone) fail("it copies from or to the host,", "so it cannot be part of a graph");
+    return for_work(stream);
 }
 
 static cudaError_t wait() {
@@ -127,8 +140,6 @@ NBBENCH_WRAP_WORK(cudaLaunchKernel, "a launch", (const void* f, dim3 g, dim3 b, 
 NBBENCH_WRAP_WORK(cudaLaunchCooperativeKernel, "a launch", (const void* f, dim3 g, dim3 b, void** a, size_t s), (f, g, b, a, s))
 NBBENCH_WRAP_WORK(cudaGraphLaunch, "a graph's launch", (cudaGraphExec_t graph), (graph))
 NBBENCH_WRAP_WORK(cudaMemsetAsync, "a memset", (void* to, int byte, size_t n), (to, byte, n))
-NBBENCH_WRAP_WORK(cudaMemcpyAsync, "a copy", (void* to, const void* from, size_t n, cudaMemcpyKind k), (to, from, n, k))
-NBBENCH_WRAP_WORK(cudaMemcpyToSymbolAsync, "a copy", (const void* to, const void* from, size_t n, size_t at, cudaMemcpyKind k), (to, from, n, at, k))
 NBBENCH_WRAP_WORK(cudaMallocAsync, "an allocation", (void** address, size_t n), (address, n))
 NBBENCH_WRAP_WORK(cudaFreeAsync, "cudaFreeAsync", (void* address), (address))
 NBBENCH_WRAP_WORK(cudaEventRecord, "cudaEventRecord", (cudaEvent_t event), (event))
@@ -143,6 +154,14 @@ NBBENCH_WRAP(cudaLaunchKernelExC, const cudaLaunchConfig_t* given, const void* f
     cudaLaunchConfig_t config = *given;
     config.stream = nbbench::for_work(config.stream);
     return nbbench::note(__real_cudaLaunchKernelExC(&config, function, arguments), "a launch failed with");
+}
+
+NBBENCH_WRAP(cudaMemcpyAsync, void* to, const void* from, size_t count, cudaMemcpyKind kind, cudaStream_t stream) {
+    return nbbench::note(__real_cudaMemcpyAsync(to, from, count, kind, nbbench::for_copy(stream, kind)), "a copy failed with");
+}
+
+NBBENCH_WRAP(cudaMemcpyToSymbolAsync, const void* to, const void* from, size_t count, size_t at, cudaMemcpyKind kind, cudaStream_t stream) {
+    return nbbench::note(__real_cudaMemcpyToSymbolAsync(to, from, count, at, kind, nbbench::for_copy(stream, kind)), "a copy failed with");
 }
 
 // On the device's own memory, these two do not wait.
@@ -165,7 +184,10 @@ NBBENCH_WRAP(cudaDeviceSynchronize, void) {
 }
 
 NBBENCH_WRAP(cudaStreamSynchronize, cudaStream_t stream) {
-    return nbbench::is_ours(stream) ? nbbench::wait() : __real_cudaStreamSynchronize(stream);
+    if (!nbbench::running.call) return __real_cudaStreamSynchronize(stream);
+    // Another stream's work would be over, untimed, before the gate opens.
+    nbbench::has_own_streams |= !nbbench::is_ours(stream);
+    return nbbench::wait();
 }
 
 static cudaError_t nbbench::wait_for_device() { return __real_cudaDeviceSynchronize(); }

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections import deque
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from nbbench._model.schema import Device
 
 # How long to wait for the cluster to replace its last worker.
 _PATIENCE_WITHOUT_WORKERS_S = 30.0
+# How often each worker's state may be cancelled in one sweep.
+_MOST_LOSSES = 3
 
 
 class _Measured(NamedTuple):
@@ -61,10 +64,11 @@ class Cluster:
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Keep one state in flight per Dask worker. Dask runs a lost worker's state elsewhere."""
         hangs, waiting, idle = Hangs(job), deque(pending[None]), deque(self._addresses)
-        in_flight: dict[Any, Task] = {}
+        in_flight: dict[Any, tuple[Task, str]] = {}
+        losses = 0
         try:
             with _as_backend_error():
-                [shared_job] = self._client.scatter([job], broadcast=True, hash=False)
+                shared_job = self._shared(job)
                 while waiting or in_flight:
                     while waiting and idle:
                         task = hangs.task(waiting.popleft())
@@ -72,9 +76,18 @@ class Cluster:
                             deliver(task.index, self.devices[0], hangs.complete(task, None))
                             continue
                         arguments = shared_job, self._backend, task, set(hangs.without_hot_time)
-                        in_flight[self._submit(idle.popleft(), _measure, *arguments)] = task
+                        address = idle.popleft()
+                        in_flight[self._submit(address, _measure, *arguments)] = task, address
                     for future in self._first_done(list(in_flight)):
-                        task = in_flight.pop(future)
+                        task, address = in_flight.pop(future)
+                        if future.cancelled() and (losses := losses + 1) <= _MOST_LOSSES * len(
+                            self._addresses
+                        ):
+                            # Dask drops spare copies of the job, so a lost worker may have had the last.
+                            shared_job = self._shared(job)
+                            waiting.appendleft(task.index)
+                            idle.append(address)
+                            continue
                         address, device, result, without_hot_time = future.result()
                         hangs.without_hot_time |= without_hot_time
                         deliver(task.index, self._numbered(address, device), hangs.complete(task, result))
@@ -83,6 +96,9 @@ class Cluster:
             with contextlib.suppress(Exception):  # The cluster may be gone.
                 self._client.cancel(list(in_flight))
                 self._client.run(_end, job.id, on_error="ignore")
+
+    def _shared(self, job: Job) -> Any:
+        return self._client.scatter([job], broadcast=True, hash=False)[0]
 
     def _submit(self, address: str, function: Any, *arguments: Any) -> Any:
         return self._client.submit(
@@ -94,7 +110,7 @@ class Cluster:
         while futures and not (done := [future for future in futures if future.done()]):
             if self._stop.is_set:
                 raise Stopped
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, CancelledError):
                 distributed.wait(futures, timeout=5 * POLL_S, return_when="FIRST_COMPLETED")
                 continue
             if self._client.nthreads():

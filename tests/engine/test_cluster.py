@@ -74,6 +74,16 @@ def test_lost_dask_worker_loses_no_row(client, backend):
     client.wait_for_workers(2)
 
 
+def test_lost_last_copy_of_the_job_loses_no_row(client):
+    def lose_job():
+        [key] = [key for key in client.futures if str(key).startswith("Job")]
+        client.cancel([distributed.Future(key, client)], force=True)
+
+    axes, hooks = {"n": range(1, 13)}, [AfterRows(4, lose_job)]
+    df = nbbench.Benchmark(source=SCALE, axes=axes, cluster=client, hooks=hooks, backend="cpu").run()
+    assert (list(df.n), set(df.status)) == (list(range(1, 13)), {"ok"})
+
+
 def test_cluster_must_be_a_client(run_cpu_cell, shell):
     shell.user_ns["client"] = "tcp://scheduler"
     with pytest.raises(nbbench.InputError, match="needs a Dask client, but got str"):

@@ -246,6 +246,8 @@ class Benchmark:
         revision lacks is ``unmatched``.
         """
         measurements = self._controller.measurements
+        if measurements.tuning:
+            raise InputError("Two searches try different states, so they are not compared. See history.")
         entries = measurements.entries()
         df = to_frame([entry.row for entry in entries], measurements.space.names)
         return changes_frame(df, measurements.changes(entries, df))
@@ -283,11 +285,12 @@ class Benchmark:
 
         By default that is every variant, at the largest size and the best values of the other axes.
         Keywords choose the axes' values, and a state that has no rows yet is measured first.
+        So are all, if a source file or anything else in the revision has changed.
         """
         controller, space = self._controller, self._controller.space
         axes = {name: space.axis(name).with_values(values).values for name, values in axes.items()}
         with deferred_interrupts():
-            if not candidates(controller.measurements, variant, axes):
+            if controller.is_outdated() or not candidates(controller.measurements, variant, axes):
                 self.run(**axes)
             return explain_best(controller, candidates(controller.measurements, variant, axes))
 

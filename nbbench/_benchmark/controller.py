@@ -105,6 +105,10 @@ class Controller:
             self._sweeps = [*earlier, sweep]
         return sweep
 
+    def is_outdated(self) -> bool:
+        """Tell whether the code has changed since the rows were measured."""
+        return self.definition.revision(self.space, {}).id != self.measurements.revision.id
+
     def rows(self, axes: Mapping[str, Any]) -> pd.DataFrame:
         """Return the rows of the states that these axis values make."""
         return self.measurements.frame(self.measurements.states_of(self.space.with_values(axes)))
@@ -142,7 +146,8 @@ class Controller:
             self._sweep_all(sweep, job, placement, recorder)
         if refusal := measurements.refusal():
             raise refusal
-        recorder.warn_of_unused_axes()
+        for warning in measurements.idle_axes().values():
+            sweep.warn(warning)
 
     def _sweep_all(self, sweep: Sweep, job: Job, placement: Placement, recorder: Recorder) -> None:
         measurements = self.measurements

@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import itertools
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -11,18 +10,19 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from nbbench._benchmark.axis_use import check_axes_are_used, check_macros_are_free
 from nbbench._benchmark.copies import Copies
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.surroundings import Surroundings, surroundings_of
 from nbbench._engine.pickling import sendable, setup_from_function
 from nbbench._engine.placement import DeviceChoice
-from nbbench._model.axes import Axis, Values
+from nbbench._model.axes import Values
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.job import HIDING_BUILT_INS, Job, Setup
+from nbbench._model.job import Job, Setup
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.pickled import PickledCriterion
-from nbbench._model.program import CELL, Program, SourceFile, place, python_name, timed_by_default
+from nbbench._model.program import CELL, Program, SourceFile, place, timed_by_default
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
 from nbbench._results.journal.record import FOLDER_NAME
@@ -30,7 +30,6 @@ from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
 
-_LAUNCH_NAMES = ("n", "block", "grid", "shared")
 _prepare_once = lru_cache(maxsize=8)(prepare)
 
 
@@ -81,6 +80,8 @@ class Definition:
             self.tuning.searched(self.space)
             if self.options.profile:
                 raise InputError("--profile times nothing, so it does not go with --tune.")
+            if self.options.skip_time:
+                raise InputError("--skip-time would skip the quickest rows, so it does not go with --tune.")
         for folder in self.include_dirs:
             if not (self.folder / folder).is_dir():
                 raise InputError(f"-I {folder}: there is no such folder.")
@@ -117,8 +118,8 @@ class Definition:
             has_host_code=self.options.compiler == "nvcc",
         )
         self._check_kernels(program, setup)
-        _check_macros_are_free(program)
-        _check_axes_are_used(space, program, setup)
+        check_macros_are_free(program)
+        check_axes_are_used(space, program, setup)
         return Revision(program, setup, surroundings_of(program, setup, thread_settings))
 
     def job(self, revision: Revision, states: Sequence[Values], hooks: Sequence[Hooks]) -> Job:
@@ -192,41 +193,3 @@ def new_job_id() -> str:
 def _identity(hooks: Hooks) -> str:
     """Tell hook objects apart for good, which `id` does not once one is freed."""
     return str(vars(hooks).setdefault("_nbbench_identity", uuid.uuid4().hex))
-
-
-def _check_macros_are_free(program: Program) -> None:
-    for file, macro in itertools.product(program.files, program.axis_macros):
-        code = without_comments(file.text)
-        constant = re.search(rf"\bconst(expr)?\s[\w \t]*\b{macro}\s*=", code)
-        # Under #ifndef, the declaration is only a fallback.
-        if constant and not re.search(rf"#\s*if.*\b{macro}\b", code):
-            line = file.first_line + code.count("\n", 0, constant.start())
-            raise InputError(
-                f"{place(file.name, line)} declares {macro}, which -D {macro} makes a macro. "
-                f"Remove the declaration.\n    {file.line(line).strip()}"
-            )
-
-
-def _check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
-    parameters = [p.name for k in program.kernels for p in (*k.parameters, *(k.template_parameters or ()))]
-    bindable = set(map(python_name, parameters))
-    if program.kernels:
-        bindable.update(_LAUNCH_NAMES)
-    read = setup.facts.names_read
-
-    def is_used(axis: Axis) -> bool:
-        is_named = axis.name in bindable | read or (axis.is_macro and axis.name in program.words)
-        return is_named or axis.name.startswith("_") or axis.name in setup.carried_strings
-
-    for axis in filter(lambda axis: not is_used(axis), space.axes):
-        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read - HIDING_BUILT_INS)
-        if axis.name in program.words and not axis.is_macro and not setup.function:
-            hint = f" To make it a macro, write -D {axis.name}=... instead."
-        # A function may compute the name, a library may read the macro, and a zipped axis may be a label.
-        has_library = axis.is_macro and any(flag.startswith("-I") for flag in program.flags)
-        has_partner = any(is_used(space.axis(name)) for name in space.group(axis.name))
-        if hint or not (setup.function or has_library or has_partner):
-            raise InputError(
-                f"Nothing uses the axis {axis.name}, so every value would time the same code.{hint} "
-                "A name that starts with _ may go unused."
-            )

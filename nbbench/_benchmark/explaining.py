@@ -34,7 +34,7 @@ def explain_best(controller: Controller, entries: Sequence[Entry]) -> Explanatio
     measurements = controller.measurements
     measured = [entry for entry in entries if entry.row["status"] != "skipped"]
     if not measured:
-        raise InputError("There is nothing to explain: no such state has run.")
+        raise InputError("There is nothing to explain: that state is skipped, or --where excludes it.")
     best = _best(measurements, measured)
     chosen = [entry for entry in measured if (entry.state, entry.device) == (best.state, best.device)]
     failed_here = {entry.row["variant"] for entry in chosen if entry.row["status"] in FAILED_STATUSES}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbbench._benchmark.axis_use import overridden_axes, unused_axes
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
@@ -269,6 +270,16 @@ class Measurements:
         axes = {axis.name: axis.values for axis in self.space.axes}
         types = [name for name, values in axes.items() if isinstance(values[0], CType)]
         return [*size_axes(axes, self.known_sizes()), *types]
+
+    def idle_axes(self) -> dict[str, str]:
+        """Return a warning for each axis whose values have not reached the code."""
+        entries, idle = self.entries(), overridden_axes(self.space, self.revision.program)
+        have_run = {entry.row["variant"] for entry in entries if entry.row["status"] in ("ok", "wrong")}
+        # A variant that has never run might be the one to use an axis.
+        if entries and all(entry.row["variant"] in have_run for entry in entries):
+            used_names = {name for entry in entries for name in entry.outcome.used_names}
+            return unused_axes(self.space, self.revision.setup, used_names) | idle
+        return idle
 
     def refusal(self) -> NbbenchError | None:
         """Return the first error, if no state has compiled and bound."""

@@ -41,8 +41,6 @@ class Recorder:
         self._lock = threading.Lock()
         # A state that ends in its set-up has no variants. It waits here until other states have named them.
         self._waiting: deque[tuple[Values, Device, StateResult]] = deque()
-        self._used_names = {*job.macro_axes, *job.setup.facts.names_read}
-        self._all_states_ran = True
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -60,7 +58,6 @@ class Recorder:
     def take(self, state: Values, device: Device, result: StateResult) -> None:
         """Record a state. Raise the compiler's error if all other states would only repeat it."""
         with self._lock:
-            self._used_names |= result.used_names
             variants = self._measurements.variants
             if result.failure:
                 self._waiting.append((state, device, result))
@@ -96,15 +93,6 @@ class Recorder:
             self._sweep.warn(problem)
         self._call_hooks("sweep_ended", interrupted)
 
-    def warn_of_unused_axes(self) -> None:
-        """Catch what reading the source cannot, such as a ``block`` axis beside ``kernel[grid, 256]``."""
-        if not self._all_states_ran or self._sweep.done < max(len(self._job.states), 1):
-            return
-        space = self._measurements.space
-        for name in space.names:
-            if not (name.startswith("_") or self._used_names & set(space.group(name))):
-                self._sweep.warn(f"Nothing used the axis {name}, so every value timed the same code.")
-
     def _record_waiting(self) -> None:
         while self._waiting:
             self._record(*self._waiting.popleft())
@@ -119,8 +107,6 @@ class Recorder:
                     "",
                 )
             result.variants = dict.fromkeys(names or [self._benchmark.name], result.failure)
-        if any(each.status not in ("ok", "wrong") for each in result.variants.values()):
-            self._all_states_ran = False
         for row in self._measurements.add(state, device, result):
             self._call_hooks("row_finished", dict(row))
 

@@ -91,6 +91,8 @@ def _section(measurements: Measurements) -> list[Part]:
     parts: list[Part] = [Heading(measurements.name), Paragraph(" · ".join(filter(None, facts)), "muted")]
     if missing := _missing(measurements, entries):
         parts.append(Paragraph(missing, "warn"))
+    else:
+        parts += (Paragraph(warning, "warn") for warning in measurements.idle_axes().values())
     if tuning := measurements.tuning:
         course = Plot(lambda: progress_plot(measurements, tuning).picture().html)
         return [*parts, course, *tuning_parts(measurements, tuning), Items(measurements.notes)]

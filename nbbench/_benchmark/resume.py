@@ -67,9 +67,11 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
                 "resources": list(map(_storable, each.resources)),
                 "digest": each.digest and _encoded(each.digest),
                 "recipe": each.recipe,
+                "final": each.final,
             }
             for name, each in result.variants.items()
         },
+        "used_names": sorted(result.used_names.intersection(state)),
         "workload": result.workload and list(result.workload),
         **{name: getattr(result, name) for name in _AS_THEY_ARE},
     }
@@ -143,7 +145,9 @@ def _result(record: StateRecord, state: Values) -> StateResult:
     if list(variants) != list(line["variants"]):
         raise ValueError("A row is missing.")
     workload = line["workload"] and Workload(*line["workload"])
-    return StateResult(variants, workload=workload, **{name: line[name] for name in _AS_THEY_ARE})
+    result = StateResult(variants, workload=workload, **{name: line[name] for name in _AS_THEY_ARE})
+    # Where the journal does not say, no axis is called unused.
+    return replace(result, used_names=set(line.get("used_names", state)))
 
 
 def _variant(row: Row, extras: dict[str, Any], state: Values) -> VariantResult:
@@ -158,9 +162,8 @@ def _variant(row: Row, extras: dict[str, Any], state: Values) -> VariantResult:
     finding = Finding(*extras["finding"])
     recipe = recipe_from_json(extras["recipe"]) if extras.get("recipe") else None
     result = VariantResult(row["status"], extras["messages"], finding, digest, figures, recipe=recipe)
-    return replace(
-        result, kernels=extras["kernels"], resources=list(map(_resources, extras.get("resources", ())))
-    )
+    resources = list(map(_resources, extras.get("resources", ())))
+    return replace(result, kernels=extras["kernels"], resources=resources, final=extras.get("final", ""))
 
 
 def _storable(resources: Resources) -> list[Any]:

@@ -194,7 +194,7 @@ class Searches:
             raise InputError(
                 f"--objective {self._tuning.objective}: no row has a number there. "
                 "A rate needs throughput(...), a summary's column needs summary(name, number), "
-                "and hot_time_s does not go with --no-batch."
+                "the compiler's figures need NVRTC, and hot_time_s does not go with --no-batch."
             )
 
 

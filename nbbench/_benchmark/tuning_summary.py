@@ -2,13 +2,16 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._model.axes import state_key
 from nbbench._model.ctype import CType
 from nbbench._model.program import cpp_literal
 from nbbench._model.schema import EMULATION_WARNING
+from nbbench._model.space import Space
+from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
 from nbbench._report.metrics import metric_for
 from nbbench._report.rows import is_emulated, state_label
@@ -30,11 +33,12 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
     rows, fixed = measurements.frame_of(entries), tuning.fixed(space)
     speedups = against_searches_baseline(rows, fixed)
     parts: list[Part] = []
-    finals = [entry.result.final for entry in entries]
+    finals, idle = [entry.result.final for entry in entries], measurements.idle_axes()
     for ranking in rankings(rows, fixed, tuning, finals):
         own = [entries[place] for place in ranking.places]
         label = _label(own[0], fixed, has_several_models=rows["device"].nunique() > 1)
         parts += [Heading(f"The best for {label}" if label else "The best", 3)]
+        parts += [Paragraph(_scope(own, space, tuning), "muted")]
         parts += [Paragraph(unranked([entry.row for entry in own], tuning), "warn")]
         if not ranking.placings:
             parts.append(Paragraph("No row can win.", "warn"))
@@ -42,7 +46,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
         winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings])
-        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner, own, measurements, tuning))]
+        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner, own, space, tuning, idle))]
     if is_emulated(rows):
         parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))
     return [*parts, *sections.checks(rows)] if entries else []
@@ -88,6 +92,16 @@ def _label(entry: Entry, fixed: Sequence[str], has_several_models: bool) -> str:
     return ", ".join(filter(None, [state, entry.row["device"] if has_several_models else ""]))
 
 
+def _scope(entries: Sequence[Entry], space: Space, tuning: Tuning) -> str:
+    tried, searched = len({state_key(entry.state) for entry in entries}), tuning.searched(space)
+    combinations = math.prod(len(space.steps(group)) for group in space.groups if group[0] in searched)
+    text = f"{counted(tried, 'state')} tried. The tuned axes have {counted(combinations, 'combination')}"
+    text += " before --where." if space.conditions else "."
+    if tuning.objective != "time_s":
+        text += f" The {'highest' if tuning.is_maximised else 'lowest'} {tuning.objective} wins."
+    return text
+
+
 def _doubts(ranked: Sequence[Entry]) -> str:
     winner = ranked[0]
     workloads = [each.result.recipe.workload for each in ranked if each.result.recipe]
@@ -99,12 +113,16 @@ def _doubts(ranked: Sequence[Entry]) -> str:
     return " ".join(doubts)
 
 
-def _as_code(winner: Entry, entries: Sequence[Entry], measurements: Measurements, tuning: Tuning) -> str:
+def _as_code(
+    winner: Entry, entries: Sequence[Entry], space: Space, tuning: Tuning, idle: Collection[str]
+) -> str:
     candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
     lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
-    for name in tuning.searched(measurements.space):
+    for name in tuning.searched(space):
         value = winner.state[name]
-        if measurements.space.axis(name).is_macro:
+        if name in idle:
+            lines.append(f"// The values of {name} did not reach the kernels, so none was tested.")
+        elif space.axis(name).is_macro:
             lines.append(f"#define {name} {cpp_literal(value)}")
         elif isinstance(value, CType):
             lines.append(f"using {name} = {value};")

@@ -43,7 +43,7 @@ def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterat
     for (line, is_shared), own in wasteful.items():
         if (share := sum(map(_waste, own)) / total_cost) >= _LEAST_SHARE:
             kind, words = ("bank-conflict", _conflict) if is_shared else ("uncoalesced", _uncoalesced)
-            yield Advice(kind, line, factor_of(own), words(max(own, key=_waste), factor_of(own)), share)
+            yield Advice(kind, line, factor_of(own), words(sorted(own, key=_waste, reverse=True)), share)
     for line, own in by_line.items():
         requests, fewest = sum(each.requests for each in own), sum(each.fewest_requests for each in own)
         share = (requests - fewest) / total_cost
@@ -64,7 +64,8 @@ def _waste(traffic: Traffic) -> float:
     return traffic.avoidable_moves * _weight(traffic)
 
 
-def _uncoalesced(worst: Traffic, factor: float) -> str:
+def _uncoalesced(worst_first: Sequence[Traffic]) -> str:
+    worst, factor = worst_first[0], factor_of(worst_first)
     remedy = (
         "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
     )
@@ -72,10 +73,12 @@ def _uncoalesced(worst: Traffic, factor: float) -> str:
         remedy += " If the data chooses them, only sorting it can help."
     elif worst.stride is None:
         remedy = _IF_FROM_DATA
-    return f"Uncoalesced {_access(worst)}: {_times(factor)} the needed traffic. {_pattern(worst)} {remedy}"
+    text = f"Uncoalesced {_accesses(worst_first)}: {_times(factor)} the needed traffic."
+    return f"{text} {_pattern(worst)} {remedy}"
 
 
-def _conflict(worst: Traffic, factor: float) -> str:
+def _conflict(worst_first: Sequence[Traffic]) -> str:
+    worst, factor = worst_first[0], factor_of(worst_first)
     remedy = "Let neighbouring threads take neighbouring elements."
     if not worst.has_addresses:
         remedy += " If they step through a tile's column, pad each row by one element."
@@ -83,8 +86,12 @@ def _conflict(worst: Traffic, factor: float) -> str:
         remedy = _IF_FROM_DATA
     elif worst.stride >= _BANK_ROW_BYTES // 2:
         remedy = "Pad each row by one element, or let neighbouring threads take neighbouring elements."
-    text = f"Bank conflicts in the {_access(worst)}: {_times(factor)} the needed passes over shared memory."
-    return f"{text} {_pattern(worst)} {remedy}"
+    text = f"{_accesses(worst_first)}: {_times(factor)} the needed passes over shared memory."
+    return f"Bank conflicts in the {text} {_pattern(worst)} {remedy}"
+
+
+def _accesses(traffic: Sequence[Traffic]) -> str:
+    return " and ".join(dict.fromkeys(map(_access, traffic)))
 
 
 def _access(traffic: Traffic) -> str:

@@ -192,3 +192,14 @@ def test_gpus_row_is_not_traced_at_any_price(run_cpu_cell, monkeypatch, python, 
     monkeypatch.setattr("nbbench._benchmark.tracing._LONGEST_FOR_GPU_S", 0.5)
     setup = f"y, grid, block = zeros(32), 1, 32\nif device.arch:\n    {python}"
     assert reason in traced_as_on_a_gpu(run_cpu_cell(cell(QUICK, BY_CARD, setup))).failure.messages[0]
+
+
+def test_edited_file_is_measured_anew_and_both_of_a_lines_bad_accesses_are_named(run_cpu_cell):
+    Path("k.cu").write_text(f"{START}y[i] = x[i]; }}\n")
+    bench = run_cpu_cell(cell(f"{QUICK} --source k.cu", "", PYTHON))
+    assert bench.explain().findings.empty
+    assert len(bench.history) == 1
+    Path("k.cu").write_text(f"{START}y[8 * i] = x[8 * i]; }}\n")
+    [text] = bench.explain().findings.text
+    assert text.startswith("Uncoalesced load from x and store to y: 8 times")
+    assert bench.history.revision.nunique() == 2

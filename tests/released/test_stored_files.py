@@ -78,6 +78,16 @@ def test_journal_of_a_search_gives_its_states_back_with_their_resources():
     assert first.digest.input_arrays == second.digest.input_arrays != first.digest.inputs
 
 
+@pytest.mark.parametrize(
+    ("folder", "has_final", "used_names"),
+    [("with_resources", False, {"n", "WIDTH"}), ("with_final", True, {"n"})],
+)
+def test_journal_of_a_search_gives_back_its_final_and_the_axes_it_used(folder, has_final, used_names):
+    [run] = read_runs(DATA / f"journal_folder_v1_{folder}", "Searched")
+    result = _result(run.states[-1], {"n": 4, "WIDTH": run.states[-1].rows[0]["WIDTH"]})
+    assert (bool(result.variants["copy"].final), result.used_names) == (has_final, used_names)
+
+
 def test_files_with_a_paired_margin_and_a_recipe_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_recipe", ".nbbench")
     history = nbbench.history("Twice").drop(columns="run_started")

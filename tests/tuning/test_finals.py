@@ -52,6 +52,13 @@ def test_tied_rows_are_timed_again_and_keep_their_own_work(all_tied):
     assert len(bench.history) == 12
 
 
+def test_resume_keeps_the_final_and_its_winner(all_tied):
+    first, again = all_tied(EVEN), all_tied(EVEN, options="--resume")
+    assert again.top().time_s.tolist() == first.top().time_s.tolist()
+    assert again.samples.empty
+    assert "in the same rounds as 5 rivals" in Path("r.md").read_text()
+
+
 def test_lucky_first_time_does_not_win(all_tied):
     python = SETUP + IS_REPEAT + "cycles = 1_000_000 if p > 1 else 9_000_000 if is_repeat else 0"
     assert all_tied(python).best().p.tolist() != [1]

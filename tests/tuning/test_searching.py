@@ -152,11 +152,22 @@ def test_error_in_every_state_ends_the_search_early(run_cell, shell):
         ("--tune block --objective flops_per_s", "needs throughput"),
         ('--tune block --where "block > 64"', "No combination"),
         ("--tune block --profile", "does not go with --tune"),
+        ("--tune block --skip-time 0.001", "would skip the quickest"),
     ],
 )
 def test_slip_is_named(tune, options, words):
     with pytest.raises(nbbench.InputError, match=words):
         tune(f"-a n=8 -a block=[32,64] {options}", SCALE_SETUP)
+
+
+def test_summary_says_how_much_was_tried_what_wins_and_where_the_baseline_ran(tune):
+    bench = tune(f'-a n=8 {SPACE} --budget 1e1 --where "p != q" --report r.md', BOWL + LIBRARY)
+    report, baseline = Path("r.md").read_text().replace("\\", ""), bench.df.query("baseline").iloc[0]
+    assert "10 states tried. The tuned axes have 400 combinations before --where." in report
+    assert "The lowest summary_cost wins." in report
+    assert f"timed once, at p = {baseline.p}, q = {baseline.q}:" in report
+    with pytest.raises(nbbench.InputError, match="not compared"):
+        bench.compare_previous()
 
 
 def test_axis_called_budget_is_still_an_axis(run_cell):

@@ -64,8 +64,6 @@ def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str]) -> str:
     row = rows.iloc[ranking.baseline]
     if row["status"] != "ok":
         return f"The baseline, {row['variant']}, ended as {row['status']}."
-    # A baseline that launches the cell's kernels may well depend on the tuned axes.
-    state = f", at {state_label({name: row[name] for name in axes})}" if row["registers"] > 0 else ""
-    return (
-        f"Speed-ups are over {row['variant']}, which was timed once{state}: {quantity(row['time_s'], 's')}."
-    )
+    # The baseline may depend on the tuned axes by mistake.
+    state, time = state_label({name: row[name] for name in axes}), quantity(row["time_s"], "s")
+    return f"Speed-ups are over the cold time of {row['variant']}, which was timed once, at {state}: {time}."

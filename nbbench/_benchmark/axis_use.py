@@ -1,0 +1,88 @@
+"""Axes whose values do not reach the code, and so would give rows that differ only by noise."""
+
+import itertools
+import re
+from collections.abc import Collection
+
+from nbbench._model.axes import Axis
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.job import HIDING_BUILT_INS, Setup
+from nbbench._model.program import Program, cpp_literal, place, python_name
+from nbbench._model.space import Space
+from nbbench._source.lexer import without_comments
+
+_LAUNCH_NAMES = ("n", "block", "grid", "shared")
+# A constant that is computed, as in `const int block = blockIdx.x`, merely shares the axis's name.
+_LITERAL = r"[-( ]*(?:\d[\w.]*|true|false)(?:[-+*/<() ]+\d[\w.]*)*[) ]*"
+
+
+def check_macros_are_free(program: Program) -> None:
+    """Refuse a constant that has the name of a macro axis."""
+    for file, macro in itertools.product(program.files, program.axis_macros):
+        code = without_comments(file.text)
+        constant = re.search(rf"\bconst(expr)?\s[\w \t]*\b{macro}\s*=", code)
+        # Under #ifndef, the declaration is only a fallback.
+        if constant and not re.search(rf"#\s*if.*\b{macro}\b", code):
+            line = file.first_line + code.count("\n", 0, constant.start())
+            raise InputError(
+                f"{place(file.name, line)} declares {macro}, which -D {macro} makes a macro. "
+                f"Remove the declaration.\n    {file.line(line).strip()}"
+            )
+
+
+def check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
+    """Refuse an axis that neither the source nor the set-up names."""
+    bindable = _parameter_names(program)
+    if program.kernels:
+        bindable.update(_LAUNCH_NAMES)
+    read = setup.facts.names_read
+
+    def is_used(axis: Axis) -> bool:
+        is_named = axis.name in bindable | read or (axis.is_macro and axis.name in program.words)
+        return is_named or axis.name.startswith("_") or axis.name in setup.carried_strings
+
+    for axis in filter(lambda axis: not is_used(axis), space.axes):
+        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read - HIDING_BUILT_INS)
+        if axis.name in program.words and not axis.is_macro and not setup.function:
+            hint = f" To make it a macro, write -D {axis.name}=... instead."
+        # A function may compute the name, a library may read the macro, and a zipped axis may be a label.
+        has_library = axis.is_macro and any(flag.startswith("-I") for flag in program.flags)
+        has_partner = any(is_used(space.axis(name)) for name in space.group(axis.name))
+        if hint or not (setup.function or has_library or has_partner):
+            raise InputError(
+                f"Nothing uses the axis {axis.name}, so every value would time the same code.{hint} "
+                "A name that starts with _ may go unused."
+            )
+
+
+def overridden_axes(space: Space, program: Program) -> dict[str, str]:
+    """Warn of each axis that the source gives a value of its own, as when ``-a`` stands for ``-D``."""
+    code = without_comments("\n".join(program.device_code.values()))
+    parameters, warnings = _parameter_names(program), {}
+    for axis in space.axes:
+        name = axis.name
+        if axis.is_macro or name in parameters or len(re.findall(rf"\b{name}\b", code)) < 2:
+            continue
+        macro = re.search(rf"#\s*define\s+{name}[ \t]+(\S.*)", code)
+        constant = re.search(rf"\bconst(?:expr)?\s[^;(){{}}]*\b{name}\s*=\s*({_LITERAL})[;,]", code)
+        if (found := macro or constant) and set(map(cpp_literal, axis.values)) != {found[1].strip()}:
+            warnings[name] = (
+                f"The source sets {name} to {found[1].strip()}, whatever the axis {name} says. "
+                f"To vary it there, write -D {name}=... in place of -a."
+            )
+    return warnings
+
+
+def unused_axes(space: Space, setup: Setup, used_names: Collection[str]) -> dict[str, str]:
+    """Warn of what only running shows, such as a ``block`` axis beside ``kernel[grid, 256]``."""
+    used = {*used_names, *setup.facts.names_read, *(axis.name for axis in space.axes if axis.is_macro)}
+    return {
+        name: f"Nothing used the axis {name}, so every value timed the same code."
+        for name in space.names
+        if not (name.startswith("_") or used.intersection(space.group(name)))
+    }
+
+
+def _parameter_names(program: Program) -> set[str]:
+    parameters = (p for k in program.kernels for p in (*k.parameters, *(k.template_parameters or ())))
+    return {python_name(parameter.name) for parameter in parameters}

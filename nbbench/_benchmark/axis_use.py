@@ -2,12 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
 
+from nbbench._benchmark.launched import Launched
 from nbbench._model.axes import Axis
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import HIDING_BUILT_INS, Setup
 from nbbench._model.program import Program, cpp_literal, place, python_name
+from nbbench._model.schema import Row
 from nbbench._model.space import Space
 from nbbench._source.lexer import without_comments
 
@@ -55,21 +59,53 @@ def check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
             )
 
 
-def overridden_axes(space: Space, program: Program) -> dict[str, str]:
-    """Warn of each axis that the source gives a value of its own, as when ``-a`` stands for ``-D``."""
-    code = without_comments("\n".join(program.device_code.values()))
-    parameters, warnings = _parameter_names(program), {}
-    for axis in space.axes:
-        name = axis.name
-        if axis.is_macro or name in parameters or len(re.findall(rf"\b{name}\b", code)) < 2:
-            continue
-        macro = re.search(rf"#\s*define\s+{name}[ \t]+(\S.*)", code)
-        constant = re.search(rf"\bconst(?:expr)?\s[^;(){{}}]*\b{name}\s*=\s*({_LITERAL})[;,]", code)
-        if (found := macro or constant) and set(map(cpp_literal, axis.values)) != {found[1].strip()}:
-            warnings[name] = (
-                f"The source sets {name} to {found[1].strip()}, whatever the axis {name} says. "
-                f"To vary it there, write -D {name}=... in place of -a."
-            )
+def axes_that_the_source_ignores(space: Space, program: Program) -> dict[str, str]:
+    """Warn of each axis whose name is in the source, but whose value makes no difference there."""
+    bound = {"n", *_parameter_names(program)}
+    axes = [axis for axis in space.axes if axis.name in program.words and axis.name not in bound]
+    if not axes:
+        return {}
+    given = [f"#define {flag[2:].replace('=', ' ', 1)}" for flag in program.flags if flag.startswith("-D")]
+    code = without_comments("\n".join([*given, *program.device_code.values()]))
+    warnings = {axis.name: (_only_asked_for if axis.is_macro else _namesake)(axis, code) for axis in axes}
+    return {name: warning for name, warning in warnings.items() if warning}
+
+
+def _namesake(axis: Axis, code: str) -> str:
+    name = axis.name
+    macro = re.search(rf"#\s*define\s+{name}[ \t]+(\S.*)", code)
+    constant = re.search(rf"\b(?:const|constexpr|enum)\b[^;()]*\b{name}\s*=\s*({_LITERAL})\s*[;,}}]", code)
+    found, is_read = macro or constant, len(re.findall(rf"\b{name}\b", code)) > 1
+    if not (found and is_read) or set(map(cpp_literal, axis.values)) == {found[1].strip()}:
+        return ""
+    return (
+        f"The source has its own {name}, which stays {found[1].strip()} whatever the axis says. "
+        f"If it should follow the axis, write -D {name}=... in place of -a."
+    )
+
+
+def _only_asked_for(axis: Axis, code: str) -> str:
+    name = axis.name
+    asked = re.findall(rf"(?:#\s*ifn?def\s+|\bdefined\s*\(?\s*){name}\b", code)
+    if len(axis.values) < 2 or not asked or len(asked) < len(re.findall(rf"\b{name}\b", code)):
+        return ""
+    return f"The source only asks whether {name} is defined, which it is for every value. Write #if {name}."
+
+
+def axes_that_launches_override(space: Space, rows: Sequence[tuple[Row, Launched | None]]) -> dict[str, str]:
+    """Warn of each axis that the launches take by name, but with one value whatever the axis's."""
+    warnings = {}
+    for name in space.names:
+        values: dict[str, set[Any]] = defaultdict(set)
+        texts: dict[str, set[str]] = defaultdict(set)
+        for row, launch in rows:
+            if launch and name in launch.received:
+                values[row["variant"]].add(row[name])
+                texts[row["variant"]].add(launch.received[name].text)
+        varied = [variant for variant, own in values.items() if len(own) > 1]
+        if varied and all(len(texts[variant]) == 1 for variant in varied):
+            [text] = texts[varied[0]]
+            warnings[name] = f"{varied[0]} was launched with {name} = {text} for every value of that axis."
     return warnings
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -292,6 +293,8 @@ class Benchmark:
         with deferred_interrupts():
             if controller.is_outdated() or not candidates(controller.measurements, variant, axes):
                 self.run(**axes)
+            elif warning := controller.warning_on_copies():
+                warnings.warn(warning, stacklevel=2)
             return explain_best(controller, candidates(controller.measurements, variant, axes))
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:

@@ -91,11 +91,8 @@ class Controller:
         sweep = Sweep(self.measurements.count_missing(job.states), in_background)
         if not (job.states or tuning):
             sweep.warn("--where excludes every one of these states, so there is nothing to measure.")
-        if outdated := self.definition.copies.outdated():
-            sweep.warn(
-                f"{self.name} still uses the earlier value of {', '.join(outdated)}, which its cell copied. "
-                "To use the new one, run the cell again."
-            )
+        if warning := self.warning_on_copies():
+            sweep.warn(warning)
         with self._lock:
             earlier = [each for each in self._sweeps if not each.finished]
             for each in earlier:
@@ -107,7 +104,18 @@ class Controller:
 
     def is_outdated(self) -> bool:
         """Tell whether the code has changed since the rows were measured."""
-        return self.definition.revision(self.space, {}).id != self.measurements.revision.id
+        now, then = self.definition.revision(self.space, {}), self.measurements.revision
+        # Blank lines at a file's start make no new revision, but move its lines.
+        return now.id != then.id or now.program.files != then.program.files
+
+    def warning_on_copies(self) -> str:
+        """Name the notebook's variables that have changed since the cell copied them, if any."""
+        if not (outdated := self.definition.copies.outdated()):
+            return ""
+        return (
+            f"{self.name} still uses the earlier value of {', '.join(outdated)}, which its cell copied. "
+            "To use the new one, run the cell again."
+        )
 
     def rows(self, axes: Mapping[str, Any]) -> pd.DataFrame:
         """Return the rows of the states that these axis values make."""

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbbench._benchmark.axis_use import overridden_axes, unused_axes
+from nbbench._benchmark import axis_use
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
+from nbbench._benchmark.launched import launched
 from nbbench._benchmark.previous import PreviousRevision, find_previous
 from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.resume import EarlierStates, conditions_of, relative_to, state_line
@@ -273,13 +274,15 @@ class Measurements:
 
     def idle_axes(self) -> dict[str, str]:
         """Return a warning for each axis whose values have not reached the code."""
-        entries, idle = self.entries(), overridden_axes(self.space, self.revision.program)
+        entries, program = self.entries(), self.revision.program
+        launches = [(entry.row, launched(entry.result.recipe, program)) for entry in entries]
+        idle = axis_use.axes_that_launches_override(self.space, launches)
         have_run = {entry.row["variant"] for entry in entries if entry.row["status"] in ("ok", "wrong")}
         # A variant that has never run might be the one to use an axis.
         if entries and all(entry.row["variant"] in have_run for entry in entries):
             used_names = {name for entry in entries for name in entry.outcome.used_names}
-            return unused_axes(self.space, self.revision.setup, used_names) | idle
-        return idle
+            idle |= axis_use.unused_axes(self.space, self.revision.setup, used_names)
+        return idle | axis_use.axes_that_the_source_ignores(self.space, program)
 
     def refusal(self) -> NbbenchError | None:
         """Return the first error, if no state has compiled and bound."""

@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.winner_code import winner_as_code
 from nbbench._model.axes import state_key
-from nbbench._model.ctype import CType
-from nbbench._model.program import cpp_literal
 from nbbench._model.schema import EMULATION_WARNING
 from nbbench._model.space import Space
 from nbbench._model.text import counted
@@ -46,7 +45,8 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
         winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings])
-        parts += [Paragraph(doubts, "warn"), Code(_as_code(winner, own, space, tuning, idle))]
+        code = winner_as_code(winner, own, space, tuning, measurements.revision.program, idle)
+        parts += [Paragraph(doubts, "warn"), Code(code)]
     if is_emulated(rows):
         parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))
     return [*parts, *sections.checks(rows)] if entries else []
@@ -95,7 +95,7 @@ def _label(entry: Entry, fixed: Sequence[str], has_several_models: bool) -> str:
 def _scope(entries: Sequence[Entry], space: Space, tuning: Tuning) -> str:
     tried, searched = len({state_key(entry.state) for entry in entries}), tuning.searched(space)
     combinations = math.prod(len(space.steps(group)) for group in space.groups if group[0] in searched)
-    text = f"{counted(tried, 'state')} tried. The tuned axes have {counted(combinations, 'combination')}"
+    text = f"{counted(tried, 'state')} tried. The declared values make {counted(combinations, 'combination')}"
     text += " before --where." if space.conditions else "."
     if tuning.objective != "time_s":
         text += f" The {'highest' if tuning.is_maximised else 'lowest'} {tuning.objective} wins."
@@ -111,23 +111,3 @@ def _doubts(ranked: Sequence[Entry]) -> str:
     elif winner.row["check"] != "passed":
         doubts.append(f"The winner's check is {winner.row['check']}, and no row has a better one.")
     return " ".join(doubts)
-
-
-def _as_code(
-    winner: Entry, entries: Sequence[Entry], space: Space, tuning: Tuning, idle: Collection[str]
-) -> str:
-    candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
-    lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
-    for name in tuning.searched(space):
-        value = winner.state[name]
-        if name in idle:
-            lines.append(f"// The values of {name} did not reach the kernels, so none was tested.")
-        elif space.axis(name).is_macro:
-            lines.append(f"#define {name} {cpp_literal(value)}")
-        elif isinstance(value, CType):
-            lines.append(f"using {name} = {value};")
-        elif isinstance(value, str):
-            lines.append(f"// {name} = {value!r}")
-        else:
-            lines.append(f"constexpr auto {name} = {cpp_literal(value)};")
-    return "\n".join(lines)

@@ -21,15 +21,15 @@ def report():
         "#define ITEMS 1 // per thread",
         "#ifndef ITEMS\n#define ITEMS 1\n#endif",
         "constexpr int ITEMS = 1;",
+        "enum { ITEMS = 1 };",
         "static const unsigned ROWS = 2, ITEMS = (1 << 3);",
     ],
 )
 def test_axis_that_the_source_overrides_is_told_and_not_offered_to_paste(run_cell, definition):
     options = f"-a n=64 -a ITEMS=[2,4] --tune ITEMS {QUICK}"
-    with pytest.warns(UserWarning, match="The source sets ITEMS to .*1.*write -D ITEMS"):
+    with pytest.warns(UserWarning, match="its own ITEMS, which stays .*1.*write -D ITEMS"):
         run_cell(cell(options, f"{definition}\n{WITH_ITEMS}", READS_ITEMS))
-    assert "The source sets ITEMS" in report()
-    assert "// The values of ITEMS did not reach" in report()
+    assert "won, but may not have been tested. The source has its own ITEMS" in report()
     assert "constexpr auto" not in report()
 
 
@@ -47,7 +47,7 @@ def test_axis_that_the_source_overrides_is_told_and_not_offered_to_paste(run_cel
 def test_harmless_namesake_gets_no_warning(run_cell, axis, source):
     bench = run_cell(cell(f"-a n=64 {axis} {QUICK}", source, READS_ITEMS))
     assert set(bench.df.check) == {"passed"}
-    assert "The source sets" not in report()
+    assert "has its own" not in report()
 
 
 def test_unused_axis_is_told_beside_a_failed_state_and_after_resume(run_cell):
@@ -56,7 +56,7 @@ def test_unused_axis_is_told_beside_a_failed_state_and_after_resume(run_cell):
         with pytest.warns(UserWarning, match="Nothing used the axis block"):
             run_cell(cell(options, SCALE, FIXED_LAUNCH + "assert p"))
         assert "Nothing used the axis block" in report()
-        assert "// The values of block did not reach" in report()
+        assert "was overridden: the launch got 256." in report()
         assert "constexpr auto p = 1;" in report()
 
 
@@ -65,3 +65,45 @@ def test_resumed_states_keep_the_axes_that_they_used(run_cell):
         run_cell(cell(f"-a n=64 -a block=[32,64] {QUICK} --resume", SCALE, SCALE_SETUP))
     assert "--resume took 2 states" in report()
     assert "Nothing used" not in report()
+
+
+@pytest.mark.parametrize(
+    ("axis", "source", "python", "got"),
+    [
+        ("block=[32,64]", SCALE, "variant('scale', scale[cdiv(n, block), 256])", "block = 256"),
+        ("block=[512,1024]", SCALE, "block = min(block, 128)", "block = 128"),
+        ("ITEMS=[1,2]", f"template <int ITEMS> {WITH_ITEMS}", "grid = ITEMS\nITEMS = 4", "ITEMS = 4"),
+        ("k=[1,2]", SCALE.replace("int n", "int n, float k"), "grid = k\nk = 0.5", "k = 0.5"),
+    ],
+)
+def test_axis_that_python_reads_and_then_overrides_is_told(run_cell, axis, source, python, got):
+    name, value = got.split(" = ")
+    for search in "", f"--tune {name}":
+        with pytest.warns(UserWarning, match=f"scale was launched with {got} for every value"):
+            run_cell(cell(f"-a n=64 -a {axis} {search} {QUICK}", source, SCALE_SETUP + python))
+    assert f"was overridden: the launch got {value}." in report()
+    assert "constexpr" not in report()
+
+
+def test_macro_that_a_flag_fixes_or_that_is_only_asked_for_is_told(run_cell):
+    with pytest.warns(UserWarning, match="its own ITEMS, which stays 4"):
+        run_cell(cell(f"-a n=64 -a ITEMS=[1,2] -X -DITEMS=4 {QUICK}", WITH_ITEMS, READS_ITEMS))
+    with pytest.warns(UserWarning, match="only asks whether FAST is defined"):
+        run_cell(cell(f"-a n=64 -D FAST=[0,1] {QUICK}", f"#ifdef FAST\n{SCALE}#endif\n", SCALE_SETUP))
+
+
+def test_text_to_paste_has_the_parameters_types_the_fixed_macros_and_the_launch(run_cell):
+    source = "template <unsigned long long U, bool B>\n" + elementwise(
+        "scale",
+        "y[i] = x[i] * (1 / s) * q * M",
+        "const float* x, float* y, const float s, float q, bool on, int n",
+    )
+    axes = "-a s=2 -a q=0.3 -a on=true -a U=1 -a B=false -a block=4 -a spare=[1,2] -D M=1"
+    python = "x, y, block, _ = randn(n), empty(n), (block, block), spare\ngrid = 1"
+    run_cell(cell(f"-a n=4 {axes} --tune s,q,on,U,B,block,spare {QUICK}", source, python))
+    assert (
+        "constexpr float s = 2;\nconstexpr float q = 0.3;\nconstexpr bool on = true;\n"
+        "constexpr unsigned long long U = 1;\nconstexpr bool B = false;\nconstexpr auto block = 4;\n"
+        "// Other values of spare gave the same code and launch.\n"
+    ) in report()
+    assert "#define M 1\n// Measured as scale<1, false><<<1, dim3(4, 4, 1)>>>" in report()

@@ -203,3 +203,15 @@ def test_edited_file_is_measured_anew_and_both_of_a_lines_bad_accesses_are_named
     [text] = bench.explain().findings.text
     assert text.startswith("Uncoalesced load from x and store to y: 8 times")
     assert bench.history.revision.nunique() == 2
+    [line] = bench.explain().findings.line
+    Path("k.cu").write_text("\n\n" + Path("k.cu").read_text())
+    assert bench.explain().findings.line.tolist() == [line + 2]
+    assert len(bench.history) == 2
+
+
+def test_notebook_variable_that_has_changed_is_told(run_cpu_cell, shell):
+    shell.user_ns["factor"] = 2.0
+    bench = run_cpu_cell(cell(f"-a n=64 {QUICK}", SCALE, SCALE_SETUP + "a = factor"))
+    shell.user_ns["factor"] = 3.0
+    with pytest.warns(UserWarning, match="still uses the earlier value of factor"):
+        bench.explain()

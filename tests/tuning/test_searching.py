@@ -122,7 +122,7 @@ def test_output_has_the_winner_as_code_and_says_what_is_in_doubt(shell, capsys):
     python = "x, y, a = rand(n * U**8), empty(n), 2.0\nsummary('cost', -U)"
     shell.run_cell(cell(f"b {QUICK} {axes} --report r.md", source, python).replace(" -q", "")).raise_error()
     for text in capsys.readouterr().out, Path("r.md").read_text():
-        assert "#define TILE 8\nusing T = double;\nconstexpr auto U = 2;" in text
+        assert "#define TILE 8\nusing T = double;\nconstexpr int U = 2;" in text
         assert "The winner has no expect" in text
         assert "change the amount of work" in text
 
@@ -163,7 +163,7 @@ def test_slip_is_named(tune, options, words):
 def test_summary_says_how_much_was_tried_what_wins_and_where_the_baseline_ran(tune):
     bench = tune(f'-a n=8 {SPACE} --budget 1e1 --where "p != q" --report r.md', BOWL + LIBRARY)
     report, baseline = Path("r.md").read_text().replace("\\", ""), bench.df.query("baseline").iloc[0]
-    assert "10 states tried. The tuned axes have 400 combinations before --where." in report
+    assert "10 states tried. The declared values make 400 combinations before --where." in report
     assert "The lowest summary_cost wins." in report
     assert f"timed once, at p = {baseline.p}, q = {baseline.q}:" in report
     with pytest.raises(nbbench.InputError, match="not compared"):
@@ -233,4 +233,5 @@ def test_winner_as_code_names_its_kernel_and_time_breaks_a_tie(tune):
         "-a n=8 -a p=[0:1] --tune p --objective summary_cost --report r.md", BOWL.replace("q", "4"), source
     )
     assert bench.best().variant.tolist() == ["quick"]
-    assert "// For the variant 'quick'\nconstexpr auto p = 1;" in Path("r.md").read_text()
+    assert "// For the variant 'quick'" in Path("r.md").read_text()
+    assert "constexpr auto p = 1;\n// Measured as quick<<<1, 256>>>" in Path("r.md").read_text()

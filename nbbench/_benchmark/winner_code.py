@@ -1,0 +1,65 @@
+"""A search's winner as text to paste. It must give the kernel that was measured."""
+
+from collections.abc import Mapping, Sequence
+
+from nbbench._benchmark.launched import Received, launched
+from nbbench._benchmark.measurements import Entry
+from nbbench._model.axes import Axis, Value
+from nbbench._model.ctype import CType
+from nbbench._model.program import Program, cpp_literal
+from nbbench._model.recipe import is_unchanged
+from nbbench._model.space import Space
+from nbbench._model.tuning import Tuning
+
+
+def winner_as_code(
+    winner: Entry,
+    entries: Sequence[Entry],
+    space: Space,
+    tuning: Tuning,
+    program: Program,
+    idle_axes: Mapping[str, str],
+) -> str:
+    """Declare the tuned axes and the macros. `entries` are those of the winner's search."""
+    candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
+    lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
+    launch, searched = launched(winner.result.recipe, program), tuning.searched(space)
+    for axis in (each for each in space.axes if each.is_macro or each.name in searched):
+        name, value = axis.name, winner.state[axis.name]
+        received = launch.received.get(name) if launch else None
+        if received and not axis.is_macro and not received.holds(value):
+            lines.append(f"// {name} = {value} was overridden: the launch got {received.text}.")
+        elif name in idle_axes:
+            lines.append(f"// {name} = {value} won, but may not have been tested. {idle_axes[name]}")
+        else:
+            if _has_no_effect(space.group(name), winner, entries):
+                lines.append(f"// Other values of {name} gave the same code and launch.")
+            lines.append(_declaration(axis, value, received))
+    if launch:
+        lines.append(f"// Measured as {launch.call}")
+    return "\n".join(lines)
+
+
+def _declaration(axis: Axis, value: Value, received: Received | None) -> str:
+    if axis.is_macro:
+        return f"#define {axis.name} {cpp_literal(value)}"
+    if isinstance(value, CType):
+        return f"using {axis.name} = {value};"
+    if isinstance(value, str):
+        return f"// {axis.name} = {value!r}"
+    # With auto, 2 would divide as an integer, and 0.3 would make a kernel compute in double.
+    return f"constexpr {received.type_name if received else 'auto'} {axis.name} = {cpp_literal(value)};"
+
+
+def _has_no_effect(group: Sequence[str], winner: Entry, entries: Sequence[Entry]) -> bool:
+    """Go by the winner's rivals that differ from it in this group of axes alone."""
+    own = winner.result.recipe
+    if not own or own.depends_on_python:
+        return False
+    held = [name for name in (*winner.state, "variant", "device_id") if name not in group]
+    rivals = [
+        entry.result.recipe
+        for entry in entries
+        if entry is not winner and all(entry.row[name] == winner.row[name] for name in held)
+    ]
+    return bool(rivals) and all(each and is_unchanged(own, each) for each in rivals)

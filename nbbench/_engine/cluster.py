@@ -65,7 +65,7 @@ class Cluster:
         """Keep one state in flight per Dask worker. Dask runs a lost worker's state elsewhere."""
         hangs, waiting, idle = Hangs(job), deque(pending[None]), deque(self._addresses)
         in_flight: dict[Any, tuple[Task, str]] = {}
-        losses = 0
+        losses_left = _MOST_LOSSES * len(self._addresses)
         try:
             with _as_backend_error():
                 shared_job = self._shared(job)
@@ -80,11 +80,10 @@ class Cluster:
                         in_flight[self._submit(address, _measure, *arguments)] = task, address
                     for future in self._first_done(list(in_flight)):
                         task, address = in_flight.pop(future)
-                        if future.cancelled() and (losses := losses + 1) <= _MOST_LOSSES * len(
-                            self._addresses
-                        ):
+                        if future.cancelled() and losses_left:
                             # Dask drops spare copies of the job, so a lost worker may have had the last.
                             shared_job = self._shared(job)
+                            losses_left -= 1
                             waiting.appendleft(task.index)
                             idle.append(address)
                             continue

@@ -75,8 +75,10 @@ def test_lost_dask_worker_loses_no_row(client, backend):
 
 
 def test_lost_last_copy_of_the_job_loses_no_row(client):
+    earlier = set(client.futures)
+
     def lose_job():
-        [key] = [key for key in client.futures if str(key).startswith("Job")]
+        [key] = [key for key in set(client.futures) - earlier if str(key).startswith("Job")]
         client.cancel([distributed.Future(key, client)], force=True)
 
     axes, hooks = {"n": range(1, 13)}, [AfterRows(4, lose_job)]

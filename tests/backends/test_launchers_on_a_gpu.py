@@ -1,5 +1,6 @@
 """Launchers as variants, with real kernels."""
 
+import importlib.util
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ import nbbench
 
 pytestmark = pytest.mark.nvcc
 NVCC = "--compiler nvcc"
-ALGORITHMS = (Path(__file__).parent / "data/algorithms.cu").read_text()
+DATA = Path(__file__).parent / "data"
+ALGORITHMS = (DATA / "algorithms.cu").read_text()
 SPINS = (
     SPIN
     + """
@@ -126,3 +128,15 @@ extern "C" void axpy(const float* x, float* y, float a, int n, cudaStream_t stre
 """
     python = "x, y, a = randn(n), randn(n), 2.0\nexpect(y, a * x + y)"
     assert only_row(run_gpu_cell(cell(f"{NVCC} -a n=4096 -X -lcublas", source, python)))["check"] == "passed"
+
+
+def test_cutlass_gemm_verifies(run_gpu_cell):
+    package = importlib.util.find_spec("cutlass_library")
+    if not package:
+        pytest.skip("needs CUTLASS's headers, from the package nvidia-cutlass")
+    headers = Path(package.origin).parent / "source/include"
+    python = """a, b, c = randn(n, n, dtype="half"), randn(n, n, dtype="half"), empty(n, n)
+expect(c, a.astype("f") @ b.astype("f").T)"""
+    source = (DATA / "cutlass_gemm.cu").read_text()
+    row = only_row(run_gpu_cell(cell(f"{NVCC} -a n=1024 -X -I{headers}", source, python)))
+    assert (row["check"], row["message"]) == ("passed", "")

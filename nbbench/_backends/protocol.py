@@ -72,6 +72,9 @@ class Module(Protocol):
     def variable(self, symbol: str) -> int:
         """Return a variable's address."""
 
+    def keeps_memory(self) -> bool:
+        """Tell whether its host code has allocated memory, and not freed it."""
+
     def close(self) -> None:
         """Unload it."""
 

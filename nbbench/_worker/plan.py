@@ -49,6 +49,8 @@ class Variant:
     duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
+    # Whether it holds arrays that another variant has made, and that are not restored.
+    inherits_arrays: bool = False
 
 
 def refused(error: BaseException, message: str) -> VariantResult:
@@ -110,6 +112,12 @@ class Plan:
     def hang_timeout(self) -> float:
         """The most seconds that one launch may take."""
         return self.options.hang_timeout or _HANG_TIMEOUT_S[self.backend.device.backend]
+
+    @property
+    def unrestored_variables(self) -> frozenset[str]:
+        """The device variables that keep what a kernel has written."""
+        filled = {name.rpartition("::")[2] for name in self._filled_variables}
+        return self.job.program.mutable_variables - filled
 
     def add(
         self, name: str, fn: Callable[[], Any], reset: Action | bool | None = None, host: bool = False
@@ -269,7 +277,10 @@ class Plan:
                 self.launcher_in_set_up = bound.name
             self.supervisor.running(None, self.hang_timeout)
             self.buffers.uploads.push()
-            bound.run()
+            with (
+                self.backend.poisoning_new_arrays() if bound.source.is_launcher else contextlib.nullcontext()
+            ):
+                bound.run()
             self.backend.synchronize()
             self.buffers.uploads.pull()
             self.supervisor.running(None, None)

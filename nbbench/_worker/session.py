@@ -12,6 +12,7 @@ from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, Va
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.building.pipeline import pipeline
+from nbbench._worker.checks.trials import Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.explaining import array_spans, profile_variant, sanitize_variant, trace_variant
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
@@ -43,14 +44,9 @@ class Session:
         self._builds.prepare(task.index)
         with self._backend.exclusive():
             result, trials = self._on_fresh_plan(task, supervisor, 0, lambda plan: self._measure(plan, task))
-            for trial in range(1, trials):
-                with output.muted():
-                    try:
-                        self._on_fresh_plan(
-                            task, supervisor, trial, lambda plan: self._check_again(plan, task, result)
-                        )
-                    except VariantFault as fault:
-                        raise VariantFault(f"{_in_trial(trial)}{fault}") from None
+            for trial in trials:
+                if set(trial.variants(result)) - task.excluded:
+                    self._run_trial(trial, task, supervisor, result)
         result.is_hopeless = self._builds.is_hopeless()
         return result
 
@@ -83,8 +79,8 @@ class Session:
                 plan.close()
                 self._setup.end_state()
 
-    def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, int]:
-        """Return the result on the first set of inputs, and the number of sets to check in all."""
+    def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, list[Trial]]:
+        """Return the result on the first set of inputs, and the trials that are to follow."""
         result = StateResult(failure=self._set_up(plan))
         if result.failure is None:
             (self._explain if self._job.explained else self._check_and_time)(plan, task, result)
@@ -100,7 +96,7 @@ class Session:
                 self._builds.compiler.note,
             )
         is_checked = not (result.failure or plan.options.profile or self._job.explained)
-        return result, plan.options.trials if is_checked else 1
+        return result, later_trials(plan) if is_checked else []
 
     def _explain(self, plan: Plan, task: Task, result: StateResult) -> None:
         variants = [each for each in plan.variants.values() if each.name in self._job.explained]
@@ -154,30 +150,24 @@ class Session:
                 take_hot_times(plan, [each for each in variants if each.name not in task.without_hot_time])
         note_lost_accuracy(variants, baseline)
 
-    def _check_again(self, plan: Plan, task: Task, result: StateResult) -> None:
-        """Check the variants that are right so far on another set of inputs, and keep the worse finding."""
-        prefix = _in_trial(plan.trial)
-        right = {
-            name: each
-            for name, each in result.variants.items()
-            if each.status == "ok" and name not in task.excluded
-        }
-        if not right:
-            return
-        if failure := self._set_up(plan):
-            if failure.status != "skipped":
-                result.failure = VariantResult("error", [prefix + " ".join(failure.messages)])
-            return
-        self._verified(plan, right)
-        for name in right.keys() & plan.variants.keys():
-            again = plan.variants[name].result
-            if again.status == "error":
-                result.variants[name] = VariantResult("error", [prefix + " ".join(again.messages)])
-            elif (right[name].finding.check, again.finding.check) == ("matches", "none"):
-                right[name].finding = again.finding
-            else:
-                right[name].record(again.finding.with_prefix(prefix))
-        result.notes = list(dict.fromkeys(result.notes + plan.notes))
+    def _run_trial(self, trial: Trial, task: Task, supervisor: Supervisor, result: StateResult) -> None:
+        """Check variants that are right so far on another set of inputs."""
+
+        def check(plan: Plan) -> None:
+            if failure := self._set_up(plan):
+                trial.record_failed_set_up(result, failure)
+                return
+            names = (set(trial.variants(result)) - task.excluded) & plan.variants.keys()
+            self._verified(plan, names)
+            for name in names:
+                trial.record(result, name, plan.variants[name].result)
+            result.notes = list(dict.fromkeys(result.notes + plan.notes))
+
+        try:
+            with output.muted():
+                self._on_fresh_plan(task, supervisor, trial.seed, check)
+        except VariantFault as fault:
+            raise VariantFault(f"{trial.prefix}{fault}") from None
 
     def _verified(self, plan: Plan, names: Collection[str]) -> list[Variant]:
         """Check the named variants that have bound, and return those that ran."""
@@ -239,7 +229,3 @@ class Session:
             variant.result.refusal = failure.refusal if isinstance(error, NbbenchError) else None
             return False
         return True
-
-
-def _in_trial(trial: int) -> str:
-    return f"In trial {trial + 1}: "

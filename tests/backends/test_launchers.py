@@ -10,7 +10,7 @@ from kernels import SCALE, SCALE_SETUP, cell, notes, only_row
 
 import nbbench
 from nbbench._backends.compiling.binary import Unit
-from nbbench._backends.cuda.launchers import caller, load_library
+from nbbench._backends.cuda.launchers import caller, load_library, poisoning_allocations
 from nbbench._backends.discovery import gpu_compiler
 from nbbench._model.errors import LaunchError
 from nbbench._model.job import Outdated
@@ -40,6 +40,9 @@ void own_stream() { static cudaStream_t s; if (!s) cudaStreamCreate(&s);
 void ignores_an_error() { RUN(2000, 0); cudaGetLastError(); }
 void waits_for_another() { RUN(1, 0); cudaStreamSynchronize(cudaStream_t(9)); }
 void uploads() { float own[4]; cudaMemcpyAsync(0, own, 4, cudaMemcpyHostToDevice); }
+void reads_a_flag() { static void* flag; cudaMallocHost(&flag, 4); RUN(1, 0); cudaDeviceSynchronize(); }
+void times_itself() { float ms; RUN(1, 0); cudaDeviceSynchronize(); cudaEventElapsedTime(&ms, 0, 0); }
+void allocates(bool keeps) { void* own; cudaMalloc(&own, 4); RUN(1, 0); if (!keeps) cudaFree(own); }
 void takes_a_map(CUtensorMap map) {}
 void throws() { throw std::runtime_error("no luck"); }
 cudaError_t returns_an_error() { return cudaErrorInvalidValue; }
@@ -90,6 +93,8 @@ class TestBuilt:
             ("ends_in_wait", "launch7 wait0", "launch7"),
             ("waits_in_the_middle", "launch7 wait0 launch7", "launch7 wait0 launch7"),
             ("works_on_the_host", "launch7 wait0", "launch7 wait0"),
+            ("reads_a_flag", "launch7 wait0", "launch7 wait0"),
+            ("times_itself", "launch7 wait0", "launch7 wait0"),
             ("waits_for_another", "launch7 wait0", "launch0 wait0"),
             ("own_stream", "wait0 create9 launch0 launch9 wait0", "launch0 launch9 wait0"),
         ],
@@ -110,6 +115,18 @@ class TestBuilt:
         assert calling(binary, "plain")() == "launch7 copy7"
         with pytest.raises(LaunchError, match="cannot be part of a graph"):
             calling(binary, "uploads")()
+
+    def test_allocations_are_poisoned_only_in_a_checked_run(self, binary):
+        call = calling(binary, "allocates", b"\0")
+        with poisoning_allocations():
+            assert call() == "fill7 wait7 launch7"
+        assert call() == "launch7"
+
+    @pytest.mark.parametrize("keeps", [False, True])
+    def test_library_knows_whether_it_keeps_memory(self, binary, keeps):
+        library, arguments = load_library(binary), PackedArguments([bytes([keeps])])
+        caller(library, binary.kernels["allocates"], arguments.address, lambda: TIMED)()
+        assert library.nbbench_keeps_memory() == keeps
 
     def test_no_two_launchers_count_as_the_same_code(self, binary):
         assert len({each.code for each in binary.kernels.values()}) == len(binary.kernels)

@@ -80,6 +80,47 @@ def test_fault_is_a_row(run_gpu_cell, launch, message):
     assert (row["status"], message in row["message"]) == ("error", True), row["message"]
 
 
+@pytest.mark.parametrize(
+    ("declaration", "allocation"),
+    [
+        ("int* again;", "if (!again) cudaMallocHost(&again, 4);"),
+        ("int* again;", "if (!again) cudaMallocManaged(&again, 4);"),
+        ("__managed__ int again[1];", ""),
+    ],
+)
+def test_wait_stays_where_the_host_reads_what_the_kernel_wrote(run_gpu_cell, declaration, allocation):
+    source = f"""{declaration}
+__global__ void step(float* y, int* flag) {{ *flag = ++*y < 3; }}
+extern "C" void repeat(float* y) {{
+    {allocation}
+    do {{ *again = 0; step<<<1, 1>>>(y, again); cudaDeviceSynchronize(); }} while (*again);
+}}\n"""
+    python = """y, last = zeros(1), asarray([9.0], dtype="float")
+variant("both", lambda: (repeat(last), repeat(y)) and None)
+expect(y, y + 3)"""
+    row = only_row(run_gpu_cell(cell(NVCC, source, python)))
+    assert (row["check"], "ungated" in row["message"]) == ("passed", True)
+
+
+def test_scratch_space_gives_no_other_launchers_values(run_gpu_cell):
+    source = f"""{SCALE}
+static void twice(const float* x, float* scratch, float* y, int n, int blocks) {{
+    scale<<<blocks, 256>>>(x, scratch, 2, n);
+    scale<<<4, 256>>>(scratch, y, 1, n);
+}}
+static float* workspace() {{ static float* own; if (!own) cudaMalloc(&own, 4096); return own; }}
+extern "C" void fresh(const float* x, float* y, int n, int blocks) {{
+    float* own; cudaMalloc(&own, 4096); twice(x, own, y, n, blocks); cudaFree(own);
+}}
+extern "C" void pooled(const float* x, float* y, int n, int blocks) {{
+    float* own; cudaMallocAsync(&own, 4096, 0); twice(x, own, y, n, blocks); cudaFreeAsync(own, 0);
+}}
+extern "C" void kept(const float* x, float* y, int n, int blocks) {{ twice(x, workspace(), y, n, blocks); }}
+"""
+    bench = run_gpu_cell(cell(f"{NVCC} -a n=1000 -a blocks=[4,3]", source, SCALE_SETUP))
+    assert bench.df.check.tolist() == ["passed"] * 3 + ["failed", "failed", "weak"]
+
+
 def test_launcher_sees_a_constant_and_refuses_a_grid(run_gpu_cell):
     source = "__constant__ float factor;\n" + solve().replace("a * x", "factor * x")
     python = SCALE_SETUP + "constant('factor', 2)\n"

@@ -91,6 +91,10 @@ class CpuModule:
             raise LaunchError("A const variable cannot be filled. Remove const from its declaration.")
         return int(variable.address)
 
+    def keeps_memory(self) -> bool:
+        """Return false, since it has no host code."""
+        return False
+
     def close(self) -> None:
         """Unload it."""
         with _one_launch:

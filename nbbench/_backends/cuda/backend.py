@@ -102,7 +102,7 @@ class CudaBackend:
         """Return nothing, since a GPU's threads have no order."""
 
     def poisoning_new_arrays(self) -> contextlib.AbstractContextManager[None]:
-        """Poison CuPy's new arrays, and PyTorch's free blocks."""
+        """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""
         return poisoning_new_arrays(self.device.id)
 
     @contextlib.contextmanager

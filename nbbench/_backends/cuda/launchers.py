@@ -1,9 +1,10 @@
 """Load a library from nvcc, and call its host functions."""
 
+import contextlib
 import ctypes
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import byref, c_int, c_void_p
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
@@ -13,12 +14,29 @@ from nbbench._model.job import Outdated
 
 # The loader keeps the first version of a library that it has seen, whatever happens to the file.
 _linked: dict[str, str] = {}
+_is_poisoning = False
 
 
 class _Call(ctypes.Structure):
     """``nbbench_streams.h`` has the same layout."""
 
-    _fields_ = (("stream", c_void_p), ("skips_last_wait", c_int), ("error", ctypes.c_char * 500))
+    _fields_ = (
+        ("stream", c_void_p),
+        ("skips_last_wait", c_int),
+        ("error", ctypes.c_char * 500),
+        ("poisons", c_int),
+    )
+
+
+@contextlib.contextmanager
+def poisoning_allocations() -> Iterator[None]:
+    """Have all launchers poison the memory that they allocate."""
+    global _is_poisoning
+    before, _is_poisoning = _is_poisoning, True
+    try:
+        yield
+    finally:
+        _is_poisoning = before
 
 
 def load_library(binary: Binary) -> ctypes.CDLL:
@@ -47,7 +65,7 @@ def caller(
     packed = byref(call), c_void_p(arguments)
 
     def launch() -> None:
-        call.stream = stream()
+        call.stream, call.poisons = stream(), _is_poisoning
         if function(*packed):
             raise LaunchError(f"{launcher.symbol}: {call.error.decode(errors='replace')}")
 

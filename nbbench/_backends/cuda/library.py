@@ -30,6 +30,10 @@ class LibraryModule(CudaModule):
         """Return a variable's address."""
         return self._looked_up(symbol)
 
+    def keeps_memory(self) -> bool:
+        """Ask the wrappers of the runtime's allocators."""
+        return bool(self._library.nbbench_keeps_memory())
+
     def close(self) -> None:
         """Leave it loaded, since its static objects may hold arrays and handles."""
 

@@ -96,6 +96,10 @@ class CudaModule:
         """Return a variable's address."""
         return int(driver.moduleGetGlobal(self._handle, symbol))
 
+    def keeps_memory(self) -> bool:
+        """Return false, since it has no host code."""
+        return False
+
     def close(self) -> None:
         """Unload the module."""
         driver.moduleUnload(self._handle)

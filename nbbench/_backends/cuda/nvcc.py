@@ -119,9 +119,7 @@ def _flags(given: Sequence[str], target: str) -> list[str]:
     flags = [
         default for default, own in defaults.items() if not any(re.match(f"--?({own})", f) for f in given)
     ]
-    wrapped = re.findall(
-        r"^NBBENCH_WRAP\w*\((\w+)", headers_in(_OWN_HEADERS)["nbbench_streams.h"], re.MULTILINE
-    )
+    wrapped = re.findall(r"^NBBENCH_WRAP\w*\((\w+)", "".join(headers_in(_OWN_HEADERS).values()), re.MULTILINE)
     linker = ",".join(["-Bsymbolic", *(f"--wrap={name}" for name in wrapped)])
     own = [
         "-shared",

@@ -1,4 +1,4 @@
-"""Poison the memory that CuPy and PyTorch hand out. A recycled block may hold the right answer."""
+"""Poison the memory that CuPy, PyTorch and launchers get. A recycled block may hold the right answer."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Any
 import cupy
 from cupy.cuda import runtime
 
+from nbbench._backends.cuda.launchers import poisoning_allocations
 from nbbench._backends.seeding import loaded_torch
 
 _ALL_ONES = 0xFF
@@ -28,7 +29,7 @@ def poisoning_new_arrays(device_id: int) -> Iterator[None]:
             stream.synchronize()
         return pointer
 
-    with cupy.cuda.using_allocator(allocate_poisoned):
+    with cupy.cuda.using_allocator(allocate_poisoned), poisoning_allocations():
         yield
 
 

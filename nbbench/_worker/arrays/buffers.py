@@ -170,6 +170,17 @@ class Buffers:
         """Return the buffer that an array lies in, if it is one of the state's."""
         return self._holder(view_of(array)) if is_array(array) else None
 
+    def original_of(self, view: ArrayView) -> Buffer | None:
+        """Return the buffer whose first contents fill the memory of `view`, in the same order."""
+        low, high = view.bounds
+        memory = self.memory if view.on_gpu else self._host
+        for buffer in self._all:
+            if buffer.memory is memory and buffer.region.nbytes == high - low:
+                [found] = memory.fingerprints([(buffer.region._replace(address=low), None)])
+                if found.checksums == buffer.checksums:
+                    return buffer
+        return None
+
     def at(self, address: int) -> Buffer | None:
         """Return the buffer that a pointer points into."""
         return next((buffer for buffer in self._all if buffer.holds(address, address + 1)), None)

@@ -74,6 +74,7 @@ class Judge:
             own = self._compared(expectation, result.value, result.name)
             if own.check == "passed":
                 own = own.with_worst_of(self._copy_would_pass(expectation, result, changes))
+                own = own.with_worst_of(self._moves_nothing(expectation, result))
             own = own.with_worst_of(self._left_from_last_run(expectation, result))
             finding = finding.with_worst_of(own.with_prefix(f"{expectation.line}: "))
             if own.check != "failed" and self._was_there(expectation, result, own, changes, is_kernel):
@@ -194,6 +195,21 @@ class Judge:
                     f"does nothing would pass. {remedy}",
                 )
         return Finding()
+
+    def _moves_nothing(self, expectation: Expectation, result: _Result) -> Finding:
+        """Catch ``x.T`` and its clones, which have a transpose's values without its work."""
+        if not (is_array(result.value) and is_array(expectation.target)):
+            return Finding()
+        view = view_of(result.value)
+        if view.is_contiguous or not view_of(expectation.target).is_contiguous:
+            return Finding()
+        if not (original := self._buffers.original_of(view)):
+            return Finding()
+        return Finding(
+            "weak",
+            f"The returned array is {original.label} with other strides, so no element has moved. "
+            "Make it contiguous, with .contiguous() or xp.ascontiguousarray.",
+        )
 
     def _copy_would_pass(
         self, expectation: Expectation, result: _Result, changes: Collection[Buffer]

@@ -45,12 +45,16 @@ class Verifier:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._peers = Peers(plan)
+        self._has_run_a_function = False
 
     def verify(self, variant: Variant) -> None:
         """Run `variant`, and record the check and what it changes."""
         plan = self._plan
         is_traced = plan.backend.device.backend == "cpu" and not plan.options.profile
         tracing = Tracing(plan, variant)
+        if self._has_run_a_function and not variant.timed.is_kernel:
+            variant.inherits_arrays = plan.buffers.has_unknown_arrays(variant.given)
+        self._has_run_a_function |= not variant.timed.is_kernel
         first = self._run(variant, tracing.launch if is_traced else None)
         variant.changes = first.changes
         variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
@@ -155,7 +159,7 @@ class Verifier:
         judge = Judge(plan.buffers, expectations, plan.last_numbers)
         plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:
-            if expectations and not variant.timed.is_kernel:
+            if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):
                 contexts.enter_context(plan.backend.poisoning_new_arrays())
             if plan.options.profile:
                 contexts.enter_context(plan.backend.profiled(variant.name))

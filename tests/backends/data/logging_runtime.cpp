@@ -36,6 +36,12 @@ cudaError_t cudaLaunchKernel(const void*, dim3 grid, dim3 block, void** values, 
 }
 cudaError_t cudaMemcpyAsync(void*, const void*, size_t, cudaMemcpyKind, cudaStream_t stream) { return logged("copy", stream); }
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return logged("create", *stream = cudaStream_t(9)); }
+cudaError_t cudaMemsetAsync(void*, int, size_t, cudaStream_t stream) { return logged("fill", stream); }
+cudaError_t cudaMalloc(void** address, size_t) { return *address = &calls, cudaSuccess; }
+cudaError_t cudaMallocHost(void**, size_t) { return cudaSuccess; }
+cudaError_t cudaFree(void*) { return cudaSuccess; }
+cudaError_t cudaEventElapsedTime(float*, cudaEvent_t, cudaEvent_t) { return cudaSuccess; }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return logged("wait", stream); }
 cudaError_t cudaDeviceSynchronize() { return logged("wait", 0); }
 cudaError_t cudaStreamQuery(cudaStream_t) { return getenv("IS_BUSY") ? cudaErrorNotReady : cudaSuccess; }
 cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {

@@ -7,4 +7,5 @@
 
 #include "nbbench_signature.h"
 #include "nbbench_streams.h"
+#include "nbbench_memory.h"
 #include "nbbench_entries.h"

@@ -1,6 +1,7 @@
 // Moves a launcher's work from the default stream to the timed one, and spares it a wait at its end.
 //
-// The linker sends the runtime's functions through the wrappers below. nvcc.py reads their names here.
+// The linker sends the runtime's functions through the wrappers below. nvcc.py reads their names here,
+// and in nbbench_memory.h.
 // What has no wrapper, such as cuBLAS, stays on the default stream. That takes turns with the timed one.
 #pragma once
 
@@ -17,6 +18,7 @@ struct Call {
     // Set once a call has shown that nothing follows its waits.
     int skips_last_wait;
     char error[500];
+    int poisons;
 };
 
 // A host that is busy for longer after its last wait is working on the results.
@@ -31,6 +33,10 @@ struct Running {
 static Running running;
 // Such streams rely on taking turns with the real default stream, and on the wait that joins them.
 static bool has_own_streams;
+// With pinned or managed memory, the host may read a result after a wait, or write the next call's input.
+static bool shares_memory;
+
+static bool needs_its_waits() { return has_own_streams || shares_memory; }
 
 static double now() {
     timespec time;
@@ -66,7 +72,7 @@ static bool is_idle() {
 
 static void end() {
     int& skips = running.call->skips_last_wait;
-    if (running.has_worked_after_wait || has_own_streams) skips = false;
+    if (running.has_worked_after_wait || needs_its_waits()) skips = false;
     else if (running.has_waited && !skips) skips = now() - running.waited_until < LONGEST_END_S && is_idle();
     note(cudaGetLastError(), "a CUDA call failed with");
     running = {};
@@ -96,7 +102,7 @@ static cudaStream_t for_copy(cudaStream_t stream, cudaMemcpyKind kind) {
 }
 
 static cudaError_t wait() {
-    const bool skips = running.call->skips_last_wait && !has_own_streams;
+    const bool skips = running.call->skips_last_wait && !needs_its_waits();
     const cudaError_t status = skips ? cudaSuccess : wait_for_device();
     running.owes_wait = skips;
     running.has_waited = true;
@@ -140,10 +146,9 @@ NBBENCH_WRAP_WORK(cudaLaunchKernel, "a launch", (const void* f, dim3 g, dim3 b, 
 NBBENCH_WRAP_WORK(cudaLaunchCooperativeKernel, "a launch", (const void* f, dim3 g, dim3 b, void** a, size_t s), (f, g, b, a, s))
 NBBENCH_WRAP_WORK(cudaGraphLaunch, "a graph's launch", (cudaGraphExec_t graph), (graph))
 NBBENCH_WRAP_WORK(cudaMemsetAsync, "a memset", (void* to, int byte, size_t n), (to, byte, n))
-NBBENCH_WRAP_WORK(cudaMallocAsync, "an allocation", (void** address, size_t n), (address, n))
-NBBENCH_WRAP_WORK(cudaFreeAsync, "cudaFreeAsync", (void* address), (address))
 NBBENCH_WRAP_WORK(cudaEventRecord, "cudaEventRecord", (cudaEvent_t event), (event))
-NBBENCH_WRAP_BLOCKING(cudaFree, (void* address), (address))
+NBBENCH_WRAP_BLOCKING(cudaEventQuery, (cudaEvent_t event), (event))
+NBBENCH_WRAP_BLOCKING(cudaEventElapsedTime, (float* ms, cudaEvent_t first, cudaEvent_t last), (ms, first, last))
 NBBENCH_WRAP_BLOCKING(cudaMemcpyToSymbol, (const void* to, const void* from, size_t n, size_t at, cudaMemcpyKind k), (to, from, n, at, k))
 NBBENCH_WRAP_BLOCKING(cudaMemcpyFromSymbol, (void* to, const void* from, size_t n, size_t at, cudaMemcpyKind k), (to, from, n, at, k))
 NBBENCH_WRAP_CREATION(cudaStreamCreate, (cudaStream_t* stream), (stream))
@@ -192,7 +197,6 @@ NBBENCH_WRAP(cudaStreamSynchronize, cudaStream_t stream) {
 
 static cudaError_t nbbench::wait_for_device() { return __real_cudaDeviceSynchronize(); }
 
-#undef NBBENCH_WRAP
 #undef NBBENCH_LIST
 #undef NBBENCH_WRAP_WORK
 #undef NBBENCH_WRAP_BLOCKING

@@ -1,0 +1,78 @@
+// Follows the memory that a launcher allocates. In a checked run it is poisoned, since a recycled block may
+// hold the right answer.
+#pragma once
+
+#include "nbbench_streams.h"
+
+namespace nbbench {
+
+// How many blocks of device memory are not yet freed.
+static long allocations;
+
+static void note_allocation(void* address, size_t bytes, cudaStream_t stream) {
+    if (!address) return;
+    ++allocations;
+    if (!running.call || !running.call->poisons) return;
+    // In a user's graph, the fill would be replayed and timed.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess || capture != cudaStreamCaptureStatusNone) return;
+    __real_cudaMemsetAsync(address, 0xFF, bytes, stream);
+    // The block may be used on another stream next.
+    __real_cudaStreamSynchronize(stream);
+}
+
+static cudaError_t allocated(cudaError_t status, void** address, size_t bytes) {
+    if (status == cudaSuccess) note_allocation(*address, bytes, running.call ? running.call->stream : 0);
+    return status;
+}
+
+}  // namespace nbbench
+
+NBBENCH_WRAP(cudaMalloc, void** address, size_t bytes) {
+    return nbbench::allocated(__real_cudaMalloc(address, bytes), address, bytes);
+}
+
+NBBENCH_WRAP(cudaMallocPitch, void** address, size_t* pitch, size_t width, size_t height) {
+    const cudaError_t status = __real_cudaMallocPitch(address, pitch, width, height);
+    return status == cudaSuccess ? nbbench::allocated(status, address, *pitch * height) : status;
+}
+
+NBBENCH_WRAP(cudaMallocManaged, void** address, size_t bytes, unsigned flags) {
+    nbbench::shares_memory = true;
+    return nbbench::allocated(__real_cudaMallocManaged(address, bytes, flags), address, bytes);
+}
+
+NBBENCH_WRAP(cudaMallocAsync, void** address, size_t bytes, cudaStream_t stream) {
+    stream = nbbench::for_work(stream);
+    const cudaError_t status = __real_cudaMallocAsync(address, bytes, stream);
+    if (status == cudaSuccess) nbbench::note_allocation(*address, bytes, stream);
+    return nbbench::note(status, "an allocation failed with");
+}
+
+NBBENCH_WRAP(cudaFree, void* address) {
+    nbbench::for_work(0);
+    if (address) --nbbench::allocations;
+    return nbbench::note(__real_cudaFree(address), "cudaFree failed with");
+}
+
+NBBENCH_WRAP(cudaFreeAsync, void* address, cudaStream_t stream) {
+    if (address) --nbbench::allocations;
+    return nbbench::note(__real_cudaFreeAsync(address, nbbench::for_work(stream)), "cudaFreeAsync failed with");
+}
+
+// For a function that makes memory which both the host and the device can reach.
+#define NBBENCH_WRAP_SHARING(name, Result, parameters, arguments) \
+    extern "C" Result __real_##name parameters;                   \
+    extern "C" Result __wrap_##name parameters {                  \
+        nbbench::shares_memory = true;                            \
+        return __real_##name arguments;                           \
+    }
+
+NBBENCH_WRAP_SHARING(cudaMallocHost, cudaError_t, (void** address, size_t n), (address, n))
+NBBENCH_WRAP_SHARING(cudaHostAlloc, cudaError_t, (void** address, size_t n, unsigned flags), (address, n, flags))
+NBBENCH_WRAP_SHARING(cudaHostRegister, cudaError_t, (void* address, size_t n, unsigned flags), (address, n, flags))
+// The compiler calls this for each __managed__ variable.
+NBBENCH_WRAP_SHARING(__cudaRegisterManagedVar, void, (void** module, void** host, char* device, const char* name, int ext, size_t n, int constant, int global), (module, host, device, name, ext, n, constant, global))
+
+#undef NBBENCH_WRAP
+#undef NBBENCH_WRAP_SHARING

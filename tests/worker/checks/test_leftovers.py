@@ -1,0 +1,68 @@
+"""Memory that cannot be restored must not let one run's right values cover for another."""
+
+import pytest
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, only_row
+
+TWO_PASSES = (
+    "__device__ float scratch[1024];\n"
+    + elementwise("first", "scratch[i] = 2 * x[i]", "const float* x, int n")
+    + elementwise("second", "y[i] = scratch[i]", "float* y, int n")
+)
+ARRAYS = "x, y = randn(n), empty(n)\nexpect(y, 2 * x)\n"
+BOTH = ARRAYS + "def both(blocks):\n    first[blocks, 256]()\n    second[4, 256]()\n"
+
+
+def test_variant_that_leaves_part_of_a_device_variable_to_another_is_weak(run_cell):
+    python = BOTH + "for name, count in ('whole', 4), ('part', 3), ('again', 4):\n"
+    python += "    variant(name, lambda count=count: both(count))"
+    bench = run_cell(cell("-a n=1024", TWO_PASSES, python))
+    assert checks(bench) == {"whole": "passed", "part": "weak", "again": "passed"}
+    assert "what another run left" in by_variant(bench, "message")["part"]
+
+
+def test_state_that_leaves_it_to_an_earlier_state_is_weak(run_cell):
+    bench = run_cell(
+        cell("-a n=1024 -a blocks=[4,3]", TWO_PASSES, BOTH + "variant('v', lambda: both(blocks))")
+    )
+    assert bench.df.check.tolist()[0] == "passed"
+    assert bench.df.check.tolist()[1] in ("weak", "failed")
+
+
+def test_function_that_leaves_part_of_a_cached_array_to_another_is_weak(run_cell):
+    python = f"""{ARRAYS}cache = {{}}
+def double(count):
+    scratch = cache.setdefault(n, xp.empty_like(x))
+    scratch[:count] = 2 * x[:count]
+    y[:] = scratch
+for name, count in ('whole', n), ('part', n // 2), ('again', n):
+    variant(name, lambda count=count: double(count))"""
+    bench = run_cell(cell("-a n=1024", "", python))
+    assert checks(bench) == {"whole": "passed", "part": "weak", "again": "passed"}
+
+
+def test_table_that_a_kernel_only_reads_passes(run_cell):
+    source = "__device__ float factor = 2;\n" + SCALE.replace("a * x", "factor * x")
+    assert only_row(run_cell(cell("-a n=1024", source, SCALE_SETUP)))["check"] == "passed"
+
+
+@pytest.mark.parametrize(("variable", "set_ups"), [("", 1), ("__device__ int unused;", 2)])
+def test_set_up_runs_again_only_where_something_can_be_left(run_cell, tmp_path, variable, set_ups):
+    source = variable + SCALE.replace("y[i] =", "(void)unused; y[i] =" if variable else "y[i] =")
+    run_cell(cell("-a n=64", source, SCALE_SETUP + "with open('count', 'a') as file: file.write('|')"))
+    assert (tmp_path / "count").read_text() == "|" * set_ups
+
+
+def test_array_with_other_strides_is_no_transpose(run_cell):
+    python = """x, y = randn(48, 64), empty(64, 48)
+expect(y, x.T)
+variant("moved", lambda: xp.ascontiguousarray(x.T))
+variant("view", lambda: x.T)
+variant("clone", lambda: x.T.copy(order="K"))"""
+    bench = run_cell(cell("", "", python))
+    assert checks(bench) == {"moved": "passed", "view": "weak", "clone": "weak"}
+    assert "x with other strides" in by_variant(bench, "message")["clone"]
+
+
+def test_computed_result_may_have_any_strides(run_cell):
+    python = "x, y = randn(48, 64), empty(64, 48)\nexpect(y, 2 * x.T)\nvariant('v', lambda: 2 * x.T)"
+    assert only_row(run_cell(cell("", "", python)))["check"] == "passed"

@@ -118,7 +118,10 @@ extern "C" void pooled(const float* x, float* y, int n, int blocks) {{
 extern "C" void kept(const float* x, float* y, int n, int blocks) {{ twice(x, workspace(), y, n, blocks); }}
 """
     bench = run_gpu_cell(cell(f"{NVCC} -a n=1000 -a blocks=[4,3]", source, SCALE_SETUP))
-    assert bench.df.check.tolist() == ["passed"] * 3 + ["failed", "failed", "weak"]
+    assert bench.df.check.tolist() == ["passed"] * 3 + ["failed"] * 3
+    python = SCALE_SETUP + "variant('whole', lambda: kept(blocks=4)); variant('part', lambda: kept(blocks=3))"
+    bench = run_gpu_cell(cell(f"{NVCC} -a n=1000", source, python))
+    assert by_variant(bench, "check") == {"whole": "passed", "part": "weak"}
 
 
 def test_launcher_sees_a_constant_and_refuses_a_grid(run_gpu_cell):

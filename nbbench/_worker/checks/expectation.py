@@ -12,11 +12,9 @@ from nbbench._model.ctype import DType, component, is_float8, is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
-from nbbench._worker.checks import sums
-from nbbench._worker.checks.reference import BOTH_SIGNS, CLEARLY_CLOSER, Reference
+from nbbench._worker.checks import inputs, sums
+from nbbench._worker.checks.reference import CLEARLY_CLOSER, Reference
 
-# A shorter result may equal an input by its nature, as the sum of one element does.
-_SHORTEST_COPY = 16
 # The error of one rounding, in units of eps.
 _ROUNDING = 0.35
 # An update that leaves out 1% of the elements has this share of the error of no update.
@@ -58,8 +56,8 @@ class Judge:
         self._expectations = expectations
         self._inputs: list[Summary] = []
         if any(sums.is_few(each.reference, each.length) for each in expectations):
-            inputs = [each for each in buffers if each.origin != "zeros" and not each.is_poisoned]
-            floats = [each for each in inputs if is_floating(each.region.dtype)]
+            filled = [each for each in buffers if each.origin != "zeros" and not each.is_poisoned]
+            floats = [each for each in filled if is_floating(each.region.dtype)]
             self._inputs = [each.memory.summarise(each.region) for each in floats if each.region.length > 1]
         self._before = {each: self._error_before(each) for each in expectations}
         # The results that are none of the state's arrays.
@@ -72,9 +70,7 @@ class Judge:
         for expectation in self._expectations:
             result = self._result(expectation, stand_ins)
             own = self._compared(expectation, result.value, result.name)
-            if own.check == "passed":
-                own = own.with_worst_of(self._copy_would_pass(expectation, result, changes))
-                own = own.with_worst_of(self._moves_nothing(expectation, result))
+            own = self._by_inputs(expectation, result, own, changes)
             own = own.with_worst_of(self._left_from_last_run(expectation, result))
             finding = finding.with_worst_of(own.with_prefix(f"{expectation.line}: "))
             if own.check != "failed" and self._was_there(expectation, result, own, changes, is_kernel):
@@ -196,45 +192,26 @@ class Judge:
                 )
         return Finding()
 
-    def _moves_nothing(self, expectation: Expectation, result: _Result) -> Finding:
-        """Catch ``x.T`` and its clones, which have a transpose's values without its work."""
-        if not (is_array(result.value) and is_array(expectation.target)):
-            return Finding()
-        view = view_of(result.value)
-        if view.is_contiguous or not view_of(expectation.target).is_contiguous:
-            return Finding()
-        if not (original := self._buffers.original_of(view)):
-            return Finding()
-        return Finding(
-            "weak",
-            f"The returned array is {original.label} with other strides, so no element has moved. "
-            "Make it contiguous, with .contiguous() or xp.ascontiguousarray.",
-        )
-
-    def _copy_would_pass(
-        self, expectation: Expectation, result: _Result, changes: Collection[Buffer]
+    def _by_inputs(
+        self, expectation: Expectation, result: _Result, own: Finding, changes: Collection[Buffer]
     ) -> Finding:
-        """Catch relu, abs and their kin on positive inputs, where they do nothing."""
-        reference = expectation.reference
-        values = reference.values
-        is_positive = is_floating(values.dtype) and 0 <= reference.summary.lowest < reference.summary.highest
-        if not (expectation.is_computed and is_positive and values.length >= _SHORTEST_COPY):
-            return Finding()
-        for buffer in self._buffers:
-            is_input = (buffer.origin == "uniform" or buffer.is_argument) and buffer not in changes
-            if is_input and buffer is not result.holder and buffer.checksums == reference.checksums:
-                return Finding(
-                    "weak",
-                    f"The reference equals the input {buffer.label}, which has no negative values, so a "
-                    f"plain copy would pass. {BOTH_SIGNS}. If a copy is right, expect that array itself.",
-                )
-        return Finding()
+        """Return the finding `own`, or a doubt about it."""
+        buffers, reference = self._buffers, expectation.reference
+        if own.check == "failed":
+            is_wide = is_array(result.value) and view_of(result.value).dtype == np.float32
+            return inputs.allowing_for_8_bit_sums(buffers, reference, own) if is_wide else own
+        if own.check != "passed":
+            return own
+        if expectation.is_computed:
+            own = own.with_worst_of(inputs.copy_would_pass(buffers, reference, result.holder, changes))
+        own = own.with_worst_of(inputs.moves_nothing(buffers, result.value, expectation.target))
+        return own.with_worst_of(inputs.inexact_order(buffers, reference, own, result.name))
 
 
 def _must_be_exact(reference: Reference, target_type: DType) -> bool:
     """Integers stay exact where a float stands in for them."""
-    has_defaults = reference.rtol is None and reference.atol is None
-    return has_defaults and not (is_floating(target_type) or is_floating(component(reference.values.dtype)))
+    has_floats = is_floating(target_type) or is_floating(component(reference.values.dtype))
+    return reference.has_default_tolerance and not has_floats
 
 
 def _can_stand_in(value: Any, expectation: Expectation) -> bool:

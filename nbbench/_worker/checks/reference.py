@@ -79,6 +79,11 @@ class Reference:
         """A hash of the values, as a `Buffer` has it."""
         return self.memory.fingerprints([(self.values, None)])[0].checksums
 
+    @property
+    def has_default_tolerance(self) -> bool:
+        """Whether the user has given neither `rtol` nor `atol`."""
+        return self.rtol is None and self.atol is None
+
     def fits(self, shape: Shape) -> bool:
         """Tell whether an array of `shape` can be compared. A flat array fits any shape of its size."""
         own, other = ([extent for extent in each if extent != 1] for each in (self.shape, shape))
@@ -133,7 +138,7 @@ class Reference:
     def _rounded_to_8_bits(self, dtype: DType) -> list[DType]:
         """List the 8-bit types of the result and of the reference, unless the user sets a tolerance."""
         own = self.computed_in if self.computed_in is not None and is_float8(self.computed_in) else dtype
-        has_defaults = self.rtol is None and self.atol is None and is_floating(dtype)
+        has_defaults = self.has_default_tolerance and is_floating(dtype)
         return [each for each in (own, self.values.dtype) if has_defaults and is_float8(each)]
 
     def _rules(self, dtype: DType) -> Rules:
@@ -232,9 +237,8 @@ class Reference:
     def _beyond_rounding(self, got: Region, error: float, name: str) -> str:
         """The default tolerance of a 16-bit type is so wide that a missing term can hide in it."""
         short = [each for each in self._float_types(got.dtype) if each.itemsize == 2]
-        has_defaults = self.rtol is None and self.atol is None
         limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
-        has_defaults = has_defaults and not self._rounded_to_8_bits(got.dtype)
+        has_defaults = self.has_default_tolerance and not self._rounded_to_8_bits(got.dtype)
         if short and has_defaults and error > limit * max(map(epsilon, short)):
             return (
                 f"{name} is off by {error:.2%} on average, which is more than rounding explains. A kernel "

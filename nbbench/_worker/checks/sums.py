@@ -18,8 +18,7 @@ _MOST_CANCELLATION = 100
 
 def is_few(reference: Reference, length: int) -> bool:
     """Tell whether the rules of this module apply to a result of `length` elements."""
-    has_defaults = reference.rtol is None and reference.atol is None
-    return has_defaults and is_floating(reference.values.dtype) and 0 < length <= FEW
+    return reference.has_default_tolerance and is_floating(reference.values.dtype) and 0 < length <= FEW
 
 
 def judge_few(

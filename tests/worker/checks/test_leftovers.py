@@ -50,19 +50,3 @@ def test_set_up_runs_again_only_where_something_can_be_left(run_cell, tmp_path, 
     source = variable + SCALE.replace("y[i] =", "(void)unused; y[i] =" if variable else "y[i] =")
     run_cell(cell("-a n=64", source, SCALE_SETUP + "with open('count', 'a') as file: file.write('|')"))
     assert (tmp_path / "count").read_text() == "|" * set_ups
-
-
-def test_array_with_other_strides_is_no_transpose(run_cell):
-    python = """x, y = randn(48, 64), empty(64, 48)
-expect(y, x.T)
-variant("moved", lambda: xp.ascontiguousarray(x.T))
-variant("view", lambda: x.T)
-variant("clone", lambda: x.T.copy(order="K"))"""
-    bench = run_cell(cell("", "", python))
-    assert checks(bench) == {"moved": "passed", "view": "weak", "clone": "weak"}
-    assert "x with other strides" in by_variant(bench, "message")["clone"]
-
-
-def test_computed_result_may_have_any_strides(run_cell):
-    python = "x, y = randn(48, 64), empty(64, 48)\nexpect(y, 2 * x.T)\nvariant('v', lambda: 2 * x.T)"
-    assert only_row(run_cell(cell("", "", python)))["check"] == "passed"

@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import nbbench
+from nbbench import Benchmark
 
 SIZE, SEEDS, WITHIN, SAMPLED = 2048, 5, 1.05, 8
 # Kernel Tuner is stopped at this many times our median.
@@ -81,9 +82,7 @@ class Race:
 
 def benchmark(order=SPACE, where=(), **options):
     macros = {name: SPACE[name] for name in order}
-    return nbbench.Benchmark(
-        "sgemm", SOURCE, {"n": [SIZE]}, setup, macros=macros, where=[*RULES, *where], **options
-    )
+    return Benchmark("sgemm", SOURCE, {"n": [SIZE]}, setup, macros=macros, where=[*RULES, *where], **options)
 
 
 def times_of(df):

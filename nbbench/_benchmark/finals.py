@@ -57,7 +57,8 @@ def finalists_of(entries: Sequence[Entry], measurements: Measurements, tuning: T
     tied = [entries[each.place] for each in placings[1:] if each.is_tied]
     rivals = [entry for entry in tied if _can_meet(leader, entry)][:_MOST_RIVALS]
     # A row that was dropped leads if the one that outran it has turned out to differ.
-    return Finalists(leader, rivals) if rivals or leader.row["stop_reason"] == OUTRUN else None
+    has_too_few_samples = leader.row["stop_reason"] in (OUTRUN, "timeout")
+    return Finalists(leader, rivals) if rivals or has_too_few_samples else None
 
 
 def _can_meet(leader: Entry, other: Entry) -> bool:

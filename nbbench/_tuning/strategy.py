@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nbbench._tuning.candidates import Candidates, Point
 
@@ -44,7 +45,9 @@ def propose(
         return pool[:count] + propose(candidates, {**costs, **dict.fromkeys(pool[:count])}, count, seed)
     if len(costs) < _RANDOM_AT_FIRST or not leaders or len(pool) <= count:
         return pool[:count]
-    hopes = _hopes(candidates, _thinned(_scores(costs), random), pool)
+    # The compilers have all cores, and threads that wait for each other then take far longer than one.
+    with threadpool_limits(1, "blas"):
+        hopes = _hopes(candidates, _thinned(_scores(costs), random), pool)
     ranked = [pool[place] for place in np.argsort(-hopes, kind="stable")]
     # Half of a batch refines the best point that still has untried neighbours.
     near = set(next(filter(None, around), []))

@@ -32,6 +32,7 @@ from nbbench._model.messages import (
 )
 from nbbench._model.schema import Device
 from nbbench._worker import output
+from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.imports import ImportLog
 from nbbench._worker.lifeline import die_with_parent
 from nbbench._worker.session import Session
@@ -119,7 +120,9 @@ class Server:
         if latest and (latest.spoils_worker or self._imports.is_outdated()):
             raise Outdated
         self._imports.add_files_named(request.job.setup.input_strings)
-        self._backend = self._backend or _open_backend(request, self._tell_waiting)
+        if not self._backend:
+            _start_helpers_early(request)
+            self._backend = _open_backend(request, self._tell_waiting)
         from_hooks: dict[str, Any] = {}
         for identity, pickled in request.job.worker_hooks.items():
             if identity not in self._started_hooks:
@@ -150,6 +153,14 @@ def _run_hook(pickled: bytes, device: Device) -> Settings:
     except (Exception, SystemExit) as error:
         raise InputError(f"A worker_started hook failed: {type(error).__name__}: {error}") from None
     return changed_since(before)
+
+
+def _start_helpers_early(request: Open) -> None:
+    """For a search of macros, let them load their compiler while the GPU starts."""
+    job, device = request.job, request.device
+    units = {job.macros(state) for state in (*job.states, *job.likely_states)} if job.is_search else set()
+    if device.backend == "cuda" and len(units) > 1:
+        pipeline.expect(discovery.gpu_compiler(device.arch, job.program.has_host_code), len(units))
 
 
 def _open_backend(request: Open, tell_waiting: Callable[[bool], None]) -> Backend:

@@ -59,6 +59,11 @@ class Pipeline:
         self._queue.put(ticket)
         return ticket
 
+    def expect(self, compiler: Compiler, orders: int) -> None:
+        """Start helpers for so many orders that are soon to come."""
+        if usable_cores() > 1:
+            self._start_helpers(compiler, orders)
+
     def collect(self, ticket: Ticket) -> Outcomes:
         """Wait for the helper that has the order, or else carry it out here."""
         if self._helpers:  # They were started for a shorter queue, perhaps.
@@ -102,10 +107,10 @@ class Pipeline:
             for helper in self._helpers:
                 helper.send_signal(signal.SIGSTOP if is_paused else signal.SIGCONT)
 
-    def _start_helpers(self, compiler: Compiler) -> None:
+    def _start_helpers(self, compiler: Compiler, expected: int = 0) -> None:
         # Short of processes or of memory, the worker compiles by itself.
         with self._lock, contextlib.suppress(OSError, RuntimeError):
-            wanted = min(usable_cores(), _MOST_HELPERS, len(self._waiting))
+            wanted = min(usable_cores(), _MOST_HELPERS, len(self._waiting) + expected)
             while not self._is_paused and len(self._helpers) < wanted:
                 self._helpers.add(helper := Helper())
                 threading.Thread(target=self._drive, args=(helper, compiler), daemon=True).start()

@@ -39,6 +39,10 @@ _MOST_SECONDS_FOR_VERDICTS = 0.02
 _NEAR = 1.5
 # A search drops a variant if even the quickest of so many samples is far behind the best time.
 _FIRST_LOOK = 3
+# A few noisy kernels would take most of a large sweep's time. So beyond its fewest samples, a variant gets
+# only its state's share of these seconds, or the least patience.
+_PATIENCE_OF_A_SWEEP_S = 100.0
+_LEAST_PATIENCE_S = 0.1
 
 
 class Series:
@@ -57,6 +61,7 @@ class Series:
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
         self._to_beat = _time_to_beat(variant, plan)
+        self._patience = _patience(plan)
         self._tick = plan.backend.timer.tick
 
     @property
@@ -100,7 +105,7 @@ class Series:
             self.stop_reason = OUTRUN
         elif has_minimum and self._criterion(self.samples, self.estimate):
             self.stop_reason = self._criterion_name
-        elif self.samples and self.spent >= options.budget:
+        elif self.samples and self.spent >= (self._patience if has_minimum else options.budget):
             self.stop_reason = "timeout"
 
     def _is_outrun(self) -> bool:
@@ -214,6 +219,17 @@ class Sampler:
         # A coarse tick needs an allowance, which shrinks as samples come in.
         allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
         return timed.is_gated and timed.runs_host_code and own.time < empty.time - allowance
+
+
+def _patience(plan: Plan) -> float:
+    """Return the seconds after which a variant that has its fewest samples gets no more."""
+    options, job = plan.options, plan.job
+    is_default = (options.stopping_criterion, options.max_noise) == ("interval", Options.max_noise)
+    if not is_default or options.timeout is not None or options.least_time or job.final:
+        return options.budget
+    # A search's best rows get their time in the final.
+    share = 0.0 if job.is_search else _PATIENCE_OF_A_SWEEP_S / len(job.states)
+    return min(max(share, _LEAST_PATIENCE_S), options.budget)
 
 
 def _time_to_beat(variant: Variant, plan: Plan) -> TimeToBeat | None:

@@ -66,15 +66,16 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=None, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
+    job = {"states": [{}], "is_search": False, "final": None} | (job or {})
     plan = SimpleNamespace(
         backend=SimpleNamespace(timer=card, device=device),
         options=Options().updated(options),
         supervisor=SimpleNamespace(running=lambda *_: None),
         hang_timeout=10,
         baseline=None,
-        job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}),
+        job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}, **job),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
     sampler = Sampler(plan, variants)
@@ -214,3 +215,27 @@ def test_search_drops_no_configuration_for_a_clock_that_has_fallen():
 def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
     [loser] = sampled(Card(FINE), 100e-6, best=10e-6, min_samples=20)
     assert (loser.stop_reason, len(loser.samples)) == ("interval", 20)
+
+
+@pytest.mark.parametrize(
+    ("time", "job", "options", "seconds"),
+    [
+        (1e-3, {}, {}, 1.0),
+        (1e-3, {"states": [{}] * 200}, {}, 0.5),
+        (1e-3, {"states": [{}] * 5000}, {}, 0.1),
+        (1e-3, {"states": [{}] * 5000}, {"timeout": 0.7}, 0.7),
+        (1e-3, {"is_search": True}, {}, 0.1),
+        (1e-3, {"is_search": True, "final": "its finalists"}, {}, 1.0),
+        (50e-3, {"is_search": True}, {}, 0.5),
+    ],
+)
+def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
+    monkeypatch, time, job, options, seconds
+):
+    card = Card(FINE)
+    monkeypatch.setitem(globals(), "JITTER", time / 5)
+    monkeypatch.setattr(card, "empty", None)
+    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+    [series] = sampled(card, time, job=job, **options)
+    assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
+    assert series.spent == pytest.approx(seconds, abs=0.07)

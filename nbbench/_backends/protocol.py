@@ -73,7 +73,7 @@ class Module(Protocol):
         """Return a variable's address."""
 
     def keeps_memory(self) -> bool:
-        """Tell whether its host code has allocated memory, and not freed it."""
+        """Tell whether its host code still holds device memory, or has ever had pinned or managed memory."""
 
     def close(self) -> None:
         """Unload it."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.winner_code import winner_as_code
 from nbbench._model.axes import state_key
-from nbbench._model.schema import EMULATION_WARNING
+from nbbench._model.schema import EMULATION_WARNING, RATE_COLUMNS
 from nbbench._model.space import Space
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from nbbench._report.plots.card import Card
 
 _UNCHECKED = "The winner has no expect. A wrong configuration is often the quickest, so add one."
+_OTHER_AMOUNT = "The tuned axes change the figure in throughput, so the best rate may not be the best time."
 _OTHER_WORK = "The tuned axes change the amount of work, so these rows do not compare like with like."
 
 
@@ -44,7 +45,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
             continue
         winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
-        doubts = _doubts([entries[each.place] for each in ranking.placings])
+        doubts = _doubts([entries[each.place] for each in ranking.placings], tuning)
         code = winner_as_code(winner, own, space, tuning, measurements.revision.program, idle)
         parts += [Paragraph(doubts, "warn"), Code(code)]
     if is_emulated(rows):
@@ -56,12 +57,12 @@ def progress_plot(measurements: Measurements, tuning: Tuning) -> "Card":
     """Draw each search's best figure so far."""
     # Imported late, so that a script that draws nothing never loads matplotlib.
     from nbbench._report.plots.layout import Caption, message_card
-    from nbbench._report.plots.progress import Course, Trial, draw_progress
+    from nbbench._report.plots.progress import Attempt, Course, draw_progress
 
     space, metric, details = measurements.space, metric_for(tuning.objective), measurements.details
     fixed, searched = tuning.fixed(space), tuning.searched(space)
     has_several_models = len({device.name for device in details.devices}) > 1
-    trials: dict[str, list[Trial]] = defaultdict(list)
+    attempts: dict[str, list[Attempt]] = defaultdict(list)
     baselines: dict[str, float] = {}
     for entries in measurements.tried():
         by_label: dict[str, list[Entry]] = defaultdict(list)
@@ -69,11 +70,11 @@ def progress_plot(measurements: Measurements, tuning: Tuning) -> "Card":
             by_label[_label(entry, fixed, has_several_models)].append(entry)
         for label, own in by_label.items():
             state = state_label({name: own[0].row[name] for name in searched})
-            trials[label].append(Trial(_best_figure([each.row for each in own], tuning), state))
+            attempts[label].append(Attempt(_best_figure([each.row for each in own], tuning), state))
             for row in (each.row for each in own if each.row["baseline"] and each.row["status"] == "ok"):
                 baselines[label] = row.get(tuning.objective, math.nan)
-    courses = [Course(label, own, baselines.get(label, math.nan)) for label, own in trials.items()]
-    if not any(math.isfinite(trial.figure) for course in courses for trial in course.trials):
+    courses = [Course(label, own, baselines.get(label, math.nan)) for label, own in attempts.items()]
+    if not any(math.isfinite(attempt.figure) for course in courses for attempt in course.attempts):
         return message_card("No state has a figure that can win.")
     is_cpu = details.devices[0].backend == "cpu"
     subtitle = f"{details.hardware}  ·  {EMULATION_WARNING}" if is_cpu else details.hardware
@@ -102,12 +103,17 @@ def _scope(entries: Sequence[Entry], space: Space, tuning: Tuning) -> str:
     return text
 
 
-def _doubts(ranked: Sequence[Entry]) -> str:
+def _doubts(ranked: Sequence[Entry], tuning: Tuning) -> str:
     winner = ranked[0]
     workloads = [each.result.recipe.workload for each in ranked if each.result.recipe]
     doubts = [_OTHER_WORK] if any(each.is_unlike(workloads[0]) for each in workloads) else []
+    if not doubts and tuning.objective in RATE_COLUMNS:
+        amounts = [each.row[tuning.objective] * each.row["time_s"] for each in ranked]
+        doubts += [] if math.isclose(min(amounts), max(amounts), rel_tol=1e-6) else [_OTHER_AMOUNT]
     if winner.row["check"] in ("none", "matches"):
         doubts.append(_UNCHECKED)
     elif winner.row["check"] != "passed":
         doubts.append(f"The winner's check is {winner.row['check']}, and no row has a better one.")
+    if winner.row["message"]:
+        doubts.append(f"The winner's row says: {winner.row['message']}")
     return " ".join(doubts)

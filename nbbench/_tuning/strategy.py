@@ -3,6 +3,7 @@
 It keeps no state of its own, so a search can go on from any rows, such as the journal's.
 """
 
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,8 @@ _LEADERS = 8
 _MOST_FITTED = 400
 _NOISE = 0.01
 _OPTIMISM = 2
+# The limit on threads holds for the whole process, so two searches must not set and undo it at once.
+_blas_lock = threading.Lock()
 
 
 def propose(
@@ -46,7 +49,7 @@ def propose(
     if len(costs) < _RANDOM_AT_FIRST or not leaders or len(pool) <= count:
         return pool[:count]
     # The compilers have all cores, and threads that wait for each other then take far longer than one.
-    with threadpool_limits(1, "blas"):
+    with _blas_lock, threadpool_limits(1, "blas"):
         hopes = _hopes(candidates, _thinned(_scores(costs), random), pool)
     ranked = [pool[place] for place in np.argsort(-hopes, kind="stable")]
     # Half of a batch refines the best point that still has untried neighbours.

@@ -49,8 +49,10 @@ class Variant:
     duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
-    # Whether it holds arrays that another variant has made, and that are not restored.
+    # Whether it holds arrays that an earlier run has made, and that are not restored.
     inherits_arrays: bool = False
+    # Whether the timer has looked for its work on other streams.
+    is_probed: bool = False
 
 
 def refused(error: BaseException, message: str) -> VariantResult:
@@ -70,7 +72,7 @@ class Plan:
     """Collects a state's variants, expectations and figures while its set-up runs."""
 
     def __init__(
-        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor, trial: int
+        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor, seed: int
     ) -> None:
         self.job = job
         self.backend = backend
@@ -79,8 +81,8 @@ class Plan:
         self.options = job.options
         # The sanitizer would take a guard zone for a part of its array.
         self.buffers = Buffers(backend, has_guards=job.tool != "sanitizer")
-        self.scope = Scope(axes, job.program.kernels, self.buffers, trial)
-        self.trial = trial
+        self.scope = Scope(axes, job.program.kernels, self.buffers, seed)
+        self.seed = seed
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None
         self.expectations: list[Expectation] = []

@@ -32,12 +32,15 @@ from nbbench._model.messages import (
 )
 from nbbench._model.schema import Device
 from nbbench._worker import output
+from nbbench._worker.building.forecast import STATES_AHEAD
 from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.imports import ImportLog
 from nbbench._worker.lifeline import die_with_parent
 from nbbench._worker.session import Session
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, set_variable
+
+_MANY_UNITS = 8
 
 
 class Server:
@@ -156,11 +159,11 @@ def _run_hook(pickled: bytes, device: Device) -> Settings:
 
 
 def _start_helpers_early(request: Open) -> None:
-    """For a search of macros, let them load their compiler while the GPU starts."""
+    """If many macro values are to come, let helpers load their compiler while the GPU starts."""
     job, device = request.job, request.device
-    units = {job.macros(state) for state in (*job.states, *job.likely_states)} if job.is_search else set()
-    if device.backend == "cuda" and len(units) > 1:
-        pipeline.expect(discovery.gpu_compiler(device.arch, job.program.has_host_code), len(units))
+    units = {job.macros(state) for state in (*job.states[:STATES_AHEAD], *job.likely_states)}
+    if device.backend == "cuda" and len(units) >= _MANY_UNITS:
+        pipeline.start_helpers_for(discovery.gpu_compiler(device.arch, job.program.has_host_code), len(units))
 
 
 def _open_backend(request: Open, tell_waiting: Callable[[bool], None]) -> Backend:

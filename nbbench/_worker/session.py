@@ -66,11 +66,11 @@ class Session:
             self._backend.synchronize()
             raise VariantFault(self._setup.describe(error)) from None
 
-    def _on_fresh_plan(self, task: Task, supervisor: Supervisor, trial: int, work: Callable[[Plan], T]) -> T:
+    def _on_fresh_plan(self, task: Task, supervisor: Supervisor, seed: int, work: Callable[[Plan], T]) -> T:
         axes = self._job.states[task.index]
         while True:
             self._builds.begin()
-            plan = Plan(self._job, axes, self._backend, self._builds, supervisor, trial)
+            plan = Plan(self._job, axes, self._backend, self._builds, supervisor, seed)
             try:
                 with contextlib.suppress(StartOver), self._faults():
                     return work(plan)
@@ -160,7 +160,7 @@ class Session:
             names = (set(trial.variants(result)) - task.excluded) & plan.variants.keys()
             self._verified(plan, names)
             for name in names:
-                trial.record(result, name, plan.variants[name].result)
+                trial.record(result, plan, name)
             result.notes = list(dict.fromkeys(result.notes + plan.notes))
 
         try:
@@ -184,7 +184,7 @@ class Session:
             self._setup.load(self._backend)
             seeding.import_torch_if_named(self._job.setup.modules)
             had_torch = seeding.loaded_torch() is not None
-            self._backend.seed(plan.trial)
+            self._backend.seed(plan.seed)
             self._backend.use_timed_stream()
             recording = file_reads.recording() if self.has_python else contextlib.nullcontext()
             with self._settings.around_set_up(), recording:

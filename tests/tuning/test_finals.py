@@ -108,3 +108,9 @@ def test_journal_ends_with_the_times_of_the_final(all_tied):
     df = all_tied(EVEN).df
     latest = nbbench.history("b").drop_duplicates("p", keep="last").sort_values("p")
     assert latest.time_s.tolist() == df.time_s.tolist()
+
+
+@pytest.mark.parametrize(("traffic", "is_warned"), [("8 * p", True), ("8", False)])
+def test_rate_that_grows_with_a_tuned_axis_is_doubted(all_tied, traffic, is_warned):
+    all_tied(EVEN + f"throughput(bytes={traffic})", options="--objective bytes_per_s")
+    assert ("best rate may not be the best time" in Path("r.md").read_text()) == is_warned

@@ -20,7 +20,7 @@ _MOST_PANELS = 6
 _WIDEST_RATIO = 8
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     """One state that was tried. Its figure is NaN if it cannot win."""
 
     figure: float
@@ -28,10 +28,10 @@ class Trial(NamedTuple):
 
 
 class Course(NamedTuple):
-    """One search's trials in their order, and its baseline's figure or NaN."""
+    """One search's attempts in their order, and its baseline's figure or NaN."""
 
     title: str
-    trials: Sequence[Trial]
+    attempts: Sequence[Attempt]
     baseline: float
 
 
@@ -50,7 +50,7 @@ def draw_progress(caption: Caption, courses: Sequence[Course], metric: Metric, i
         caption, [course.title for course in shown], x_label="states tried", legend=legend, gap=0.8
     )
     for panel, course in zip(panels, shown, strict=True):
-        counts, figures = range(1, len(course.trials) + 1), [trial.figure for trial in course.trials]
+        counts, figures = range(1, len(course.attempts) + 1), [attempt.figure for attempt in course.attempts]
         bests = list(accumulate(figures, np.fmax if is_maximised else np.fmin))
         near = [each for each in figures if is_maximised or not 0 < _WIDEST_RATIO * bests[-1] < each]
         value_scale([len(counts)], "", log=False, most_ticks=4).apply(panel, "x", grid=False)
@@ -61,7 +61,7 @@ def draw_progress(caption: Caption, courses: Sequence[Course], metric: Metric, i
             panel.axhline(course.baseline, **REFERENCE_LINE)
         card.spots[panel] += (
             Spot(f"{description}\n{metric.label}: {quantity(figure, metric.unit)}", count, figure)
-            for count, (figure, description) in zip(counts, course.trials, strict=True)
+            for count, (figure, description) in zip(counts, course.attempts, strict=True)
             if math.isfinite(figure)
         )
     return card

@@ -14,7 +14,7 @@ from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, See
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.errors import InputError
 from nbbench._model.job import VariantFault
-from nbbench._worker.arrays.reachable import ArraySearch
+from nbbench._worker.arrays.reachable import ArraySearch, arrays_of
 from nbbench._worker.arrays.uploads import Uploads
 from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_writable, view_of
 
@@ -170,11 +170,11 @@ class Buffers:
         """Return the buffer that an array lies in, if it is one of the state's."""
         return self._holder(view_of(array)) if is_array(array) else None
 
-    def original_of(self, view: ArrayView) -> Buffer | None:
-        """Return the buffer whose first contents fill the memory of `view`, in the same order."""
+    def original_of(self, view: ArrayView, function: Any) -> Buffer | None:
+        """Return the buffer of `function` whose first contents fill the memory of `view`, in their order."""
         low, high = view.bounds
         memory = self.memory if view.on_gpu else self._host
-        for buffer in self._all:
+        for buffer in filter(None, map(self._holder, arrays_of(function))):
             if buffer.memory is memory and buffer.region.nbytes == high - low:
                 [found] = memory.fingerprints([(buffer.region._replace(address=low), None)])
                 if found.checksums == buffer.checksums:
@@ -209,10 +209,9 @@ class Buffers:
         self.is_sealed = True
         self._record(self._all)
 
-    def has_unknown_arrays(self, function: Any) -> bool:
-        """Tell whether a function holds arrays that were made after the set-up, and so are not restored."""
-        views = (view for _, view in ArraySearch().arrays_in([("", function)]))
-        return any(_can_be_restored(view) and not self._holder(view) for view in views)
+    def unknown_arrays(self, function: Any) -> list[ArrayView]:
+        """List the arrays that a function holds, but that were made after the set-up and are not restored."""
+        return [view for view in arrays_of(function) if _can_be_restored(view) and not self._holder(view)]
 
     def changed_by(self, writer: object) -> dict[Buffer, int]:
         """Check the guard zones, and return how many parts of each buffer have changed, where any have."""

@@ -69,6 +69,11 @@ class ArraySearch:
         return not self.unsearched
 
 
+def arrays_of(function: Any) -> Iterator[ArrayView]:
+    """Yield the arrays that a variant's function can reach."""
+    return (view for _, view in ArraySearch().arrays_in([("", function)]))
+
+
 def is_from_library(value: Any) -> bool:
     """Tell whether a function, or the class of an object, was installed."""
     if isinstance(value, types.FunctionType):
@@ -85,7 +90,8 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
     if str(getattr(value, "__module__", "")).startswith(_OPAQUE_PACKAGES):
         return []
     if isinstance(value, types.FunctionType):
-        return used_by(value)
+        used = used_by(value)
+        return [*used, *_used_in_own_modules(value, used)]
     attributes = dict(getattr(value, "__dict__", {}))
     # The collector knows the items of every container, and the slots of every class.
     held = gc.get_referents(value)
@@ -101,6 +107,13 @@ def used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
     captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]
     read = [(name, variables[name]) for name in _names_in(code) if name in variables]
     return [*captured, *read, ("", function.__defaults__), ("", function.__kwdefaults__)]
+
+
+def _used_in_own_modules(function: types.FunctionType, used: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """List what a function names in the user's modules, as with ``helpers.run(x)``."""
+    modules = [vars(value) for _, value in used if isinstance(value, types.ModuleType)]
+    own = [each for each in modules if each.get("__file__") and not is_in_library(each["__file__"])]
+    return [(name, each[name]) for each in own for name in _names_in(function.__code__) if name in each]
 
 
 def _names_in(code: types.CodeType) -> list[str]:

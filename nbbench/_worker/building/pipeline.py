@@ -17,7 +17,8 @@ from nbbench._worker.building.orders import Order, Outcomes
 # Each helper holds about 200 MB.
 _MOST_HELPERS = 32
 _IDLE_S = 10.0
-# Helpers start once compiling has cost this much. A reading from the cache is too short to count.
+# Unless they were asked for, helpers start once compiling has cost this much.
+# A reading from the cache is too short to count.
 _WORTH_HELPERS_S = 0.2
 _SHORTEST_COMPILE_S = 0.03
 
@@ -59,7 +60,7 @@ class Pipeline:
         self._queue.put(ticket)
         return ticket
 
-    def expect(self, compiler: Compiler, orders: int) -> None:
+    def start_helpers_for(self, compiler: Compiler, orders: int) -> None:
         """Start helpers for so many orders that are soon to come."""
         if usable_cores() > 1:
             self._start_helpers(compiler, orders)

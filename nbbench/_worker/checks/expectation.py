@@ -49,8 +49,13 @@ class Judge:
     """Judges one run. It is made just before that, since it also looks at what the arrays hold then."""
 
     def __init__(
-        self, buffers: Buffers, expectations: Sequence[Expectation], last_numbers: dict[Expectation, Any]
+        self,
+        buffers: Buffers,
+        expectations: Sequence[Expectation],
+        last_numbers: dict[Expectation, Any],
+        function: Any,
     ) -> None:
+        self._function = function
         self._buffers = buffers
         self._last_numbers = last_numbers
         self._expectations = expectations
@@ -60,6 +65,7 @@ class Judge:
             floats = [each for each in filled if is_floating(each.region.dtype)]
             self._inputs = [each.memory.summarise(each.region) for each in floats if each.region.length > 1]
         self._before = {each: self._error_before(each) for each in expectations}
+        self._first_values = inputs.summaries_before_updates(buffers, [each.target for each in expectations])
         # The results that are none of the state's arrays.
         self.new_arrays: list[Any] = []
 
@@ -198,14 +204,18 @@ class Judge:
         """Return the finding `own`, or a doubt about it."""
         buffers, reference = self._buffers, expectation.reference
         if own.check == "failed":
-            is_wide = is_array(result.value) and view_of(result.value).dtype == np.float32
-            return inputs.allowing_for_8_bit_sums(buffers, reference, own) if is_wide else own
+            return inputs.allowing_for_8_bit_sums(buffers, reference, result.value, own)
         if own.check != "passed":
             return own
         if expectation.is_computed:
             own = own.with_worst_of(inputs.copy_would_pass(buffers, reference, result.holder, changes))
-        own = own.with_worst_of(inputs.moves_nothing(buffers, result.value, expectation.target))
-        return own.with_worst_of(inputs.inexact_order(buffers, reference, own, result.name))
+        own = own.with_worst_of(
+            inputs.moves_nothing(buffers, self._function, result.value, expectation.target)
+        )
+        unchanged = dict.fromkeys(each for each in buffers if each.has_data and each not in changes)
+        return own.with_worst_of(
+            inputs.inexact_order(unchanged | self._first_values, reference, own, result.name)
+        )
 
 
 def _must_be_exact(reference: Reference, target_type: DType) -> bool:

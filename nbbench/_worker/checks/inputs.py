@@ -1,22 +1,25 @@
 """What a state's inputs say about a check: that it is too easy, or that its tolerance does not fit."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from nbbench._backends.protocol import Summary
-from nbbench._model.ctype import is_float8, is_floating
+from nbbench._model.ctype import epsilon, is_float8, is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
-from nbbench._worker.checks.reference import BOTH_SIGNS, Reference, as_real
+from nbbench._worker.checks.reference import BOTH_SIGNS, Reference
 
 # A shorter result may equal an input by its nature, as the sum of one element does.
 _SHORTEST_COPY = 16
 # Two sums of the same terms in another order agree to this share.
 _SAME_SUM = 1e-9
-# Hopper's tensor cores keep about 14 bits of a sum of 8-bit products. Long sums have errors up to this.
-_ERROR_OF_8_BIT_SUMS = 4e-3
+# Hopper's tensor cores keep about 14 bits of a sum of 8-bit products. This leaves room for long sums.
+_RTOL_OF_8_BIT_SUMS = 4e-3
 
 
 def copy_would_pass(
@@ -38,14 +41,14 @@ def copy_would_pass(
     return Finding()
 
 
-def moves_nothing(buffers: Buffers, result: Any, target: Any) -> Finding:
+def moves_nothing(buffers: Buffers, function: Any, result: Any, target: Any) -> Finding:
     """Catch ``x.T`` and its clones, which have a transpose's values without its work."""
     if not (is_array(result) and is_array(target)):
         return Finding()
     view = view_of(result)
     if view.is_contiguous or not view_of(target).is_contiguous:
         return Finding()
-    if not (original := buffers.original_of(view)):
+    if not (original := buffers.original_of(view, function)):
         return Finding()
     return Finding(
         "weak",
@@ -54,17 +57,26 @@ def moves_nothing(buffers: Buffers, result: Any, target: Any) -> Finding:
     )
 
 
-def inexact_order(buffers: Buffers, reference: Reference, passed: Finding, name: str) -> Finding:
-    """Catch a sort that swaps near neighbours, which any tolerance for rounding lets pass."""
+def summaries_before_updates(buffers: Buffers, targets: Iterable[Any]) -> dict[Buffer, Summary]:
+    """Before a run, describe the inputs that are to be updated in place."""
+    holders = filter(None, map(buffers.holder_of, targets))
+    return {each: _summary_of(each) for each in holders if each.has_data and is_floating(each.region.dtype)}
+
+
+def inexact_order(
+    inputs: Mapping[Buffer, Summary | None], reference: Reference, passed: Finding, name: str
+) -> Finding:
+    """Catch a sort that swaps near neighbours. Inputs that have changed come with their first summaries."""
     values = reference.values
-    if not reference.has_default_tolerance or (passed.error or 0.0) <= passed.precision:
+    # A result in a shorter type is rightly rounded.
+    is_same_type = is_floating(values.dtype) and passed.precision == epsilon(values.dtype)
+    if not (passed.error and is_same_type and reference.has_default_tolerance):
         return Finding()
-    for buffer in buffers:
+    for buffer, summary in inputs.items():
         is_alike = (buffer.region.length, buffer.region.dtype) == (values.length, values.dtype)
-        if not (is_alike and buffer.has_data) or buffer.checksums == reference.checksums:
+        if not (is_alike and _has_same_values(summary or _summary_of(buffer), reference.summary)):
             continue
-        # A sort in place has the same values as before, so the present contents will do.
-        if _has_same_values(buffer.memory.summarise(as_real(buffer.region)), reference.summary):
+        if buffer.checksums != reference.checksums:
             return Finding(
                 "weak",
                 f"The reference has the values of {buffer.label} in another order, which takes no "
@@ -73,14 +85,20 @@ def inexact_order(buffers: Buffers, reference: Reference, passed: Finding, name:
     return Finding()
 
 
-def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, failure: Finding) -> Finding:
+def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, result: Any, failure: Finding) -> Finding:
     """Doubt a failure that the sums of 8-bit products on tensor cores would explain."""
     has_8_bit_input = any(is_float8(each.region.dtype) and not each.is_poisoned for each in buffers)
-    is_close = failure.error is not None and failure.error <= _ERROR_OF_8_BIT_SUMS
-    if not (has_8_bit_input and is_close and reference.has_default_tolerance):
+    is_float = is_array(result) and view_of(result).dtype == np.float32
+    if not (has_8_bit_input and is_float and reference.has_default_tolerance):
+        return failure
+    if replace(reference, rtol=_RTOL_OF_8_BIT_SUMS).judge(*buffers.region(result), "").check == "failed":
         return failure
     doubt = "Tensor cores sum 8-bit products less precisely. If this error is expected, give expect an rtol."
     return failure._replace(check="weak", message=f"{failure.message} {doubt}")
+
+
+def _summary_of(buffer: Buffer) -> Summary:
+    return buffer.memory.summarise(buffer.region)
 
 
 def _has_same_values(first: Summary, second: Summary) -> bool:

@@ -48,7 +48,7 @@ class Peers:
 
     def add(self, variant: Variant) -> None:
         """Sort the variant's outputs into groups, while the buffers hold them."""
-        if variant.launches and not self._plan.trial and _may_repeat_inputs(self._plan):
+        if variant.launches and not self._plan.seed and _may_repeat_inputs(self._plan):
             variant.result.digest = _digest(self._plan, variant)
         if self._has_peers and variant.timed.is_kernel:
             self._kernels.append(variant)

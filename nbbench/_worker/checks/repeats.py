@@ -43,6 +43,15 @@ def reason_against_hot_time(plan: Plan, variant: Variant, hot: float) -> str:
     return ""
 
 
+def has_slow_launches(plan: Plan, variant: Variant, hot: float, count: int) -> bool:
+    """Tell whether the mean of `count` launches is far above the typical sample, and not only by chance."""
+    cold = variant.result.figures["time_s"]
+    if plan.backend.device.backend == "cpu" or not _is_much_quicker(plan, cold, hot):
+        return False
+    plan.prepare(variant)
+    return _is_much_quicker(plan, cold, plan.backend.timer.hot(variant.timed, count))
+
+
 def _outputs(plan: Plan, variant: Variant) -> list[Buffer]:
     """Pick the changed buffers that hold results. The others may be counters that steer the work."""
     targets = [plan.buffers.holder_of(each.target) for each in plan.expectations_for(variant)]

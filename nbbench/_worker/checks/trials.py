@@ -24,6 +24,7 @@ class Trial(NamedTuple):
 
     seed: int
     suspect: str | None = None
+    first_references: tuple[object, ...] = ()
 
     @property
     def prefix(self) -> str:
@@ -40,14 +41,15 @@ class Trial(NamedTuple):
         if failure.status != "skipped" and not self.suspect:
             result.failure = VariantResult("error", [self.prefix + " ".join(failure.messages)])
 
-    def record(self, result: StateResult, name: str, again: VariantResult) -> None:
-        """Keep the worse of a variant's findings."""
-        first = result.variants[name]
-        if again.status == "error":
-            result.variants[name] = VariantResult("error", [self.prefix + " ".join(again.messages)])
-        elif self.suspect:
-            if again.status == "wrong":
+    def record(self, result: StateResult, plan: Plan, name: str) -> None:
+        """Keep the worse of a variant's findings. `plan` is this trial's."""
+        first, again = result.variants[name], plan.variants[name].result
+        if self.suspect:
+            # A reference that has not followed the seed, such as a cached one, shows nothing.
+            if again.status != "ok" and _references(plan, name) != self.first_references:
                 first.record(Finding("weak", _USES_LEFTOVERS))
+        elif again.status == "error":
+            result.variants[name] = VariantResult("error", [self.prefix + " ".join(again.messages)])
         elif (first.finding.check, again.finding.check) == ("matches", "none"):
             first.finding = again.finding
         else:
@@ -58,7 +60,7 @@ def later_trials(plan: Plan) -> list[Trial]:
     """List the trials that are to follow the first, whose `plan` this is."""
     asked_for = [Trial(seed) for seed in range(1, plan.options.trials)]
     suspects = [each.name for each in plan.variants.values() if _may_use_leftovers(plan, each)]
-    return asked_for + [Trial(_own_seed(plan, name), name) for name in suspects]
+    return asked_for + [Trial(_own_seed(plan, name), name, _references(plan, name)) for name in suspects]
 
 
 def _may_use_leftovers(plan: Plan, variant: Variant) -> bool:
@@ -68,6 +70,10 @@ def _may_use_leftovers(plan: Plan, variant: Variant) -> bool:
         return True
     modules = (launch.kernel.module for launch in variant.launches.values())
     return variant.inherits_arrays or any(module.keeps_memory() for module in modules)
+
+
+def _references(plan: Plan, name: str) -> tuple[object, ...]:
+    return tuple(each.reference.checksums for each in plan.expectations_for(plan.variants[name]))
 
 
 def _own_seed(plan: Plan, name: str) -> int:

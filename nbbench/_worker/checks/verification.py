@@ -9,6 +9,7 @@ from nbbench._model.errors import InputError
 from nbbench._model.findings import Finding
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.kept import note_kept_arrays, reaches_kept_array
 from nbbench._worker.checks import pointers
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
@@ -45,17 +46,17 @@ class Verifier:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._peers = Peers(plan)
-        self._has_run_a_function = False
 
     def verify(self, variant: Variant) -> None:
         """Run `variant`, and record the check and what it changes."""
         plan = self._plan
         is_traced = plan.backend.device.backend == "cpu" and not plan.options.profile
         tracing = Tracing(plan, variant)
-        if self._has_run_a_function and not variant.timed.is_kernel:
-            variant.inherits_arrays = plan.buffers.has_unknown_arrays(variant.given)
-        self._has_run_a_function |= not variant.timed.is_kernel
+        is_checked_function = not variant.timed.is_kernel and bool(plan.expectations_for(variant))
+        variant.inherits_arrays = is_checked_function and reaches_kept_array(variant.given)
         first = self._run(variant, tracing.launch if is_traced else None)
+        if is_checked_function:
+            note_kept_arrays(variant.given, plan.buffers)
         variant.changes = first.changes
         variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
         variant.result.record(first.finding)
@@ -132,7 +133,7 @@ class Verifier:
     def _record_later_run(self, variant: Variant, run: _Run) -> None:
         finding = run.finding
         if finding.check == "failed":
-            if not run.has_new_arrays and self._plan.buffers.has_unknown_arrays(variant.given):
+            if not run.has_new_arrays and self._plan.buffers.unknown_arrays(variant.given):
                 # A second step of an optimizer is rightly not the first.
                 finding = Finding("weak", f"{_ONLY_AT_FIRST} {_OWN_STATE}")
             else:
@@ -156,7 +157,7 @@ class Verifier:
         if cleared:
             plan.buffers.note_writes([cleared], None)
             cleared.memory.fill(cleared.region, 0)
-        judge = Judge(plan.buffers, expectations, plan.last_numbers)
+        judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
         plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:
             if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):

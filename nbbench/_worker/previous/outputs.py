@@ -49,7 +49,7 @@ def _run(plan: Plan, variant: Variant) -> tuple[dict[Buffer, int], Any]:
     plan.reset(variant)
     plan.backend.synchronize()
     # A new array could otherwise inherit the other side's answer from a memory pool.
-    with contextlib.nullcontext() if variant.timed.is_kernel else plan.backend.poisoning_new_arrays():
+    with plan.backend.poisoning_new_arrays() if variant.timed.runs_host_code else contextlib.nullcontext():
         start = perf_counter()
         returned = variant.timed.run()
         plan.backend.synchronize()

@@ -42,7 +42,7 @@ def recipe_of(plan: Plan, variant: Variant) -> Recipe:
         is_kernel=variant.timed.is_kernel,
         has_own_reset=variant.reset is not None,
         on_host_clock=variant.timed.on_host_clock,
-        obstacle=writer.obstacle or _obstacle(plan, variant, variables),
+        obstacle=writer.obstacle or _obstacle(plan, variant),
         flush=plan.options.flush,
         workload=plan.workload(),
     )
@@ -56,16 +56,15 @@ def _python_identity(plan: Plan) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
-def _obstacle(plan: Plan, variant: Variant, variables: list[Buffer]) -> str:
+def _obstacle(plan: Plan, variant: Variant) -> str:
     if variant.reset is False:
         return "with reset=False, each would disturb what the other leaves"
     if not variant.launches:
         return ""
     if plan.launcher_in_set_up:
         return f"the set-up calls {plan.launcher_in_set_up}, which may leave something in the library"
-    unfilled = plan.job.program.mutable_variables - {each.name.rpartition("::")[2] for each in variables}
-    if unfilled and plan.code_run_in_set_up:
-        return f"a kernel may have filled {min(unfilled)} in the set-up"
+    if plan.unrestored_variables and plan.code_run_in_set_up:
+        return f"a kernel may have filled {min(plan.unrestored_variables)} in the set-up"
     return "a variant calls constant()" if plan.fills_variables_late else ""
 
 

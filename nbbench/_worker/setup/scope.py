@@ -25,10 +25,10 @@ _SEEDS_PER_TRIAL = 1 << 33
 class Scope:
     """A state's axes and the set-up's variables."""
 
-    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, trial: int) -> None:
+    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, seed: int) -> None:
         self.axes = axes
-        self._trial = trial
-        self._seeds = itertools.count(trial * _SEEDS_PER_TRIAL)
+        self._trial_seed = seed
+        self._seeds = itertools.count(seed * _SEEDS_PER_TRIAL)
         self.variables: dict[str, Any] = {}
         self.used_names: set[str] = set()
         # Each default that was used, in words.
@@ -66,9 +66,9 @@ class Scope:
         if key not in self._default_arrays:
             # Integers below the size are safe to use as indices.
             high = None if is_floating(kind.dtype) else max(min(size, int(limits(kind.dtype)[1]) + 1), 1)
-            seed = self._trial * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
+            seed = self._trial_seed * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
             # Values in [0, 1) suit every kernel, so they are timed. Later trials try both signs.
-            contents = Seeded(seed, 0, high, is_normal=high is None and self._trial > 0)
+            contents = Seeded(seed, 0, high, is_normal=high is None and self._trial_seed > 0)
             self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
         return self._default_arrays[key]
 

@@ -83,6 +83,16 @@ class Series:
         """Whether more samples may serve a verdict. Any criterion but the default has the last word."""
         return self.stop_reason == "interval" and not self.share_lost and self.spent < self._options.budget
 
+    @property
+    def time_left(self) -> float:
+        """The seconds until it times out."""
+        return (self._patience if self._has_minimum else self._options.budget) - self.spent
+
+    @property
+    def _has_minimum(self) -> bool:
+        options = self._options
+        return len(self.samples) >= options.min_samples and sum(self.samples) >= options.least_time
+
     def wanted(self) -> int:
         """Return how many more samples to take before the next look."""
         options, taken = self._options, len(self.samples)
@@ -98,14 +108,13 @@ class Series:
     def judge(self) -> None:
         """Set `stop_reason` if sampling is over."""
         options = self._options
-        has_minimum = len(self.samples) >= options.min_samples and sum(self.samples) >= options.least_time
         if self.samples and self.estimate.time < options.skip_time:
             self.stop_reason = "skip-time"
         elif self._is_outrun():
             self.stop_reason = OUTRUN
-        elif has_minimum and self._criterion(self.samples, self.estimate):
+        elif self._has_minimum and self._criterion(self.samples, self.estimate):
             self.stop_reason = self._criterion_name
-        elif self.samples and self.spent >= (self._patience if has_minimum else options.budget):
+        elif self.samples and self.time_left <= 0:
             self.stop_reason = "timeout"
 
     def _is_outrun(self) -> bool:
@@ -142,7 +151,7 @@ class Sampler:
         judged = [] if is_emulated else [(by_variant[first], by_variant[second]) for first, second in pairs]
         while active := [series for series in self._series if not series.stop_reason]:
             cycle = sum(map(self._cost, active))
-            most = int(min(_LONGEST_ROUND_S, self._plan.options.budget * len(active)) / cycle)
+            most = int(min(_LONGEST_ROUND_S, sum(series.time_left for series in active)) / cycle)
             counts = {series: max(min(series.wanted(), most), 1) for series in active}
             self._round(_partners(counts, judged) | counts)
             for series in active:

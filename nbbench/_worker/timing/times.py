@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from nbbench._model.schema import OUTRUN
-from nbbench._worker.checks.repeats import reason_against_hot_time
+from nbbench._worker.checks.repeats import has_slow_launches, reason_against_hot_time
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing.figures import record_times
 from nbbench._worker.timing.sampling import Sampler, Series
@@ -25,8 +25,7 @@ def is_proof_against_host(plan: Plan, variants: Sequence[Variant]) -> bool:
     for variant in variants:
         variant.timed.prepare = functools.partial(plan.prepare, variant)
         plan.supervisor.running(variant.name, plan.hang_timeout + 4 * variant.duration)
-        if variant.timed.runs_host_code:
-            plan.backend.timer.probe(variant.timed)
+        _probe(plan, variant)
         [time] = plan.backend.timer.cold([variant.timed], "none").times
         if time < _SHORTEST_ON_BUSY_HOST_S or not variant.timed.is_gated:
             return False
@@ -82,12 +81,17 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
 def _run_untimed(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
-    if variant.timed.runs_host_code:
-        plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
-        timer.probe(variant.timed)
+    _probe(plan, variant)
     for _ in range(plan.options.cold_warmup_runs - 1):
         plan.supervisor.running(variant.name, plan.hang_timeout)
         timer.cold([variant.timed], "none")
+
+
+def _probe(plan: Plan, variant: Variant) -> None:
+    if variant.timed.runs_host_code and not variant.is_probed:
+        plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
+        plan.backend.timer.probe(variant.timed)
+        variant.is_probed = True
 
 
 def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:
@@ -102,4 +106,9 @@ def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:
         result.messages.append(f"No hot time. {reason}")
     else:
         result.figures["hot_time_s"] = hot
+        if is_checked and has_slow_launches(plan, variant, hot, count):
+            result.messages.append(
+                f"Back to back, a launch takes {hot / cold:.1f} times as long on average. "
+                "If only some launches are slow, time_s leaves those out."
+            )
     plan.buffers.check_guards()

@@ -16,7 +16,10 @@ variant("clone", lambda: x.T.copy(order="K"))"""
 
 
 def test_computed_result_may_have_any_strides(run_cell):
-    python = "x, y = randn(48, 64), empty(64, 48)\nexpect(y, 2 * x.T)\nvariant('v', lambda: 2 * x.T)"
+    python = """x, y = randn(48, 64), empty(64, 48)
+right = 2 * x
+expect(y, right.T)
+variant("v", lambda: 2 * x.T)"""
     assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
 
 
@@ -28,7 +31,7 @@ expect(y, xp.sort(x))
 def by(keys):
     y[:] = x[xp.argsort(keys)]
 variant("right", lambda: by(x))
-variant("coarse", lambda: by((x.view("i") & ~255).view("f")))"""
+variant("coarse", lambda: by((x.view("i") & ~15).view("f")))"""
     bench = run_cell(cell("-a n=65536", "", python))
     assert checks(bench) == {"right": "passed", "coarse": "weak"}
     assert "values of x in another order" in by_variant(bench, "message")["coarse"]
@@ -49,3 +52,18 @@ wide = asarray(a, dtype="float")
 expect(empty(64, 64), wide @ wide)
 variant("v", lambda: wide @ wide * {factor})"""
     assert only_row(run_cell(cell("", "", python)))["check"] == check
+
+
+def test_few_gross_errors_are_not_the_tensor_cores(run_cell):
+    python = """a = randn(1 << 20, dtype="float8_e4m3fn")
+wide = asarray(a, dtype="float")
+expect(empty(1 << 20), wide)
+variant("v", lambda: wide * (xp.arange(1 << 20) >= 8))"""
+    assert only_row(run_cell(cell("", "", python)))["check"] == "failed"
+
+
+def test_update_in_place_is_no_reordering_of_its_own_result(run_cell):
+    python = """x, y = randn(4096), randn(4096)
+expect(y, xp.clip(x + y, -1, 1))
+variant("v", lambda: xp.clip((x + 9 + y) - 9, -1, 1, out=y))"""
+    assert only_row(run_cell(cell("", "", python)))["check"] == "passed"

@@ -50,3 +50,39 @@ def test_set_up_runs_again_only_where_something_can_be_left(run_cell, tmp_path, 
     source = variable + SCALE.replace("y[i] =", "(void)unused; y[i] =" if variable else "y[i] =")
     run_cell(cell("-a n=64", source, SCALE_SETUP + "with open('count', 'a') as file: file.write('|')"))
     assert (tmp_path / "count").read_text() == "|" * set_ups
+
+
+@pytest.mark.parametrize(
+    ("imports", "call"), [("import {0}", "{0}.double"), ("from {0} import double", "double")]
+)
+def test_cache_in_a_module_does_not_carry_an_answer_to_the_next_state(
+    run_cell, tmp_path, monkeypatch, imports, call
+):
+    module = f"cache_{tmp_path.name}"
+    (tmp_path / f"{module}.py").write_text("""cache = {}
+def double(x, y, count):
+    scratch = cache.setdefault(len(x), x.copy())
+    scratch[:count] = 2 * x[:count]
+    y[:] = scratch
+""")
+    monkeypatch.syspath_prepend(tmp_path)
+    python = f"{imports}\n{ARRAYS}variant('v', lambda: {call}(x, y, count))".format(module)
+    assert run_cell(cell("-a n=1024 -a count=[1024,512]", "", python)).df.check.tolist() == ["passed", "weak"]
+
+
+def test_function_that_needs_another_to_have_run_is_weak_and_keeps_its_time(run_cell):
+    python = f"""{ARRAYS}saved = {{}}
+variant("forward", lambda: saved.setdefault("x", x.copy()) * 2)
+variant("backward", lambda: saved["x"] * 2)"""
+    bench = run_cell(cell("-a n=64", "", python))
+    assert (checks(bench), bench.df.time_s.notna().all()) == ({"forward": "passed", "backward": "weak"}, True)
+
+
+def test_stored_reference_is_not_blamed_on_leftovers(run_cell):
+    source = "__device__ float factor = 2;\n" + SCALE.replace("a * x", "factor * x")
+    python = """import os
+x, y, a = randn(n), empty(n), 2
+if not os.path.exists("right.npy"):
+    xp.save("right.npy", 2 * x)
+expect(y, xp.load("right.npy"))"""
+    assert only_row(run_cell(cell("-a n=1024", source, python)))["check"] == "passed"

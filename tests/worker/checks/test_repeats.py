@@ -1,6 +1,7 @@
 """What is timed is what was checked: nothing may live on from one run to the next."""
 
 import math
+from pathlib import Path
 
 import pytest
 from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
@@ -246,3 +247,15 @@ def test_right_optimizer_that_makes_its_state_on_the_first_step_is_not_wrong(run
     row = only_row(run_cell(cell("--timeout 0.01", "", python)))
     assert row["check"] == check
     assert ("Call it once in the set-up" in row["message"]) == (check == "weak")
+
+
+def test_cost_that_only_some_launches_pay_is_told(run_gpu_cell):
+    source = """__device__ unsigned launches;
+__global__ void tidy() {
+    const long long cycles = ++launches % 6 ? 20000 : 600000;
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+}
+"""
+    bench = run_gpu_cell(cell("-a p=[1,2] --tune p --report r.md", source, "grid = block = 1 + 0 * p"))
+    assert bench.df.message.str.contains("only some launches are slow").all()
+    assert "The winner's row says: Back to back" in Path("r.md").read_text()

@@ -37,6 +37,11 @@ NBBENCH_WRAP(cudaMallocPitch, void** address, size_t* pitch, size_t width, size_
     return status == cudaSuccess ? nbbench::allocated(status, address, *pitch * height) : status;
 }
 
+NBBENCH_WRAP(cudaMalloc3D, cudaPitchedPtr* block, cudaExtent extent) {
+    const cudaError_t status = __real_cudaMalloc3D(block, extent);
+    return status == cudaSuccess ? nbbench::allocated(status, &block->ptr, block->pitch * extent.height * extent.depth) : status;
+}
+
 NBBENCH_WRAP(cudaMallocManaged, void** address, size_t bytes, unsigned flags) {
     nbbench::shares_memory = true;
     return nbbench::allocated(__real_cudaMallocManaged(address, bytes, flags), address, bytes);
@@ -45,6 +50,13 @@ NBBENCH_WRAP(cudaMallocManaged, void** address, size_t bytes, unsigned flags) {
 NBBENCH_WRAP(cudaMallocAsync, void** address, size_t bytes, cudaStream_t stream) {
     stream = nbbench::for_work(stream);
     const cudaError_t status = __real_cudaMallocAsync(address, bytes, stream);
+    if (status == cudaSuccess) nbbench::note_allocation(*address, bytes, stream);
+    return nbbench::note(status, "an allocation failed with");
+}
+
+NBBENCH_WRAP(cudaMallocFromPoolAsync, void** address, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
+    stream = nbbench::for_work(stream);
+    const cudaError_t status = __real_cudaMallocFromPoolAsync(address, bytes, pool, stream);
     if (status == cudaSuccess) nbbench::note_allocation(*address, bytes, stream);
     return nbbench::note(status, "an allocation failed with");
 }

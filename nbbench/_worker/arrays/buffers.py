@@ -118,7 +118,7 @@ class Buffers:
             self._check_reachable(contents)
             self.memory.copy(region.address, contents.address, region.nbytes)
         else:
-            recipe = _poison_byte(dtype) if contents is None else contents
+            recipe = poison_byte(dtype) if contents is None else contents
             self.memory.fill(
                 region._replace(length=region.nbytes // component(dtype).itemsize, dtype=component(dtype)),
                 recipe,
@@ -196,7 +196,7 @@ class Buffers:
         )
         if _can_be_restored(view) and is_dense and not overlaps:
             memory = self.memory if view.on_gpu else self._host
-            memory.fill(Region(low, high - low, _BYTE, array), _poison_byte(view.dtype))
+            memory.fill(Region(low, high - low, _BYTE, array), poison_byte(view.dtype))
 
     def seal(self, variables: Iterable[tuple[str, Any]], with_host_arrays: bool) -> None:
         """End the set-up: add the arrays that `variables` hold, and record all first contents."""
@@ -321,7 +321,7 @@ def _changed_parts(buffers: list[Buffer]) -> dict[Buffer, int]:
     }
 
 
-def _poison_byte(dtype: DType) -> int:
+def poison_byte(dtype: DType) -> int:
     """All ones is NaN in every float type, but -1 is too likely a result among integers."""
     return 0xFF if is_floating(component(dtype)) else 0xCD
 

@@ -1,10 +1,15 @@
 """What a variant's kernels do with the arrays that they take."""
 
+import math
+
+from nbbench._backends.protocol import PARTS
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import as_real
-from nbbench._worker.launch.binding import BoundLaunch
+from nbbench._worker.launch.binding import DEFAULT_GRID, BoundLaunch
 from nbbench._worker.plan import Plan, Variant
+
+_MANY_TIMES = 8
 
 
 def note_unguarded(plan: Plan, variant: Variant) -> None:
@@ -20,6 +25,20 @@ def note_unguarded(plan: Plan, variant: Variant) -> None:
                     f"{name} has no guard zones, so a write outside it may go unnoticed. "
                     "Arrays from empty, zeros, randn and asarray have them."
                 )
+
+
+def note_small_grid(plan: Plan, variant: Variant) -> None:
+    """Say so if the default grid seems to cover only the start of an array, as for a matrix of n rows."""
+    if not (variant.timed.is_kernel and DEFAULT_GRID in plan.scope.defaults) or variant.timed.is_launcher:
+        return
+    [launch] = variant.launches.values()
+    threads = math.prod((*launch.geometry.grid, *launch.geometry.block))
+    for buffer, parts in variant.changes.items():
+        if parts <= PARTS // _MANY_TIMES and buffer.region.length >= threads * _MANY_TIMES:
+            variant.result.messages.append(
+                f"It writes only a small part of {buffer.label}, which has {buffer.region.length:,} elements "
+                f"for {threads:,} threads. If the default grid is too small, assign grid."
+            )
 
 
 def prefilled_scratch(plan: Plan, variant: Variant) -> list[Buffer]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Coroutine, Generator
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from nbbench._backends.protocol import Action
 from nbbench._model.errors import InputError
 from nbbench._model.findings import Finding
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.kept import note_kept_arrays, reaches_kept_array
-from nbbench._worker.checks import pointers
+from nbbench._worker.checks import pointers, second_poison
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
@@ -62,6 +63,7 @@ class Verifier:
         variant.result.record(first.finding)
         if not plan.expectations_for(variant):
             self._peers.add(variant)
+            pointers.note_small_grid(plan, variant)
         pointers.note_unguarded(plan, variant)
         if plan.options.profile:
             return
@@ -87,16 +89,34 @@ class Verifier:
     def verify_again(self, variant: Variant) -> None:
         """After the samples, make sure that the variant still does what was checked."""
         plan = self._plan
-        if variant.reset is None and plan.expectations_for(variant):
-            self._record_later_run(variant, self._run(variant))
-        elif variant.changes:
+        is_checked = bool(plan.expectations_for(variant))
+        if not (is_checked and variant.reset is None) and variant.changes:
             plan.supervisor.running(variant.name, plan.hang_timeout + 10 * variant.duration)
             if problem := reason_against_cold_time(plan, variant):
-                check = "weak" if plan.expectations_for(variant) else "differs"
+                check = "weak" if is_checked else "differs"
                 remedy = (
                     _LEFT_OVER if variant.reset is None else "Check that reset restores all that it needs."
                 )
                 variant.result.record(Finding(check, f"{problem} So less work was timed. {remedy}"))
+        if is_checked:
+            self._run_last(variant)
+
+    def _run_last(self, variant: Variant) -> None:
+        """Check it once more, and spare a run by giving its empty arrays their second poison for that."""
+        outputs = second_poison.poisoned_outputs(self._plan, variant)
+        for refill in second_poison.refills(self._plan, outputs):
+            run = self._run(variant, before=refill)
+            if run.finding.check != "failed":
+                variant.result.record(run.finding)
+                continue
+            usual = self._run(variant)
+            if usual.finding.check != "failed":
+                variant.result.record(second_poison.finding_for(self._plan, variant, outputs, run.finding))
+            elif variant.reset is None:
+                self._record_later_run(variant, usual)
+            return
+        if not outputs and variant.reset is None:
+            self._record_later_run(variant, self._run(variant))
 
     def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
         """Expose races, on a backend whose threads have an order."""
@@ -121,7 +141,12 @@ class Verifier:
 
     def _run_without_contents_of(self, scratch: Buffer, variant: Variant) -> None:
         """Making the reference may have left right values in an array that the variant fills only in part."""
-        run = self._run(variant, cleared=scratch)
+
+        def clear() -> None:
+            self._plan.buffers.note_writes([scratch], None)
+            scratch.memory.fill(scratch.region, 0)
+
+        run = self._run(variant, before=clear)
         # An array that stays zero is one of its inputs.
         if run.finding.check == "failed" and not pointers.is_zero(scratch):
             message = (
@@ -144,19 +169,18 @@ class Verifier:
         self,
         variant: Variant,
         launch: Callable[[BoundLaunch], None] | None = None,
-        cleared: Buffer | None = None,
+        before: Action | None = None,
     ) -> _Run:
         """Restore all arrays, run `variant` and judge it.
 
-        If given, `launch` runs each of its kernels, and `cleared` is set to zero first.
+        If given, `launch` runs each of its kernels, and `before` changes the restored arrays.
         """
         plan, expectations = self._plan, self._plan.expectations_for(variant)
         self._announce_checking(variant)
         plan.buffers.restore()
+        if before:
+            before()
         plan.reset(variant)
-        if cleared:
-            plan.buffers.note_writes([cleared], None)
-            cleared.memory.fill(cleared.region, 0)
         judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
         plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:

@@ -24,6 +24,7 @@ from nbbench._worker.launch.geometry import checked_geometry, dimensions
 from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope
 
 DEFAULT_BLOCK = 256
+DEFAULT_GRID = "grid = cdiv(size, block)"
 _BLOCK_SIZE_NAME = re.compile(
     r"(?i)block_?(size|dim|threads)(_?x)?|(num|n)?_?threads(_?per_?block)?|tpb|block"
 )
@@ -212,7 +213,7 @@ class Binder:
                 if math.prod(threads) != threads[0]:
                     raise InputError("its block has more than one dimension")
                 grid = -(-size.value() // threads[0])
-                defaults.append("grid = cdiv(size, block)")
+                defaults.append(DEFAULT_GRID)
             cooperative = request.cooperative or source.uses_grid_sync
             return checked_geometry(
                 grid, block, 0 if shared is MISSING else shared, cooperative, request.cluster

@@ -63,13 +63,13 @@ def test_reset_that_forgets_the_counter_does_not_pass(run_cell, reset, check):
 
 @pytest.mark.parametrize("reset", ["None", "lambda: None"])
 def test_every_cold_sample_finds_its_output_poisoned(run_cell, reset):
-    source = elementwise("once", "assert(isnan(y[i])); y[i] = a * x[i]")
+    source = elementwise("once", "assert(!(fabsf(y[i]) < 1e30f)); y[i] = a * x[i]")
     python = f"x, y, a = randn(n), empty(n), 2\nexpect(y, 2 * x)\nvariant('v', once, reset={reset})"
     assert only_row(run_cell(cell("-a n=99 --no-batch", source, python)))["check"] == "passed"
 
 
 def test_kernel_that_returns_early_where_its_output_is_filled_has_no_hot_time(run_cell):
-    source = elementwise("lazy", f"if (!isnan(y[i])) return; {SLOW_TWICE}")
+    source = elementwise("lazy", f"if (fabsf(y[i]) < 1e30f) return; {SLOW_TWICE}")
     row = only_row(run_cell(cell("-a n=256", source, "x, y = randn(n), empty(n)\nexpect(y, 2 * x)")))
     assert row["check"] == "passed"
     assert math.isnan(row["hot_time_s"])

@@ -1,0 +1,78 @@
+"""Other contents for the arrays from ``empty``, for a result that their poison happens to make right.
+
+``fmaxf`` ignores a NaN, a poisoned ``bool`` is true, and a reference may rightly hold a NaN too.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from nbbench._backends.protocol import Action, Region, Rules
+from nbbench._model.ctype import DType, component, is_floating
+from nbbench._model.findings import Finding
+from nbbench._worker.arrays.buffers import Buffer, poison_byte
+from nbbench._worker.checks.reference import FEW, Reference, as_real
+from nbbench._worker.plan import Plan, Variant
+
+# As every byte of an element, these give a very high and a very low finite number, in any type.
+_HIGH, _LOW_FLOAT, _LOW_SIGNED = 0x7B, 0xFB, 0x80
+_EXACT = Rules(rtol=0.0, atol=0.0, scale=1.0, mean=0.0, least_small=1.0)
+
+
+def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
+    """List the arrays from ``empty`` that a variant writes, or is expected to."""
+    targets = (plan.buffers.holder_of(each.target) for each in plan.expectations_for(variant))
+    buffers = dict.fromkeys([*variant.changes, *filter(None, targets)])
+    return [each for each in buffers if each.is_poisoned and not each.region.dtype.names]
+
+
+def refills(plan: Plan, outputs: list[Buffer]) -> list[Action]:
+    """Return what to do before each further run. One is enough, unless an array is too short to halve."""
+    is_short = any(each.region.length <= FEW for each in outputs)
+    shares = (0.0, 1.0) if is_short else (0.5,)
+    return [partial(_refill, plan, outputs, share) for share in shares if outputs]
+
+
+def finding_for(plan: Plan, variant: Variant, outputs: list[Buffer], failure: Finding) -> Finding:
+    """Judge a variant that is right with the usual poison, but has this `failure` after a refill."""
+    references = [each.reference for each in plan.expectations_for(variant)]
+    # Such a reference began as an empty array too, and says that those elements are not to be written.
+    if any(map(_holds_poison, references)):
+        return Finding()
+    names = " or ".join(each.label for each in outputs)
+    message = (
+        f"It is right only with what empty() had put into {names}, so it reads or leaves out elements that "
+        f"it should write. With other contents there: {failure.message}"
+    )
+    return Finding("weak" if any(map(_has_nan, references)) else "failed", message, failure.error)
+
+
+def _refill(plan: Plan, outputs: Iterable[Buffer], low_share: float) -> None:
+    """Give the start of each array low numbers, and the rest high ones."""
+    for buffer in outputs:
+        region = buffer.region
+        low, high = _bytes_for(component(region.dtype))
+        plan.buffers.note_writes([buffer], None)
+        buffer.memory.fill(region, high)
+        buffer.memory.fill(region._replace(length=int(region.length * low_share)), low)
+
+
+def _bytes_for(dtype: DType) -> tuple[int, int]:
+    if is_floating(dtype):
+        return _LOW_FLOAT, _HIGH
+    if dtype.kind == "b":
+        return 0, 0
+    return _LOW_SIGNED if dtype.kind == "i" else 0, _HIGH
+
+
+def _has_nan(reference: Reference) -> bool:
+    return reference.summary.finite < as_real(reference.values).length
+
+
+def _holds_poison(reference: Reference) -> bool:
+    values = as_real(reference.values)
+    words: Region = values._replace(dtype=np.dtype(f"u{values.dtype.itemsize}"))
+    poison = reference.memory.allocate(1, words.dtype)
+    reference.memory.fill(poison, poison_byte(values.dtype))
+    return reference.memory.compare(words, poison, _EXACT).mismatches < words.length

@@ -1,0 +1,68 @@
+"""The poison of an empty array must not stand in for a value that a kernel fails to write."""
+
+import pytest
+from kernels import cell, elementwise, only_row
+
+ROWS = "x, y = randn(n, n), empty(n)\nexpect(y, x.{0}(1))"
+ONE = "x, y = randint(1, 999, n, dtype='{1}'), empty(1, dtype='{1}')\nexpect(y, x.{0}())"
+FLAGS = "x, y = randn(n), empty(n, dtype='bool')\nexpect(y, x > 0)"
+ROOTS = "x, y = randn(n) + 1, empty(n)\nexpect(y, xp.sqrt(x))"
+
+
+def row_of(run_cell, body, types, python):
+    source = elementwise("k", body, "const {}* x, {}* y, int n".format(*types.split()))
+    return only_row(run_cell(cell("-a n=64", source, python)))
+
+
+@pytest.mark.parametrize(
+    ("body", "types", "python", "check"),
+    [
+        (
+            "for (int j = 0; j < n; ++j) y[i] = fmaxf(y[i], x[i * n + j])",
+            "float float",
+            ROWS.format("max"),
+            "failed",
+        ),
+        (
+            "for (int j = 0; j < n; ++j) y[i] = fminf(y[i], x[i * n + j])",
+            "float float",
+            ROWS.format("min"),
+            "failed",
+        ),
+        ("atomicMax(y, x[i])", "int int", ONE.format("max", "int"), "failed"),
+        ("atomicMin(y, x[i])", "unsigned unsigned", ONE.format("min", "unsigned"), "failed"),
+        ("if (x[i] <= 0) y[i] = false", "float bool", FLAGS, "failed"),
+        ("if (x[i] >= 0) y[i] = sqrtf(x[i])", "float float", ROOTS, "weak"),
+    ],
+)
+def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, python, check):
+    row = row_of(run_cell, body, types, python)
+    assert (row["check"], "what empty() had put into y" in row["message"]) == (check, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "types", "python"),
+    [
+        ("y[i] = x[i] > 0", "float bool", FLAGS),
+        ("y[i] = sqrtf(x[i])", "float float", ROOTS),
+        (
+            "atomicMax(y, x[i])",
+            "int int",
+            ONE.format("max", "int") + "\nvariant('v', k, reset=lambda: y.fill(0))",
+        ),
+        (
+            "if (i) y[i] = x[i - 1]",
+            "float float",
+            "x, y = randn(n), empty(n)\nz = y.copy()\nz[1:] = x[:-1]\nexpect(y, z)",
+        ),
+    ],
+)
+def test_kernel_that_writes_all_that_is_expected_passes(run_cell, body, types, python):
+    assert row_of(run_cell, body, types, python)["check"] == "passed"
+
+
+@pytest.mark.parametrize(("grid", "is_told"), [("", True), ("grid = n * n // 256", False)])
+def test_default_grid_that_covers_little_of_a_matrix_is_told(run_cell, grid, is_told):
+    source = elementwise("k", "y[i] = x[i]", "const float* x, float* y, int n", "i < n * n")
+    row = only_row(run_cell(cell("-a n=256", source, f"x, y = randn(n, n), empty(n, n)\n{grid}")))
+    assert ("writes only a small part of y" in row["message"]) == is_told

@@ -96,6 +96,7 @@ def test_rival_that_crashes_in_the_final_costs_no_row(all_tied):
     bench = all_tied(SETUP + "cycles = (p > 1) * 3_000_000 + p", source, "--no-batch")
     assert set(bench.df.status) == {"ok"}
     assert bench.df.samples.tolist() == [30, 3, 3, 3, 3, 3]
+    assert "a tied row failed in it" in Path("r.md").read_text()
 
 
 def test_retimed_rival_has_the_warnings_of_its_new_samples():

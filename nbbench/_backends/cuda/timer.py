@@ -67,7 +67,7 @@ class EventTimer:
             return
         self._floor_clock_hz = clock_hz
         graph = self._captured(self._nothing, _FLOOR_LAUNCHES)
-        self.floor = statistics.median(self._replayed(graph, 5)) / _FLOOR_LAUNCHES
+        self.floor = statistics.median(self._replayed(graph, self._nothing, 5)) / _FLOOR_LAUNCHES
 
     def watch(self, seconds: float) -> Watch:
         """Run a kernel of one thread."""
@@ -106,7 +106,7 @@ class EventTimer:
             graph = self._captured(timed.run, count)
         except Exception:
             return self._hot_behind_gate(timed.run, count)
-        return self._replayed(graph, 1)[0] / count
+        return self._replayed(graph, timed.run, 1)[0] / count
 
     def _measured_tick(self, device: Device) -> float:
         """Time spins of many lengths, whose readings fall only on the events' ticks."""
@@ -184,9 +184,9 @@ class EventTimer:
             raise
         return self._stream.end_capture()
 
-    def _replayed(self, graph: Any, repeats: int) -> list[float]:
-        # The first replay uploads the graph and warms the cache.
-        graph.launch(self._stream)
+    def _replayed(self, graph: Any, warm_up: Action, repeats: int) -> list[float]:
+        graph.upload(self._stream)
+        warm_up()
         return self.cold([Timed(lambda: graph.launch(self._stream))] * repeats, "none").times
 
     def _hot_behind_gate(self, run: Action, count: int) -> float:

@@ -27,6 +27,10 @@ class Rivals:
         if not final:
             return
         plan.options = replace(plan.options, min_samples=max(plan.options.min_samples, _FEWEST_SAMPLES))
+        if task.previous_fault:
+            plan.notes.append(
+                f"The final went without rivals, since a tied row failed in it: {task.previous_fault}"
+            )
         for leader in variants:
             if leader.name == final.leader and (own := leader.result.recipe):
                 leader.result.final = plan.job.id

@@ -40,9 +40,10 @@ _NEAR = 1.5
 # A search drops a variant if even the quickest of so many samples is far behind the best time.
 _FIRST_LOOK = 3
 # A few noisy kernels would take most of a large sweep's time. So beyond its fewest samples, a variant gets
-# only its state's share of these seconds, or the least patience.
+# only its state's share of these seconds, but one round at least.
 _PATIENCE_OF_A_SWEEP_S = 100.0
-_LEAST_PATIENCE_S = 0.1
+# A search's best rows get more in the final.
+_PATIENCE_IN_A_SEARCH_S = 0.1
 
 
 class Series:
@@ -236,9 +237,9 @@ def _patience(plan: Plan) -> float:
     is_default = (options.stopping_criterion, options.max_noise) == ("interval", Options.max_noise)
     if not is_default or options.timeout is not None or options.least_time or job.final:
         return options.budget
-    # A search's best rows get their time in the final.
-    share = 0.0 if job.is_search else _PATIENCE_OF_A_SWEEP_S / len(job.states)
-    return min(max(share, _LEAST_PATIENCE_S), options.budget)
+    if job.is_search:
+        return _PATIENCE_IN_A_SEARCH_S
+    return min(max(_PATIENCE_OF_A_SWEEP_S / len(job.states), _LONGEST_ROUND_S), options.budget)
 
 
 def _time_to_beat(variant: Variant, plan: Plan) -> TimeToBeat | None:

@@ -222,7 +222,7 @@ def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
     [
         (1e-3, {}, {}, 1.0),
         (1e-3, {"states": [{}] * 200}, {}, 0.5),
-        (1e-3, {"states": [{}] * 5000}, {}, 0.1),
+        (1e-3, {"states": [{}] * 5000}, {}, 0.05),
         (1e-3, {"states": [{}] * 5000}, {"timeout": 0.7}, 0.7),
         (1e-3, {"is_search": True}, {}, 0.1),
         (1e-3, {"is_search": True, "final": "its finalists"}, {}, 1.0),
@@ -238,4 +238,4 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
     [series] = sampled(card, time, job=job, **options)
     assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
-    assert series.spent == pytest.approx(seconds, abs=0.07)
+    assert series.spent == pytest.approx(seconds, rel=0.25)

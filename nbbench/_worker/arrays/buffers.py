@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -96,6 +96,8 @@ class Buffers:
         self.is_sealed = False
         # The variable, if any, that holds too much to look through for arrays.
         self.unsearched = ""
+        # If set, this is given each new array from ``empty``.
+        self.after_empty: Callable[[Buffer], None] | None = None
 
     def __iter__(self) -> Iterator[Buffer]:
         return iter(self._all)
@@ -128,6 +130,8 @@ class Buffers:
                 buffer.recipe, buffer.checksums = recipe, _fingerprints([buffer])[buffer].checksums
         if not is_temporary:
             self._track(buffer)
+        if buffer.is_poisoned and self.after_empty:
+            self.after_empty(buffer)
         return self.memory.array(region, shape)
 
     def for_kernel(self, view: ArrayView, name: str) -> ArrayView:

@@ -12,7 +12,7 @@ from nbbench._model.ctype import epsilon, is_float8, is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
-from nbbench._worker.checks.reference import BOTH_SIGNS, Reference
+from nbbench._worker.checks.reference import BOTH_SIGNS, EXACT, Reference
 
 # A shorter result may equal an input by its nature, as the sum of one element does.
 _SHORTEST_COPY = 16
@@ -68,19 +68,21 @@ def inexact_order(
 ) -> Finding:
     """Catch a sort that swaps near neighbours. Inputs that have changed come with their first summaries."""
     values = reference.values
-    # A result in a shorter type is rightly rounded.
-    is_same_type = is_floating(values.dtype) and passed.precision == epsilon(values.dtype)
-    if not (passed.error and is_same_type and reference.has_default_tolerance):
+    if not (passed.error and reference.has_default_tolerance):
         return Finding()
     for buffer, summary in inputs.items():
-        is_alike = (buffer.region.length, buffer.region.dtype) == (values.length, values.dtype)
-        if not (is_alike and _has_same_values(summary or _summary_of(buffer), reference.summary)):
+        region = buffer.region
+        # A result in a shorter type is rightly rounded.
+        is_alike = is_floating(region.dtype) and passed.precision == epsilon(region.dtype)
+        if not (is_alike and region.length == values.length and is_floating(values.dtype)):
             continue
-        if buffer.checksums != reference.checksums:
+        if _has_same_values(summary or _summary_of(buffer), reference.summary) and not _equals(
+            buffer, reference
+        ):
             return Finding(
                 "weak",
                 f"The reference has the values of {buffer.label} in another order, which takes no "
-                f"rounding, but {name} is not exact. To see where it differs, give expect rtol=0.",
+                f"rounding, but {name} is not exact. Give expect an rtol: 0 shows where it differs.",
             )
     return Finding()
 
@@ -95,6 +97,13 @@ def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, result: Any,
         return failure
     doubt = "Tensor cores sum 8-bit products less precisely. If this error is expected, give expect an rtol."
     return failure._replace(check="weak", message=f"{failure.message} {doubt}")
+
+
+def _equals(buffer: Buffer, reference: Reference) -> bool:
+    """A round trip, such as through a transform and back, may round. Its reference may be of a wider type."""
+    if buffer.checksums == reference.checksums:
+        return True
+    return not buffer.memory.compare(buffer.region, reference.values, EXACT).mismatches
 
 
 def _summary_of(buffer: Buffer) -> Summary:

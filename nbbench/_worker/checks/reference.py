@@ -34,6 +34,7 @@ _BEYOND_ROUNDING_OF_FEW = 2.0
 # too, a few values may land on the next step.
 _HALF_A_STEP = 0.55
 _BEYOND_ROUNDING_OF_TWO = 0.15
+EXACT = Rules(rtol=0.0, atol=0.0, scale=1.0, mean=0.0, least_small=1.0)
 BOTH_SIGNS = "Use inputs of both signs (randn)"
 
 

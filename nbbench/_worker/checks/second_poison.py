@@ -3,21 +3,24 @@
 ``fmaxf`` ignores a NaN, a poisoned ``bool`` is true, and a reference may rightly hold a NaN too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import numpy as np
 
-from nbbench._backends.protocol import Action, Region, Rules
+from nbbench._backends.protocol import Region
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.findings import Finding
-from nbbench._worker.arrays.buffers import Buffer, poison_byte
-from nbbench._worker.checks.reference import FEW, Reference, as_real
+from nbbench._worker.arrays.buffers import Buffer, Buffers, poison_byte
+from nbbench._worker.arrays.views import is_array
+from nbbench._worker.checks.reference import EXACT, FEW, Reference, as_real
 from nbbench._worker.plan import Plan, Variant
 
+# Gives the context for one checked run, in which some arrays have other contents than at first.
+Alteration = Callable[[], AbstractContextManager[None]]
 # As every byte of an element, these give a very high and a very low finite number, in any type.
 _HIGH, _LOW_FLOAT, _LOW_SIGNED = 0x7B, 0xFB, 0x80
-_EXACT = Rules(rtol=0.0, atol=0.0, scale=1.0, mean=0.0, least_small=1.0)
 
 
 def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
@@ -27,35 +30,47 @@ def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
     return [each for each in buffers if each.is_poisoned and not each.region.dtype.names]
 
 
-def refills(plan: Plan, outputs: list[Buffer]) -> list[Action]:
-    """Return what to do before each further run. One is enough, unless an array is too short to halve."""
+def refills(plan: Plan, outputs: list[Buffer]) -> list[Alteration]:
+    """Return one for each further run. One is enough, unless an array is too short to halve."""
     is_short = any(each.region.length <= FEW for each in outputs)
     shares = (0.0, 1.0) if is_short else (0.5,)
-    return [partial(_refill, plan, outputs, share) for share in shares if outputs]
+    return [partial(_refilled, plan.buffers, outputs, share) for share in shares]
 
 
 def finding_for(plan: Plan, variant: Variant, outputs: list[Buffer], failure: Finding) -> Finding:
     """Judge a variant that is right with the usual poison, but has this `failure` after a refill."""
-    references = [each.reference for each in plan.expectations_for(variant)]
+    expectations = plan.expectations_for(variant)
     # Such a reference began as an empty array too, and says that those elements are not to be written.
-    if any(map(_holds_poison, references)):
+    if any(_holds_poison(each.reference) for each in expectations):
         return Finding()
-    names = " or ".join(each.label for each in outputs)
+    names = " or ".join(dict.fromkeys(each.label for each in outputs)) or "its new arrays"
     message = (
-        f"It is right only with what empty() had put into {names}, so it reads or leaves out elements that "
-        f"it should write. With other contents there: {failure.message}"
+        f"It is right only with what empty() had put into {names}, so it reads or leaves out some of that."
     )
-    return Finding("weak" if any(map(_has_nan, references)) else "failed", message, failure.error)
+    # The check itself may count on the poison, to find what is meant to stay unwritten.
+    if any(_has_nan(each.reference) or not is_array(each.target) for each in expectations):
+        return Finding("weak", f"{message} If that is meant, fill the array in the set-up.")
+    return Finding("failed", f"{message} With other contents there: {failure.message}", failure.error)
 
 
-def _refill(plan: Plan, outputs: Iterable[Buffer], low_share: float) -> None:
-    """Give the start of each array low numbers, and the rest high ones."""
-    for buffer in outputs:
+@contextmanager
+def _refilled(buffers: Buffers, outputs: list[Buffer], low_share: float) -> Iterator[None]:
+    """Give the start of each array low numbers, and the rest high ones. So too for a function's new ones."""
+
+    def refill(buffer: Buffer) -> None:
         region = buffer.region
         low, high = _bytes_for(component(region.dtype))
-        plan.buffers.note_writes([buffer], None)
         buffer.memory.fill(region, high)
         buffer.memory.fill(region._replace(length=int(region.length * low_share)), low)
+
+    buffers.note_writes(outputs, None)
+    for buffer in outputs:
+        refill(buffer)
+    buffers.after_empty = refill
+    try:
+        yield
+    finally:
+        buffers.after_empty = None
 
 
 def _bytes_for(dtype: DType) -> tuple[int, int]:
@@ -75,4 +90,4 @@ def _holds_poison(reference: Reference) -> bool:
     words: Region = values._replace(dtype=np.dtype(f"u{values.dtype.itemsize}"))
     poison = reference.memory.allocate(1, words.dtype)
     reference.memory.fill(poison, poison_byte(values.dtype))
-    return reference.memory.compare(words, poison, _EXACT).mismatches < words.length
+    return reference.memory.compare(words, poison, EXACT).mismatches < words.length

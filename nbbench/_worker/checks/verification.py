@@ -1,11 +1,10 @@
 """A variant's checked runs: on fresh inputs, ungated, and untimed."""
 
 import contextlib
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from nbbench._backends.protocol import Action
 from nbbench._model.errors import InputError
 from nbbench._model.findings import Finding
 from nbbench._worker import output
@@ -15,6 +14,7 @@ from nbbench._worker.checks import pointers, second_poison
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
+from nbbench._worker.checks.second_poison import Alteration
 from nbbench._worker.checks.tracing import Tracing
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
@@ -63,6 +63,7 @@ class Verifier:
         variant.result.record(first.finding)
         if not plan.expectations_for(variant):
             self._peers.add(variant)
+        if first.finding.check in ("none", "failed"):
             pointers.note_small_grid(plan, variant)
         pointers.note_unguarded(plan, variant)
         if plan.options.profile:
@@ -104,19 +105,23 @@ class Verifier:
     def _run_last(self, variant: Variant) -> None:
         """Check it once more, and spare a run by giving its empty arrays their second poison for that."""
         outputs = second_poison.poisoned_outputs(self._plan, variant)
-        for refill in second_poison.refills(self._plan, outputs):
-            run = self._run(variant, before=refill)
-            if run.finding.check != "failed":
-                variant.result.record(run.finding)
-                continue
-            usual = self._run(variant)
-            if usual.finding.check != "failed":
-                variant.result.record(second_poison.finding_for(self._plan, variant, outputs, run.finding))
-            elif variant.reset is None:
-                self._record_later_run(variant, usual)
+        # With a reset of its own, a later run proves nothing but what the second poison shows.
+        if variant.reset is not None and not outputs:
             return
-        if not outputs and variant.reset is None:
-            self._record_later_run(variant, self._run(variant))
+        for refill in second_poison.refills(self._plan, outputs):
+            run = self._run(variant, altered=refill)
+            if run.finding.check == "failed":
+                self._find_cause(variant, outputs, refill, run)
+                return
+            variant.result.record(run.finding)
+
+    def _find_cause(self, variant: Variant, outputs: list[Buffer], refill: Alteration, failed: _Run) -> None:
+        """Blame the second poison only if the failure comes and goes with it."""
+        usual, again = self._run(variant), self._run(variant, altered=refill)
+        if usual.finding.check != "failed" and again.finding.check == "failed":
+            variant.result.record(second_poison.finding_for(self._plan, variant, outputs, failed.finding))
+        elif variant.reset is None:
+            self._record_later_run(variant, usual if usual.finding.check == "failed" else failed)
 
     def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
         """Expose races, on a backend whose threads have an order."""
@@ -141,12 +146,7 @@ class Verifier:
 
     def _run_without_contents_of(self, scratch: Buffer, variant: Variant) -> None:
         """Making the reference may have left right values in an array that the variant fills only in part."""
-
-        def clear() -> None:
-            self._plan.buffers.note_writes([scratch], None)
-            scratch.memory.fill(scratch.region, 0)
-
-        run = self._run(variant, before=clear)
+        run = self._run(variant, altered=lambda: _cleared(self._plan, scratch))
         # An array that stays zero is one of its inputs.
         if run.finding.check == "failed" and not pointers.is_zero(scratch):
             message = (
@@ -169,21 +169,21 @@ class Verifier:
         self,
         variant: Variant,
         launch: Callable[[BoundLaunch], None] | None = None,
-        before: Action | None = None,
+        altered: Alteration | None = None,
     ) -> _Run:
         """Restore all arrays, run `variant` and judge it.
 
-        If given, `launch` runs each of its kernels, and `before` changes the restored arrays.
+        If given, `launch` runs each of its kernels, and `altered` changes the restored arrays.
         """
         plan, expectations = self._plan, self._plan.expectations_for(variant)
         self._announce_checking(variant)
         plan.buffers.restore()
-        if before:
-            before()
-        plan.reset(variant)
-        judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
-        plan.backend.synchronize()
         with contextlib.ExitStack() as contexts:
+            if altered:
+                contexts.enter_context(altered())
+            plan.reset(variant)
+            judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
+            plan.backend.synchronize()
             if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):
                 contexts.enter_context(plan.backend.poisoning_new_arrays())
             if plan.options.profile:
@@ -234,6 +234,13 @@ class Verifier:
         """Checking is our work, and may compile or go through much data, so it is no hang."""
         plan = self._plan
         plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
+
+
+@contextlib.contextmanager
+def _cleared(plan: Plan, buffer: Buffer) -> Iterator[None]:
+    plan.buffers.note_writes([buffer], None)
+    buffer.memory.fill(buffer.region, 0)
+    yield
 
 
 def note_unchecked(plan: Plan, variants: list[Variant]) -> None:

@@ -23,11 +23,11 @@ variant("v", lambda: 2 * x.T)"""
     assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
 
 
-@pytest.mark.parametrize("output", ["empty(n)", "x"])
-def test_sort_that_swaps_near_neighbours_is_weak(run_cell, output):
+@pytest.mark.parametrize(("output", "wide"), [("empty(n)", "f"), ("x", "f"), ("empty(n)", "d")])
+def test_sort_that_swaps_near_neighbours_is_weak(run_cell, output, wide):
     python = f"""x = randn(n)
 y = {output}
-expect(y, xp.sort(x))
+expect(y, xp.sort(x.astype("{wide}")))
 def by(keys):
     y[:] = x[xp.argsort(keys)]
 variant("right", lambda: by(x))
@@ -37,8 +37,11 @@ variant("coarse", lambda: by((x.view("i") & ~15).view("f")))"""
     assert "values of x in another order" in by_variant(bench, "message")["coarse"]
 
 
-def test_round_trip_may_round(run_cell):
-    python = "x, y = randn(4096), empty(4096)\nexpect(y, x)\nvariant('v', lambda: x * 1.000001)"
+@pytest.mark.parametrize("wide", "fd")
+def test_round_trip_may_round(run_cell, wide):
+    python = (
+        f"x, y = randn(4096), empty(4096)\nexpect(y, x.astype('{wide}'))\nvariant('v', lambda: x * 1.000001)"
+    )
     assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
 
 

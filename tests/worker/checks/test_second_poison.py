@@ -7,6 +7,14 @@ ROWS = "x, y = randn(n, n), empty(n)\nexpect(y, x.{0}(1))"
 ONE = "x, y = randint(1, 999, n, dtype='{1}'), empty(1, dtype='{1}')\nexpect(y, x.{0}())"
 FLAGS = "x, y = randn(n), empty(n, dtype='bool')\nexpect(y, x > 0)"
 ROOTS = "x, y = randn(n) + 1, empty(n)\nexpect(y, xp.sqrt(x))"
+FILTERED = "x, y = randn(n), empty(n)\nexpect(lambda: y[~xp.isnan(y)], x[x > 0])"
+OWN_OUTPUT = """x = randn(n, n)
+expect(empty(n), x.max(1))
+def call():
+    y = empty(n)
+    k[1, n](x, y, n)
+    return y
+variant("v", call)"""
 
 
 def row_of(run_cell, body, types, python):
@@ -33,11 +41,13 @@ def row_of(run_cell, body, types, python):
         ("atomicMin(y, x[i])", "unsigned unsigned", ONE.format("min", "unsigned"), "failed"),
         ("if (x[i] <= 0) y[i] = false", "float bool", FLAGS, "failed"),
         ("if (x[i] >= 0) y[i] = sqrtf(x[i])", "float float", ROOTS, "weak"),
+        ("if (x[i] > 0) y[i] = x[i]", "float float", FILTERED, "weak"),
+        ("for (int j = 0; j < n; ++j) y[i] = fmaxf(y[i], x[i * n + j])", "float float", OWN_OUTPUT, "failed"),
     ],
 )
 def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, python, check):
     row = row_of(run_cell, body, types, python)
-    assert (row["check"], "what empty() had put into y" in row["message"]) == (check, True)
+    assert (row["check"], "what empty() had put into" in row["message"]) == (check, True)
 
 
 @pytest.mark.parametrize(
@@ -55,13 +65,16 @@ def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, p
             "float float",
             "x, y = randn(n), empty(n)\nz = y.copy()\nz[1:] = x[:-1]\nexpect(y, z)",
         ),
+        ("if (x[i] > 0) y[i] = x[i]", "float float", FILTERED + "\ny.fill(np.nan)"),
     ],
 )
 def test_kernel_that_writes_all_that_is_expected_passes(run_cell, body, types, python):
     assert row_of(run_cell, body, types, python)["check"] == "passed"
 
 
-@pytest.mark.parametrize(("grid", "is_told"), [("", True), ("grid = n * n // 256", False)])
+@pytest.mark.parametrize(
+    ("grid", "is_told"), [("", True), ("expect(y, x)", True), ("grid = n * n // 256", False)]
+)
 def test_default_grid_that_covers_little_of_a_matrix_is_told(run_cell, grid, is_told):
     source = elementwise("k", "y[i] = x[i]", "const float* x, float* y, int n", "i < n * n")
     row = only_row(run_cell(cell("-a n=256", source, f"x, y = randn(n, n), empty(n, n)\n{grid}")))

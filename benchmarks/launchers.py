@@ -56,8 +56,10 @@ def main():
     df = nbbench.Benchmark("total", SOURCE, {"n": SIZES}, setup, compiler="nvcc", no_journal=True).run()
     df["nvbench_s"] = by_nvbench(device.arch)
     df["is_within"] = (df.event_time_s - df.nvbench_s).abs() <= 1e-6 + 0.02 * df.nvbench_s
-    print(device.name)
-    print(df[["n", "check", "time_s", "event_time_s", "nvbench_s", "is_within", "message"]])
+    times = ["time_s", "event_time_s", "nvbench_s"]
+    df[times] *= 1e6
+    print(device.name, "(times in µs)")
+    print(df[["n", "check", *times, "is_within", "message"]].to_markdown(index=False, floatfmt=".2f"))
 
 
 if __name__ == "__main__":

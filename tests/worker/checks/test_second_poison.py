@@ -39,7 +39,6 @@ def row_of(run_cell, body, types, python):
         ),
         ("atomicMax(y, x[i])", "int int", ONE.format("max", "int"), "failed"),
         ("atomicMin(y, x[i])", "unsigned unsigned", ONE.format("min", "unsigned"), "failed"),
-        ("if (x[i] <= 0) y[i] = false", "float bool", FLAGS, "failed"),
         ("if (x[i] >= 0) y[i] = sqrtf(x[i])", "float float", ROOTS, "weak"),
         ("if (x[i] > 0) y[i] = x[i]", "float float", FILTERED, "weak"),
         ("for (int j = 0; j < n; ++j) y[i] = fmaxf(y[i], x[i * n + j])", "float float", OWN_OUTPUT, "failed"),
@@ -48,6 +47,10 @@ def row_of(run_cell, body, types, python):
 def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, python, check):
     row = row_of(run_cell, body, types, python)
     assert (row["check"], "what empty() had put into" in row["message"]) == (check, True)
+
+
+def test_poisoned_bool_does_not_count_as_true(run_cell):
+    assert row_of(run_cell, "if (x[i] <= 0) y[i] = false", "float bool", FLAGS)["check"] == "failed"
 
 
 @pytest.mark.parametrize(

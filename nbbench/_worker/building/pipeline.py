@@ -61,9 +61,9 @@ class Pipeline:
         return ticket
 
     def start_helpers_for(self, compiler: Compiler, orders: int) -> None:
-        """Start helpers for so many orders that are soon to come."""
+        """Start helpers for so many orders that are soon to come, without waiting for them."""
         if usable_cores() > 1:
-            self._start_helpers(compiler, orders)
+            threading.Thread(target=self._start_helpers, args=(compiler, orders), daemon=True).start()
 
     def collect(self, ticket: Ticket) -> Outcomes:
         """Wait for the helper that has the order, or else carry it out here."""

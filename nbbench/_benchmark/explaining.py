@@ -1,6 +1,8 @@
 """Choose a state, gather its evidence, and put the explanation together."""
 
-from collections.abc import Mapping, Sequence
+import linecache
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +10,9 @@ from nbbench._backends.discovery import DEFAULT_ARCH
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.evidence import Inquiry
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._explaining.diagnosis import Diagnosis
+from nbbench._explaining.diagnosis import Diagnosis, Evidence
 from nbbench._model.errors import InputError, suggestion
+from nbbench._model.program import Program, SourceFile
 from nbbench._model.schema import FAILED_STATUSES
 from nbbench._model.sizes import size_axes
 from nbbench._report.explanation.explanation import Explanation
@@ -54,8 +57,9 @@ def explain_entries(
     state, device = entries[0].state, entries[0].device
     arch = device.arch or controller.definition.options.arch or DEFAULT_ARCH
     inquiry, revision = Inquiry(controller, entries), controller.measurements.revision
-    # A Triton kernel's lines are in the Python part.
-    files = (*revision.program.files, *filter(None, [revision.setup.python_part]))
+    # A Triton kernel's lines are in the Python part, or in other Python code.
+    python_files = [revision.setup.python_part, *_python_files(inquiry.evidence.values(), revision.program)]
+    files = (*revision.program.files, *filter(None, python_files))
     diagnoses = [
         Diagnosis(
             row=entry.row,
@@ -70,6 +74,16 @@ def explain_entries(
     ]
     title = " at ".join(filter(None, [controller.name, state_label(state)]))
     return Explanation(title, diagnoses, [*notes, *inquiry.notes], inquiry.report)
+
+
+def _python_files(evidence: Iterable[Evidence], program: Program) -> Iterator[SourceFile]:
+    """Read the profiled Python files, of which a notebook's cells exist only in `linecache`."""
+    paths = {path for each in evidence for kernel in each.counters or () for path in kernel.paths}
+    names = Counter(map(program.file_at, paths))
+    for path in paths:
+        if path.endswith(".py") and names[program.file_at(path)] == 1:
+            linecache.checkcache(path)
+            yield SourceFile(program.file_at(path), "".join(linecache.getlines(path)))
 
 
 def _best(measurements: Measurements, entries: Sequence[Entry]) -> Entry:

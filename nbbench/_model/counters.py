@@ -50,6 +50,8 @@ class KernelCounters(NamedTuple):
     # Code without line information, such as a library's, is under `None`.
     lines: Mapping[Line | None, LineCounters]
     traffic: Sequence[Traffic]
+    # The files that those lines are in.
+    paths: Sequence[str]
 
     @property
     def stalls(self) -> Counter[str]:

@@ -188,17 +188,24 @@ def test_backward_pass_counts_though_another_thread_launches_it(run_gpu_cell):
     assert run_gpu_cell(cell("", "", python)).explain().kernels.launches.sum() == 2
 
 
-def test_triton_kernel_gets_the_cells_lines(run_gpu_cell):
+@pytest.mark.parametrize(("is_in_python_part", "line"), [(True, 7), (False, 5)])
+def test_triton_kernel_gets_its_cells_lines(run_gpu_cell, shell, is_in_python_part, line):
     pytest.importorskip("triton")
-    python = """import triton, triton.language as tl
+    kernel = """import triton, triton.language as tl
 @triton.jit
 def gather(x, y):
     i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
     v = tl.load(x + i * 16)
     tl.store(y + i, v)
-x, y = randn(1 << 26), empty(1 << 22)
+"""
+    python = """x, y = randn(1 << 26), empty(1 << 22)
 variant("gather", lambda: gather[(1 << 12,)](x, y) and None)"""
-    assert "line 7   v = tl.load" in repr(run_gpu_cell(cell("--arrays torch", "", python)).explain())
+    if is_in_python_part:
+        python = kernel + python
+    else:
+        shell.run_cell(kernel).raise_error()
+    explanation = run_gpu_cell(cell("--arrays torch", "", python)).explain()
+    assert f"line {line}   v = tl.load" in repr(explanation)
 
 
 def test_launches_beyond_the_limit_are_not_taken_for_none(run_gpu_cell, monkeypatch):

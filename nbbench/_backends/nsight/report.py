@@ -97,6 +97,7 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
         busy={unit: mean(_busiest, pattern) / 100 for unit, pattern in _UNITS.items()},
         lines=lines,
         traffic=traffic,
+        paths=list(longest.source_files()),
         **shares,
     )
 

@@ -213,6 +213,7 @@ class Judge:
             inputs.moves_nothing(buffers, self._function, result.value, expectation.target)
         )
         unchanged = dict.fromkeys(each for each in buffers if each.has_data and each not in changes)
+        own = own.with_worst_of(inputs.inexact_selection(buffers, unchanged, reference, own, result.name))
         return own.with_worst_of(
             inputs.inexact_order(unchanged | self._first_values, reference, own, result.name)
         )

@@ -15,6 +15,8 @@ Dim3 = tuple[int, int, int]
 Action = Callable[[], Any]
 
 GUARD_BYTES = 4096
+# As every byte of an element, this is NaN in any float type.
+ALL_ONES = 0xFF
 # An array is hashed in this many parts, which shows roughly how much of it a launch has written.
 PARTS = 64
 
@@ -305,8 +307,8 @@ class Backend(Protocol):
     def reversed_threads(self) -> AbstractContextManager[None] | None:
         """Return a context in which threads run in the opposite order, if the backend has an order."""
 
-    def poisoning_new_arrays(self) -> AbstractContextManager[None]:
-        """Return a context in which libraries hand out poisoned memory, not what a freed array held."""
+    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[None]:
+        """Return a context in which libraries hand out memory full of `byte`, not what a freed array held."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Return a context in which no other nbbench worker uses this device."""

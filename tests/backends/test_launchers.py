@@ -118,7 +118,7 @@ class TestBuilt:
 
     def test_allocations_are_poisoned_only_in_a_checked_run(self, binary):
         call = calling(binary, "allocates", b"\0")
-        with poisoning_allocations():
+        with poisoning_allocations(0xFF):
             assert call() == "fill7 wait7 launch7"
         assert call() == "launch7"
 

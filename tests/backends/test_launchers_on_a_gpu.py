@@ -124,6 +124,25 @@ extern "C" void kept(const float* x, float* y, int n, int blocks) {{ twice(x, wo
     assert by_variant(bench, "check") == {"whole": "passed", "part": "weak"}
 
 
+@pytest.mark.parametrize("extreme", ["max", "min"])
+def test_launcher_must_start_the_memory_that_it_allocates(run_gpu_cell, extreme):
+    source = f"""
+__global__ void fold(const float* x, float* own, float* y) {{
+    y[threadIdx.x] = f{extreme}f(own[threadIdx.x], x[threadIdx.x]);
+}}
+extern "C" void solve(const float* x, float* y, int starts) {{
+    float* own;
+    cudaMalloc(&own, 1024);
+    if (starts) cudaMemcpy(own, x, 1024, cudaMemcpyDeviceToDevice);
+    fold<<<1, 256>>>(x, own, y);
+    cudaFree(own);
+}}"""
+    python = "x, y = randn(256), empty(256)\nexpect(y, x)"
+    df = run_gpu_cell(cell(f"{NVCC} -a starts=[1,0]", source, python)).df
+    assert df.check.tolist() == ["passed", "failed"]
+    assert "memory that it allocates" in df.message[1]
+
+
 def test_launcher_sees_a_constant_and_refuses_a_grid(run_gpu_cell):
     source = "__constant__ float factor;\n" + solve().replace("a * x", "factor * x")
     python = SCALE_SETUP + "constant('factor', 2)\n"

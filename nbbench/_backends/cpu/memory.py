@@ -152,13 +152,13 @@ def _checksums(region: Region) -> tuple[int, ...]:
 
 
 @contextlib.contextmanager
-def poisoning_malloc() -> Iterator[None]:
-    """Have glibc fill what it hands out with all ones. Other C libraries cannot."""
+def poisoning_malloc(byte: int) -> Iterator[None]:
+    """Have glibc fill what it hands out with `byte`. Other C libraries cannot."""
     if not hasattr(_libc, "mallopt"):
         yield
         return
     # The fill is the complement of the low byte, and zero would turn it off.
-    _libc.mallopt(_M_PERTURB, 0x100)
+    _libc.mallopt(_M_PERTURB, 0x100 | ~byte & 0xFF)
     try:
         yield
     finally:

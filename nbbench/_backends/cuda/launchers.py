@@ -14,7 +14,8 @@ from nbbench._model.job import Outdated
 
 # The loader keeps the first version of a library that it has seen, whatever happens to the file.
 _linked: dict[str, str] = {}
-_is_poisoning = False
+_NO_POISON = -1
+_poison = _NO_POISON
 
 
 class _Call(ctypes.Structure):
@@ -24,19 +25,19 @@ class _Call(ctypes.Structure):
         ("stream", c_void_p),
         ("skips_last_wait", c_int),
         ("error", ctypes.c_char * 500),
-        ("poisons", c_int),
+        ("poison", c_int),
     )
 
 
 @contextlib.contextmanager
-def poisoning_allocations() -> Iterator[None]:
-    """Have all launchers poison the memory that they allocate."""
-    global _is_poisoning
-    before, _is_poisoning = _is_poisoning, True
+def poisoning_allocations(byte: int) -> Iterator[None]:
+    """Have all launchers fill the memory that they allocate with `byte`."""
+    global _poison
+    before, _poison = _poison, byte
     try:
         yield
     finally:
-        _is_poisoning = before
+        _poison = before
 
 
 def load_library(binary: Binary) -> ctypes.CDLL:
@@ -65,7 +66,7 @@ def caller(
     packed = byref(call), c_void_p(arguments)
 
     def launch() -> None:
-        call.stream, call.poisons = stream(), _is_poisoning
+        call.stream, call.poison = stream(), _poison
         if function(*packed):
             raise LaunchError(f"{launcher.symbol}: {call.error.decode(errors='replace')}")
 

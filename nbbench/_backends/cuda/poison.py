@@ -10,30 +10,29 @@ from cupy.cuda import runtime
 from nbbench._backends.cuda.launchers import poisoning_allocations
 from nbbench._backends.seeding import loaded_torch
 
-_ALL_ONES = 0xFF
 _DEFAULT_POOL = (0, 0)
 
 
 @contextlib.contextmanager
-def poisoning_new_arrays(device_id: int) -> Iterator[None]:
+def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[None]:
     """Implement `Backend.poisoning_new_arrays`."""
-    _poison_free_torch_blocks(device_id)
+    _poison_free_torch_blocks(device_id, byte)
     allocate = cupy.cuda.get_allocator()
 
     def allocate_poisoned(size: int) -> Any:
         pointer, stream = allocate(size), cupy.cuda.get_current_stream()
         # In a user's graph, the fill would be replayed and timed.
         if size and not (stream.ptr and stream.is_capturing()):
-            runtime.memsetAsync(pointer.ptr, _ALL_ONES, size, stream.ptr)
+            runtime.memsetAsync(pointer.ptr, byte, size, stream.ptr)
             # The array may be used on another stream next.
             stream.synchronize()
         return pointer
 
-    with cupy.cuda.using_allocator(allocate_poisoned), poisoning_allocations():
+    with cupy.cuda.using_allocator(allocate_poisoned), poisoning_allocations(byte):
         yield
 
 
-def _poison_free_torch_blocks(device_id: int) -> None:
+def _poison_free_torch_blocks(device_id: int, byte: int) -> None:
     """PyTorch's allocator cannot be wrapped, but it lists its blocks."""
     torch = loaded_torch()
     if not (torch and torch.cuda.is_initialized() and torch.cuda.get_allocator_backend() == "native"):
@@ -44,6 +43,6 @@ def _poison_free_torch_blocks(device_id: int) -> None:
             address = segment["address"]
             for block in segment["blocks"]:
                 if block["state"] == "inactive":
-                    runtime.memset(address, _ALL_ONES, block["size"])
+                    runtime.memset(address, byte, block["size"])
                 address += block["size"]
     runtime.deviceSynchronize()

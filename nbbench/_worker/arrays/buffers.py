@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from nbbench._backends.cpu.memory import HostMemory
-from nbbench._backends.protocol import Backend, Fingerprint, Memory, Region, Seeded
+from nbbench._backends.protocol import ALL_ONES, Backend, Fingerprint, Memory, Region, Seeded
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.errors import InputError
 from nbbench._model.job import VariantFault
@@ -326,8 +326,8 @@ def _changed_parts(buffers: list[Buffer]) -> dict[Buffer, int]:
 
 
 def poison_byte(dtype: DType) -> int:
-    """All ones is NaN in every float type, but -1 is too likely a result among integers."""
-    return 0xFF if is_floating(component(dtype)) else 0xCD
+    """Among integers, all ones is -1, which is too likely a result."""
+    return ALL_ONES if is_floating(component(dtype)) else 0xCD
 
 
 def _fingerprints(buffers: list[Buffer], hashing: bool = True) -> dict[Buffer, Fingerprint]:

@@ -1,11 +1,12 @@
-"""Other contents for the arrays from ``empty``, for a result that their poison happens to make right.
+"""Other contents for new arrays, for a result that their poison happens to make right.
 
 ``fmaxf`` ignores a NaN, a poisoned ``bool`` is true, and a reference may rightly hold a NaN too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,18 @@ Alteration = Callable[[], AbstractContextManager[None]]
 _HIGH, _LOW_FLOAT, _LOW_SIGNED = 0x7B, 0xFB, 0x80
 
 
+class SecondPoison(NamedTuple):
+    """For one checked run: a byte for the memory that it allocates, and other contents for `outputs`."""
+
+    byte: int
+    outputs: Sequence[Buffer] = ()
+    refill: Alteration | None = None
+
+
+# Allocated memory has no known type, so it gets only one byte a run. The last run has the high one.
+LOW_ALLOCATIONS = SecondPoison(_LOW_FLOAT)
+
+
 def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
     """List the arrays from ``empty`` that a variant writes, or is expected to."""
     targets = (plan.buffers.holder_of(each.target) for each in plan.expectations_for(variant))
@@ -30,22 +43,28 @@ def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
     return [each for each in buffers if each.is_poisoned and not each.region.dtype.names]
 
 
-def refills(plan: Plan, outputs: list[Buffer]) -> list[Alteration]:
-    """Return one for each further run. One is enough, unless an array is too short to halve."""
+def for_last_runs(plan: Plan, outputs: list[Buffer]) -> list[SecondPoison]:
+    """Return one for each run after the samples. One is enough, unless an array is too short to halve."""
     is_short = any(each.region.length <= FEW for each in outputs)
     shares = (0.0, 1.0) if is_short else (0.5,)
-    return [partial(_refilled, plan.buffers, outputs, share) for share in shares]
+    return [SecondPoison(_HIGH, outputs, partial(_refilled, plan.buffers, outputs, each)) for each in shares]
 
 
-def finding_for(plan: Plan, variant: Variant, outputs: list[Buffer], failure: Finding) -> Finding:
-    """Judge a variant that is right with the usual poison, but has this `failure` after a refill."""
+def finding_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: Finding) -> Finding:
+    """Judge a variant that is right with the usual poison, but has this `failure` with `poison`."""
     expectations = plan.expectations_for(variant)
     # Such a reference began as an empty array too, and says that those elements are not to be written.
     if any(_holds_poison(each.reference) for each in expectations):
         return Finding()
-    names = " or ".join(dict.fromkeys(each.label for each in outputs)) or "its new arrays"
+    if variant.timed.runs_host_code:
+        # A returned array may have stood in for those that it does not write.
+        names = [each.label for each in poison.outputs if each in variant.changes]
+        names.append("the memory that it allocates")
+    else:
+        names = [each.label for each in poison.outputs]
     message = (
-        f"It is right only with what empty() had put into {names}, so it reads or leaves out some of that."
+        f"It is right only with the poison that was in {' or '.join(dict.fromkeys(names))}, "
+        "so it reads or leaves out some of that."
     )
     # The check itself may count on the poison, to find what is meant to stay unwritten.
     if any(_has_nan(each.reference) or not is_array(each.target) for each in expectations):

@@ -2,9 +2,11 @@
 
 import contextlib
 from collections.abc import Callable, Coroutine, Generator, Iterator
+from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from nbbench._backends.protocol import ALL_ONES
 from nbbench._model.errors import InputError
 from nbbench._model.findings import Finding
 from nbbench._worker import output
@@ -14,7 +16,7 @@ from nbbench._worker.checks import pointers, second_poison
 from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
-from nbbench._worker.checks.second_poison import Alteration
+from nbbench._worker.checks.second_poison import Alteration, SecondPoison
 from nbbench._worker.checks.tracing import Tracing
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
@@ -71,9 +73,11 @@ class Verifier:
         with output.muted():
             if variant.launches and plan.backend.reversed_threads():
                 self._run_with_threads_reversed(variant, first)
-            elif first.has_new_arrays:
-                # The first results are poisoned by now, so a kept or a recycled one shows.
-                self._record_later_run(variant, self._run(variant))
+            allocates = first.has_new_arrays or variant.timed.is_launcher
+            if allocates and variant.result.finding.check in ("passed", "weak"):
+                # The first results are poisoned by now, so a kept or a recycled one shows too.
+                must_repeat = first.has_new_arrays or variant.reset is None
+                self._passes_with(second_poison.LOW_ALLOCATIONS, variant, must_repeat)
             if pointers.may_write_to_const(plan, variant):
                 watcher = pointers.ConstWatcher(plan)
                 self._run(variant, watcher.launch)
@@ -103,25 +107,28 @@ class Verifier:
             self._run_last(variant)
 
     def _run_last(self, variant: Variant) -> None:
-        """Check it once more, and spare a run by giving its empty arrays their second poison for that."""
+        """Check it once more, and spare a run by giving its new arrays their second poison for that."""
         outputs = second_poison.poisoned_outputs(self._plan, variant)
         # With a reset of its own, a later run proves nothing but what the second poison shows.
-        if variant.reset is not None and not outputs:
-            return
-        for refill in second_poison.refills(self._plan, outputs):
-            run = self._run(variant, altered=refill)
-            if run.finding.check == "failed":
-                self._find_cause(variant, outputs, refill, run)
-                return
-            variant.result.record(run.finding)
+        must_repeat = variant.reset is None
+        if must_repeat or outputs or variant.timed.runs_host_code:
+            for poison in second_poison.for_last_runs(self._plan, outputs):
+                if not self._passes_with(poison, variant, must_repeat):
+                    return
 
-    def _find_cause(self, variant: Variant, outputs: list[Buffer], refill: Alteration, failed: _Run) -> None:
-        """Blame the second poison only if the failure comes and goes with it."""
-        usual, again = self._run(variant), self._run(variant, altered=refill)
+    def _passes_with(self, poison: SecondPoison, variant: Variant, must_repeat: bool) -> bool:
+        """Check a later run. The poison is to blame only for a failure that comes and goes with it."""
+        run_poisoned = partial(self._run, variant, altered=poison.refill, poison_byte=poison.byte)
+        run = run_poisoned()
+        if run.finding.check != "failed":
+            variant.result.record(run.finding)
+            return True
+        usual, again = self._run(variant), run_poisoned()
         if usual.finding.check != "failed" and again.finding.check == "failed":
-            variant.result.record(second_poison.finding_for(self._plan, variant, outputs, failed.finding))
-        elif variant.reset is None:
-            self._record_later_run(variant, usual if usual.finding.check == "failed" else failed)
+            variant.result.record(second_poison.finding_for(self._plan, variant, poison, run.finding))
+        elif must_repeat:
+            self._record_later_run(variant, usual if usual.finding.check == "failed" else run)
+        return False
 
     def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
         """Expose races, on a backend whose threads have an order."""
@@ -170,10 +177,12 @@ class Verifier:
         variant: Variant,
         launch: Callable[[BoundLaunch], None] | None = None,
         altered: Alteration | None = None,
+        poison_byte: int = ALL_ONES,
     ) -> _Run:
         """Restore all arrays, run `variant` and judge it.
 
         If given, `launch` runs each of its kernels, and `altered` changes the restored arrays.
+        The memory that it allocates is filled with `poison_byte`.
         """
         plan, expectations = self._plan, self._plan.expectations_for(variant)
         self._announce_checking(variant)
@@ -185,7 +194,7 @@ class Verifier:
             judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
             plan.backend.synchronize()
             if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):
-                contexts.enter_context(plan.backend.poisoning_new_arrays())
+                contexts.enter_context(plan.backend.poisoning_new_arrays(poison_byte))
             if plan.options.profile:
                 contexts.enter_context(plan.backend.profiled(variant.name))
             returned = self._call(variant, launch)

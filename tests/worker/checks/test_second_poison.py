@@ -1,7 +1,7 @@
 """The poison of an empty array must not stand in for a value that a kernel fails to write."""
 
 import pytest
-from kernels import cell, elementwise, only_row
+from kernels import by_variant, cell, checks, elementwise, only_row
 
 ROWS = "x, y = randn(n, n), empty(n)\nexpect(y, x.{0}(1))"
 ONE = "x, y = randint(1, 999, n, dtype='{1}'), empty(1, dtype='{1}')\nexpect(y, x.{0}())"
@@ -46,7 +46,20 @@ def row_of(run_cell, body, types, python):
 )
 def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, python, check):
     row = row_of(run_cell, body, types, python)
-    assert (row["check"], "what empty() had put into" in row["message"]) == (check, True)
+    assert (row["check"], "only with the poison" in row["message"]) == (check, True)
+
+
+@pytest.mark.parametrize("extreme", ["max", "min"])
+def test_function_that_builds_on_a_librarys_new_array_is_wrong(run_cell, extreme):
+    python = f"""x = randn(4096)
+expect(empty(4096), x)
+def fold(y):
+    return xp.f{extreme}(y, x, out=y)
+variant("started", lambda: fold(x.copy()))
+variant("left out", lambda: fold(xp.empty_like(x)))"""
+    bench = run_cell(cell("", "", python))
+    assert checks(bench) == {"started": "passed", "left out": "failed"}
+    assert "poison that was in the memory that it allocates" in by_variant(bench, "message")["left out"]
 
 
 def test_poisoned_bool_does_not_count_as_true(run_cell):

@@ -12,11 +12,11 @@ static long allocations;
 static void note_allocation(void* address, size_t bytes, cudaStream_t stream) {
     if (!address) return;
     ++allocations;
-    if (!running.call || !running.call->poisons) return;
+    if (!running.call || running.call->poison < 0) return;
     // In a user's graph, the fill would be replayed and timed.
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess || capture != cudaStreamCaptureStatusNone) return;
-    __real_cudaMemsetAsync(address, 0xFF, bytes, stream);
+    __real_cudaMemsetAsync(address, running.call->poison, bytes, stream);
     // The block may be used on another stream next.
     __real_cudaStreamSynchronize(stream);
 }
@@ -24,6 +24,11 @@ static void note_allocation(void* address, size_t bytes, cudaStream_t stream) {
 static cudaError_t allocated(cudaError_t status, void** address, size_t bytes) {
     if (status == cudaSuccess) note_allocation(*address, bytes, running.call ? running.call->stream : 0);
     return status;
+}
+
+static cudaError_t allocated_on(cudaStream_t stream, cudaError_t status, void** address, size_t bytes) {
+    if (status == cudaSuccess) note_allocation(*address, bytes, stream);
+    return note(status, "an allocation failed with");
 }
 
 }  // namespace nbbench
@@ -49,16 +54,12 @@ NBBENCH_WRAP(cudaMallocManaged, void** address, size_t bytes, unsigned flags) {
 
 NBBENCH_WRAP(cudaMallocAsync, void** address, size_t bytes, cudaStream_t stream) {
     stream = nbbench::for_work(stream);
-    const cudaError_t status = __real_cudaMallocAsync(address, bytes, stream);
-    if (status == cudaSuccess) nbbench::note_allocation(*address, bytes, stream);
-    return nbbench::note(status, "an allocation failed with");
+    return nbbench::allocated_on(stream, __real_cudaMallocAsync(address, bytes, stream), address, bytes);
 }
 
 NBBENCH_WRAP(cudaMallocFromPoolAsync, void** address, size_t bytes, cudaMemPool_t pool, cudaStream_t stream) {
     stream = nbbench::for_work(stream);
-    const cudaError_t status = __real_cudaMallocFromPoolAsync(address, bytes, pool, stream);
-    if (status == cudaSuccess) nbbench::note_allocation(*address, bytes, stream);
-    return nbbench::note(status, "an allocation failed with");
+    return nbbench::allocated_on(stream, __real_cudaMallocFromPoolAsync(address, bytes, pool, stream), address, bytes);
 }
 
 NBBENCH_WRAP(cudaFree, void* address) {

@@ -18,7 +18,8 @@ struct Call {
     // Set once a call has shown that nothing follows its waits.
     int skips_last_wait;
     char error[500];
-    int poisons;
+    // The byte to fill new memory with, or -1.
+    int poison;
 };
 
 // A host that is busy for longer after its last wait is working on the results.

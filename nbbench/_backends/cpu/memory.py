@@ -32,6 +32,7 @@ OWN_MARGIN_BYTES = _FENCE_BYTES + GUARD_BYTES
 _MALLOC_MARGIN_BYTES = 8
 _CHECKED_ALLOCATION_BYTES = 64 << 20
 _M_PERTURB = -6
+_KEPT_BELOW_BYTES, _KEPT_OF_A_SIZE = 1024, 7
 _libc = ctypes.CDLL(None)
 
 
@@ -154,6 +155,7 @@ def _checksums(region: Region) -> tuple[int, ...]:
 @contextlib.contextmanager
 def poisoning_malloc(byte: int) -> Iterator[None]:
     """Have glibc fill what it hands out with `byte`. Other C libraries cannot."""
+    _poison_numpys_small_blocks(byte)
     if not hasattr(_libc, "mallopt"):
         yield
         return
@@ -163,3 +165,12 @@ def poisoning_malloc(byte: int) -> Iterator[None]:
         yield
     finally:
         _libc.mallopt(_M_PERTURB, 0)
+
+
+def _poison_numpys_small_blocks(byte: int) -> None:
+    """NumPy keeps a few freed blocks of each small size, and hands those out without ``malloc``."""
+    poison = np.full(_KEPT_BELOW_BYTES, byte, np.uint8)
+    for size in range(1, _KEPT_BELOW_BYTES):
+        part = poison[:size]
+        blocks = [part.copy() for _ in range(_KEPT_OF_A_SIZE)]
+        del blocks

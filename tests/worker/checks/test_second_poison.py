@@ -50,9 +50,10 @@ def test_kernel_that_relies_on_the_poison_does_not_pass(run_cell, body, types, p
 
 
 @pytest.mark.parametrize("extreme", ["max", "min"])
-def test_function_that_builds_on_a_librarys_new_array_is_wrong(run_cell, extreme):
-    python = f"""x = randn(4096)
-expect(empty(4096), x)
+@pytest.mark.parametrize("length", [16, 4096])
+def test_function_that_builds_on_a_librarys_new_array_is_wrong(run_cell, extreme, length):
+    python = f"""x = randn({length})
+expect(empty({length}), x)
 def fold(y):
     return xp.f{extreme}(y, x, out=y)
 variant("started", lambda: fold(x.copy()))

@@ -212,7 +212,8 @@ class Judge:
         own = own.with_worst_of(
             inputs.moves_nothing(buffers, self._function, result.value, expectation.target)
         )
-        unchanged = dict.fromkeys(each for each in buffers if each.has_data and each not in changes)
+        given = (each for each in buffers if each.has_data or each.is_argument)
+        unchanged = dict.fromkeys(each for each in given if each not in changes)
         own = own.with_worst_of(inputs.inexact_selection(buffers, unchanged, reference, own, result.name))
         return own.with_worst_of(
             inputs.inexact_order(unchanged | self._first_values, reference, own, result.name)

@@ -129,7 +129,11 @@ def _equals(buffer: Buffer, reference: Reference) -> bool:
 def _is_picked_from(buffer: Buffer, reference: Reference, buffers: Buffers) -> bool:
     """Judge by the reference's extremes and a few of its elements, since each takes a pass."""
     own, picked, values = _summary_of(buffer), reference.summary, reference.values
-    if own.lowest == own.highest or not (picked.lowest == own.lowest or picked.highest == own.highest):
+    if own.lowest == own.highest:
+        return False
+    if picked.lowest == picked.highest == own.largest:
+        return True
+    if picked.lowest != own.lowest and picked.highest != own.highest:
         return False
     probes = [buffers.region(np.float64(each))[0] for each in (picked.lowest, picked.highest)]
     for place in range(0, values.length, math.ceil(values.length / _PROBES)):

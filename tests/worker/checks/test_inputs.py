@@ -52,6 +52,19 @@ variant("short", lambda: pick(x[2:-2]))"""
     assert checks(bench) == {"right": "passed", "short": "weak"}
 
 
+def test_kernel_that_skips_the_largest_magnitude_of_a_computed_input_is_weak(run_cell):
+    source = """__global__ void k(const float* x, float* y, int n, int first) {
+    *y = 0;
+    for (int i = first; i < n; ++i) *y = fmaxf(*y, fabsf(x[i]));
+}
+"""
+    python = """x, y = xp.linspace(-2, -1, n, dtype="f"), empty(1)
+grid = block = 1
+expect(y, abs(x).max())"""
+    bench = run_cell(cell("-a n=65536 -a first=[0,1]", source, python))
+    assert bench.df.check.tolist() == ["passed", "weak"]
+
+
 @pytest.mark.parametrize(
     "result", ["xp.maximum(x[1:] - x[:-1], 0)", "(x[2:] + x[1:-1] + x[:-2]) / 3", "x[1:] * x[:-1]"]
 )

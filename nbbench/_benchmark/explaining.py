@@ -81,9 +81,12 @@ def _python_files(evidence: Iterable[Evidence], program: Program) -> Iterator[So
     paths = {path for each in evidence for kernel in each.counters or () for path in kernel.paths}
     names = Counter(map(program.file_at, paths))
     for path in paths:
-        if path.endswith(".py") and names[program.file_at(path)] == 1:
-            linecache.checkcache(path)
-            yield SourceFile(program.file_at(path), "".join(linecache.getlines(path)))
+        name = program.file_at(path)
+        if name.endswith((".py", ">")) and names[name] == 1:
+            # The compiler has put a folder before a name such as <ipython-input-1>.
+            key = name if name.endswith(">") else path
+            linecache.checkcache(key)
+            yield SourceFile(name, "".join(linecache.getlines(key)))
 
 
 def _best(measurements: Measurements, entries: Sequence[Entry]) -> Entry:

@@ -174,11 +174,15 @@ class Buffers:
         """Return the buffer that an array lies in, if it is one of the state's."""
         return self._holder(view_of(array)) if is_array(array) else None
 
+    def held_by(self, function: Any) -> list[Buffer]:
+        """List the buffers that a function can reach."""
+        return list(filter(None, map(self._holder, arrays_of(function))))
+
     def original_of(self, view: ArrayView, function: Any) -> Buffer | None:
         """Return the buffer of `function` whose first contents fill the memory of `view`, in their order."""
         low, high = view.bounds
         memory = self.memory if view.on_gpu else self._host
-        for buffer in filter(None, map(self._holder, arrays_of(function))):
+        for buffer in self.held_by(function):
             if buffer.memory is memory and buffer.region.nbytes == high - low:
                 [found] = memory.fingerprints([(buffer.region._replace(address=low), None)])
                 if found.checksums == buffer.checksums:

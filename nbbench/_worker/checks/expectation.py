@@ -14,6 +14,7 @@ from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.checks import inputs, sums
 from nbbench._worker.checks.reference import CLEARLY_CLOSER, Reference
+from nbbench._worker.checks.selections import inexact_selection
 
 # The error of one rounding, in units of eps.
 _ROUNDING = 0.35
@@ -214,7 +215,7 @@ class Judge:
         )
         given = (each for each in buffers if each.has_data or each.is_argument)
         unchanged = dict.fromkeys(each for each in given if each not in changes)
-        own = own.with_worst_of(inputs.inexact_selection(buffers, unchanged, reference, own, result.name))
+        own = own.with_worst_of(inexact_selection(buffers, self._function, changes, reference, own))
         return own.with_worst_of(
             inputs.inexact_order(unchanged | self._first_values, reference, own, result.name)
         )

@@ -18,7 +18,6 @@ from nbbench._worker.checks.reference import BOTH_SIGNS, EXACT, Reference
 _SHORTEST_COPY = 16
 # Two sums of the same terms in another order agree to this share.
 _SAME_SUM = 1e-9
-_PROBES = 13
 # Hopper's tensor cores keep about 14 bits of a sum of 8-bit products. This leaves room for long sums.
 _RTOL_OF_8_BIT_SUMS = 4e-3
 
@@ -88,25 +87,6 @@ def inexact_order(
     return Finding()
 
 
-def inexact_selection(
-    buffers: Buffers, inputs: Iterable[Buffer], reference: Reference, passed: Finding, name: str
-) -> Finding:
-    """Catch a maximum or a top-k that skips some elements, where the runners-up are nearly as large."""
-    if not (passed.error and reference.has_default_tolerance and is_floating(reference.values.dtype)):
-        return Finding()
-    for buffer in inputs:
-        dtype, length = buffer.region.dtype, buffer.region.length
-        # An input of a short type holds nearly every value by chance.
-        is_alike = is_floating(dtype) and dtype.itemsize >= 4 and passed.precision == epsilon(dtype)
-        if is_alike and length > reference.values.length and _is_picked_from(buffer, reference, buffers):
-            return Finding(
-                "weak",
-                f"The reference picks values from {buffer.label}, which takes no rounding, "
-                f"but {name} is not exact. Give expect an rtol: 0 shows where it differs.",
-            )
-    return Finding()
-
-
 def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, result: Any, failure: Finding) -> Finding:
     """Doubt a failure that the sums of 8-bit products on tensor cores would explain."""
     has_8_bit_input = any(is_float8(each.region.dtype) and not each.is_poisoned for each in buffers)
@@ -124,22 +104,6 @@ def _equals(buffer: Buffer, reference: Reference) -> bool:
     if buffer.checksums == reference.checksums:
         return True
     return not buffer.memory.compare(buffer.region, reference.values, EXACT).mismatches
-
-
-def _is_picked_from(buffer: Buffer, reference: Reference, buffers: Buffers) -> bool:
-    """Judge by the reference's extremes and a few of its elements, since each takes a pass."""
-    own, picked, values = _summary_of(buffer), reference.summary, reference.values
-    if own.lowest == own.highest:
-        return False
-    if picked.lowest == picked.highest == own.largest:
-        return True
-    if picked.lowest != own.lowest and picked.highest != own.highest:
-        return False
-    probes = [buffers.region(np.float64(each))[0] for each in (picked.lowest, picked.highest)]
-    for place in range(0, values.length, math.ceil(values.length / _PROBES)):
-        probes.append(values._replace(address=values.address + place * values.dtype.itemsize, length=1))
-    region = buffer.region
-    return all(buffer.memory.compare(region, each, EXACT).mismatches < region.length for each in probes)
 
 
 def _summary_of(buffer: Buffer) -> Summary:

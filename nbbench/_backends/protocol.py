@@ -203,6 +203,13 @@ class Memory(Protocol):
         """
 
 
+@dataclass
+class Poisoning:
+    """Whether a library may have handed out poisoned memory. Only CuPy tells for certain."""
+
+    may_have_allocated: bool
+
+
 @dataclass(eq=False)
 class Timed:
     """Something to time, and what the timer has learnt about it."""
@@ -307,7 +314,7 @@ class Backend(Protocol):
     def reversed_threads(self) -> AbstractContextManager[None] | None:
         """Return a context in which threads run in the opposite order, if the backend has an order."""
 
-    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[None]:
+    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Return a context in which libraries hand out memory full of `byte`, not what a freed array held."""
 
     def exclusive(self) -> AbstractContextManager[None]:

@@ -136,7 +136,8 @@ extern "C" void solve(const float* x, float* y, int starts) {{
     if (starts) cudaMemcpy(own, x, 1024, cudaMemcpyDeviceToDevice);
     fold<<<1, 256>>>(x, own, y);
     cudaFree(own);
-}}"""
+}}
+"""
     python = "x, y = randn(256), empty(256)\nexpect(y, x)"
     df = run_gpu_cell(cell(f"{NVCC} -a starts=[1,0]", source, python)).df
     assert df.check.tolist() == ["passed", "failed"]

@@ -15,7 +15,7 @@ from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
 from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
-from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Tiling, Timer
+from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
 from nbbench._backends.seeding import seed_libraries
 from nbbench._model.errors import BackendError, CompileError, InputError
 from nbbench._model.program import Program
@@ -103,7 +103,7 @@ class CpuBackend:
         """Run the last thread first."""
         return reversed_threads()
 
-    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[None]:
+    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Poison what ``malloc`` hands out, which serves NumPy and PyTorch."""
         return poisoning_malloc(byte)
 

@@ -16,6 +16,7 @@ from nbbench._backends.protocol import (
     PARTS,
     Comparison,
     Fingerprint,
+    Poisoning,
     Region,
     Rules,
     Seeded,
@@ -153,16 +154,16 @@ def _checksums(region: Region) -> tuple[int, ...]:
 
 
 @contextlib.contextmanager
-def poisoning_malloc(byte: int) -> Iterator[None]:
+def poisoning_malloc(byte: int) -> Iterator[Poisoning]:
     """Have glibc fill what it hands out with `byte`. Other C libraries cannot."""
     _poison_numpys_small_blocks(byte)
     if not hasattr(_libc, "mallopt"):
-        yield
+        yield Poisoning(may_have_allocated=True)
         return
     # The fill is the complement of the low byte, and zero would turn it off.
     _libc.mallopt(_M_PERTURB, 0x100 | ~byte & 0xFF)
     try:
-        yield
+        yield Poisoning(may_have_allocated=True)
     finally:
         _libc.mallopt(_M_PERTURB, 0)
 

@@ -21,7 +21,7 @@ from nbbench._backends.cuda.poison import poisoning_new_arrays
 from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.tensor_maps import encoded
 from nbbench._backends.cuda.timer import EventTimer
-from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Tiling, Timer
+from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.errors import DeviceFault
 from nbbench._model.program import Program
@@ -101,7 +101,7 @@ class CudaBackend:
     def reversed_threads(self) -> None:
         """Return nothing, since a GPU's threads have no order."""
 
-    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[None]:
+    def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[Poisoning]:
         """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""
         return poisoning_new_arrays(self.device.id, byte)
 

@@ -8,18 +8,21 @@ import cupy
 from cupy.cuda import runtime
 
 from nbbench._backends.cuda.launchers import poisoning_allocations
+from nbbench._backends.protocol import Poisoning
 from nbbench._backends.seeding import loaded_torch
 
 _DEFAULT_POOL = (0, 0)
 
 
 @contextlib.contextmanager
-def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[None]:
+def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[Poisoning]:
     """Implement `Backend.poisoning_new_arrays`."""
     _poison_free_torch_blocks(device_id, byte)
+    poisoning = Poisoning(may_have_allocated=loaded_torch() is not None)
     allocate = cupy.cuda.get_allocator()
 
     def allocate_poisoned(size: int) -> Any:
+        poisoning.may_have_allocated = True
         pointer, stream = allocate(size), cupy.cuda.get_current_stream()
         # In a user's graph, the fill would be replayed and timed.
         if size and not (stream.ptr and stream.is_capturing()):
@@ -29,7 +32,7 @@ def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[None]:
         return pointer
 
     with cupy.cuda.using_allocator(allocate_poisoned), poisoning_allocations(byte):
-        yield
+        yield poisoning
 
 
 def _poison_free_torch_blocks(device_id: int, byte: int) -> None:

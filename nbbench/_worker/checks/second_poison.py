@@ -32,8 +32,10 @@ class SecondPoison(NamedTuple):
     refill: Alteration | None = None
 
 
-# Allocated memory has no known type, so it gets only one byte a run. The last run has the high one.
-LOW_ALLOCATIONS = SecondPoison(_LOW_FLOAT)
+def for_allocations(plan: Plan, variant: Variant) -> list[SecondPoison]:
+    """Return one with the low byte for each type of result, since allocated memory has no known type."""
+    types = [component(each.reference.values.dtype) for each in plan.expectations_for(variant)]
+    return [SecondPoison(low) for low in dict.fromkeys(_bytes_for(each)[0] for each in types)]
 
 
 def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:

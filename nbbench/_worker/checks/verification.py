@@ -6,7 +6,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from nbbench._backends.protocol import ALL_ONES
+from nbbench._backends.protocol import ALL_ONES, Poisoning
 from nbbench._model.errors import InputError
 from nbbench._model.findings import Finding
 from nbbench._worker import output
@@ -41,6 +41,7 @@ class _Run(NamedTuple):
     finding: Finding
     changes: dict[Buffer, int]
     has_new_arrays: bool
+    may_have_allocated: bool
 
 
 class Verifier:
@@ -73,11 +74,8 @@ class Verifier:
         with output.muted():
             if variant.launches and plan.backend.reversed_threads():
                 self._run_with_threads_reversed(variant, first)
-            allocates = first.has_new_arrays or variant.timed.is_launcher
-            if allocates and variant.result.finding.check in ("passed", "weak"):
-                # The first results are poisoned by now, so a kept or a recycled one shows too.
-                must_repeat = first.has_new_arrays or variant.reset is None
-                self._passes_with(second_poison.LOW_ALLOCATIONS, variant, must_repeat)
+            if variant.result.finding.check in ("passed", "weak"):
+                self._run_with_low_allocations(variant, first)
             if pointers.may_write_to_const(plan, variant):
                 watcher = pointers.ConstWatcher(plan)
                 self._run(variant, watcher.launch)
@@ -105,6 +103,14 @@ class Verifier:
                 variant.result.record(Finding(check, f"{problem} So less work was timed. {remedy}"))
         if is_checked:
             self._run_last(variant)
+
+    def _run_with_low_allocations(self, variant: Variant, first: _Run) -> None:
+        """The first results are poisoned by now, so this also shows a kept or a recycled one."""
+        calls_launcher = any(each.source.is_launcher for each in variant.launches.values())
+        if first.has_new_arrays or first.may_have_allocated or calls_launcher:
+            for poison in second_poison.for_allocations(self._plan, variant):
+                if not self._passes_with(poison, variant, first.has_new_arrays or variant.reset is None):
+                    return
 
     def _run_last(self, variant: Variant) -> None:
         """Check it once more, and spare a run by giving its new arrays their second poison for that."""
@@ -187,6 +193,7 @@ class Verifier:
         plan, expectations = self._plan, self._plan.expectations_for(variant)
         self._announce_checking(variant)
         plan.buffers.restore()
+        poisoning = Poisoning(may_have_allocated=False)
         with contextlib.ExitStack() as contexts:
             if altered:
                 contexts.enter_context(altered())
@@ -194,7 +201,7 @@ class Verifier:
             judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
             plan.backend.synchronize()
             if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):
-                contexts.enter_context(plan.backend.poisoning_new_arrays(poison_byte))
+                poisoning = contexts.enter_context(plan.backend.poisoning_new_arrays(poison_byte))
             if plan.options.profile:
                 contexts.enter_context(plan.backend.profiled(variant.name))
             returned = self._call(variant, launch)
@@ -207,7 +214,7 @@ class Verifier:
         finding = judge.judge(returned, changes, variant.timed.is_kernel) if expectations else Finding()
         for array in judge.new_arrays:
             plan.buffers.poison(array)
-        return _Run(finding, changes, bool(judge.new_arrays))
+        return _Run(finding, changes, bool(judge.new_arrays), poisoning.may_have_allocated)
 
     def _call(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None) -> Any:
         plan = self._plan

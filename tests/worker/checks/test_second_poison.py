@@ -63,6 +63,18 @@ variant("left out", lambda: fold(xp.empty_like(x)))"""
     assert "poison that was in the memory that it allocates" in by_variant(bench, "message")["left out"]
 
 
+@pytest.mark.parametrize(("dtype", "lowest"), [("float", -9), ("int", -9), ("unsigned", 0), ("bool", 0)])
+def test_function_must_start_its_scratch_array(run_cell, dtype, lowest):
+    python = f"""x = asarray(xp.arange(4096) % 7 + {lowest}, dtype="{dtype}")
+y = empty(4096, dtype="{dtype}")
+expect(y, x)
+def into_y(scratch):
+    xp.fmin(scratch, x, out=y)
+variant("started", lambda: into_y(x.copy()))
+variant("left out", lambda: into_y(xp.empty_like(x)))"""
+    assert checks(run_cell(cell("", "", python))) == {"started": "passed", "left out": "failed"}
+
+
 def test_poisoned_bool_does_not_count_as_true(run_cell):
     assert row_of(run_cell, "if (x[i] <= 0) y[i] = false", "float bool", FLAGS)["check"] == "failed"
 

@@ -49,6 +49,12 @@ def by_line(
     return {line: _line_counters(counts) for line, counts in totals.items()}, traffic
 
 
+def source_paths(action: Any) -> list[str]:
+    """List the files that a launch's instructions come from. The reader's own list has only imported ones."""
+    sources = map(action.source_info, _instructions(action))
+    return sorted({source.file_name() for source in sources if source})
+
+
 def _lines(action: Any, instructions: Mapping[int, Counter[str]], program: Program) -> dict[int, Line | None]:
     """The compiler's own routines, as for pow, have no lines of their own. They get their caller's."""
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from nbbench._backends.nsight.instructions import by_line
+from nbbench._backends.nsight.instructions import by_line, source_paths
 from nbbench._model.counters import KernelCounters, Unit
 from nbbench._model.errors import BackendError
 from nbbench._model.program import Program
@@ -97,7 +97,7 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
         busy={unit: mean(_busiest, pattern) / 100 for unit, pattern in _UNITS.items()},
         lines=lines,
         traffic=traffic,
-        paths=list(longest.source_files()),
+        paths=source_paths(longest),
         **shares,
     )
 

@@ -100,6 +100,11 @@ class Event(NamedTuple):
     kind: str
 
 
+def disturbed_states(rows: list[list]) -> set[tuple]:
+    """Return the states that another process disturbed. They are rightly measured again."""
+    return {tuple(row[:2]) for row in rows if "Disturbed" in row[4]}
+
+
 class Trial:
     """One sweep, its event, and the checks that follow."""
 
@@ -127,7 +132,8 @@ class Trial:
         self.kernel.run(f"soak.run(n={self.sizes});")
         rows = self._check_rows()
         assert len(rows) == len(self.sizes) * STEPS * len(VARIANTS), f"Resuming left {len(rows)} rows."
-        again = {tuple(state) for state in self._log("worker.log")[begun:]} & {tuple(r[:2]) for r in kept}
+        finished = {tuple(row[:2]) for row in kept} - disturbed_states(kept)
+        again = {tuple(state) for state in self._log("worker.log")[begun:]} & finished
         assert not again, f"Finished states were measured again: {again}"
         failed = [row for row in rows if row[3] != "ok"]
         self._check_failures(failed)
@@ -202,9 +208,8 @@ class Trial:
             f"[entries(soak.df), entries(soak.history.query('_event == {self.event.number}'))]"
         )
         logged = [entry for entry in self._log("hook.log") if isinstance(entry, list)]
-        # A state that another process disturbed is rightly measured again.
-        disturbed = [row[:2] for row in logged if "Disturbed" in row[4]]
-        once = [tuple(row[:3]) for row in logged if row[:2] not in disturbed]
+        disturbed = disturbed_states(logged)
+        once = [tuple(row[:3]) for row in logged if tuple(row[:2]) not in disturbed]
         assert len(set(once)) == len(once), f"A row is doubled: {logged}"
         latest = {tuple(row[:3]): row for row in logged}.values()
         for name, rows, wanted in (("DataFrame", df, latest), ("journal", journal, logged)):

@@ -91,9 +91,14 @@ def times_of(df):
 
 
 def sweep(only_sample=False):
-    race = Race()
-    times = times_of(benchmark(where=[is_sampled] * only_sample).run())
-    result = {"wall": race.elapsed, "times": times}
+    race, moments = Race(), []
+
+    class Clock(nbbench.Hooks):
+        def row_finished(self, benchmark, row):
+            moments.append(race.elapsed)
+
+    times = times_of(benchmark(where=[is_sampled] * only_sample, hooks=[Clock()]).run())
+    result = {"wall": race.elapsed, "first": moments[0], "times": times}
     # All is compiled by now, so these are timed on an idle host.
     return result if only_sample else result | {"again": times_of(benchmark(where=[is_sampled]).run())}
 
@@ -190,16 +195,28 @@ def show_waits(tool, runs):
     return statistics.median(waits)
 
 
-def main(other_release=None):
+def compare_sweeps(other_release):
+    """Return the time of each state in the whole sweep."""
     whole = in_own_process(sweep)
-    times, best = whole["times"], min(whole["times"].values())
-    print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s")
+    times = whole["times"]
+    print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s, the first after {whole['first']:.1f} s")
     ratios = np.percentile([times[name] / again for name, again in whole["again"].items()], [5, 50, 95])
     print(f"Its times over those on an idle host, at 5%, 50% and 95%: {ratios.round(4)}")
     if other_release:
         part = in_own_process(sweep, str(Path(other_release).resolve()), only_sample=True)
-        ratio = part["wall"] / len(part["times"]) / (whole["wall"] / len(times))
-        print(f"The other release: {len(part['times'])} in {part['wall']:.1f} s, {ratio:.1f} times as long")
+        # Its start-up comes only once, however many states follow.
+        pace = (part["wall"] - part["first"]) / (len(part["times"]) - 1)
+        estimate = part["first"] + pace * (len(times) - 1)
+        print(
+            f"The other release: {len(part['times'])} in {part['wall']:.1f} s, so all in {estimate:.0f} s, "
+            f"which is {estimate / whole['wall']:.1f} times as long"
+        )
+    return times
+
+
+def main(other_release=None):
+    times = compare_sweeps(other_release)
+    best = min(times.values())
     good = [name for name, own in times.items() if own <= WITHIN * best]
     print(f"{len(good)} states are within {WITHIN - 1:.0%} of the best")
     runs = [in_own_process(search, seed=seed, good=good) for seed in range(SEEDS)]

@@ -4,13 +4,14 @@ import math
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from nbbench._backends.cpu.memory import HostMemory
-from nbbench._backends.protocol import ALL_ONES, Backend, Fingerprint, Memory, Region, Seeded
+from nbbench._backends.protocol import ALL_ONES, Backend, Fingerprint, Memory, Region, Seeded, Summary
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.errors import InputError
 from nbbench._model.job import VariantFault
@@ -54,6 +55,11 @@ class Buffer:
     def label(self) -> str:
         """What messages call it."""
         return self.name or "an array"
+
+    @cached_property
+    def first_summary(self) -> Summary:
+        """Figures of its first contents. Ask only while it has those."""
+        return self.memory.summarise(self.region)
 
     def holds(self, low: int, high: int) -> bool:
         """Tell whether the addresses from `low` up to `high` lie in this buffer."""

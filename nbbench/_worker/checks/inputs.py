@@ -60,7 +60,8 @@ def moves_nothing(buffers: Buffers, function: Any, result: Any, target: Any) -> 
 def summaries_before_updates(buffers: Buffers, targets: Iterable[Any]) -> dict[Buffer, Summary]:
     """Before a run, describe the inputs that are to be updated in place."""
     holders = filter(None, map(buffers.holder_of, targets))
-    return {each: _summary_of(each) for each in holders if each.has_data and is_floating(each.region.dtype)}
+    updated = [each for each in holders if each.has_data and is_floating(each.region.dtype)]
+    return {each: each.memory.summarise(each.region) for each in updated}
 
 
 def inexact_order(
@@ -68,23 +69,24 @@ def inexact_order(
 ) -> Finding:
     """Catch a sort that swaps near neighbours. Inputs that have changed come with their first summaries."""
     values = reference.values
-    if not (passed.error and reference.has_default_tolerance):
+    if not (passed.error and reference.has_default_tolerance and is_floating(values.dtype)):
         return Finding()
     for buffer, summary in inputs.items():
-        region = buffer.region
-        # A result in a shorter type is rightly rounded.
-        is_alike = is_floating(region.dtype) and passed.precision == epsilon(region.dtype)
-        if not (is_alike and region.length == values.length and is_floating(values.dtype)):
+        if not (fits_without_rounding(buffer, passed) and buffer.region.length == values.length):
             continue
-        if _has_same_values(summary or _summary_of(buffer), reference.summary) and not _equals(
-            buffer, reference
-        ):
+        own = summary or buffer.first_summary
+        if _has_same_values(own, reference.summary) and not _equals(buffer, reference):
             return Finding(
                 "weak",
                 f"The reference has the values of {buffer.label} in another order, which takes no "
                 f"rounding, but {name} is not exact. Give expect an rtol: 0 shows where it differs.",
             )
     return Finding()
+
+
+def fits_without_rounding(buffer: Buffer, passed: Finding) -> bool:
+    """Tell whether a result can hold a buffer's values exactly. One in a shorter type is rightly rounded."""
+    return is_floating(buffer.region.dtype) and passed.precision == epsilon(buffer.region.dtype)
 
 
 def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, result: Any, failure: Finding) -> Finding:
@@ -104,10 +106,6 @@ def _equals(buffer: Buffer, reference: Reference) -> bool:
     if buffer.checksums == reference.checksums:
         return True
     return not buffer.memory.compare(buffer.region, reference.values, EXACT).mismatches
-
-
-def _summary_of(buffer: Buffer) -> Summary:
-    return buffer.memory.summarise(buffer.region)
 
 
 def _has_same_values(first: Summary, second: Summary) -> bool:

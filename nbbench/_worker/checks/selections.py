@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from nbbench._backends.protocol import Summary
-from nbbench._model.ctype import epsilon, is_floating
+from nbbench._model.ctype import is_floating
 from nbbench._model.findings import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.checks.inputs import fits_without_rounding
 from nbbench._worker.checks.reference import EXACT, Reference
 
 # So many of the reference's elements are looked for in an input. Each takes a pass.
@@ -28,9 +29,9 @@ def inexact_selection(
         return Finding()
     rounding = _ROUNDING_OF_A_SCALE * passed.precision
     for buffer in buffers:
-        if buffer in changes or not _could_be_picked_from(buffer, reference, passed.precision):
+        if buffer in changes or not _could_be_picked_from(buffer, reference, passed):
             continue
-        own = buffer.memory.summarise(buffer.region)
+        own = buffer.first_summary
         if not own.lowest < own.highest:
             continue
         is_off_scale = passed.error > rounding and _is_scale(reference.summary, own, rounding)
@@ -45,10 +46,9 @@ def inexact_selection(
     return Finding()
 
 
-def _could_be_picked_from(buffer: Buffer, reference: Reference, precision: float) -> bool:
-    dtype = buffer.region.dtype
+def _could_be_picked_from(buffer: Buffer, reference: Reference, passed: Finding) -> bool:
     # An array of a short type holds nearly every value by chance.
-    is_alike = is_floating(dtype) and dtype.itemsize >= 4 and precision == epsilon(dtype)
+    is_alike = fits_without_rounding(buffer, passed) and buffer.region.dtype.itemsize >= 4
     is_longer = buffer.region.length > reference.values.length
     # On a GPU, the others are the host's arrays, and a kernel gets copies of those.
     return is_alike and is_longer and buffer.memory is reference.memory and not buffer.is_poisoned

@@ -11,7 +11,6 @@ from nbbench._model.findings import Finding
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
-from nbbench._worker.building.pipeline import pipeline
 from nbbench._worker.checks.trials import Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.explaining import array_spans, profile_variant, sanitize_variant, trace_variant
@@ -21,8 +20,10 @@ from nbbench._worker.previous.rivals import Rivals
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
+from nbbench._worker.timing.effort import BestTimes
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
-from nbbench._worker.timing.times import is_proof_against_host, take_cold_times, take_hot_times
+from nbbench._worker.timing.host_load import quiet_where_needed
+from nbbench._worker.timing.times import take_cold_times, take_hot_times
 
 T = TypeVar("T")
 
@@ -36,6 +37,7 @@ class Session:
         self._backend = backend
         self._builds = Builds(job, backend)
         self._setup = SetupCode(job.setup, job.program)
+        self._best_times = BestTimes(job)
         self.has_python = bool(job.setup.text)
 
     def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
@@ -47,6 +49,7 @@ class Session:
             for trial in trials:
                 if set(trial.variants(result)) - task.excluded:
                     self._run_trial(trial, task, supervisor, result)
+        self._best_times.learn(self._job.states[task.index], result)
         result.is_hopeless = self._builds.is_hopeless()
         return result
 
@@ -136,19 +139,23 @@ class Session:
             record_static_figures(plan, variant)
         note_unchecked(plan, variants)
         if not plan.options.profile:
-            with output.muted(), contextlib.ExitStack() as contexts:
-                if not (pipeline.is_busy and is_proof_against_host(plan, variants)):
-                    contexts.enter_context(pipeline.paused())
-                pairs = Pairs(plan, variants, task)
-                rivals = Rivals(plan, variants, task)
-                sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)
-                pairs.record(sampled)
-                result.rivals = rivals.record(sampled)
-                for variant in variants:
-                    if variant.result.status == "ok":
-                        Verifier(plan).verify_again(variant)
-                take_hot_times(plan, [each for each in variants if each.name not in task.without_hot_time])
+            with output.muted(), quiet_where_needed(plan, variants):
+                self._time(plan, task, result, variants, baseline)
         note_lost_accuracy(variants, baseline)
+
+    def _time(
+        self, plan: Plan, task: Task, result: StateResult, variants: list[Variant], baseline: Variant
+    ) -> None:
+        self._best_times.tell(plan, variants)
+        pairs = Pairs(plan, variants, task)
+        rivals = Rivals(plan, variants, task)
+        sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)
+        pairs.record(sampled)
+        result.rivals = rivals.record(sampled)
+        for variant in variants:
+            if variant.result.status == "ok":
+                Verifier(plan).verify_again(variant)
+        take_hot_times(plan, [each for each in variants if each.name not in task.without_hot_time])
 
     def _run_trial(self, trial: Trial, task: Task, supervisor: Supervisor, result: StateResult) -> None:
         """Check variants that are right so far on another set of inputs."""

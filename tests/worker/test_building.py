@@ -64,6 +64,7 @@ __global__ void spin(long long cycles) { for (auto start = clock64(); clock64() 
     [
         ("cycles = 2_000_000", False),
         ("cycles = 2_000", True),
+        ("cycles = 2_000; variant('v', lambda: (time.sleep(0.001), spin[1, 1]()))", True),
         ("cycles = 2_000_000; variant('v', lambda: spin[1, 1](), host=True)", True),
         ("cycles = 2_000_000; variant('v', lambda: (spin[1, 1](), xp.cuda.Device().synchronize()))", True),
     ],

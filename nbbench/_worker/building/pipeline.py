@@ -5,7 +5,6 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -49,6 +48,11 @@ class Pipeline:
         """Whether helpers have work."""
         return bool(self._helpers and self._waiting)
 
+    @property
+    def is_running(self) -> bool:
+        """Whether helpers may be loading the host."""
+        return bool(self._helpers) and not self._is_paused
+
     def submit(self, order: Order) -> Ticket:
         """Queue an order. Cancel its future if it is no longer wanted."""
         for begun in list(self._begun.values()):
@@ -85,13 +89,13 @@ class Pipeline:
             if (spent := time.monotonic() - start) > _SHORTEST_COMPILE_S:
                 self._compiled_s += spent
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
+    def pause(self) -> None:
         """Keep all helpers and their compilers still, so that they disturb no sample."""
         self._pause(True)
-        try:
-            yield
-        finally:
+
+    def resume(self) -> None:
+        """Let them go on, if they are paused."""
+        if self._is_paused:
             self._pause(False)
 
     def end_job(self) -> None:

@@ -8,7 +8,6 @@ from time import perf_counter
 
 from nbbench._backends.protocol import Timed
 from nbbench._model.job import TimeToBeat
-from nbbench._model.options import Options
 from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
     Estimate,
@@ -21,8 +20,10 @@ from nbbench._model.statistics import (
     without_event_cost,
 )
 from nbbench._worker.plan import Plan, Variant
+from nbbench._worker.timing import effort
 from nbbench._worker.timing.criteria import make_criterion
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
+from nbbench._worker.timing.host_load import quieten_if_disturbed
 from nbbench._worker.timing.warm_up import warm_up
 
 # A stop request is seen between rounds.
@@ -39,11 +40,8 @@ _MOST_SECONDS_FOR_VERDICTS = 0.02
 _NEAR = 1.5
 # A search drops a variant if even the quickest of so many samples is far behind the best time.
 _FIRST_LOOK = 3
-# A few noisy kernels would take most of a large sweep's time. So beyond its fewest samples, a variant gets
-# only its state's share of these seconds, but one round at least.
-_PATIENCE_OF_A_SWEEP_S = 100.0
-# A search's best rows get more in the final.
-_PATIENCE_IN_A_SEARCH_S = 0.1
+# A large sweep needs no more than this precision of a configuration that is far behind its best.
+_PRECISION_FAR_BEHIND = 0.025
 
 
 class Series:
@@ -61,8 +59,8 @@ class Series:
         self._options = plan.options
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
-        self._to_beat = _time_to_beat(variant, plan)
-        self._patience = _patience(plan)
+        self._to_beat = effort.time_to_beat(variant, plan)
+        self._patience = effort.patience(plan)
         self._tick = plan.backend.timer.tick
 
     @property
@@ -106,24 +104,31 @@ class Series:
         more = min(taken // 2, 32) if self._criterion_name in ("entropy", "custom") else taken // 2
         return max(missing, more, 2) if taken else missing
 
-    def judge(self) -> None:
+    def judge(self, has_open_verdict: bool) -> None:
         """Set `stop_reason` if sampling is over."""
         options = self._options
         if self.samples and self.estimate.time < options.skip_time:
             self.stop_reason = "skip-time"
-        elif self._is_outrun():
+        elif len(self.samples) >= _FIRST_LOOK and self._is_far_behind(self._to_beat):
             self.stop_reason = OUTRUN
-        elif self._has_minimum and self._criterion(self.samples, self.estimate):
+        elif self._has_minimum and self._is_precise_enough(has_open_verdict):
             self.stop_reason = self._criterion_name
         elif self.samples and self.time_left <= 0:
             self.stop_reason = "timeout"
 
-    def _is_outrun(self) -> bool:
-        if len(self.samples) < _FIRST_LOOK or not self._to_beat or self.share_lost:
+    def _is_precise_enough(self, has_open_verdict: bool) -> bool:
+        if self._criterion(self.samples, self.estimate):
+            return True
+        is_roughly_known = self.estimate.margin <= _PRECISION_FAR_BEHIND * self.estimate.time
+        return is_roughly_known and not has_open_verdict and self._is_far_behind(self.variant.best_so_far)
+
+    def _is_far_behind(self, best: TimeToBeat | None) -> bool:
+        """Go by the quickest sample."""
+        if not best or self.share_lost:
             return False
         lead = centre(self.samples, self._tick).time - min(self.samples)
-        handicap = clock_handicap(min(self.clocks, default=math.nan), self._to_beat.clock_hz)
-        return (self.estimate.time - lead) / handicap > far_behind(self._to_beat.time)
+        handicap = clock_handicap(min(self.clocks, default=math.nan), best.clock_hz)
+        return (self.estimate.time - lead) / handicap > far_behind(best.time)
 
 
 class Sampler:
@@ -156,7 +161,7 @@ class Sampler:
             counts = {series: max(min(series.wanted(), most), 1) for series in active}
             self._round(_partners(counts, judged) | counts)
             for series in active:
-                series.judge()
+                series.judge(any(series in pair and not _is_settled(pair) for pair in judged))
         self._settle(judged)
         return self._series
 
@@ -194,14 +199,19 @@ class Sampler:
         start = perf_counter()
         finished = self._timer.cold(slots, plan.options.flush)
         wall, times = perf_counter() - start, finished.times
-        share_lost = share_lost_after(self._timer, finished)
-        self._slowdown = max(wall / (sum(times) + len(times) * self._timer.sample_overhead), 1.0)
-        by_slot: dict[Timed | None, list[float]] = {}
+        by_slot: dict[Timed, list[float]] = {}
         for slot, time in zip(slots, times, strict=True):
             by_slot.setdefault(slot, []).append(time)
-        self._empty_samples += by_slot.get(empty, [])
+        empty_samples = by_slot.pop(empty) if empty else []
         if empty:
             empty.host_times.clear()
+        if quieten_if_disturbed(by_slot):
+            for series in active:
+                del series.variant.timed.host_times[-counts[series] :]
+            return self._round(counts)
+        share_lost = share_lost_after(self._timer, finished)
+        self._slowdown = max(wall / (sum(times) + len(times) * self._timer.sample_overhead), 1.0)
+        self._empty_samples += empty_samples
         for series in active:
             series.samples += by_slot[series.variant.timed]
             if math.isfinite(finished.clock_hz):
@@ -231,26 +241,6 @@ class Sampler:
         return timed.is_gated and timed.runs_host_code and own.time < empty.time - allowance
 
 
-def _patience(plan: Plan) -> float:
-    """Return the seconds after which a variant that has its fewest samples gets no more."""
-    options, job = plan.options, plan.job
-    is_default = (options.stopping_criterion, options.max_noise) == ("interval", Options.max_noise)
-    if not is_default or options.timeout is not None or options.least_time or job.final:
-        return options.budget
-    if job.is_search:
-        return _PATIENCE_IN_A_SEARCH_S
-    return min(max(_PATIENCE_OF_A_SWEEP_S / len(job.states), _LONGEST_ROUND_S), options.budget)
-
-
-def _time_to_beat(variant: Variant, plan: Plan) -> TimeToBeat | None:
-    """Far behind this, a variant is not worth more samples, unless the user has asked for them."""
-    options = plan.options
-    is_default = (options.stopping_criterion, options.min_samples) == ("interval", Options.min_samples)
-    if variant.name == plan.baseline or options.least_time or not is_default:
-        return None
-    return plan.job.times_to_beat.get(plan.backend.device.name)
-
-
 def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> dict[Series, int]:
     """Keep a finished series beside one of about its time, or a card that warms up would slow only that."""
     found: dict[Series, int] = {}
@@ -268,5 +258,10 @@ def _is_open(pair: tuple[Series, Series]) -> bool:
         first.can_go_on
         and second.can_go_on
         and min(len(first.samples), len(second.samples)) < _MOST_SAMPLES_FOR_VERDICT
-        and not is_settled(first.full_estimate, second.full_estimate)
+        and not _is_settled(pair)
     )
+
+
+def _is_settled(pair: tuple[Series, Series]) -> bool:
+    first, second = pair
+    return is_settled(first.full_estimate, second.full_estimate)

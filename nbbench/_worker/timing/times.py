@@ -12,24 +12,6 @@ from nbbench._worker.timing.sampling import Sampler, Series
 _HOT_BATCH_S = 0.001
 _MOST_HOT_LAUNCHES = 100
 _SLOWEST_WITH_HOT_TIME_S = 0.01
-# A microsecond more or less is within the interval of a time this long.
-_SHORTEST_ON_BUSY_HOST_S = 250e-6
-
-
-def is_proof_against_host(plan: Plan, variants: Sequence[Variant]) -> bool:
-    """Tell whether all variants are long and run behind the gate, where the host's load cannot reach them."""
-    if plan.backend.device.backend == "cpu":
-        return False
-    if any(each.result.status != "ok" or each.duration < _SHORTEST_ON_BUSY_HOST_S for each in variants):
-        return False
-    for variant in variants:
-        variant.timed.prepare = functools.partial(plan.prepare, variant)
-        plan.supervisor.running(variant.name, plan.hang_timeout + 4 * variant.duration)
-        _probe(plan, variant)
-        [time] = plan.backend.timer.cold([variant.timed], "none").times
-        if time < _SHORTEST_ON_BUSY_HOST_S or not variant.timed.is_gated:
-            return False
-    return True
 
 
 def take_cold_times(
@@ -81,17 +63,12 @@ def take_hot_times(plan: Plan, variants: list[Variant]) -> None:
 def _run_untimed(plan: Plan, variant: Variant) -> None:
     timer = plan.backend.timer
     variant.timed.prepare = functools.partial(plan.prepare, variant)
-    _probe(plan, variant)
+    if variant.timed.runs_host_code:
+        plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
+        timer.probe(variant.timed)
     for _ in range(plan.options.cold_warmup_runs - 1):
         plan.supervisor.running(variant.name, plan.hang_timeout)
         timer.cold([variant.timed], "none")
-
-
-def _probe(plan: Plan, variant: Variant) -> None:
-    if variant.timed.runs_host_code and not variant.is_probed:
-        plan.supervisor.running(variant.name, plan.hang_timeout + 12 * variant.duration)
-        plan.backend.timer.probe(variant.timed)
-        variant.is_probed = True
 
 
 def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:

@@ -12,6 +12,7 @@ from nbbench._model.job import TimeToBeat
 from nbbench._model.options import Options
 from nbbench._model.schema import Device
 from nbbench._model.statistics import SMALLEST_CHANGE_S, speedup, tick_of
+from nbbench._worker.building.pipeline import Pipeline
 from nbbench._worker.plan import Variant
 from nbbench._worker.timing.sampling import Sampler
 
@@ -66,7 +67,7 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=None, best_so_far=None, job=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     job = {"states": [{}], "is_search": False, "final": None} | (job or {})
     plan = SimpleNamespace(
@@ -78,6 +79,7 @@ def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **o
         job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}, **job),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
+    variants[0].best_so_far = best_so_far and TimeToBeat(best_so_far, PEAK_HZ)
     sampler = Sampler(plan, variants)
     sampler._random.seed(0)
     return sampler.run([tuple(variants)] if paired else [])
@@ -239,3 +241,42 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     [series] = sampled(card, time, job=job, **options)
     assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
     assert series.spent == pytest.approx(seconds, rel=0.25)
+
+
+@pytest.fixture
+def noisy_card(monkeypatch):
+    """On this one, a kernel of 1 ms scatters by 2%."""
+    card = Card(FINE)
+    monkeypatch.setitem(globals(), "JITTER", 20e-6)
+    monkeypatch.setattr(card, "empty", None)
+    return card
+
+
+def test_configuration_far_behind_stops_sooner_with_an_interval_that_holds(noisy_card):
+    rows = [sampled(noisy_card, 1e-3, best_so_far=0.5e-3)[0].estimate for _ in range(400)]
+    assert np.median([row.samples for row in rows]) == 10
+    assert max(row.margin / row.time for row in rows) <= 0.025
+    assert sum(abs(row.time - 1e-3 - EVENT_COST) <= row.margin for row in rows) >= 0.93 * len(rows)
+
+
+def test_configuration_near_the_best_gets_the_full_precision(noisy_card):
+    [series] = sampled(noisy_card, 1e-3, best_so_far=0.85e-3)
+    assert series.estimate.margin <= 0.005 * series.estimate.time
+
+
+@pytest.mark.parametrize(("other_time", "is_open"), [(1e-3, True), (0.3e-3, False)])
+def test_configuration_far_behind_goes_on_while_its_verdict_is_open(noisy_card, other_time, is_open):
+    runs = [sampled(noisy_card, 1e-3, other_time, paired=True, best_so_far=0.5e-3) for _ in range(20)]
+    assert (np.median([len(first.samples) for first, _ in runs]) > 30) == is_open
+
+
+@pytest.mark.parametrize(("time", "is_taken_again"), [(10e-6, True), (1e-3, False)])
+def test_short_samples_that_were_taken_beside_the_compilers_are_dropped(monkeypatch, time, is_taken_again):
+    card, pipeline = Card(FINE), Pipeline()
+    pipeline._helpers = [SimpleNamespace(send_signal=lambda number: None)]
+    monkeypatch.setattr("nbbench._worker.timing.host_load.pipeline", pipeline)
+    read = card.reading
+    monkeypatch.setattr(card, "reading", lambda own: read(own) + 3e-6 * (own == time and pipeline.is_running))
+    [series] = sampled(card, time)
+    assert pipeline.is_running != is_taken_again
+    assert series.samples == pytest.approx([time + EVENT_COST] * 10, rel=0.03)

@@ -97,8 +97,9 @@ def sweep(only_sample=False):
         def row_finished(self, benchmark, row):
             moments.append(race.elapsed)
 
-    times = times_of(benchmark(where=[is_sampled] * only_sample, hooks=[Clock()]).run())
-    result = {"wall": race.elapsed, "first": moments[0], "times": times}
+    df = benchmark(where=[is_sampled] * only_sample, hooks=[Clock()]).run()
+    result = {"wall": race.elapsed, "first": moments[0], "times": times_of(df)}
+    result["margins"] = df.query("variant == 'sgemm'").eval("time_high_s / time_s - 1").dropna().tolist()
     # All is compiled by now, so these are timed on an idle host.
     return result if only_sample else result | {"again": times_of(benchmark(where=[is_sampled]).run())}
 
@@ -202,6 +203,8 @@ def compare_sweeps(other_release):
     print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s, the first after {whole['first']:.1f} s")
     ratios = np.percentile([times[name] / again for name, again in whole["again"].items()], [5, 50, 95])
     print(f"Its times over those on an idle host, at 5%, 50% and 95%: {ratios.round(4)}")
+    margins = np.percentile(whole["margins"], [50, 95, 100]) * 100
+    print(f"Its intervals in percent, at 50%, 95% and 100%: ±{margins.round(2)}")
     if other_release:
         part = in_own_process(sweep, str(Path(other_release).resolve()), only_sample=True)
         # Its start-up comes only once, however many states follow.

@@ -1,6 +1,6 @@
 """Sweep and search a space of SGEMM kernels, beside Kernel Tuner. Usage: python benchmarks/tuning.py [FOLDER]
 
-Needs Kernel Tuner. FOLDER holds the package of another release, which sweeps a random eighth of the space.
+Needs Kernel Tuner. FOLDER holds the package of another release, which sweeps the same space.
 Each run is a process of its own, with empty caches, and its clock starts after its imports.
 A race ends as soon as a state within 5% of the sweep's best has been timed.
 """
@@ -90,18 +90,19 @@ def times_of(df):
     return {name_of(row): row["time_s"] for row in rows}
 
 
-def sweep(only_sample=False):
+def sweep(time_again=False):
     race, moments = Race(), []
 
     class Clock(nbbench.Hooks):
         def row_finished(self, benchmark, row):
             moments.append(race.elapsed)
 
-    df = benchmark(where=[is_sampled] * only_sample, hooks=[Clock()]).run()
+    df = benchmark(hooks=[Clock()]).run()
     result = {"wall": race.elapsed, "first": moments[0], "times": times_of(df)}
     result["margins"] = df.query("variant == 'sgemm'").eval("time_high_s / time_s - 1").dropna().tolist()
-    # All is compiled by now, so these are timed on an idle host.
-    return result if only_sample else result | {"again": times_of(benchmark(where=[is_sampled]).run())}
+    if time_again:  # All is compiled by now, so these are timed on an idle host.
+        result["again"] = times_of(benchmark(where=[is_sampled]).run())
+    return result
 
 
 def search(seed, good):
@@ -198,7 +199,7 @@ def show_waits(tool, runs):
 
 def compare_sweeps(other_release):
     """Return the time of each state in the whole sweep."""
-    whole = in_own_process(sweep)
+    whole = in_own_process(sweep, time_again=True)
     times = whole["times"]
     print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s, the first after {whole['first']:.1f} s")
     ratios = np.percentile([times[name] / again for name, again in whole["again"].items()], [5, 50, 95])
@@ -206,13 +207,10 @@ def compare_sweeps(other_release):
     margins = np.percentile(whole["margins"], [50, 95, 100]) * 100
     print(f"Its intervals in percent, at 50%, 95% and 100%: ±{margins.round(2)}")
     if other_release:
-        part = in_own_process(sweep, str(Path(other_release).resolve()), only_sample=True)
-        # Its start-up comes only once, however many states follow.
-        pace = (part["wall"] - part["first"]) / (len(part["times"]) - 1)
-        estimate = part["first"] + pace * (len(times) - 1)
+        other = in_own_process(sweep, str(Path(other_release).resolve()))
         print(
-            f"The other release: {len(part['times'])} in {part['wall']:.1f} s, so all in {estimate:.0f} s, "
-            f"which is {estimate / whole['wall']:.1f} times as long"
+            f"The other release: {len(other['times']):,} states in {other['wall']:.1f} s, "
+            f"which is {other['wall'] / whole['wall']:.2f} times as long"
         )
     return times
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._model.axes import Values, state_key
 from nbbench._model.job import Final, StateResult, VariantResult
-from nbbench._model.schema import OUTRUN, RATE_COLUMNS, Device
+from nbbench._model.schema import RATE_COLUMNS, Device
 from nbbench._model.tuning import Tuning
 from nbbench._results.ranking import rankings
 
@@ -48,7 +48,7 @@ class Finalists(NamedTuple):
 
 
 def finalists_of(entries: Sequence[Entry], measurements: Measurements, tuning: Tuning) -> Finalists | None:
-    """Choose among one search's `entries` on one device, unless the winner is already beyond doubt."""
+    """Choose among one search's `entries` on one device, unless their leader has been in a final."""
     if not (entries and tuning.follows_the_cold_time):
         return None
     placings = rankings(measurements.frame_of(entries), [], tuning)[0].placings
@@ -56,9 +56,8 @@ def finalists_of(entries: Sequence[Entry], measurements: Measurements, tuning: T
         return None
     tied = [entries[each.place] for each in placings[1:] if each.is_tied]
     rivals = [entry for entry in tied if _can_meet(leader, entry)][:_MOST_RIVALS]
-    # A row that was dropped leads if the one that outran it has turned out to differ.
-    has_too_few_samples = leader.row["stop_reason"] in (OUTRUN, "timeout")
-    return Finalists(leader, rivals) if rivals or has_too_few_samples else None
+    # Even with no rival in sight: a lucky time has outrun the rows that are really better.
+    return Finalists(leader, rivals)
 
 
 def _can_meet(leader: Entry, other: Entry) -> bool:

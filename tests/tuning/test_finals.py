@@ -64,6 +64,11 @@ def test_lucky_first_time_does_not_win(all_tied):
     assert all_tied(python).best().p.tolist() != [1]
 
 
+def test_lucky_leader_with_no_rival_in_sight_does_not_win(run_cell):
+    python = SETUP + IS_REPEAT + "cycles = 1_000_000 if p > 1 else 9_000_000 if is_repeat else 0"
+    assert run_cell(cell("b -a p=[1:6] --tune p", WAIT, python)).best().p.tolist() != [1]
+
+
 def test_each_rival_keeps_its_own_constants(all_tied):
     source = "__constant__ long long cycles;\n" + WAIT.replace(", long long cycles", "")
     df = all_tied(SETUP + "constant('cycles', 3_000_000 if p % 2 else 10)", source).df

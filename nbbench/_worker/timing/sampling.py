@@ -21,7 +21,7 @@ from nbbench._model.statistics import (
 )
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing import effort
-from nbbench._worker.timing.criteria import make_criterion
+from nbbench._worker.timing.criteria import is_known_to, make_criterion
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
 from nbbench._worker.timing.host_load import quieten_if_disturbed
 from nbbench._worker.timing.warm_up import warm_up
@@ -57,11 +57,11 @@ class Series:
         # The largest share of the GPU's time that other processes took around one of its rounds.
         self.share_lost = 0.0
         self._options = plan.options
+        self._tick = plan.backend.timer.tick
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
-        self._criterion_name, self._criterion = make_criterion(plan.options, least_precision)
+        self._criterion_name, self._criterion = make_criterion(plan.options, least_precision, self._tick)
         self._to_beat = effort.time_to_beat(variant, plan)
         self._patience = effort.patience(plan)
-        self._tick = plan.backend.timer.tick
 
     @property
     def host_time(self) -> float:
@@ -119,8 +119,9 @@ class Series:
     def _is_precise_enough(self, has_open_verdict: bool) -> bool:
         if self._criterion(self.samples, self.estimate):
             return True
-        is_roughly_known = self.estimate.margin <= _PRECISION_FAR_BEHIND * self.estimate.time
-        return is_roughly_known and not has_open_verdict and self._is_far_behind(self.variant.best_so_far)
+        if has_open_verdict or not self._is_far_behind(self.variant.best_so_far):
+            return False
+        return is_known_to(_PRECISION_FAR_BEHIND, self.samples, self.estimate, self._tick)
 
     def _is_far_behind(self, best: TimeToBeat | None) -> bool:
         """Go by the quickest sample."""

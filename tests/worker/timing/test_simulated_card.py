@@ -280,3 +280,24 @@ def test_short_samples_that_were_taken_beside_the_compilers_are_dropped(monkeypa
     [series] = sampled(card, time)
     assert pipeline.is_running != is_taken_again
     assert series.samples == pytest.approx([time + EVENT_COST] * 10, rel=0.03)
+
+
+def with_second_hump(card, share, factor):
+    read = card.reading
+    card.reading = lambda time: read(time * factor if time > FLOOR and card.random.random() < share else time)
+    return card
+
+
+@pytest.mark.parametrize("best_so_far", [None, 5e-6])
+@pytest.mark.parametrize(("share", "factor"), [(0.35, 1.5), (0.45, 1.5), (0.35, 0.6)])
+def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, factor, best_so_far):
+    card, runs = with_second_hump(Card(FINE), share, factor), 200
+    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+    typical = 20e-6 * (1 + (factor - 1) * (share - 0.25) / 0.5)
+    rows = [sampled(card, 20e-6, best_so_far=best_so_far, timeout=0.005)[0].estimate for _ in range(runs)]
+    assert sum(abs(row.time - typical) <= row.margin for row in rows) >= 0.9 * runs
+
+
+def test_rare_outliers_cost_few_samples():
+    card = with_second_hump(Card(FINE), 0.02, 3)
+    assert np.mean([len(sampled(card, 20e-6)[0].samples) for _ in range(200)]) < 14

@@ -1,6 +1,7 @@
 """nbbench in a real Jupyter kernel: what signals, kills and restarts do, and what the user sees of it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -305,6 +306,8 @@ def test_ctrl_c_in_a_script(backend, tmp_path):
         output, _ = script.communicate()
     finally:
         script.kill()
+    # Another test may have held the GPU for a while.
+    output = re.sub(r"nbbench: waiting for GPU .*\n", "", output)
     assert output == "Interrupted after 2 of 4 states. Their rows are kept, and run() resumes.\n2 4\n"
     assert script.returncode == 0
 

@@ -10,6 +10,7 @@ from nbbench._backends.protocol import Timed
 from nbbench._model.job import TimeToBeat
 from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
+    SMALLEST_CHANGE,
     Estimate,
     centre,
     clock_handicap,
@@ -40,8 +41,9 @@ _MOST_SECONDS_FOR_VERDICTS = 0.02
 _NEAR = 1.5
 # A search drops a variant if even the quickest of so many samples is far behind the best time.
 _FIRST_LOOK = 3
-# A large sweep needs no more than this precision of a configuration that is far behind its best.
-_PRECISION_FAR_BEHIND = 0.025
+# A configuration far behind a large sweep's best needs less precision. It may still be the best of those
+# with one value of an axis, so it needs enough to show a change that counts.
+_PRECISION_FAR_BEHIND = SMALLEST_CHANGE
 
 
 class Series:

@@ -75,5 +75,5 @@ def test_noisy_rows_far_behind_get_fewer_samples_and_the_best_gets_all(run_gpu_c
     df = run_gpu_cell(cell(f"-a {axis}=[1:101] --no-batch", NOISY, python)).df
     margins = df.time_high_s / df.time_s - 1
     assert margins[0] <= 0.0051
-    assert margins.max() <= 0.0251
+    assert margins.max() <= 0.0101
     assert (margins[1:].median() > 0.0051) == competes

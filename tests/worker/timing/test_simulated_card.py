@@ -249,25 +249,27 @@ def noisy_card(monkeypatch):
     card = Card(FINE)
     monkeypatch.setitem(globals(), "JITTER", 20e-6)
     monkeypatch.setattr(card, "empty", None)
+    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
     return card
 
 
 def test_configuration_far_behind_stops_sooner_with_an_interval_that_holds(noisy_card):
     rows = [sampled(noisy_card, 1e-3, best_so_far=0.5e-3)[0].estimate for _ in range(400)]
-    assert np.median([row.samples for row in rows]) == 10
-    assert max(row.margin / row.time for row in rows) <= 0.025
-    assert sum(abs(row.time - 1e-3 - EVENT_COST) <= row.margin for row in rows) >= 0.93 * len(rows)
+    assert np.median([row.samples for row in rows]) <= 33
+    assert max(row.margin / row.time for row in rows) <= 0.01
+    assert sum(abs(row.time - 1e-3 - EVENT_COST) <= row.margin for row in rows) >= 0.9 * len(rows)
 
 
 def test_configuration_near_the_best_gets_the_full_precision(noisy_card):
     [series] = sampled(noisy_card, 1e-3, best_so_far=0.85e-3)
     assert series.estimate.margin <= 0.005 * series.estimate.time
+    assert len(series.samples) > 33
 
 
 @pytest.mark.parametrize(("other_time", "is_open"), [(1e-3, True), (0.3e-3, False)])
 def test_configuration_far_behind_goes_on_while_its_verdict_is_open(noisy_card, other_time, is_open):
     runs = [sampled(noisy_card, 1e-3, other_time, paired=True, best_so_far=0.5e-3) for _ in range(20)]
-    assert (np.median([len(first.samples) for first, _ in runs]) > 30) == is_open
+    assert (np.median([len(first.samples) for first, _ in runs]) > 33) == is_open
 
 
 @pytest.mark.parametrize(("time", "is_taken_again"), [(10e-6, True), (1e-3, False)])

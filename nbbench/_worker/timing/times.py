@@ -75,7 +75,8 @@ def _take_hot_time(plan: Plan, variant: Variant, cold: float) -> None:
     result = variant.result
     plan.supervisor.running(variant.name, plan.hang_timeout + 1, is_hot=True)
     plan.prepare(variant)
-    count = min(max(int(_HOT_BATCH_S / cold), 2), _MOST_HOT_LAUNCHES)
+    fewest = 1 if cold >= _HOT_BATCH_S else 2
+    count = min(max(int(_HOT_BATCH_S / cold), fewest), _MOST_HOT_LAUNCHES)
     hot = plan.backend.timer.hot(variant.timed, count)
     # With reset=False, the user has asked for launches on what the last one left.
     is_checked = result.status == "ok" and variant.reset is None and hot > 0

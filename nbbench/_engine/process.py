@@ -29,7 +29,6 @@ from nbbench._model.messages import (
     Retire,
     Running,
     Stop,
-    Waiting,
 )
 from nbbench._model.schema import Device
 
@@ -83,14 +82,18 @@ class Worker:
         read_end, write_end = os.pipe()
         self._lifeline = os.fdopen(write_end, "wb")
         self._connection = Connection(ours.detach())
-        server = [sys.executable, "-P", "-m", "nbbench._worker.server", str(theirs.fileno()), str(read_end)]
+        # News has a pipe of its own, on which nobody waits: to wake this process would hold the worker up.
+        our_news, their_news = os.pipe()
+        self._news = Connection(our_news, writable=False)
+        descriptors = theirs.fileno(), their_news, read_end
+        server = [sys.executable, "-P", "-m", "nbbench._worker.server", *map(str, descriptors)]
         try:
             self._process = subprocess.Popen(
                 [*tool, *server],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                pass_fds=(theirs.fileno(), read_end),
+                pass_fds=descriptors,
                 env=worker_environment(),
                 process_group=0,
             )
@@ -99,6 +102,7 @@ class Worker:
             raise BackendError(f"The worker process does not start: {error}") from None
         finally:
             theirs.close()
+            os.close(their_news)
             os.close(read_end)
         assert self._process.stdout
         self._output = self._process.stdout
@@ -182,8 +186,9 @@ class Worker:
         self._process.wait()
 
     def disconnect(self) -> None:
-        """Close our ends of its connection and its lifeline."""
+        """Close our ends of its connection, its news and its lifeline."""
         self.is_waiting = False
+        self._news.close()
         self._connection.close()
         self._lifeline.close()
 
@@ -194,35 +199,41 @@ class Worker:
         poller = select.poll()
         for each in (self._connection, self._output):
             poller.register(each, select.POLLIN)
-        hang_at = kill_at = math.inf
+        kill_at = math.inf
         while True:
             if stop.is_set and kill_at == math.inf:
                 self._connection.send(Stop())
                 kill_at = time.monotonic() + _STOP_GRACE_S
             ready = dict(poller.poll(POLL_S * 1000))
+            # Before the news is read, so that neither a death nor a hang is judged by stale news.
+            has_died, now = self._process.poll() is not None, time.monotonic()
+            self._read_news(transcript)
             if self._output.fileno() in ready:
                 self._drain(transcript)
             if self._connection.fileno() in ready:
-                message = self._connection.recv()
-                if isinstance(message, Running):
-                    transcript.take_news(message)
-                    hang_at = time.monotonic() + (message.limit or math.inf)
-                elif isinstance(message, Declared):
-                    transcript.declared = message
-                elif isinstance(message, Waiting):
-                    self.is_waiting = message.is_waiting
-                else:
-                    return message  # type: ignore[no-any-return]
-            elif self._process.poll() is not None and not self._connection.poll():
+                return self._connection.recv()  # type: ignore[no-any-return]
+            if has_died and not self._connection.poll():
                 # A fork of it keeps the connection open.
                 raise EOFError
-            elif time.monotonic() > kill_at:
+            if now > kill_at:
                 raise Stopped
-            elif time.monotonic() > hang_at:
-                limit = transcript.running.limit
+            if (limit := transcript.running.limit) and now > transcript.running_since + limit:
                 raise WorkerFailure(
                     "timeout", f"No end after {limit:.3g} s. If it needs longer, raise --hang-timeout."
                 )
+
+    def _read_news(self, transcript: Transcript) -> None:
+        waiting = select.poll()
+        waiting.register(self._news, select.POLLIN)
+        with contextlib.suppress(EOFError):
+            while waiting.poll(0):
+                news = self._news.recv()
+                if isinstance(news, Running):
+                    transcript.take_news(news)
+                elif isinstance(news, Declared):
+                    transcript.declared = news
+                else:
+                    self.is_waiting = news.is_waiting
 
     def _drain(self, transcript: Transcript) -> None:
         # One read empties the pipe, and a worker that prints for ever cannot keep us here.

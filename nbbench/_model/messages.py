@@ -1,4 +1,4 @@
-"""What passes between a worker and its supervisor. A `Task` is a request too."""
+"""What passes between a worker and its supervisor. A `Task` is a request too. News has its own pipe."""
 
 import re
 from collections.abc import Callable

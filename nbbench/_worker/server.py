@@ -46,8 +46,9 @@ _MANY_UNITS = 8
 class Server:
     """Serves one device. It is also the `Supervisor` of its measurements."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, news: Connection) -> None:
         self._connection = connection
+        self._news = news
         # The connection's own poll builds a selector each time, which shows in a 3 ms state.
         self._incoming = select.poll()
         self._incoming.register(connection, select.POLLIN)
@@ -73,17 +74,17 @@ class Server:
 
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Pass the variants on."""
-        self._connection.send(Declared(list(variants), baseline))
+        self._news.send(Declared(list(variants), baseline))
 
     def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
         """Pass the news on, unless a stop has come, the only message that a task can get."""
         if self._incoming.poll(0):
             raise Stopped
         output.flush()
-        self._connection.send(Running(variant, limit, is_hot))
+        self._news.send(Running(variant, limit, is_hot))
 
     def _tell_waiting(self, is_waiting: bool) -> None:
-        self._connection.send(Waiting(is_waiting))
+        self._news.send(Waiting(is_waiting))
 
     def _reply(self, request: Call | Open | Task) -> Any:
         try:
@@ -178,16 +179,16 @@ def _open_backend(request: Open, tell_waiting: Callable[[bool], None]) -> Backen
     return backend
 
 
-def _main(socket: int, lifeline: int) -> None:
+def _main(socket: int, news: int, lifeline: int) -> None:
     die_with_parent(lifeline)
-    for descriptor in (socket, lifeline):
+    for descriptor in (socket, news, lifeline):
         os.set_inheritable(descriptor, False)
     # A spare does all that it can without a context.
     if discovery.inventory().gpus:
         importlib.import_module("nbbench._backends.cuda.backend")
     gc.freeze()
     try:
-        Server(Connection(socket)).serve()
+        Server(Connection(socket), Connection(news, readable=False)).serve()
     except (EOFError, ConnectionError):
         os._exit(0)
 

@@ -26,7 +26,7 @@ from nbbench._model.findings import Finding
 from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
-from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_axes, tuning_axes
+from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_axes
 from nbbench._model.space import Space
 from nbbench._model.text import counted, storable
 from nbbench._results.edits import Change, Side, change_between
@@ -298,8 +298,11 @@ class Measurements:
         return None
 
     def _tuning_axes(self) -> set[str]:
-        macro_axes = [axis.name for axis in self.space.axes if axis.is_macro]
-        return tuning_axes(macro_axes, self.revision.program.kernels)
+        """Name the axes that should change how a result is computed, but not the result."""
+        names = {"block", "grid", "shared", *(axis.name for axis in self.space.axes if axis.is_macro)}
+        for kernel in self.revision.program.kernels:
+            names.update(each.name for each in kernel.template_parameters or () if not each.is_type)
+        return names
 
     def _row(
         self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool

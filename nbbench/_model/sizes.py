@@ -46,18 +46,10 @@ def declared_sizes(state: Values, kernels: Iterable[KernelSource]) -> list[str]:
     return [name for name, value in state.items() if name in taken and is_integer(value)]
 
 
-def tuning_axes(macro_axes: Iterable[str], kernels: Iterable[KernelSource]) -> set[str]:
-    """Name the axes that should change how a result is computed, but not the result."""
-    names = {"block", "grid", "shared", *macro_axes}
-    for kernel in kernels:
-        names.update(each.name for each in kernel.template_parameters or () if not each.is_type)
-    return names
-
-
 def measured_sizes(
     space: Space,
     declared: Sequence[str],
-    tuned: Collection[str],
+    tuning_axes: Collection[str],
     workloads: Sequence[tuple[Values, Workload]],
 ) -> dict[str, bool]:
     """Tell whether each axis is a size, by whether it changes the workload.
@@ -73,12 +65,12 @@ def measured_sizes(
         comparable = _along(name, [other for other in space.names if other not in moving], workloads)
         if not comparable:
             continue
-        if declared and name in tuned:
+        if declared and name in tuning_axes:
             known[name] = any(map(_differ_by_more_than_padding, comparable))
         else:
             known[name] = any(len(line) > 1 for line in comparable)
     # Some axes never change alone, as under --where. They answer for the work that no known size explains.
-    for name in sorted(space.names, key=lambda name: name in tuned):
+    for name in sorted(space.names, key=lambda name: name in tuning_axes):
         sizes = [other for other in known if known[other]]
         if name not in known and any(len(line) > 1 for line in _along(name, sizes, workloads)):
             known[name] = True

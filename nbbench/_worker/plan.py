@@ -12,7 +12,7 @@ from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
-from nbbench._model.job import Job, Supervisor, TimeToBeat, VariantResult
+from nbbench._model.job import Job, Supervisor, VariantResult
 from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
@@ -51,8 +51,6 @@ class Variant:
     given: Any = None
     # Whether it holds arrays that an earlier run has made, and that are not restored.
     inherits_arrays: bool = False
-    # In a large sweep, its best time in the other configurations of this task.
-    best_so_far: TimeToBeat | None = None
 
 
 def refused(error: BaseException, message: str) -> VariantResult:

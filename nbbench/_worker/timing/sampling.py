@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
-from nbbench._model.job import TimeToBeat
 from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
-    SMALLEST_CHANGE,
     Estimate,
     centre,
     clock_handicap,
@@ -22,7 +20,7 @@ from nbbench._model.statistics import (
 )
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.timing import effort
-from nbbench._worker.timing.criteria import is_known_to, make_criterion
+from nbbench._worker.timing.criteria import make_criterion
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
 from nbbench._worker.timing.host_load import quieten_if_disturbed
 from nbbench._worker.timing.warm_up import warm_up
@@ -41,9 +39,6 @@ _MOST_SECONDS_FOR_VERDICTS = 0.02
 _NEAR = 1.5
 # A search drops a variant if even the quickest of so many samples is far behind the best time.
 _FIRST_LOOK = 3
-# A configuration far behind a large sweep's best needs less precision. It may still be the best of those
-# with one value of an axis, so it needs enough to show a change that counts.
-_PRECISION_FAR_BEHIND = SMALLEST_CHANGE
 
 
 class Series:
@@ -106,28 +101,22 @@ class Series:
         more = min(taken // 2, 32) if self._criterion_name in ("entropy", "custom") else taken // 2
         return max(missing, more, 2) if taken else missing
 
-    def judge(self, has_open_verdict: bool) -> None:
+    def judge(self) -> None:
         """Set `stop_reason` if sampling is over."""
         options = self._options
         if self.samples and self.estimate.time < options.skip_time:
             self.stop_reason = "skip-time"
-        elif len(self.samples) >= _FIRST_LOOK and self._is_far_behind(self._to_beat):
+        elif self._is_outrun():
             self.stop_reason = OUTRUN
-        elif self._has_minimum and self._is_precise_enough(has_open_verdict):
+        elif self._has_minimum and self._criterion(self.samples, self.estimate):
             self.stop_reason = self._criterion_name
         elif self.samples and self.time_left <= 0:
             self.stop_reason = "timeout"
 
-    def _is_precise_enough(self, has_open_verdict: bool) -> bool:
-        if self._criterion(self.samples, self.estimate):
-            return True
-        if has_open_verdict or not self._is_far_behind(self.variant.best_so_far):
-            return False
-        return is_known_to(_PRECISION_FAR_BEHIND, self.samples, self.estimate, self._tick)
-
-    def _is_far_behind(self, best: TimeToBeat | None) -> bool:
-        """Go by the quickest sample."""
-        if not best or self.share_lost:
+    def _is_outrun(self) -> bool:
+        """Tell whether even its quickest sample is far behind a search's best time."""
+        best = self._to_beat
+        if not best or len(self.samples) < _FIRST_LOOK or self.share_lost:
             return False
         lead = centre(self.samples, self._tick).time - min(self.samples)
         handicap = clock_handicap(min(self.clocks, default=math.nan), best.clock_hz)
@@ -164,7 +153,7 @@ class Sampler:
             counts = {series: max(min(series.wanted(), most), 1) for series in active}
             self._round(_partners(counts, judged) | counts)
             for series in active:
-                series.judge(any(series in pair and not _is_settled(pair) for pair in judged))
+                series.judge()
         self._settle(judged)
         return self._series
 
@@ -261,10 +250,5 @@ def _is_open(pair: tuple[Series, Series]) -> bool:
         first.can_go_on
         and second.can_go_on
         and min(len(first.samples), len(second.samples)) < _MOST_SAMPLES_FOR_VERDICT
-        and not _is_settled(pair)
+        and not is_settled(first.full_estimate, second.full_estimate)
     )
-
-
-def _is_settled(pair: tuple[Series, Series]) -> bool:
-    first, second = pair
-    return is_settled(first.full_estimate, second.full_estimate)

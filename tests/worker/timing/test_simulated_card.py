@@ -67,7 +67,7 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=None, best_so_far=None, job=None, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     job = {"states": [{}], "is_search": False, "final": None} | (job or {})
     plan = SimpleNamespace(
@@ -79,7 +79,6 @@ def sampled(card, *times, is_kernel=True, paired=False, best=None, best_so_far=N
         job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}, **job),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
-    variants[0].best_so_far = best_so_far and TimeToBeat(best_so_far, PEAK_HZ)
     sampler = Sampler(plan, variants)
     sampler._random.seed(0)
     return sampler.run([tuple(variants)] if paired else [])
@@ -243,35 +242,6 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     assert series.spent == pytest.approx(seconds, rel=0.25)
 
 
-@pytest.fixture
-def noisy_card(monkeypatch):
-    """On this one, a kernel of 1 ms scatters by 2%."""
-    card = Card(FINE)
-    monkeypatch.setitem(globals(), "JITTER", 20e-6)
-    monkeypatch.setattr(card, "empty", None)
-    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
-    return card
-
-
-def test_configuration_far_behind_stops_sooner_with_an_interval_that_holds(noisy_card):
-    rows = [sampled(noisy_card, 1e-3, best_so_far=0.5e-3)[0].estimate for _ in range(400)]
-    assert np.median([row.samples for row in rows]) <= 33
-    assert max(row.margin / row.time for row in rows) <= 0.01
-    assert sum(abs(row.time - 1e-3 - EVENT_COST) <= row.margin for row in rows) >= 0.9 * len(rows)
-
-
-def test_configuration_near_the_best_gets_the_full_precision(noisy_card):
-    [series] = sampled(noisy_card, 1e-3, best_so_far=0.85e-3)
-    assert series.estimate.margin <= 0.005 * series.estimate.time
-    assert len(series.samples) > 33
-
-
-@pytest.mark.parametrize(("other_time", "is_open"), [(1e-3, True), (0.3e-3, False)])
-def test_configuration_far_behind_goes_on_while_its_verdict_is_open(noisy_card, other_time, is_open):
-    runs = [sampled(noisy_card, 1e-3, other_time, paired=True, best_so_far=0.5e-3) for _ in range(20)]
-    assert (np.median([len(first.samples) for first, _ in runs]) > 33) == is_open
-
-
 @pytest.mark.parametrize(("time", "is_taken_again"), [(10e-6, True), (1e-3, False)])
 def test_short_samples_that_were_taken_beside_the_compilers_are_dropped(monkeypatch, time, is_taken_again):
     card, pipeline = Card(FINE), Pipeline()
@@ -290,13 +260,12 @@ def with_second_hump(card, share, factor):
     return card
 
 
-@pytest.mark.parametrize("best_so_far", [None, 5e-6])
 @pytest.mark.parametrize(("share", "factor"), [(0.35, 1.5), (0.45, 1.5), (0.35, 0.6)])
-def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, factor, best_so_far):
+def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, factor):
     card, runs = with_second_hump(Card(FINE), share, factor), 200
     monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
     typical = 20e-6 * (1 + (factor - 1) * (share - 0.25) / 0.5)
-    rows = [sampled(card, 20e-6, best_so_far=best_so_far, timeout=0.005)[0].estimate for _ in range(runs)]
+    rows = [sampled(card, 20e-6, timeout=0.005)[0].estimate for _ in range(runs)]
     assert sum(abs(row.time - typical) <= row.margin for row in rows) >= 0.9 * runs
 
 

@@ -1,7 +1,6 @@
 """From samples to a time with an interval, and from two times to a verdict."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist, fmean
@@ -27,8 +26,8 @@ _PAIRED_HOST_WORK_ERROR = 0.05
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
 MOST_CLOCK_CHANGE = 0.03
-# Readings one tick apart differ by a little more or less than a tick.
-_ONE_TICK = 1.25
+# A reading may be up to a tick off either way. These offsets, in ticks, cover that span evenly.
+_ROUNDING_ERRORS = np.linspace(-7 / 8, 7 / 8, 8)
 # A normal error's 99.5% interval over its 95% one.
 _STRICTER = 1.43
 
@@ -62,22 +61,21 @@ def tick_of(readings: Sequence[float]) -> float:
 
 def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     """Return the interquartile mean, which resolves finer than the timer's `tick`."""
-    # This runs after every round, mostly on so few samples that NumPy would take longer.
-    ordered = sorted(samples)
-    count = len(ordered)
-    # Trimming within a tick of the median would snap the mean to a tick.
-    median, reach = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2, _ONE_TICK * tick
-    first = min(count // 4, bisect_right(ordered, median - reach))
-    last = max(count - count // 4, bisect_left(ordered, median + reach))
-    middle = ordered[first:last]
+    count, trimmed = len(samples), len(samples) // 4
+    kept = count - 2 * trimmed
+    # Trimming the readings as they are would snap their mean to a tick.
+    spread = np.add.outer(samples, tick * _ROUNDING_ERRORS)
+    ordered = np.sort(spread, axis=None).reshape(spread.shape)
+    middle = ordered[trimmed : count - trimmed]
+    time = float(middle.mean())
     if count < FEWEST_FOR_INTERVAL:
-        return Estimate(fmean(middle), math.nan, count)
+        return Estimate(time, math.nan, count)
     # Yuen's standard error of a trimmed mean.
-    winsorised = [middle[0]] * first + middle + [middle[-1]] * (count - last)
-    error = _distance_from_mean(winsorised) / math.sqrt(len(middle) * (len(middle) - 1))
+    winsorised = spread.clip(middle.min(), middle.max()).mean(axis=1)
+    error = float(winsorised.std()) * math.sqrt(count / (kept * (kept - 1)))
     # Equal readings prove nothing finer than a tick, to which both events are rounded.
-    error = max(error, tick / math.sqrt(6 * len(middle)))
-    return Estimate(fmean(middle), error * _student(0.975, count), count)
+    error = max(error, tick / math.sqrt(6 * count))
+    return Estimate(time, error * _student(0.975, count), count)
 
 
 def with_placement_error(own: Estimate) -> Estimate:
@@ -107,7 +105,7 @@ def relative_noise(samples: Sequence[float]) -> float:
     """Return the standard deviation over the mean, as NVBench does."""
     if len(samples) < 2 or not any(samples):
         return math.nan
-    return _distance_from_mean(samples) / math.sqrt(len(samples) - 1) / fmean(samples)
+    return float(np.std(samples, ddof=1)) / fmean(samples)
 
 
 def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup:
@@ -148,11 +146,6 @@ def far_behind(best: float) -> float:
 def placement_margin(time: float) -> float:
     """Return the part of a 95% margin that more samples do not shrink."""
     return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)
-
-
-def _distance_from_mean(values: Sequence[float]) -> float:
-    """Return the root of the sum of the squared deviations."""
-    return math.dist(values, [fmean(values)] * len(values))
 
 
 def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:

@@ -80,6 +80,20 @@ def test_the_centre_resolves_finer_than_the_events_steps():
     assert centre(samples).time == pytest.approx(3216e-9, abs=4e-9)
 
 
+@pytest.mark.parametrize(("slow", "expected"), [(200, 10), (350, 12), (450, 14), (650, 18), (800, 20)])
+def test_a_second_hump_counts_by_its_share_of_the_middle_half(slow, expected):
+    samples = [10.0] * (1000 - slow) + [20.0] * slow
+    assert centre(samples, tick=0.03).time == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("scatter", [0.05, 0.3, 0.6, 1, 3])
+@pytest.mark.parametrize("time", [10, 10.25, 10.45, 10.55])
+def test_the_centre_is_true_wherever_the_time_lies_between_two_ticks(time, scatter):
+    rng, count = np.random.default_rng(1), 50_000
+    readings = np.floor(rng.normal(time, scatter, count) + rng.random(count))
+    assert centre(readings, tick=1).time == pytest.approx(time, abs=0.04)
+
+
 @pytest.mark.parametrize("count", [10, 64])
 def test_the_samples_interval_covers_95_percent_and_no_more(count):
     rng = np.random.default_rng(1)

@@ -17,7 +17,7 @@ from nbbench._worker.plan import Variant
 from nbbench._worker.timing.sampling import Sampler
 
 PEAK_HZ, IDLE_HZ = 1590e6, 585e6
-EVENT_COST, FLOOR, JITTER = 2.3e-6, 0.9e-6, 0.05e-6
+EVENT_COST, FLOOR = 2.3e-6, 0.9e-6
 COARSE, FINE = 1.024e-6, 32e-9
 
 
@@ -25,11 +25,12 @@ class Card:
     """Implements `Timer`. A variant's `run` holds its true time at the peak clock.
 
     Once busy, the clock stays idle for `delay` seconds, and then rises to `top_hz` within `ramp` seconds.
+    `jitter` is the standard deviation of a sample, before it is rounded to a tick.
     """
 
     sample_overhead = 50e-6
 
-    def __init__(self, tick, seed=0, delay=0.0, ramp=0.0, top_hz=PEAK_HZ):
+    def __init__(self, tick, seed=0, delay=0.0, ramp=0.0, top_hz=PEAK_HZ, jitter=0.05e-6):
         self.true_tick, self.delay, self.ramp, self.top_hz = tick, delay, ramp, top_hz
         self.random = np.random.default_rng(seed)
         self.busy = self.watched = self.steady_clock_hz = 0.0
@@ -37,6 +38,7 @@ class Card:
         self.is_kept_busy = False
         self.empty = Timed(FLOOR, is_kernel=True)
         self.update_floor(self.clock_hz)
+        self.jitter = jitter
         self.tick = tick_of([self.reading(spin) for spin in np.linspace(0, 4e-6, 200)])
 
     @property
@@ -45,7 +47,7 @@ class Card:
         return IDLE_HZ + risen * (self.top_hz - IDLE_HZ)
 
     def reading(self, time):
-        duration = EVENT_COST + time * PEAK_HZ / self.clock_hz + self.random.normal(0, JITTER)
+        duration = EVENT_COST + time * PEAK_HZ / self.clock_hz + self.random.normal(0, self.jitter)
         self.busy += duration
         return math.floor(self.random.random() + duration / self.true_tick) * self.true_tick
 
@@ -97,6 +99,19 @@ def test_intervals_hold_and_identical_kernels_get_no_verdict(tick):
     held = false_verdicts = 0
     for time in np.geomspace(1e-6, 300e-6, runs):
         first, second = (series.estimate for series in sampled(card, time, time))
+        held += abs(first.time - time) <= first.margin
+        false_verdicts += speedup(first, second).verdict in ("faster", "slower")
+    assert held >= 0.93 * runs
+    assert false_verdicts < 0.01 * runs
+
+
+@pytest.mark.parametrize("jitter", [0.6e-6, 1e-6])
+def test_scatter_of_about_a_tick_does_not_snap_a_time_to_either_side(monkeypatch, jitter):
+    card, runs = Card(COARSE, jitter=jitter), 200
+    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+    held = false_verdicts = 0
+    for time in np.linspace(5e-6, 25e-6, runs):
+        first, second = (series.estimate for series in sampled(card, time, time, paired=True))
         held += abs(first.time - time) <= first.margin
         false_verdicts += speedup(first, second).verdict in ("faster", "slower")
     assert held >= 0.93 * runs
@@ -234,7 +249,7 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     monkeypatch, time, job, options, seconds
 ):
     card = Card(FINE)
-    monkeypatch.setitem(globals(), "JITTER", time / 5)
+    card.jitter = time / 5
     monkeypatch.setattr(card, "empty", None)
     monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
     [series] = sampled(card, time, job=job, **options)

@@ -30,7 +30,7 @@ def make_criterion(
         return "custom", lambda samples, _: bool(chosen(np.array(samples)))
     precision = max(noise, least_precision)
     criteria: dict[str, Criterion] = {
-        "interval": lambda samples, estimate: is_known_to(precision, samples, estimate, tick),
+        "interval": lambda samples, estimate: _is_known_to(precision, samples, estimate, tick),
         "stdrel": lambda samples, _: _noise_is_low_or_stable(samples, noise),
         "entropy": _EntropyIsFlat(options.max_angle, options.min_r2),
         "sample-count": lambda samples, _: len(samples) >= options.target_samples,
@@ -38,7 +38,7 @@ def make_criterion(
     return chosen, criteria[chosen]
 
 
-def is_known_to(precision: float, samples: Sequence[float], estimate: Estimate, tick: float) -> bool:
+def _is_known_to(precision: float, samples: Sequence[float], estimate: Estimate, tick: float) -> bool:
     """Tell whether the interval is within a share `precision` of the time, and can be trusted."""
     allowed = max(precision * estimate.time, SMALLEST_CHANGE_S)
     return estimate.margin <= allowed and not _may_hide_a_hump(samples, _STRAY * allowed + tick)

@@ -80,14 +80,17 @@ class Cluster:
                         in_flight[self._submit(address, _measure, *arguments)] = task, address
                     for future in self._first_done(list(in_flight)):
                         task, address = in_flight.pop(future)
-                        if future.cancelled() and losses_left:
+                        try:
+                            address, device, result, without_hot_time = future.result()
+                        except CancelledError:
+                            if not losses_left:
+                                raise
                             # Dask drops spare copies of the job, so a lost worker may have had the last.
                             shared_job = self._shared(job)
                             losses_left -= 1
                             waiting.appendleft(task.index)
                             idle.append(address)
                             continue
-                        address, device, result, without_hot_time = future.result()
                         hangs.without_hot_time |= without_hot_time
                         deliver(task.index, self._numbered(address, device), hangs.complete(task, result))
                         idle.append(address)

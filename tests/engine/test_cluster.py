@@ -86,6 +86,20 @@ def test_lost_last_copy_of_the_job_loses_no_row(client):
     assert (list(df.n), set(df.status)) == (list(range(1, 13)), {"ok"})
 
 
+def test_state_that_is_cancelled_between_its_end_and_its_fetching_is_measured_again(client, monkeypatch):
+    fetch, cancelled = distributed.Future.result, []
+
+    def fetch_too_late(future):
+        if future.key.startswith("_measure") and not cancelled:
+            cancelled.append(future.key)
+            client.cancel([future], force=True)
+        return fetch(future)
+
+    monkeypatch.setattr(distributed.Future, "result", fetch_too_late)
+    df = nbbench.Benchmark(source=SCALE, axes={"n": range(1, 5)}, cluster=client, backend="cpu").run()
+    assert (len(cancelled), list(df.n), set(df.status)) == (1, [1, 2, 3, 4], {"ok"})
+
+
 def test_cluster_must_be_a_client(run_cpu_cell, shell):
     shell.user_ns["client"] = "tcp://scheduler"
     with pytest.raises(nbbench.InputError, match="needs a Dask client, but got str"):

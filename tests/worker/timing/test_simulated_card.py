@@ -69,6 +69,11 @@ class Card:
         return Watch(seconds, self.clock_hz, gaps, seconds * self.share_of_neighbour)
 
 
+def use_time_of(card, monkeypatch):
+    """Make timeouts count the card's simulated seconds."""
+    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+
+
 def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     job = {"states": [{}], "is_search": False, "final": None} | (job or {})
@@ -93,29 +98,26 @@ def test_tick_is_measured(seed):
     assert FINE * 0.99 < Card(FINE, seed).tick < 0.1e-6
 
 
-@pytest.mark.parametrize("tick", [COARSE, FINE])
-def test_intervals_hold_and_identical_kernels_get_no_verdict(tick):
-    card, runs = Card(tick), 1000
+def assert_intervals_hold_without_false_verdicts(card, times, paired=False):
     held = false_verdicts = 0
-    for time in np.geomspace(1e-6, 300e-6, runs):
-        first, second = (series.estimate for series in sampled(card, time, time))
+    for time in times:
+        first, second = (series.estimate for series in sampled(card, time, time, paired=paired))
         held += abs(first.time - time) <= first.margin
         false_verdicts += speedup(first, second).verdict in ("faster", "slower")
-    assert held >= 0.93 * runs
-    assert false_verdicts < 0.01 * runs
+    assert held >= 0.93 * len(times)
+    assert false_verdicts < 0.01 * len(times)
+
+
+@pytest.mark.parametrize("tick", [COARSE, FINE])
+def test_intervals_hold_and_identical_kernels_get_no_verdict(tick):
+    assert_intervals_hold_without_false_verdicts(Card(tick), np.geomspace(1e-6, 300e-6, 1000))
 
 
 @pytest.mark.parametrize("jitter", [0.6e-6, 1e-6])
 def test_scatter_of_about_a_tick_does_not_snap_a_time_to_either_side(monkeypatch, jitter):
-    card, runs = Card(COARSE, jitter=jitter), 200
-    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
-    held = false_verdicts = 0
-    for time in np.linspace(5e-6, 25e-6, runs):
-        first, second = (series.estimate for series in sampled(card, time, time, paired=True))
-        held += abs(first.time - time) <= first.margin
-        false_verdicts += speedup(first, second).verdict in ("faster", "slower")
-    assert held >= 0.93 * runs
-    assert false_verdicts < 0.01 * runs
+    card = Card(COARSE, jitter=jitter)
+    use_time_of(card, monkeypatch)
+    assert_intervals_hold_without_false_verdicts(card, np.linspace(5e-6, 25e-6, 200), paired=True)
 
 
 def paired_verdicts(card, time, other_time, runs=200):
@@ -251,7 +253,7 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     card = Card(FINE)
     card.jitter = time / 5
     monkeypatch.setattr(card, "empty", None)
-    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+    use_time_of(card, monkeypatch)
     [series] = sampled(card, time, job=job, **options)
     assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
     assert series.spent == pytest.approx(seconds, rel=0.25)
@@ -278,7 +280,7 @@ def with_second_hump(card, share, factor):
 @pytest.mark.parametrize(("share", "factor"), [(0.35, 1.5), (0.45, 1.5), (0.35, 0.6)])
 def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, factor):
     card, runs = with_second_hump(Card(FINE), share, factor), 200
-    monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
+    use_time_of(card, monkeypatch)
     typical = 20e-6 * (1 + (factor - 1) * (share - 0.25) / 0.5)
     rows = [sampled(card, 20e-6, timeout=0.005)[0].estimate for _ in range(runs)]
     assert sum(abs(row.time - typical) <= row.margin for row in rows) >= 0.9 * runs

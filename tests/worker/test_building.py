@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import psutil
@@ -11,6 +12,8 @@ from kernels import ONE_THREAD, SCALE, SCALE_SETUP, cell
 
 import nbbench
 from nbbench._model.installation import usable_cores
+from nbbench._worker.building.lookahead import Lookahead
+from nbbench._worker.building.pipeline import Ticket
 
 QUICK = "b -a n=64 --no-batch --timeout 0.002"
 several_cores = pytest.mark.skipif(usable_cores() < 2, reason="needs two cores")
@@ -189,3 +192,49 @@ def test_slip_in_the_caches_size_is_named(run_cpu_cell, monkeypatch):
     monkeypatch.setenv("NBBENCH_CACHE_MB", "1GB")
     with pytest.raises(nbbench.InputError, match="NBBENCH_CACHE_MB must be a whole number"):
         run_cpu_cell(cell(QUICK, SCALE, SCALE_SETUP))
+
+
+class OrderBook:
+    """Stands in for the pipeline, and notes the values of ``A`` that are ordered."""
+
+    def __init__(self):
+        self.values = []
+
+    def submit(self, order):
+        self.values.append(int(dict(order.unit.macros)["A"]))
+        return Ticket(order, Future())
+
+    def collect(self, ticket):
+        return {}
+
+
+def orders_in_each_state(monkeypatch, values, states_per_value, are_skipped=False):
+    book = OrderBook()
+    monkeypatch.setattr("nbbench._worker.building.lookahead.pipeline", book)
+    monkeypatch.setattr("nbbench._worker.building.lookahead.usable_cores", lambda: 16)
+    bench = nbbench.Benchmark("b", with_statement("(void)A;"), macros={"A": range(values)})
+    definition = bench._controller.definition
+    states = [state for state in definition.space.states() for _ in range(states_per_value)]
+    job = definition.job(definition.revision(definition.space, {}), states, [])
+    lookahead, orders = Lookahead(job, compiler=None), []
+    for index in range(len(states)):
+        lookahead.forecast.begin(index)
+        if not are_skipped:
+            lookahead.forecast.learn(job.program.kernels[0], {})
+        list(lookahead.for_state(index))
+        orders.append(book.values)
+        book.values = []
+    return orders
+
+
+@pytest.mark.parametrize("are_skipped", [False, True])
+def test_long_sweep_orders_one_unit_in_each_state_with_a_steady_lead(monkeypatch, are_skipped):
+    first, *later = orders_in_each_state(monkeypatch, 600, 1, are_skipped)
+    assert first == list(range(129))
+    assert later == [[value] for value in range(129, 600)] + [[]] * 128
+
+
+def test_units_that_many_states_share_are_ordered_as_soon_as_they_are_foreseen(monkeypatch):
+    orders = orders_in_each_state(monkeypatch, 20, 32)
+    assert orders[0] == list(range(8))
+    assert [value for each in orders for value in each] == list(range(20))

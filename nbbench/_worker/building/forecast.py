@@ -25,6 +25,13 @@ class Use(NamedTuple):
     arguments: dict[str, Any]
 
 
+class Planned(NamedTuple):
+    """A unit, and the first state that will probably need it."""
+
+    first_state: int
+    unit: Unit
+
+
 class Forecast:
     """Its guesses never depend on timing, so that a second run finds the same units in the cache."""
 
@@ -62,11 +69,12 @@ class Forecast:
                 found.append(kernel.expression({**state, **arguments}))
         return tuple(dict.fromkeys(found))
 
-    def units(self, known: Collection[tuple[Macros, str]], needed: Unit | None) -> list[Unit]:
+    def units(self, known: Collection[tuple[Macros, str]], needed: Unit | None) -> list[Planned]:
         """Pack `needed` and the coming kernels that are not `known` into units, soonest first."""
         # A search's few states should all compile at once, and seldom meet again in the same company.
         size = 1 if self._job.is_search else max(_KERNELS_ON_ALL_CORES // usable_cores(), _FEWEST_KERNELS)
         units = [needed] if needed else []
+        first_states = [self._index] * len(units)
         taken = {*known, *((unit.macros, name) for unit in units for name in unit.kernels)}
         last_with = {unit.macros: 0 for unit in units}
         coming = list(self._job.states[self._index : self._index + STATES_AHEAD])
@@ -82,4 +90,6 @@ class Forecast:
             elif new.kernels:
                 last_with[macros] = len(units)
                 units.append(new)
-        return [merged(unit, variables_unit(Unit(unit.macros, (), self._variables))) for unit in units]
+                first_states.append(index)
+        units = [merged(unit, variables_unit(Unit(unit.macros, (), self._variables))) for unit in units]
+        return list(map(Planned, first_states, units))

@@ -4,11 +4,16 @@ from collections.abc import Iterator
 
 from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.protocol import Compiler
+from nbbench._model.installation import usable_cores
 from nbbench._model.job import Job
 from nbbench._model.program import Macros
-from nbbench._worker.building.forecast import STATES_AHEAD, Forecast, Use
+from nbbench._worker.building.forecast import STATES_AHEAD, Forecast, Planned, Use
 from nbbench._worker.building.orders import Order, Outcomes
 from nbbench._worker.building.pipeline import Ticket, pipeline
+
+_LEAD = STATES_AHEAD // 2
+# With fewer orders out, cores would stand idle while the worker waits for the slowest.
+_ORDERS_PER_CORE = 4
 
 
 class Lookahead:
@@ -18,16 +23,19 @@ class Lookahead:
         self._job = job
         self._compiler = compiler
         self.forecast = Forecast(job)
+        self._unordered: list[Planned] = []
         self._tickets: list[Ticket] = []
         self._collected: set[tuple[Macros, str]] = set()
         self._planned_for: list[Use] = []
-        self._plan_again_at = 0
+        self._index = self._plan_again_at = 0
 
     def for_state(self, index: int) -> Iterator[Outcomes]:
         """Yield the outcomes that a state is expected to need."""
+        self._index = index
         if index >= self._plan_again_at:
-            self._plan_again_at = index + STATES_AHEAD // 2
+            self._plan_again_at = index + STATES_AHEAD - _LEAD
             self._plan(None)
+        self._order_due_units()
         if self.forecast.was_idle:
             return
         state = self._job.states[index]
@@ -41,7 +49,8 @@ class Lookahead:
         if ticket is None:
             if self.forecast.uses != self._planned_for:
                 self._cancel()
-            ticket = self._plan(unit)[0]
+            self._plan(unit)
+            ticket = self._order_due_units()[0]
         return self._collect(ticket)
 
     def close(self) -> None:
@@ -49,12 +58,18 @@ class Lookahead:
         self._cancel()
         pipeline.end_job()
 
-    def _plan(self, needed: Unit | None) -> list[Ticket]:
+    def _plan(self, needed: Unit | None) -> None:
         ordered = [pair for ticket in self._tickets for pair in _kernels_of(ticket)]
-        units = self.forecast.units(self._collected.union(ordered), needed)
-        tickets = [pipeline.submit(Order(self._compiler, self._job.program, unit)) for unit in units]
-        self._tickets += tickets
+        self._unordered = self.forecast.units(self._collected.union(ordered), needed)
         self._planned_for = self.forecast.uses
+
+    def _order_due_units(self) -> list[Ticket]:
+        """Order at the sweep's own pace. A burst on all cores slows the worker, and so starves the GPU."""
+        near = sum(each.first_state <= self._index + _LEAD for each in self._unordered)
+        count = max(near, _ORDERS_PER_CORE * usable_cores() - len(self._tickets))
+        due, self._unordered = self._unordered[:count], self._unordered[count:]
+        tickets = [pipeline.submit(Order(self._compiler, self._job.program, each.unit)) for each in due]
+        self._tickets += tickets
         return tickets
 
     def _ticket_with(self, unit: Unit) -> Ticket | None:
@@ -69,6 +84,7 @@ class Lookahead:
         for ticket in self._tickets:
             ticket.future.cancel()
         self._tickets.clear()
+        self._unordered.clear()
 
 
 def _kernels_of(ticket: Ticket) -> list[tuple[Macros, str]]:

@@ -197,19 +197,20 @@ class Worker:
     ) -> Answer | Fault | Refusal | Retire | Stop:
         # Unlike select, poll takes any descriptor.
         poller = select.poll()
-        for each in (self._connection, self._output):
-            poller.register(each, select.POLLIN)
+        poller.register(self._connection, select.POLLIN)
         kill_at = math.inf
         while True:
             if stop.is_set and kill_at == math.inf:
                 self._connection.send(Stop())
                 kill_at = time.monotonic() + _STOP_GRACE_S
+            # To wake us would hold the worker up, which is worth it only if its output may fill the pipe.
+            if transcript.has_output:
+                poller.register(self._output, select.POLLIN)
             ready = dict(poller.poll(POLL_S * 1000))
             # Before the news is read, so that neither a death nor a hang is judged by stale news.
             has_died, now = self._process.poll() is not None, time.monotonic()
             self._read_news(transcript)
-            if self._output.fileno() in ready:
-                self._drain(transcript)
+            self._drain(transcript)
             if self._connection.fileno() in ready:
                 return self._connection.recv()  # type: ignore[no-any-return]
             if has_died and not self._connection.poll():

@@ -45,6 +45,11 @@ class Transcript:
         return f"{shorten(variant)} has run for {seconds:.0f} s, and counts as a hang at {limit:.0f} s"
 
     @property
+    def has_output(self) -> bool:
+        """Whether anything has been printed."""
+        return bool(self._tail)
+
+    @property
     def output(self) -> dict[str, str]:
         """The printed text by variant, and the set-up's under "", each cut at the limit."""
         return {name: _decoded(data) for name, data in self._printed.items() if data}

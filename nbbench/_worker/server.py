@@ -74,17 +74,21 @@ class Server:
 
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Pass the variants on."""
-        self._news.send(Declared(list(variants), baseline))
+        self._tell(Declared(list(variants), baseline))
 
     def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
         """Pass the news on, unless a stop has come, the only message that a task can get."""
         if self._incoming.poll(0):
             raise Stopped
         output.flush()
-        self._news.send(Running(variant, limit, is_hot))
+        self._tell(Running(variant, limit, is_hot))
 
     def _tell_waiting(self, is_waiting: bool) -> None:
-        self._news.send(Waiting(is_waiting))
+        self._tell(Waiting(is_waiting))
+
+    def _tell(self, news: Declared | Running | Waiting) -> None:
+        # The connection's own send builds a pickler each time, and a state has dozens of these.
+        self._news.send_bytes(pickle.dumps(news))
 
     def _reply(self, request: Call | Open | Task) -> Any:
         try:

@@ -24,7 +24,7 @@ _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
 _CLOCK_READING_S = 0.25e-3
-_RECENT_S = 0.025
+_RECENT_S = 0.1
 _TICK_READINGS = 200
 _LONGEST_TICK_SPIN_S = 4e-6
 

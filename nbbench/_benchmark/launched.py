@@ -42,7 +42,16 @@ def launched(recipe: Recipe | None, program: Program) -> Launched | None:
     """Describe a variant that is one launch. A function may make many, of which a recipe has only some."""
     if not (recipe and recipe.is_kernel and recipe.launches):
         return None
-    launch = recipe.launches[0]
+    return _described(recipe.launches[0], program)
+
+
+def first_launches(recipe: Recipe | None, program: Program) -> list[Launched]:
+    """Describe the first launch of each kernel that a variant launches."""
+    described = (_described(launch, program) for launch in recipe.launches) if recipe else ()
+    return [each for each in described if each]
+
+
+def _described(launch: Launch, program: Program) -> Launched | None:
     name = launch.expression.partition("<")[0]
     sources = [each for each in program.kernels if each.qualified_name == name]
     if len(sources) != 1:  # An #if chooses among them.

@@ -46,7 +46,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
         winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings], tuning)
-        code = winner_as_code(winner, own, space, tuning, measurements.revision.program, idle)
+        code = winner_as_code(winner, own, space, tuning, measurements.revision, idle)
         parts += [Paragraph(doubts, "warn"), Code(code)]
     if is_emulated(rows):
         parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))

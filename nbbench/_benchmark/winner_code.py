@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from nbbench._benchmark.launched import Received, launched
+from nbbench._benchmark.definition import Revision
+from nbbench._benchmark.launched import Received, first_launches
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.axes import Axis, Value
 from nbbench._model.ctype import CType
-from nbbench._model.program import Program, cpp_literal
+from nbbench._model.program import cpp_literal
 from nbbench._model.recipe import is_unchanged
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
@@ -17,26 +18,34 @@ def winner_as_code(
     entries: Sequence[Entry],
     space: Space,
     tuning: Tuning,
-    program: Program,
+    revision: Revision,
     idle_axes: Mapping[str, str],
 ) -> str:
     """Declare the tuned axes and the macros. `entries` are those of the winner's search."""
     candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
     lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
-    launch, searched = launched(winner.result.recipe, program), tuning.searched(space)
+    recipe, searched = winner.result.recipe, tuning.searched(space)
+    launches, is_kernel = first_launches(recipe, revision.program), bool(recipe and recipe.is_kernel)
     for axis in (each for each in space.axes if each.is_macro or each.name in searched):
         name, value = axis.name, winner.state[axis.name]
-        received = launch.received.get(name) if launch else None
-        if received and not axis.is_macro and not received.holds(value):
-            lines.append(f"// {name} = {value} was overridden: the launch got {received.text}.")
+        arguments = [launch.received[name] for launch in launches if name in launch.received]
+        received = next((each for each in arguments if each.holds(value)), None)
+        is_unconfirmed = not (received or axis.is_macro)
+        if is_unconfirmed and arguments:
+            # A function's later launches may have got the value.
+            verb = "was" if is_kernel else "may have been"
+            lines.append(f"// {name} = {value} {verb} overridden: the launch got {arguments[0].text}.")
         elif name in idle_axes:
             lines.append(f"// {name} = {value} won, but may not have been tested. {idle_axes[name]}")
+        elif is_unconfirmed and name in revision.setup.facts.names_assigned:
+            lines.append(f"// {name} = {value} may have been overridden: the Python part assigns {name}.")
         else:
             if _has_no_effect(space.group(name), winner, entries):
                 lines.append(f"// Other values of {name} gave the same code and launch.")
             lines.append(_declaration(axis, value, received))
-    if launch:
-        lines.append(f"// Measured as {launch.call}")
+    lines += [
+        f"// {'Measured as' if is_kernel else 'The function launches'} {each.call}" for each in launches
+    ]
     return "\n".join(lines)
 
 

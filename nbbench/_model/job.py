@@ -28,8 +28,9 @@ HIDING_BUILT_INS = frozenset(
 class PythonFacts:
     """What the user's Python shows without being run."""
 
-    # The names that a cell's Python part may read before it assigns them.
+    # The names that a cell's Python part may read before it assigns them, and those that it assigns.
     names_read: frozenset[str] = frozenset()
+    names_assigned: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()
     imports: frozenset[str] = frozenset()
     # The device variables that it fills with ``constant``.

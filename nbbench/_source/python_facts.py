@@ -17,7 +17,9 @@ _WRITING = frozenset({"write", "write_text", "write_bytes"})
 def facts_of_part(part: SourceFile) -> PythonFacts:
     """Read a cell's Python part, and refuse one with a syntax error."""
     tree = _parsed(part)
-    return replace(_facts(tree, tree.body), names_read=frozenset(_names_read(tree)))
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    assigned = frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))
+    return replace(_facts(tree, tree.body), names_read=frozenset(_names_read(tree)), names_assigned=assigned)
 
 
 def facts_of_function(code: types.CodeType) -> PythonFacts:

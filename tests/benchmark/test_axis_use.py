@@ -107,3 +107,29 @@ def test_text_to_paste_has_the_parameters_types_the_fixed_macros_and_the_launch(
         "// Other values of spare gave the same code and launch.\n"
     ) in report()
     assert "#define M 1\n// Measured as scale<1, false><<<1, dim3(4, 4, 1)>>>" in report()
+
+
+CLAMPED = "U = min(U, 8)\n"
+LAUNCHING = "variant('f', lambda: scale[1, 64]())"
+
+
+@pytest.mark.parametrize(
+    ("python", "text"),
+    [
+        (LAUNCHING, "constexpr int U = 16;\n// The function launches scale<16><<<1, 64>>>"),
+        (CLAMPED + LAUNCHING, "// U = 16 may have been overridden: the launch got 8.\n// The function"),
+        (
+            "variant('f', lambda: [scale.template(U=each)[1, 64]() for each in (1, U)])",
+            "constexpr int U = 16;\n// The function launches scale<1><<<1, 64>>>\n// The function launches",
+        ),
+        (
+            CLAMPED + "variant('f', lambda: xp.multiply(x[::U], 2))",
+            "// U = 16 may have been overridden: the Python part assigns U.",
+        ),
+    ],
+)
+def test_text_to_paste_for_a_function_goes_by_its_launches(run_cell, python, text):
+    setup = f"x, y, a = randn(n), empty(n), 2\nsummary('cost', -U)\n{python}"
+    options = f"-a n=64 -a U=[2,16] --tune U --objective summary_cost {QUICK}"
+    run_cell(cell(options, "template <int U>" + SCALE, setup))
+    assert f"```cpp\n{text}" in report()

@@ -210,9 +210,9 @@ class Worker:
             # Before the news is read, so that neither a death nor a hang is judged by stale news.
             has_died, now = self._process.poll() is not None, time.monotonic()
             self._read_news(transcript)
-            self._drain(transcript)
             if self._connection.fileno() in ready:
                 return self._connection.recv()  # type: ignore[no-any-return]
+            self._drain(transcript)
             if has_died and not self._connection.poll():
                 # A fork of it keeps the connection open.
                 raise EOFError

@@ -40,7 +40,8 @@ class Forecast:
         self._variables = tuple(sorted(job.setup.facts.constants & job.program.device_variables))
         self._earlier = [Use(kernel, {}) for kernel in job.program.kernels if not kernel.marker]
         self._present: list[Use] = []
-        self._index = -1
+        # That of the present state.
+        self.index = -1
         # Whether the last state asked for nothing, as one that is skipped does.
         self.was_idle = False
 
@@ -51,12 +52,12 @@ class Forecast:
 
     def begin(self, index: int) -> None:
         """Move on to another state."""
-        self.was_idle = self._index >= 0 and not self._present
-        self._index, self._earlier, self._present = index, self._present or self._earlier, []
+        self.was_idle = self.index >= 0 and not self._present
+        self.index, self._earlier, self._present = index, self._present or self._earlier, []
 
     def learn(self, kernel: KernelSource, arguments: Mapping[str, Any]) -> None:
         """Note a request of this state. An argument that equals its axis is taken to follow it."""
-        state = self._job.states[self._index]
+        state = self._job.states[self.index]
         own = {name: value for name, value in arguments.items() if name not in state or state[name] != value}
         if Use(kernel, own) not in self._present:
             self._present.append(Use(kernel, own))
@@ -74,18 +75,18 @@ class Forecast:
         # A search's few states should all compile at once, and seldom meet again in the same company.
         size = 1 if self._job.is_search else max(_KERNELS_ON_ALL_CORES // usable_cores(), _FEWEST_KERNELS)
         units = [needed] if needed else []
-        first_states = [self._index] * len(units)
+        first_states = [self.index] * len(units)
         taken = {*known, *((unit.macros, name) for unit in units for name in unit.kernels)}
         last_with = {unit.macros: 0 for unit in units}
-        coming = list(self._job.states[self._index : self._index + STATES_AHEAD])
+        coming = list(self._job.states[self.index : self.index + STATES_AHEAD])
         if usable_cores() > len(self._job.states):
             coming += self._job.likely_states
-        for index, state in enumerate(coming, self._index):
+        for index, state in enumerate(coming, self.index):
             macros = self._job.macros(state)
             new = Unit(macros, tuple(name for name in self.kernels_of(state) if (macros, name) not in taken))
             taken.update((macros, name) for name in new.kernels)
             place = last_with.get(macros)
-            if place is not None and (index == self._index or len(units[place].kernels) < size):
+            if place is not None and (index == self.index or len(units[place].kernels) < size):
                 units[place] = merged(units[place], new)
             elif new.kernels:
                 last_with[macros] = len(units)

@@ -27,11 +27,10 @@ class Lookahead:
         self._tickets: list[Ticket] = []
         self._collected: set[tuple[Macros, str]] = set()
         self._planned_for: list[Use] = []
-        self._index = self._plan_again_at = 0
+        self._plan_again_at = 0
 
     def for_state(self, index: int) -> Iterator[Outcomes]:
         """Yield the outcomes that a state is expected to need."""
-        self._index = index
         if index >= self._plan_again_at:
             self._plan_again_at = index + STATES_AHEAD - _LEAD
             self._plan(None)
@@ -65,7 +64,7 @@ class Lookahead:
 
     def _order_due_units(self) -> list[Ticket]:
         """Order at the sweep's own pace. A burst on all cores slows the worker, and so starves the GPU."""
-        near = sum(each.first_state <= self._index + _LEAD for each in self._unordered)
+        near = sum(each.first_state <= self.forecast.index + _LEAD for each in self._unordered)
         count = max(near, _ORDERS_PER_CORE * usable_cores() - len(self._tickets))
         due, self._unordered = self._unordered[:count], self._unordered[count:]
         tickets = [pipeline.submit(Order(self._compiler, self._job.program, each.unit)) for each in due]
@@ -84,7 +83,6 @@ class Lookahead:
         for ticket in self._tickets:
             ticket.future.cancel()
         self._tickets.clear()
-        self._unordered.clear()
 
 
 def _kernels_of(ticket: Ticket) -> list[tuple[Macros, str]]:

@@ -7,6 +7,7 @@ from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 FEWEST_FOR_INTERVAL = 5
 # A change counts only if it is above both of these. Even in the same rounds, identical kernels
@@ -63,19 +64,37 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     """Return the interquartile mean, which resolves finer than the timer's `tick`."""
     count, trimmed = len(samples), len(samples) // 4
     kept = count - 2 * trimmed
-    # Trimming the readings as they are would snap their mean to a tick.
-    spread = np.add.outer(samples, tick * _ROUNDING_ERRORS)
-    ordered = np.sort(spread, axis=None).reshape(spread.shape)
-    middle = ordered[trimmed : count - trimmed]
+    middle = _ordered(samples, tick)[trimmed : count - trimmed]
     time = float(middle.mean())
     if count < FEWEST_FOR_INTERVAL:
         return Estimate(time, math.nan, count)
     # Yuen's standard error of a trimmed mean.
-    winsorised = spread.clip(middle.min(), middle.max()).mean(axis=1)
+    winsorised = _unrounded(samples, tick).clip(middle.min(), middle.max()).mean(axis=1)
     error = float(winsorised.std()) * math.sqrt(count / (kept * (kept - 1)))
     # Equal readings prove nothing finer than a tick, to which both events are rounded.
     error = max(error, tick / math.sqrt(6 * count))
     return Estimate(time, error * _student(0.975, count), count)
+
+
+def scatter_of_a_quarter(count: int) -> float:
+    """Return the standard deviation of how many of `count` samples lie beyond a true quartile."""
+    return math.sqrt(count * 3 / 16)
+
+
+def with_hump_error(own: Estimate, samples: Sequence[float], tick: float) -> Estimate:
+    """Widen an interval to hold the time that a second hump would give, of which chance showed too little.
+
+    Yuen's error is blind to a quarter of the samples on each side, so this moves the middle half into them.
+    """
+    count, trimmed = len(samples), len(samples) // 4
+    middle, shift = np.arange(trimmed, count - trimmed), round(2 * scatter_of_a_quarter(count))
+    ordered, usual = _ordered(samples, tick), centre(samples, tick)
+    means = (ordered.take(middle + step, axis=0, mode="clip").mean() for step in (-shift, shift))
+    reach = max(abs(float(mean) - usual.time) for mean in means)
+    missing = math.sqrt(reach**2 - usual.margin**2) if reach > usual.margin else 0.0
+    return own._replace(
+        margin=math.hypot(own.margin, missing), paired_margin=math.hypot(own.paired_margin, missing)
+    )
 
 
 def with_placement_error(own: Estimate) -> Estimate:
@@ -146,6 +165,15 @@ def far_behind(best: float) -> float:
 def placement_margin(time: float) -> float:
     """Return the part of a 95% margin that more samples do not shrink."""
     return math.hypot(_PLACEMENT_ERROR * time, _PLACEMENT_ERROR_S)
+
+
+def _unrounded(samples: Sequence[float], tick: float) -> NDArray[np.float64]:
+    """Give each reading a row of what it may stand for. Trimming bare readings would snap to a tick."""
+    return np.add.outer(samples, tick * _ROUNDING_ERRORS)
+
+
+def _ordered(samples: Sequence[float], tick: float) -> NDArray[np.float64]:
+    return np.sort(_unrounded(samples, tick), axis=None).reshape(len(samples), -1)
 
 
 def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:

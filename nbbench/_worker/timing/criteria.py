@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nbbench._model.options import Options
-from nbbench._model.statistics import SMALLEST_CHANGE_S, Estimate
+from nbbench._model.statistics import SMALLEST_CHANGE_S, Estimate, scatter_of_a_quarter
 
 Criterion = Callable[[Sequence[float], Estimate], bool]
 
@@ -54,7 +54,7 @@ def _may_hide_a_hump(samples: Sequence[float], distance: float) -> bool:
         return False
     trimmed = count // 4
     # So few strays are two standard deviations short of a quarter.
-    harmless = max(int(count / 4 - 2 * math.sqrt(count * 3 / 16)), 0)
+    harmless = max(int(count / 4 - 2 * scatter_of_a_quarter(count)), 0)
     below, above = ordered[trimmed] - ordered[harmless], ordered[-1 - harmless] - ordered[-1 - trimmed]
     return max(below, above) > distance
 

@@ -15,6 +15,7 @@ from nbbench._model.statistics import (
     far_behind,
     is_settled,
     with_host_error,
+    with_hump_error,
     with_placement_error,
     without_event_cost,
 )
@@ -68,11 +69,14 @@ class Series:
 
     @property
     def full_estimate(self) -> Estimate:
-        """The estimate with the error of the host's share, which no criterion could bring down."""
-        timed = self.variant.timed
+        """The estimate with the errors that its sampling has not brought down."""
+        timed, estimate = self.variant.timed, self.estimate
+        # Only the default criterion goes on until it has ruled out a second hump.
+        if self.stop_reason != "interval":
+            estimate = with_hump_error(estimate, self.samples, self._tick)
         if timed.is_gated or not timed.host_times:
-            return self.estimate
-        return with_host_error(self.estimate, self.host_time if timed.on_host_clock else 0.0)
+            return estimate
+        return with_host_error(estimate, self.host_time if timed.on_host_clock else 0.0)
 
     @property
     def can_go_on(self) -> bool:

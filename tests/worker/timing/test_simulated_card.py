@@ -1,5 +1,6 @@
 """The real sampler, on simulated cards of kinds that the tests cannot borrow."""
 
+import itertools
 import math
 from collections import Counter
 from types import SimpleNamespace
@@ -284,6 +285,24 @@ def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, fact
     typical = 20e-6 * (1 + (factor - 1) * (share - 0.25) / 0.5)
     rows = [sampled(card, 20e-6, timeout=0.005)[0].estimate for _ in range(runs)]
     assert sum(abs(row.time - typical) <= row.margin for row in rows) >= 0.9 * runs
+
+
+@pytest.mark.parametrize(
+    ("time", "settings"),
+    [
+        (2.5e-3, {"job": {"states": [{}] * 5000}}),
+        (5e-3, {"job": {"is_search": True}}),
+        (100e-3, {}),
+        (1e-3, {"stopping_criterion": "sample-count", "target_samples": 20}),
+    ],
+)
+def test_interval_leaves_room_for_a_second_hump_when_sampling_ends_early(monkeypatch, time, settings):
+    card, runs = with_second_hump(Card(FINE), 0.35, 1.5), 300
+    use_time_of(card, monkeypatch)
+    rows = [sampled(card, time, **settings)[0].full_estimate for _ in range(runs)]
+    assert sum(abs(row.time - 1.1 * time) <= row.margin for row in rows) >= 0.93 * runs
+    verdicts = Counter(speedup(*pair).verdict for pair in itertools.pairwise(rows))
+    assert verdicts["faster"] + verdicts["slower"] <= 0.01 * runs
 
 
 def test_rare_outliers_cost_few_samples():

@@ -6,7 +6,7 @@ from nbbench._worker.plan import Plan, Variant
 
 # A few noisy kernels would take most of a large sweep's time. So beyond its fewest samples, a variant gets
 # only its state's share of these seconds.
-_PATIENCE_OF_A_SWEEP_S = 100.0
+_PATIENCE_OF_A_SWEEP_S = 60.0
 _LEAST_PATIENCE_S = 0.05
 # A search's best rows get more in the final.
 _PATIENCE_IN_A_SEARCH_S = 0.1

@@ -240,7 +240,7 @@ def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
     ("time", "job", "options", "seconds"),
     [
         (1e-3, {}, {}, 1.0),
-        (1e-3, {"states": [{}] * 200}, {}, 0.5),
+        (1e-3, {"states": [{}] * 120}, {}, 0.5),
         (1e-3, {"states": [{}] * 5000}, {}, 0.05),
         (1e-3, {"states": [{}] * 5000}, {"timeout": 0.7}, 0.7),
         (1e-3, {"is_search": True}, {}, 0.1),

@@ -5,6 +5,7 @@ import fcntl
 import os
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from nbbench._backends.cuda.module import CudaModule
 from nbbench._backends.cuda.nvcc import Nvcc
 from nbbench._backends.cuda.nvrtc import Nvrtc
 from nbbench._backends.cuda.poison import poisoning_new_arrays
-from nbbench._backends.cuda.support import Support
+from nbbench._backends.cuda.support import Support, compile_support
 from nbbench._backends.cuda.tensor_maps import encoded
 from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
@@ -42,15 +43,18 @@ class CudaBackend:
     def __init__(self, device: Device, tell_waiting: Callable[[bool], None], tool: str | None = None) -> None:
         self.device = device
         self._tell_waiting = tell_waiting
-        cupy.cuda.Device(device.id).use()
-        # A blocking stream, so that work which a library puts on the default stream is timed too.
-        self._stream = cupy.cuda.Stream()
+        # With an empty cache, our own kernels take as long to compile as the context takes to start.
+        with ThreadPoolExecutor(1) as compiler:
+            support_binary = compiler.submit(compile_support, device.arch)
+            cupy.cuda.Device(device.id).use()
+            # A blocking stream, so that work which a library puts on the default stream is timed too.
+            self._stream = cupy.cuda.Stream()
         # Unlike use(), this makes ours the stream that CuPy goes back to after a user's ``with stream:``.
         self._stream.__enter__()
         self._torch_stream: Any = None
         self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
         self._lock = _open_lock(device)
-        support = Support(device, self._stream.ptr)
+        support = Support(support_binary.result(), device, self._stream.ptr)
         self.memory: Memory = DeviceMemory(support, self._stream.ptr)
         if tool == "sanitizer":
             # Within a pool's large blocks, it would not know where an array ends.

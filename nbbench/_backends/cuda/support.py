@@ -30,8 +30,8 @@ def compile_support(arch: str) -> Binary:
 class Support:
     """nbbench's own kernels, on the timed stream."""
 
-    def __init__(self, device: Device, stream: int) -> None:
-        module = driver.moduleLoadData(compile_support(device.arch).image)
+    def __init__(self, binary: Binary, device: Device, stream: int) -> None:
+        module = driver.moduleLoadData(binary.image)
         # All are loaded now, since loading one behind a closed gate would wait for the gate.
         self._functions = {name: driver.moduleGetFunction(module, name) for name in _KERNELS}
         self._stream = stream

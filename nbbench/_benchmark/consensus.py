@@ -25,6 +25,7 @@ class Consensus:
         entries: Sequence["Entry"],
         groups: Sequence[Sequence[str]],
         tuning_axes: Collection[str],
+        task_axes: Collection[str],
         searched: Sequence[str],
     ) -> None:
         self.findings: dict[int, Finding] = {}
@@ -34,18 +35,19 @@ class Consensus:
         if searched:  # Few of a search's states differ in only one axis.
             groups = [searched, *(group for group in groups if group[0] not in searched)]
         for axes in groups:
-            for line in self._lines(axes, are_searched=axes is searched):
+            # Where one value will be called the best, its scalar arguments are part of the configuration.
+            for line in self._lines(axes, ignores_scalars=not any(name in task_axes for name in axes)):
                 changes_launch = len({digest.launch_shapes for _, digest in line}) > 1
                 if changes_launch or axes is searched or any(name in tuning_axes for name in axes):
                     for array in dict.fromkeys(name for _, digest in line for name in digest.outputs):
                         self._judge(line, axes, array)
 
-    def _lines(self, axes: Sequence[str], are_searched: bool) -> Iterator[list[_Member]]:
+    def _lines(self, axes: Sequence[str], ignores_scalars: bool) -> Iterator[list[_Member]]:
         lines: dict[tuple[Any, ...], list[_Member]] = defaultdict(list)
         for number, (row, state, result, *_) in enumerate(self._entries):
             if result.digest and result.status == "ok":
                 others = tuple(value for name, value in state.items() if name not in axes)
-                inputs = result.digest.input_arrays if are_searched else result.digest.inputs
+                inputs = result.digest.input_arrays if ignores_scalars else result.digest.inputs
                 lines[row["variant"], row["device"], inputs, others].append((number, result.digest))
         return (line for line in lines.values() if len(line) > 1)
 

@@ -171,7 +171,7 @@ class Measurements:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
         entries = self.entries()
         searched = self.tuning.searched(self.space) if self.tuning else []
-        consensus = Consensus(entries, self.space.groups, self._tuning_axes(), searched)
+        consensus = Consensus(entries, self.space.groups, self._tuning_axes(), self.task_axes(), searched)
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result, *_) in enumerate(entries):
             columns = _check_columns(

@@ -128,6 +128,23 @@ def test_majority_that_drops_the_tail_does_not_beat_the_one_right_kernel(run_cel
     assert list(bench.df.check) == ["differs", "differs", "none", "differs"]
 
 
+@pytest.mark.parametrize(("axis", "python"), [("per", ""), ("share", "per = share")])
+def test_value_that_drops_the_tail_differs_though_it_reaches_a_scalar_argument(run_cell, axis, python):
+    source = """__global__ void chunks(const float* x, float* y, int n, int per) {
+        for (int i = blockIdx.x * per; i < (blockIdx.x + 1) * per; ++i) y[i] += 2 * x[i];
+    }\n"""
+    python = f"{python}\nx, y, grid, block = randn(n), randn(n), n // per, 1"
+    bench = run_cell(cell(f"--timeout 0.01 -a n=1024 -a {axis}=[1,2,4,100]", source, python))
+    assert list(bench.df.check) == ["none", "none", "none", "differs"]
+
+
+def test_sizes_that_use_part_of_the_same_arrays_do_not_differ(run_cell):
+    bench = run_cell(
+        cell("--timeout 0.01 -a n=[256,512,1024]", SCALE, "x, y = randn(1024), empty(1024)\ngrid = n // 256")
+    )
+    assert set(bench.df.check) == {"none"}
+
+
 def test_fewer_partial_sums_in_the_same_array_are_no_dropped_tail(run_cell):
     source = elementwise("firsts", "if (threadIdx.x == 0) y[blockIdx.x] = x[i]")
     bench = run_cell(cell(f"{QUICK} -a block=[30,31,32,64]", source, "x, y = randn(n), empty(n)"))

@@ -72,6 +72,7 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
             for name, each in result.variants.items()
         },
         "used_names": sorted(result.used_names.intersection(state)),
+        "baseline_launch": result.baseline_launch,
         "workload": result.workload and list(result.workload),
         **{name: getattr(result, name) for name in _AS_THEY_ARE},
     }
@@ -146,6 +147,7 @@ def _result(record: StateRecord, state: Values) -> StateResult:
         raise ValueError("A row is missing.")
     workload = line["workload"] and Workload(*line["workload"])
     result = StateResult(variants, workload=workload, **{name: line[name] for name in _AS_THEY_ARE})
+    result.baseline_launch = str(line.get("baseline_launch", ""))
     # Where the journal does not say, no axis is called unused.
     return replace(result, used_names=set(line.get("used_names", state)))
 

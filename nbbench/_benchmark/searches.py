@@ -82,6 +82,7 @@ class Searches:
         """Yield the tried states that need measuring again, and then new ones, at least `size` at a time."""
         again = self._measurements.refusal() is not None
         for search in self._searches:
+            self._check_baseline(search)
             tried = map(search.candidates.state, self._entries(search))
             has = self._measurements.has
             if stale := [own for own in tried if again or not all(has(own, each) for each in targets)]:
@@ -99,6 +100,7 @@ class Searches:
                 if states:
                     yield self._batch(search, states)._replace(likely_states=runners_up)
                     self._check_objective()
+                    self._check_baseline(search)
             is_first_turn = False
 
     def finals(self, targets: Sequence[Device | None]) -> Iterator[tuple[Batch, Device | None, Finalists]]:
@@ -186,6 +188,17 @@ class Searches:
                     own = TimeToBeat(cost, row["clock_hz"])
                     times[row["device"]] = min(own, times.get(row["device"], own))
         return times
+
+    def _check_baseline(self, search: _Search) -> None:
+        """Speed-ups over a baseline in a random configuration would mean nothing."""
+        entries = [entry for own in self._entries(search).values() for entry in own]
+        launches = {entry.outcome.baseline_launch for entry in entries if entry.device == entries[0].device}
+        if len(launches - {""}) > 1:
+            raise InputError(
+                "The baseline's launch or code changes with the tuned axes, but a search times it only once. "
+                "Give it a grid, a block and arguments of its own, as in kernel[cdiv(n, 256), 256], "
+                "or make it a variant, which is tuned too."
+            )
 
     def _check_objective(self) -> None:
         rows = [each.row for own in self._measurements.tried() for each in own]

@@ -189,6 +189,8 @@ class StateResult:
     output: dict[str, str] = field(default_factory=dict)
     # Whether a search has left its declared baseline out.
     lacks_baseline: bool = False
+    # In a search, a hash of that baseline's launch, timed or not. A function's launches are unknown.
+    baseline_launch: str = ""
     # The new times of a final's rivals, by their places in it. One that could not run here is missing.
     rivals: dict[int, VariantResult] = field(default_factory=dict)
     # Under the sanitizer, where the arrays lay.

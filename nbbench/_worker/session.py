@@ -113,6 +113,8 @@ class Session:
                     run(plan, variant)
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
+        if self._job.is_search:
+            result.baseline_launch = plan.baseline_launch()
         if task.index in self._job.without_baseline:
             result.lacks_baseline = plan.drop_baseline()
         result.baseline = plan.stated_baseline

@@ -42,6 +42,43 @@ def test_baseline_is_timed_once_for_each_search_and_never_wins(tune):
     assert bench.best().time_s.tolist() == df.query("not baseline").groupby("n").time_s.min().tolist()
 
 
+@pytest.mark.parametrize(
+    ("axis", "source"),
+    [
+        ("-a block", elementwise("old", "y[i] = 2 * x[i]")),
+        ("-a p", "template <int p>" + elementwise("old", "y[i] = 2 * x[i]")),
+        ("-a p", elementwise("old", "y[i] = 2 * x[i]").replace("int n", "int n, int p")),
+    ],
+)
+def test_baseline_that_follows_a_tuned_axis_is_refused(tune, shell, axis, source):
+    bench = tune(f"-a n=64 {axis}=32 --tune {axis[3:]}", SCALE_SETUP + "baseline('old', old)", SCALE + source)
+    with pytest.raises(nbbench.InputError, match="baseline's launch or code changes"):
+        bench.run(**{axis[3:]: [32, 64]})
+
+
+def test_resume_does_not_get_round_a_refused_baseline(tune):
+    source, python = SCALE + elementwise("old", "y[i] = 2 * x[i]"), SCALE_SETUP + "baseline('old', old)"
+    for _ in range(2):
+        with pytest.raises(nbbench.InputError, match="baseline's launch or code changes"):
+            tune("-a n=64 -a block=[32,64] --tune block --resume", python, source)
+
+
+@pytest.mark.gpu
+def test_baseline_whose_code_follows_a_tuned_macro_is_refused(run_gpu_cell):
+    source = SCALE + elementwise("old", "for (int j = 0; j < TILE; ++j) y[i] = 2 * ((volatile float*)x)[i]")
+    python = SCALE_SETUP + "baseline('old', old)"
+    bench = run_gpu_cell(cell(f"b {QUICK} -a n=64 -D TILE=1 --tune TILE", source, python))
+    with pytest.raises(nbbench.InputError, match="baseline's launch or code changes"):
+        bench.run(TILE=[1, 2])
+
+
+def test_baseline_kernel_with_a_launch_of_its_own_is_timed_once(tune):
+    source = elementwise("old", "y[i] = 2 * x[i]") + elementwise("tiled", "y[i] = 2 * x[i] + 0 * TILE")
+    python = SCALE_SETUP + "baseline('old', old[cdiv(n, 64), 64])"
+    bench = tune("-a n=[64,128] -a block=[32,64] -D TILE=[1,2] --tune block,TILE", python, source)
+    assert bench.df.groupby("variant").size().to_dict() == {"old": 2, "tiled": 8}
+
+
 def test_without_a_declared_baseline_every_kernel_can_win(tune):
     bench = tune(
         "-a n=64 -a block=[32,64] --tune block", SCALE_SETUP, SCALE + SCALE.replace("scale", "other")

@@ -36,6 +36,7 @@ POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
 _STOP_GRACE_S = 0.1
 _EXIT_GRACE_S = 1.0
+_WHOLE_PIPE = 1 << 20
 _SIGNAL_MEANINGS = {
     signal.SIGSEGV: "An illegal memory access",
     signal.SIGBUS: "An illegal memory access",
@@ -43,6 +44,7 @@ _SIGNAL_MEANINGS = {
     signal.SIGKILL: "A kill, perhaps for lack of memory,",
 }
 
+_Reply = Answer | Fault | Refusal | Retire | Stop
 _workers: weakref.WeakSet["Worker"] = weakref.WeakSet()
 
 
@@ -85,6 +87,8 @@ class Worker:
         # News has a pipe of its own, on which nobody waits: to wake this process would hold the worker up.
         our_news, their_news = os.pipe()
         self._news = Connection(our_news, writable=False)
+        self._unread_news = select.poll()
+        self._unread_news.register(self._news, select.POLLIN)
         descriptors = theirs.fileno(), their_news, read_end
         server = [sys.executable, "-P", "-m", "nbbench._worker.server", *map(str, descriptors)]
         try:
@@ -192,9 +196,7 @@ class Worker:
         self._connection.close()
         self._lifeline.close()
 
-    def _await_reply(
-        self, stop: StopFlag, transcript: Transcript
-    ) -> Answer | Fault | Refusal | Retire | Stop:
+    def _await_reply(self, stop: StopFlag, transcript: Transcript) -> _Reply:
         # Unlike select, poll takes any descriptor.
         poller = select.poll()
         poller.register(self._connection, select.POLLIN)
@@ -206,12 +208,11 @@ class Worker:
             # To wake us would hold the worker up, which is worth it only if its output may fill the pipe.
             if transcript.has_output:
                 poller.register(self._output, select.POLLIN)
-            ready = dict(poller.poll(POLL_S * 1000))
+            if self._connection.fileno() in dict(poller.poll(POLL_S * 1000)):
+                return self._take_reply(transcript)
             # Before the news is read, so that neither a death nor a hang is judged by stale news.
             has_died, now = self._process.poll() is not None, time.monotonic()
             self._read_news(transcript)
-            if self._connection.fileno() in ready:
-                return self._connection.recv()  # type: ignore[no-any-return]
             self._drain(transcript)
             if has_died and not self._connection.poll():
                 # A fork of it keeps the connection open.
@@ -223,11 +224,20 @@ class Worker:
                     "timeout", f"No end after {limit:.3g} s. If it needs longer, raise --hang-timeout."
                 )
 
+    def _take_reply(self, transcript: Transcript) -> _Reply:
+        try:
+            reply: _Reply = self._connection.recv()
+            # The worker is waiting for its next task, and only a failure needs the news.
+            if isinstance(reply, Answer) and self._unread_news.poll(0):
+                os.read(self._news.fileno(), _WHOLE_PIPE)
+                self.is_waiting = False
+            return reply
+        finally:
+            self._read_news(transcript)
+
     def _read_news(self, transcript: Transcript) -> None:
-        waiting = select.poll()
-        waiting.register(self._news, select.POLLIN)
         with contextlib.suppress(EOFError):
-            while waiting.poll(0):
+            while self._unread_news.poll(0):
                 news = self._news.recv()
                 if isinstance(news, Running):
                     transcript.take_news(news)
@@ -239,7 +249,7 @@ class Worker:
     def _drain(self, transcript: Transcript) -> None:
         # One read empties the pipe, and a worker that prints for ever cannot keep us here.
         with contextlib.suppress(BlockingIOError):
-            transcript.take_output(os.read(self._output.fileno(), 1 << 20))
+            transcript.take_output(os.read(self._output.fileno(), _WHOLE_PIPE))
 
     def _cause_of_death(self, transcript: Transcript) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):

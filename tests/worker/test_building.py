@@ -50,9 +50,14 @@ def test_each_state_is_compiled_once_by_several_processes_and_never_again(run_cp
 LOOK_AT_HELPERS = """
 import psutil, time
 def look(samples):
-    time.sleep(0.05)
+    # A helper that waits for a core counts as running until it gets one, and only then takes its signal.
+    for _ in range(60):
+        time.sleep(0.05)
+        statuses = [each.status() for each in psutil.Process().children()]
+        if 'running' not in statuses:
+            break
     with open('seen', 'a') as file:
-        print(*(each.status() for each in psutil.Process().children()), file=file)
+        print(*statuses, file=file)
     return True
 options(stopping_criterion=look)
 """

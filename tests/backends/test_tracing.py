@@ -1,7 +1,9 @@
 """The CPU's check traces memory accesses: faults get their lines, and right idioms are left alone."""
 
 import pytest
-from kernels import notes, only_row
+from kernels import cell, notes, only_row
+
+import nbbench
 
 START = """%%nbbench -a n=1000 --no-batch --timeout 0.001
 __global__ void k(const float* x, float* y, int* count, int n) {
@@ -304,3 +306,59 @@ def test_missing_tool_is_noted(run_cpu_cell, tmp_path, monkeypatch):
     monkeypatch.setenv("CXX", str(script))
     bench = run_cpu_cell(f"{START}{COPY} }}\n--- python\n{PYTHON}")
     assert "No trace has looked for races and overruns, since that needs Linux and g++ 11" in notes(bench)
+
+
+@pytest.mark.parametrize("floats", [4096, 8192, 11000])
+@pytest.mark.parametrize(("name", "index"), [("a", "FLOATS"), ("z", "FLOATS"), ("a", "-1"), ("z", "-1")])
+def test_overrun_of_a_large_shared_array_is_found_whatever_lies_beside_it(row_of, floats, name, index):
+    body = f"__shared__ float {name}[FLOATS]; s[t] = {name}[t] = 1;"
+    body += f"if ({name}[n - 1000 + {index}] > 9) *count = 1;"
+    row = row_of(body, f"constexpr int FLOATS = {floats};")
+    assert row["check"] == "failed"
+    assert f"of {name}, which has {4 * floats:,} bytes" in row["message"]
+
+
+@pytest.mark.parametrize("index", [256, -1])
+@pytest.mark.parametrize(
+    "above",
+    [
+        'extern "C" { __shared__ float z[256]; }',
+        "namespace own { __shared__ float z[256]; } using namespace own;",
+        "struct V { float a = 1; __device__ operator float() const { return a; } }; __shared__ V z[256];",
+    ],
+)
+def test_overrun_of_a_shared_array_outside_a_kernel_is_found(row_of, above, index):
+    row = row_of(f"if (z[n - 1000 + {index}] > 1e38f) *count = 1;", above)
+    assert "of z, which has 1,024 bytes" in row["message"]
+
+
+# This leaves holes in the heap only between inputs, for the shared variables to land in.
+CROWDED_HEAP = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+libc.mallopt(-3, 1 << 24)  # M_MMAP_THRESHOLD
+inputs, holes = [libc.malloc(2000) for _ in range(20_000)], []
+for size in range(32_000, 400_000, 4000):
+    holes.append(libc.malloc(size))
+    inputs += [libc.malloc(2000) for _ in range(16)]
+for each in holes:
+    libc.free(each)
+for each in inputs:
+    ctypes.c_float.from_address(each).value = 1
+table, y, grid, block, count = asarray(np.uint64(inputs)), zeros(1), 1, 1, len(inputs)
+expect(y, np.float32([count]))
+"""
+
+
+def test_memory_that_lies_beside_the_shared_variables_is_no_overrun(run_cpu_cell):
+    source = """__global__ void k(const unsigned long long* table, float* y, int count) {
+        __shared__ float sum_of_all_the_inputs_in_the_table[1];
+        volatile float* sum = sum_of_all_the_inputs_in_the_table;
+        *sum = 0;
+        for (int i = 0; i < count; ++i) *sum += *(const float*)table[i];
+        *y = *sum + 0 * A;
+    }\n"""
+    df = run_cpu_cell(cell("-D A=[1:6] --no-batch --timeout 0.001", source, CROWDED_HEAP)).df
+    nbbench.shutdown()  # No other test should get this worker's heap.
+    assert df.check.tolist() == ["passed"] * 6, df.message.tolist()

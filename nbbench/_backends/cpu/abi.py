@@ -7,8 +7,8 @@ from enum import IntEnum
 MAX_THREADS = 1024
 # As on an H100, so that a launch that suits a large GPU also runs here.
 MAX_SHARED_BYTES = 227 * 1024
-# In a traced build, each shared variable starts at a multiple of this.
-SHARED_SPACING = 32 * 1024
+# In a traced build, each shared variable starts at a multiple of this. A GPU allows 48 KiB, so a gap remains.
+SHARED_SPACING = 64 * 1024
 
 Index = c_uint * 3
 

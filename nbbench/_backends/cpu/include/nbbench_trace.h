@@ -22,11 +22,12 @@ void nbbench_trace_lanes_meet(unsigned lanes);
 void nbbench_trace_fence();
 void nbbench_trace_atomic(nbbench::Atomic kind);
 
-// Only shared variables are thread-local, so this shows where they lie.
-__attribute__((visibility("default"))) void* nbbench_find_anchor() {
-    static thread_local char nbbench_anchor __attribute__((aligned(NBBENCH_SHARED_SPACING)));
-    return &nbbench_anchor;
-}
+// Only shared variables are thread-local. They lie on the heap, so these two reserve their outer margins.
+// The linker puts initialised variables first, and sorts by name, where a mangled one starts with an underscore.
+thread_local char NBBENCH_BEFORE_SHARED = 1;
+thread_local char nbbench_after_shared[NBBENCH_SHARED_SPACING / 2];
+
+__attribute__((visibility("default"))) void* nbbench_find_shared() { return &NBBENCH_BEFORE_SHARED; }
 }
 
 #else

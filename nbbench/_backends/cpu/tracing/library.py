@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from nbbench._backends.compiling.binary import Binary, Unit, headers_in
-from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
+from nbbench._backends.cpu.abi import MAX_SHARED_BYTES
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing, plain_library
 from nbbench._backends.cpu.module import CpuModule, load_library
 from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS, VARIABLE_SPACING
@@ -20,6 +20,7 @@ from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 
 _ENTRY = "nbbench_run_0"
+_BEFORE_SHARED, _AFTER_SHARED = "NBBENCH_BEFORE_SHARED", "nbbench_after_shared"
 _WRITABLE = (*VARIABLE_SECTIONS, *VARIABLE_SECTIONS.values())
 
 
@@ -79,22 +80,21 @@ class TracedLibrary:
         return Area("", self.base, _extent(self._symbols), Space.IGNORED)
 
     def _shared_areas(self) -> list[Area]:
-        """Each variable's margins reach halfway to its neighbours."""
-        shared = sorted(
-            (each for each in self._symbols if _is_thread_local(each)), key=lambda each: each.offset
-        )
-        [anchor] = [each for each in shared if each.name == "nbbench_anchor"]
-        find = self.module.function("nbbench_find_anchor")
+        """Each variable's margins reach halfway to its neighbours, and stay in the library's memory."""
+        own = sorted(filter(_is_thread_local, self._symbols), key=lambda each: each.offset)
+        shared = [each for each in own if each.name not in (_BEFORE_SHARED, _AFTER_SHARED)]
+        if not shared:
+            return []
+        find = self.module.function("nbbench_find_shared")
         find.restype = ctypes.c_void_p
-        start = find() - anchor.offset
-        gaps = [second.offset - first.offset - first.size for first, second in itertools.pairwise(shared)]
-        margins = [SHARED_SPACING // 2, *(gap // 2 for gap in gaps), SHARED_SPACING // 2]
+        start = find() - next(each.offset for each in own if each.name == _BEFORE_SHARED)
+        gaps = [second.offset - first.end for first, second in itertools.pairwise(shared)]
+        margins = [shared[0].offset, *(gap // 2 for gap in gaps), own[-1].end - shared[-1].end]
         return [
             Area("", start + each.offset, each.size, Space.IGNORED)
             if each.is_guard
             else Area(each.name, start + each.offset, each.size, Space.SHARED, 0, *margins[place : place + 2])
             for place, each in enumerate(shared)
-            if each is not anchor
         ]
 
     def _variables(self, symbols: list[Symbol]) -> list[Symbol]:
@@ -124,4 +124,4 @@ def _is_thread_local(symbol: Symbol) -> bool:
 
 
 def _extent(symbols: list[Symbol]) -> int:
-    return max(each.offset + each.size for each in symbols if not _is_thread_local(each))
+    return max(each.end for each in symbols if not _is_thread_local(each))

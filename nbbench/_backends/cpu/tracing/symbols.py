@@ -20,6 +20,11 @@ class Symbol(NamedTuple):
     section: str
 
     @property
+    def end(self) -> int:
+        """The offset after its last byte."""
+        return self.offset + self.size
+
+    @property
     def is_guard(self) -> bool:
         """Whether it is the compiler's note that a variable has been constructed."""
         return self.full_name.startswith(("guard variable", "__tls_guard"))

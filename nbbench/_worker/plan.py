@@ -13,7 +13,7 @@ from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
 from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
-from nbbench._model.job import Job, Supervisor, VariantResult
+from nbbench._model.job import Job, Supervisor, TimeToBeat, VariantResult
 from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
@@ -52,6 +52,8 @@ class Variant:
     given: Any = None
     # Whether it holds arrays that an earlier run has made, and that are not restored.
     inherits_arrays: bool = False
+    # Its best time for the same work in the sweep's earlier states.
+    best_in_sweep: TimeToBeat | None = None
 
 
 def refused(error: BaseException, message: str) -> VariantResult:

@@ -20,6 +20,7 @@ from nbbench._worker.previous.rivals import Rivals
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
+from nbbench._worker.timing.best_times import BestTimes
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
 from nbbench._worker.timing.host_load import quiet_where_needed
 from nbbench._worker.timing.times import take_cold_times, take_hot_times
@@ -35,6 +36,7 @@ class Session:
         self._settings = settings
         self._backend = backend
         self._builds = Builds(job, backend)
+        self._best_times = BestTimes(job)
         self._setup = SetupCode(job.setup, job.program)
         self.has_python = bool(job.setup.text)
 
@@ -47,6 +49,7 @@ class Session:
             for trial in trials:
                 if set(trial.variants(result)) - task.excluded:
                     self._run_trial(trial, task, supervisor, result)
+        self._best_times.learn(self._job.states[task.index], result)
         result.is_hopeless = self._builds.is_hopeless()
         return result
 
@@ -145,6 +148,9 @@ class Session:
     def _time(
         self, plan: Plan, task: Task, result: StateResult, variants: list[Variant], baseline: Variant
     ) -> None:
+        state = self._job.states[task.index]
+        for variant in variants:
+            variant.best_in_sweep = self._best_times.get(state, result.workload, variant.name)
         pairs = Pairs(plan, variants, task)
         rivals = Rivals(plan, variants, task)
         sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)

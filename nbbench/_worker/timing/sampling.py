@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from nbbench._backends.protocol import Timed
+from nbbench._model.job import TimeToBeat
 from nbbench._model.schema import OUTRUN
 from nbbench._model.statistics import (
     Estimate,
@@ -54,12 +55,13 @@ class Series:
         self.spent = 0.0
         # The largest share of the GPU's time that other processes took around one of its rounds.
         self.share_lost = 0.0
+        self._plan = plan
         self._options = plan.options
         self._tick = plan.backend.timer.tick
         least_precision = _EMULATION_PRECISION if plan.backend.device.backend == "cpu" else 0.0
         self._criterion_name, self._criterion = make_criterion(plan.options, least_precision, self._tick)
         self._to_beat = effort.time_to_beat(variant, plan)
-        self._patience = effort.patience(plan)
+        self._patience = effort.patience(plan, is_loser=False)
 
     @property
     def host_time(self) -> float:
@@ -96,30 +98,32 @@ class Series:
     def wanted(self) -> int:
         """Return how many more samples to take before the next look."""
         options, taken = self._options, len(self.samples)
-        missing = options.min_samples - taken
         if taken < _FIRST_LOOK and self._to_beat:
             return _FIRST_LOOK - taken
         if self._criterion_name == "sample-count" and not options.least_time:
             return max(options.target_samples, options.min_samples) - taken
+        if taken < options.min_samples:
+            return options.min_samples - taken
         # NVBench looks at the entropy all the time, and would stop where long rounds do not look.
         more = min(taken // 2, 32) if self._criterion_name in ("entropy", "custom") else taken // 2
-        return max(missing, more, 2) if taken else missing
+        return max(more, 2)
 
-    def judge(self) -> None:
-        """Set `stop_reason` if sampling is over."""
+    def judge(self, has_close_rival: bool) -> None:
+        """Set `stop_reason` if sampling is over. A verdict against a close rival needs the usual samples."""
         options = self._options
+        is_loser = not has_close_rival and self._is_far_behind(self.variant.best_in_sweep)
+        self._patience = effort.patience(self._plan, is_loser)
         if self.samples and self.estimate.time < options.skip_time:
             self.stop_reason = "skip-time"
-        elif self._is_outrun():
+        elif self._is_far_behind(self._to_beat):
             self.stop_reason = OUTRUN
         elif self._has_minimum and self._criterion(self.samples, self.estimate):
             self.stop_reason = self._criterion_name
         elif self.samples and self.time_left <= 0:
             self.stop_reason = "timeout"
 
-    def _is_outrun(self) -> bool:
-        """Tell whether even its quickest sample is far behind a search's best time."""
-        best = self._to_beat
+    def _is_far_behind(self, best: TimeToBeat | None) -> bool:
+        """Tell whether even its quickest sample is."""
         if not best or len(self.samples) < _FIRST_LOOK or self.share_lost:
             return False
         lead = centre(self.samples, self._tick).time - min(self.samples)
@@ -157,7 +161,7 @@ class Sampler:
             counts = {series: max(min(series.wanted(), most), 1) for series in active}
             self._round(_partners(counts, judged) | counts)
             for series in active:
-                series.judge()
+                series.judge(any(series in pair and _are_near(*pair) for pair in judged))
         self._settle(judged)
         return self._series
 
@@ -242,10 +246,13 @@ def _partners(counts: dict[Series, int], pairs: list[tuple[Series, Series]]) -> 
     found: dict[Series, int] = {}
     for pair in pairs:
         for running, finished in pair, pair[::-1]:
-            is_near = finished.estimate.time / _NEAR < running.estimate.time < finished.estimate.time * _NEAR
-            if running in counts and finished.can_go_on and is_near:
+            if running in counts and finished.can_go_on and _are_near(running, finished):
                 found[finished] = max(counts[running], found.get(finished, 0))
     return found
+
+
+def _are_near(first: Series, second: Series) -> bool:
+    return second.estimate.time / _NEAR < first.estimate.time < second.estimate.time * _NEAR
 
 
 def _is_open(pair: tuple[Series, Series]) -> bool:

@@ -127,3 +127,29 @@ def test_time_from_the_hosts_clock_has_the_fixed_part_of_the_interval(run_cell, 
     fixed = 0.65 * row["host_time_s"] if backend == "cuda" else placement_margin(row["time_s"])
     assert row["time_high_s"] - row["time_s"] > fixed
     assert row["paired_margin_s"] < row["time_high_s"] - row["time_s"]
+
+
+NOISY_AMONG_MANY = """
+import itertools, time
+if mode not in (0, 1):
+    skip("Only the number of states matters.")
+x, y, pauses = rand(n, dtype=T), empty(n, dtype=T), itertools.cycle([0.003, 0.006])
+expect(y, x + x)
+
+def double():
+    if mode or n > 64 or x.dtype != np.float32:
+        time.sleep(next(pauses))
+    y[:] = x + x * (mode or factor)
+
+variant("double", double, host=True)
+"""
+
+
+@pytest.mark.parametrize(("factor", "is_cut_short"), [(1, True), (2, False)])
+def test_large_sweep_spares_the_samples_of_a_clear_loser_to_a_right_row_of_its_size_and_type(
+    run_cell, factor, is_cut_short
+):
+    axes = f"-a n=[64,65] -a T=[float,double] -a mode=[0:74] -a factor={factor}"
+    df = run_cell(cell(axes, "", NOISY_AMONG_MANY)).df
+    counts = df.query("mode == 1").samples.tolist()
+    assert [count == 10 for count in counts] == [is_cut_short, False, False, False]

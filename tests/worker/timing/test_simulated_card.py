@@ -75,7 +75,7 @@ def use_time_of(card, monkeypatch):
     monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **options):
+def sampled(card, *times, is_kernel=True, paired=False, best=None, sweeps_best=None, job=None, **options):
     device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
     job = {"states": [{}], "is_search": False, "final": None} | (job or {})
     plan = SimpleNamespace(
@@ -87,6 +87,8 @@ def sampled(card, *times, is_kernel=True, paired=False, best=None, job=None, **o
         job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}, **job),
     )
     variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
+    if sweeps_best:
+        variants[0].best_in_sweep = TimeToBeat(sweeps_best, PEAK_HZ)
     sampler = Sampler(plan, variants)
     sampler._random.seed(0)
     return sampler.run([tuple(variants)] if paired else [])
@@ -246,6 +248,11 @@ def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
         (1e-3, {"is_search": True}, {}, 0.1),
         (1e-3, {"is_search": True, "final": "its finalists"}, {}, 1.0),
         (50e-3, {"is_search": True}, {}, 0.5),
+        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.9e-3}, 0.5),
+        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.1e-3}, 0.1),
+        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.1e-3, "timeout": 0.7}, 0.7),
+        (1e-3, {"states": [{}] * 60}, {"sweeps_best": 0.1e-3}, 1.0),
+        (5e-3, {"states": [{}] * 5000}, {"sweeps_best": 0.1e-3}, 0.05),
     ],
 )
 def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
@@ -258,6 +265,30 @@ def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
     [series] = sampled(card, time, job=job, **options)
     assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
     assert series.spent == pytest.approx(seconds, rel=0.25)
+
+
+@pytest.mark.parametrize(("other_time", "seconds"), [(1.01e-3, 0.5), (0.3e-3, 0.1)])
+def test_loser_keeps_its_time_for_a_close_verdict(monkeypatch, other_time, seconds):
+    card = Card(FINE)
+    card.jitter = 0.1e-3
+    monkeypatch.setattr(card, "empty", None)
+    use_time_of(card, monkeypatch)
+    loser, _ = sampled(card, 1e-3, other_time, paired=True, sweeps_best=0.1e-3, job={"states": [{}] * 120})
+    assert loser.spent == pytest.approx(seconds, rel=0.25)
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.01, 0.03])
+def test_interval_of_a_loser_holds_with_its_few_samples(monkeypatch, noise):
+    card, runs = Card(FINE), 300
+    read = card.reading
+    card.reading = lambda time: read(time * card.random.normal(1, noise))
+    use_time_of(card, monkeypatch)
+    job = {"states": [{}] * 5000}
+    rows = [sampled(card, 1e-3, sweeps_best=0.5e-3, job=job)[0].full_estimate for _ in range(runs)]
+    assert max(row.samples for row in rows) <= 11
+    assert sum(abs(row.time - 1e-3) <= row.margin for row in rows) >= 0.93 * runs
+    verdicts = Counter(speedup(*pair).verdict for pair in itertools.pairwise(rows))
+    assert verdicts["faster"] + verdicts["slower"] <= 0.01 * runs
 
 
 @pytest.mark.parametrize(("time", "is_taken_again"), [(10e-6, True), (1e-3, False)])
@@ -291,6 +322,7 @@ def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, fact
     ("time", "settings"),
     [
         (2.5e-3, {"job": {"states": [{}] * 5000}}),
+        (1e-3, {"job": {"states": [{}] * 5000}, "sweeps_best": 0.5e-3}),
         (5e-3, {"job": {"is_search": True}}),
         (100e-3, {}),
         (1e-3, {"stopping_criterion": "sample-count", "target_samples": 20}),
@@ -303,6 +335,11 @@ def test_interval_leaves_room_for_a_second_hump_when_sampling_ends_early(monkeyp
     assert sum(abs(row.time - 1.1 * time) <= row.margin for row in rows) >= 0.93 * runs
     verdicts = Counter(speedup(*pair).verdict for pair in itertools.pairwise(rows))
     assert verdicts["faster"] + verdicts["slower"] <= 0.01 * runs
+
+
+@pytest.mark.parametrize("time", [1e-3, 5.3e-3, 6e-3, 12e-3, 16e-3])
+def test_steady_kernel_gets_no_more_than_its_fewest_samples_however_they_fall_into_rounds(time):
+    assert len(sampled(Card(FINE), time)[0].samples) == 10
 
 
 def test_rare_outliers_cost_few_samples():

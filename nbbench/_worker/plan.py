@@ -253,7 +253,7 @@ class Plan:
             raise InputError(f"needs {kind.dtype} elements, but got a {region.dtype} array.")
         if region.nbytes > kind.size or (region.dtype.names and kind.size % region.dtype.itemsize):
             raise InputError(f"has {kind.size:,} bytes, but got {region.nbytes:,}.")
-        self.buffers.memory.copy(address, region.address, region.nbytes)
+        self.buffers.fill_variable(address, kind.size, region)
         self.backend.synchronize()
         dtype = np.dtype(np.uint8) if kind.dtype is None else kind.dtype
         if self.buffers.is_sealed:

@@ -99,6 +99,8 @@ class Buffers:
         self.uploads = Uploads(self.memory, self._upload)
         # Who last changed each buffer that does not have its first contents.
         self._writers: dict[Buffer, object] = {}
+        # Copies of what device variables held before this state filled them, by address.
+        self._unfilled_variables: dict[int, Region] = {}
         self.is_sealed = False
         # The variable, if any, that holds too much to look through for arrays.
         self.unsearched = ""
@@ -165,6 +167,13 @@ class Buffers:
             self.memory.copy(region.address, view.address, region.nbytes)
             return region, view.shape
         return Region(view.address, view.length, view.dtype, view.array), view.shape
+
+    def fill_variable(self, address: int, size: int, source: Region) -> None:
+        """Copy `source` to the start of a device variable of `size` bytes, for this state only."""
+        if address not in self._unfilled_variables:
+            earlier = self._unfilled_variables[address] = self.memory.allocate(size, _BYTE)
+            self.memory.copy(earlier.address, address, size)
+        self.memory.copy(address, source.address, source.nbytes)
 
     def add_variable(self, region: Region, name: str) -> None:
         """Treat a device variable as one of the state's arrays."""
@@ -268,10 +277,13 @@ class Buffers:
             buffer.restore()
 
     def close(self) -> None:
-        """Give other libraries' arrays, which may outlive the state, their first contents back."""
+        """Restore what outlives the state: other libraries' arrays, and device variables."""
         for buffer in self._writers:
             if buffer.guard_word is None:
                 buffer.restore()
+        for address, earlier in self._unfilled_variables.items():
+            self.memory.copy(address, earlier.address, earlier.nbytes)
+        self._unfilled_variables.clear()
         self._all.clear()
         self._writers.clear()
         self._arguments.clear()

@@ -68,7 +68,7 @@ class Replay:
         kernel, buffers = next(iter(self._kernels.values())), self._plan.buffers
         for name, source in sources.items():
             address = kernel.module.variable(kernel.binary.variables[name])
-            buffers.memory.copy(address, source.address, source.nbytes)
+            buffers.fill_variable(address, source.nbytes, source)
             self._plan.backend.synchronize()
             buffers.add_variable(source._replace(address=address, owner=None), name)
 

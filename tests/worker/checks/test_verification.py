@@ -254,3 +254,19 @@ def test_idle_kernel_is_pointed_out_when_it_comes_first(run_cell):
     bench = run_cell(cell("-a n=500", IDLE + SCALE))
     assert by_variant(bench, "check") == {"idle": "differs", "scale": "differs"}
     assert by_variant(bench, "message")["idle"] == "It changes no array, unlike scale."
+
+
+@pytest.mark.parametrize("later_fill", ["pass", "constant('taps', [2])"], ids=["not filled", "filled in part"])
+def test_state_does_not_pass_on_the_constants_of_an_earlier_one(run_cell, later_fill):
+    source = "__constant__ float taps[2];" + elementwise("affine", "y[i] = taps[0] * x[i] + taps[1]")
+    python = "x, y = randn(n), empty(n)\nexpect(y, 2 * x + 3)\n"
+    python += f"if p % 2: constant('taps', [2, 3])\nelse: {later_fill}"
+    df = run_cell(cell("-a n=64 -a p=[1:4] --no-batch --timeout 0.002", source, python)).df
+    assert list(df.check) == ["passed", "failed", "passed", "failed"]
+
+
+def test_state_that_fills_no_constant_gets_its_initial_value(run_cell):
+    source = "__constant__ float factor = 2;" + elementwise("times", "y[i] = factor * x[i]")
+    python = "x, y = randn(n), empty(n)\nexpect(y, p * x)\nif p != 2: constant('factor', p)"
+    df = run_cell(cell("-a n=64 -a p=[3,2] --no-batch --timeout 0.002", source, python)).df
+    assert list(df.check) == ["passed", "passed"]

@@ -168,6 +168,8 @@ class Memory(Protocol):
 
     # Whether making seeded contents again is as cheap as copying them.
     regenerates: bool
+    # Any library's new array starts at a multiple of this many bytes.
+    alignment: int
 
     def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
         """Allocate on a 256-byte boundary, between zones filled with `guard_word` if it is given."""

@@ -9,7 +9,7 @@ from nbbench._model.statistics import Estimate
 
 
 class Array(NamedTuple):
-    """One of a state's arrays: its type and length as `layout`, and a hash of its first contents."""
+    """One of a state's arrays: its type, length and alignment as `layout`, and a hash of its contents."""
 
     name: str
     layout: str

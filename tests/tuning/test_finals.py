@@ -86,6 +86,13 @@ def test_row_that_cannot_run_in_the_leaders_state_stays_out_of_the_final(all_tie
     assert "in the same rounds" not in Path("r.md").read_text()
 
 
+def test_rival_is_not_moved_onto_an_array_that_is_aligned_otherwise(all_tied):
+    source = WAIT.replace("< cycles", "< cycles + ((size_t)x & 15 ? 3000000 : 0)")
+    python = EVEN.replace("randn(1)", "xp.asarray(np.float32([0.3, 0.3]))[p % 2:][:1]")
+    df = all_tied(python, source).df
+    assert df.query("p % 2 == 1").time_s.min() > 3 * df.query("p % 2 == 0").time_s.max()
+
+
 def test_leader_that_fails_its_second_check_does_not_win(all_tied):
     bench = all_tied(EVEN + IS_REPEAT + "if is_repeat: expect(y, x)")
     wrong = bench.df.query("status == 'wrong'").p.tolist()

@@ -70,6 +70,7 @@ class HostMemory:
     """Implements `Memory` with NumPy."""
 
     regenerates = False
+    alignment = 16
 
     def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
         """Map fresh pages between two fences."""

@@ -47,6 +47,7 @@ class DeviceMemory:
     """Implements `Memory` on one stream, from CuPy's pool."""
 
     regenerates = True
+    alignment = 256
 
     def __init__(self, support: Support, stream: int) -> None:
         self._support = support

@@ -20,8 +20,12 @@ _LIKELY_ADDRESSES = range(1 << 40, 1 << 48)
 
 def array_of(buffer: Buffer) -> Array:
     """Describe a buffer so that another process can recognise it."""
+    layout = f"{buffer.region.dtype.str} {buffer.region.length}"
+    # A slice may be far slower than a whole array with the same contents.
+    if buffer.origin != "variable" and (misalignment := buffer.region.address % buffer.memory.alignment):
+        layout += f" +{misalignment}"
     # Python salts the hash of text in each process, but not that of numbers.
-    return Array(buffer.name, f"{buffer.region.dtype.str} {buffer.region.length}", hash(buffer.checksums))
+    return Array(buffer.name, layout, hash(buffer.checksums))
 
 
 def recipe_of(plan: Plan, variant: Variant) -> Recipe:

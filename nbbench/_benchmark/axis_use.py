@@ -62,13 +62,48 @@ def check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
 def axes_that_the_source_ignores(space: Space, program: Program) -> dict[str, str]:
     """Warn of each axis whose name is in the source, but whose value makes no difference there."""
     bound = {"n", *_parameter_names(program)}
-    axes = [axis for axis in space.axes if axis.name in program.words and axis.name not in bound]
+    axes = [axis for axis in space.axes if axis.name in program.words]
     if not axes:
         return {}
-    given = [f"#define {flag[2:].replace('=', ' ', 1)}" for flag in program.flags if flag.startswith("-D")]
-    code = without_comments("\n".join([*given, *program.device_code.values()]))
-    warnings = {axis.name: (_only_asked_for if axis.is_macro else _namesake)(axis, code) for axis in axes}
-    return {name: warning for name, warning in warnings.items() if warning}
+    code = without_comments("\n".join([*program.definitions_in_flags, *program.device_code.values()]))
+    warnings = {}
+    for axis in axes:
+        if axis.is_macro:
+            warning = _only_asked_for(axis, code) or _compared_as_words(axis, code)
+        else:
+            warning = _hidden_from_preprocessor(axis, code)
+            if not warning and axis.name not in bound:
+                warning = _namesake(axis, code)
+        if warning:
+            warnings[axis.name] = warning
+    return warnings
+
+
+def _is_defined(name: str, code: str) -> bool:
+    return bool(re.search(rf"#\s*define\s+{name}\b", code))
+
+
+def _hidden_from_preprocessor(axis: Axis, code: str) -> str:
+    name = axis.name
+    if _is_defined(name, code) or not re.search(rf"#\s*(el)?if(n?def)?\b.*\b{name}\b", code):
+        return ""
+    return (
+        f"The source tests {name} with #if, which sees only macros, and so never the axis's value. "
+        f"Write -D {name}=... in place of -a, or use if constexpr."
+    )
+
+
+def _compared_as_words(axis: Axis, code: str) -> str:
+    """To the preprocessor, any word that is no macro is 0."""
+    words = [each for each in axis.values if isinstance(each, str) and each.isidentifier()]
+    unknown = [word for word in words if not _is_defined(word, code)]
+    test = rf"#\s*(el)?if\b.*\b{axis.name}\b.*\b({'|'.join(unknown)})\b"
+    if len(unknown) < 2 or not re.search(test, code):
+        return ""
+    return (
+        f"#if cannot tell {unknown[0]} from {unknown[1]}, since neither is a macro. "
+        f"#define each value of {axis.name} as a number."
+    )
 
 
 def _namesake(axis: Axis, code: str) -> str:

@@ -92,6 +92,36 @@ def test_macro_that_a_flag_fixes_or_that_is_only_asked_for_is_told(run_cell):
         run_cell(cell(f"-a n=64 -D FAST=[0,1] {QUICK}", f"#ifdef FAST\n{SCALE}#endif\n", SCALE_SETUP))
 
 
+@pytest.mark.parametrize("test", ["#if VEC == 4", "#ifdef VEC", "#if 0\n#elif 4 == VEC"])
+@pytest.mark.parametrize("template", ["", "template <int VEC>"])
+def test_axis_that_only_the_preprocessor_is_asked_about_is_told(run_cell, test, template):
+    source = template + elementwise("scale", f"\n{test}\ny[i] = 0;\n#endif\ny[i] = a * x[i]")
+    with pytest.warns(UserWarning, match="tests VEC with #if, which sees only macros"):
+        run_cell(cell(f"-a n=64 -a VEC=[1,4] --tune VEC {QUICK}", source, SCALE_SETUP + "grid = VEC"))
+    assert "won, but may not have been tested" in report()
+
+
+def test_words_that_the_preprocessor_cannot_tell_apart_are_told(run_cell):
+    options = f"-a n=64 -D ALGO=[naive,tiled] {QUICK}"
+    source = elementwise("scale", "\n#if ALGO == naive\ny[i] = 0;\n#endif\ny[i] = a * x[i]")
+    with pytest.warns(UserWarning, match="#if cannot tell naive from tiled"):
+        run_cell(cell(options, "enum { naive, tiled };\n" + source, SCALE_SETUP))
+    run_cell(cell(options, "#define naive 1\n#define tiled 2\n" + source, SCALE_SETUP))
+    assert "cannot tell" not in report()
+
+
+def test_text_to_paste_has_what_the_compilers_flags_add(run_cell):
+    flags = "-X -DFAST -X -DSTEPS=2 -X --use_fast_math"
+    run_cell(cell(f"-a n=64 -a block=[32,64] --tune block {flags} {QUICK}", SCALE, SCALE_SETUP))
+    assert "#define FAST 1\n#define STEPS 2\n// Compiled with --use_fast_math\n" in report()
+
+
+def test_axis_that_changes_only_an_arrays_contents_is_not_called_idle(run_cell):
+    run_cell(cell(f"-a n=64 -a p=[1,2] --tune p {QUICK}", SCALE, "x, y = rand(n) + p, empty(n)"))
+    assert "constexpr auto p" in report()
+    assert "gave the same code" not in report()
+
+
 def test_text_to_paste_has_the_parameters_types_the_fixed_macros_and_the_launch(run_cell):
     source = "template <unsigned long long U, bool B>\n" + elementwise(
         "scale",

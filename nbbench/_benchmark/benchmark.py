@@ -16,7 +16,7 @@ from nbbench._benchmark.explaining import candidates, explain_best
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.listing import first_specialisation, listing
-from nbbench._benchmark.measurements import Measurements
+from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.tuning_summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
@@ -234,8 +234,10 @@ class Benchmark:
 
         Beside them stand the row's ``check``, and its ``message``, which says if it is much less accurate.
         """
-        df = self.df
-        compared = self._against_baseline(df).join(df[["check", "message"]])
+        measurements = self._controller.measurements
+        entries = measurements.entries()
+        df = measurements.frame_of(entries)
+        compared = self._against_baseline(df, entries).join(df[["check", "message"]])
         return compared.loc[~df["baseline"]].reset_index(drop=True)
 
     def compare_previous(self) -> pd.DataFrame:
@@ -278,7 +280,7 @@ class Benchmark:
         measurements = self._controller.measurements
         entries, tuning = measurements.entries(), measurements.tuning or ranking.BY_TIME
         df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
-        speedups = self._against_baseline(df)["speedup"].tolist()
+        speedups = self._against_baseline(df, entries)["speedup"].tolist()
         return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
 
     def explain(self, /, variant: str | None = None, **axes: Any) -> Explanation:
@@ -333,11 +335,12 @@ class Benchmark:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
 
-    def _against_baseline(self, df: pd.DataFrame) -> pd.DataFrame:
+    def _against_baseline(self, df: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
         measurements = self._controller.measurements
         if not measurements.tuning:
             return comparison.against_baseline(df)
-        judged = ranking.against_searches_baseline(df, measurements.task_axes())
+        inputs = [entry.outcome.baseline_inputs for entry in entries]
+        judged = ranking.against_searches_baseline(df, measurements.task_axes(), inputs)
         return df[comparison.matching_columns(df)].assign(**speedup_columns(judged))
 
     def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from nbbench._benchmark.definition import Definition, Revision
+from nbbench._benchmark.doubts import doubts_about
 from nbbench._benchmark.finals import Finalists
 from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
 from nbbench._benchmark.measurements import Measurements
@@ -154,7 +155,7 @@ class Controller:
             self._sweep_all(sweep, job, placement, recorder)
         if refusal := measurements.refusal():
             raise refusal
-        for warning in measurements.idle_axes().values():
+        for warning in doubts_about(measurements):
             sweep.warn(warning)
 
     def _sweep_all(self, sweep: Sweep, job: Job, placement: Placement, recorder: Recorder) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._benchmark.doubts import doubts_about
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.tuning_summary import progress_plot, tuning_parts
 from nbbench._model.axes import state_key
@@ -92,7 +93,7 @@ def _section(measurements: Measurements) -> list[Part]:
     if missing := _missing(measurements, entries):
         parts.append(Paragraph(missing, "warn"))
     else:
-        parts += (Paragraph(warning, "warn") for warning in measurements.idle_axes().values())
+        parts += (Paragraph(warning, "warn") for warning in doubts_about(measurements))
     if tuning := measurements.tuning:
         course = Plot(lambda: progress_plot(measurements, tuning).picture().html)
         return [*parts, course, *tuning_parts(measurements, tuning), Items(measurements.notes)]

@@ -73,6 +73,7 @@ def state_line(state: Values, device: Device, result: StateResult) -> dict[str, 
         },
         "used_names": sorted(result.used_names.intersection(state)),
         "baseline_launch": result.baseline_launch,
+        "baseline_inputs": result.baseline_inputs,
         "workload": result.workload and list(result.workload),
         **{name: getattr(result, name) for name in _AS_THEY_ARE},
     }
@@ -148,6 +149,7 @@ def _result(record: StateRecord, state: Values) -> StateResult:
     workload = line["workload"] and Workload(*line["workload"])
     result = StateResult(variants, workload=workload, **{name: line[name] for name in _AS_THEY_ARE})
     result.baseline_launch = str(line.get("baseline_launch", ""))
+    result.baseline_inputs = str(line.get("baseline_inputs", ""))
     # Where the journal does not say, no axis is called unused.
     return replace(result, used_names=set(line.get("used_names", state)))
 

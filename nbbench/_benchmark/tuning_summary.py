@@ -31,7 +31,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
     """For each search, list the best rows and the winner. Then count the checks."""
     entries, space = measurements.entries(), measurements.space
     rows, fixed = measurements.frame_of(entries), tuning.fixed(space)
-    speedups = against_searches_baseline(rows, fixed)
+    speedups = against_searches_baseline(rows, fixed, [entry.outcome.baseline_inputs for entry in entries])
     parts: list[Part] = []
     finals, idle = [entry.result.final for entry in entries], measurements.idle_axes()
     for ranking in rankings(rows, fixed, tuning, finals):

@@ -189,8 +189,9 @@ class StateResult:
     output: dict[str, str] = field(default_factory=dict)
     # Whether a search has left its declared baseline out.
     lacks_baseline: bool = False
-    # In a search, a hash of that baseline's launch, timed or not. A function's launches are unknown.
+    # In a search, hashes of that baseline's launch and inputs, timed or not. A function's launch is unknown.
     baseline_launch: str = ""
+    baseline_inputs: str = ""
     # The new times of a final's rivals, by their places in it. One that could not run here is missing.
     rivals: dict[int, VariantResult] = field(default_factory=dict)
     # Under the sanitizer, where the arrays lay.

@@ -72,13 +72,18 @@ def rankings(
     return found
 
 
-def against_searches_baseline(df: pd.DataFrame, by: Sequence[str]) -> list[Speedup]:
-    """Judge each row against the baseline that was timed once for its value of `by`, in another state."""
+def against_searches_baseline(df: pd.DataFrame, by: Sequence[str], inputs: Sequence[str]) -> list[Speedup]:
+    """Judge each row against the baseline that was timed once for its value of `by`, in another state.
+
+    `inputs` has for each row a hash of what the baseline would have got in its state, where that is known.
+    """
     rows, outcomes, judged = to_rows(df), outcomes_of(df), [UNMATCHED] * len(df)
     for places in _groups(df, by):
         baseline = _baseline(places, rows)
         for place in places:
-            reference = None if baseline is None else outcomes[baseline]
+            reference = None
+            if baseline is not None and len({inputs[place], inputs[baseline]} - {""}) <= 1:
+                reference = outcomes[baseline]
             judged[place] = judge(reference, outcomes[place], DRIFT_BETWEEN_RUNS)
     return judged
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -174,19 +173,6 @@ class Plan:
         if self.job.is_search:
             return self.baseline if self.baseline and len(self.variants) > 1 else ""
         return self.baseline or next(iter(self.variants))
-
-    def baseline_launch(self) -> str:
-        """Hash the code, shape and numbers that a search's baseline is bound to, if it is a launch."""
-        baseline = self.variants.get(self.stated_baseline)
-        if not (baseline and baseline.timed.is_kernel):
-            return ""
-        [bound] = baseline.launches.values()
-        numbers = [data for _, kind, data in bound.values if kind.dtype is not None and not kind.is_pointer]
-        # The hash of any other code changes with every macro, used or not.
-        has_own_hash = self.backend.device.backend == "cuda" and not bound.source.is_launcher
-        code = bound.kernel.compiled.code if has_own_hash else ""
-        parts = bound.kernel.expression, code, tuple(bound.geometry), numbers
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
     def drop_baseline(self) -> bool:
         """Leave out the declared baseline, unless there is no other variant. Tell whether there was one."""

@@ -9,7 +9,7 @@ from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, InputError, NbbenchError
 from nbbench._model.findings import Finding
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
-from nbbench._worker import output
+from nbbench._worker import output, search_baseline
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.trials import Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
@@ -117,7 +117,8 @@ class Session:
 
     def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
         if self._job.is_search:
-            result.baseline_launch = plan.baseline_launch()
+            result.baseline_launch = search_baseline.launch_digest(plan)
+            result.baseline_inputs = search_baseline.inputs_digest(plan)
         if task.index in self._job.without_baseline:
             result.lacks_baseline = plan.drop_baseline()
         result.baseline = plan.stated_baseline

@@ -157,3 +157,11 @@ def test_blocks_too_small_for_a_fixed_grid_do_not_win_without_a_majority(run_cel
     bench = run_cell(cell(f"{QUICK} -a block=[64,100,256]", SCALE, python))
     assert list(bench.df.check) == ["differs", "differs", "none"]
     assert list(bench.best().block) == [256]
+
+
+def test_state_without_an_expect_among_checked_ones_of_its_size_is_told(run_cell, recwarn):
+    python = "x, y, a = rand(n), empty(n), 2\nif n % block == 0: expect(y, x + x)"
+    with pytest.warns(UserWarning, match="No expect holds for scale at n = 64, block = 48, so it can win"):
+        run_cell(cell("-a n=64 -a block=[32,48] --no-batch --timeout 0.002", SCALE, python))
+    run_cell(cell("-a n=[64,48] -a block=32 --no-batch --timeout 0.002", SCALE, python))
+    assert not [each for each in recwarn if "No expect" in str(each.message)]

@@ -79,6 +79,36 @@ def test_baseline_kernel_with_a_launch_of_its_own_is_timed_once(tune):
     assert bench.df.groupby("variant").size().to_dict() == {"old": 2, "tiled": 8}
 
 
+@pytest.mark.parametrize(
+    "python",
+    [
+        "table = asarray([p], dtype='int')\nbaseline('old', old)",
+        "table = xp.full(1, p, dtype='int32')\nbaseline('old', old)",
+        "table = zeros(1, dtype='int')\nconstant('steps', p)\nbaseline('old', old)",
+        "table, padded = zeros(1, dtype='int'), rand(n * p)\nbaseline('old', lambda: x + x + 0 * padded[0])",
+    ],
+    ids=["a table", "a library's table", "a constant", "a function's longer array"],
+)
+def test_row_gets_no_speedup_over_a_baseline_that_had_other_inputs(tune, python):
+    source = SCALE + "__constant__ int steps;" + elementwise("old", "y[i] = 2 * x[i] + 0 * steps * *table")
+    source = source.replace("int n) { int i", "int n, const int* table) { int i")
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="rows with other ones get no speed-up"):
+            bench = tune("-a n=64 -a p=[1:3] --tune p --resume", SCALE_SETUP + python, source)
+        [timed_at] = bench.df.query("baseline").p
+        assert bench.top().dropna(subset="speedup").p.tolist() == [timed_at]
+        assert set(bench.compare().query("p != @timed_at").verdict) == {"unmatched"}
+
+
+def test_baseline_keeps_its_speedups_beside_unseeded_floats_and_a_candidates_own_table(tune):
+    python = (
+        "x, y, a = asarray(np.random.default_rng().random(n, 'f')), empty(n), 2\n"
+        f"table = asarray([p], dtype='int')\nexpect(y, x + x)\n{LIBRARY}"
+    )
+    bench = tune("-a n=64 -a p=[1:3] --tune p", python, SCALE.replace("int n", "int n, const int* table"))
+    assert bench.top().speedup.notna().tolist() == [True] * 3
+
+
 def test_without_a_declared_baseline_every_kernel_can_win(tune):
     bench = tune(
         "-a n=64 -a block=[32,64] --tune block", SCALE_SETUP, SCALE + SCALE.replace("scale", "other")

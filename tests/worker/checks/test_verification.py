@@ -256,7 +256,9 @@ def test_idle_kernel_is_pointed_out_when_it_comes_first(run_cell):
     assert by_variant(bench, "message")["idle"] == "It changes no array, unlike scale."
 
 
-@pytest.mark.parametrize("later_fill", ["pass", "constant('taps', [2])"], ids=["not filled", "filled in part"])
+@pytest.mark.parametrize(
+    "later_fill", ["pass", "constant('taps', [2])"], ids=["not filled", "filled in part"]
+)
 def test_state_does_not_pass_on_the_constants_of_an_earlier_one(run_cell, later_fill):
     source = "__constant__ float taps[2];" + elementwise("affine", "y[i] = taps[0] * x[i] + taps[1]")
     python = "x, y = randn(n), empty(n)\nexpect(y, 2 * x + 3)\n"

@@ -23,7 +23,7 @@ from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, dev
 from nbbench._model.sizes import Workload
 from nbbench._model.trace import Resources
 from nbbench._results.journal.record import RunRecord, StateRecord
-from nbbench._source.digests import file_digest
+from nbbench._source.digests import input_digest
 
 # These change neither a time nor a check, or else make another revision.
 _IRRELEVANT_OPTIONS = ("backend", "compiler", "hang_timeout", "no_journal", "no_previous", "resume")
@@ -130,7 +130,7 @@ def _obstacle(run: RunRecord, conditions: dict[str, Any], folder: Path) -> str:
 def changed_file(run: RunRecord, folder: Path) -> str:
     """Name a file that the run's Python read, and that has changed since, if there is one."""
     for path, digest in run.files_read.items():
-        if digest != (file_digest(folder / path) if (folder / path).is_file() else ""):
+        if digest != input_digest(folder / path):
             return path
     return ""
 

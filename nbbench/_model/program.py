@@ -28,6 +28,8 @@ class SourceFile:
     name: str
     text: str
     first_line: int = 1
+    # Where it was read from, if it is a file. The same text elsewhere is the same source.
+    path: str = field(default="", compare=False, repr=False)
 
     @property
     def compiler_name(self) -> str:

@@ -29,3 +29,11 @@ def _settled_digest(path: Path, *status: int) -> str:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def input_digest(path: Path) -> str:
+    """Hash what a set-up has read: a file, or for a name such as ``*.npy``, which such files there are."""
+    if path.name.startswith("*"):
+        names = sorted(each.name for each in path.parent.glob(path.name))
+        return hashlib.sha256(ascii(names).encode()).hexdigest()
+    return file_digest(path) if path.is_file() else ""

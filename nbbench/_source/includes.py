@@ -40,7 +40,7 @@ def read_source(path: Path, name: str) -> SourceFile:
     """Read a CUDA file, which messages will call `name`."""
     if path.is_file():
         check_size(path.stat().st_size)
-    return SourceFile(name, plain(read_text(path, is_source=True)))
+    return SourceFile(name, plain(read_text(path, is_source=True)), path=str(path.resolve()))
 
 
 class IncludeTree:

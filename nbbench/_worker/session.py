@@ -17,7 +17,7 @@ from nbbench._worker.explaining import array_spans, profile_variant, sanitize_va
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.previous.pairs import Pairs
 from nbbench._worker.previous.rivals import Rivals
-from nbbench._worker.setup.file_reads import file_reads
+from nbbench._worker.setup.file_reads import file_reads, refuse_rewritten_source
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.timing.best_times import BestTimes
@@ -201,6 +201,8 @@ class Session:
             recording = file_reads.recording() if self.has_python else contextlib.nullcontext()
             with self._settings.around_set_up(), recording:
                 variables = self._setup.run(plan)
+            if self.has_python:
+                refuse_rewritten_source(self._job.program)
             if seeding.loaded_torch() and not had_torch:
                 # A helper imported it, so it was neither seeded nor on the timed stream.
                 raise StartOver

@@ -80,6 +80,23 @@ def test_rows_are_not_taken_once_a_file_that_the_set_up_read_has_changed(run_cpu
         assert (bench.df.status[0], note in notes(bench)) == (status, True)
 
 
+@pytest.mark.parametrize(
+    "listing", ["glob.glob('*.txt')", "Path().glob('*.txt')", "[f for f in os.listdir() if '.txt' in f]"]
+)
+def test_rows_are_not_taken_once_a_folder_that_the_set_up_lists_has_another_such_file(run_cpu_cell, listing):
+    python = f"import glob, os\nfrom pathlib import Path\na = float(open(max({listing})).read())"
+    for new_file, note in ("1.txt", "nothing"), ("other.csv", "1 state"), ("2.txt", "*.txt has changed"):
+        Path(new_file).write_text("2")
+        assert note in notes(run_cpu_cell(cell("b -a n=64 --resume", SCALE, python)))
+
+
+def test_new_file_beside_one_that_is_read_by_name_changes_nothing(run_cpu_cell):
+    python = "import importlib.util\nimportlib.util.find_spec('absent')\na = float(open('1.txt').read())"
+    for new_file, note in ("1.txt", "nothing"), ("2.txt", "1 state"):
+        Path(new_file).write_text("2")
+        assert note in notes(run_cpu_cell(cell("b -a n=64 --resume", SCALE, python)))
+
+
 def test_copy_of_a_folder_looks_at_its_own_files(run_cpu_cell, monkeypatch):
     text = cell("b -a n=64 --resume", SCALE, "a = float(open('factor.txt').read())")
     Path("first").mkdir()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from kernels import SCALE, cell, notes, only_row
+from kernels import SCALE, cell, elementwise, notes, only_row
 
 import nbbench
 from nbbench._backends.cpu.compiler import find_compiler
@@ -222,3 +222,12 @@ def test_copies_that_differ_from_the_notebooks_values_get_a_note(run_cpu_cell, s
     shell.user_ns["model"] = pytest.importorskip("torch").nn.ReLU()
     shell.user_ns["model"].compile(backend="eager")
     assert "is not compiled" in notes(run_cpu_cell(cell("-a n=1", SCALE, "model.eval()")))
+
+
+def test_state_that_writes_another_header_than_was_compiled_is_an_error(run_cpu_cell):
+    Path("config.h").write_text("#define FACTOR 2\n")
+    source = '#include "config.h"\n' + elementwise("times", "y[i] = FACTOR * x[i]")
+    python = "with open('config.h', 'w') as header:\n    print('#define FACTOR', p, file=header)"
+    df = run_cpu_cell(cell("-a n=64 -a p=[2,3]", source, python)).df
+    assert list(df.status) == ["ok", "error"]
+    assert "writes config.h, but the kernels are compiled from its earlier text" in df.message[1]

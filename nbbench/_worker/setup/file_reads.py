@@ -9,20 +9,28 @@ from pathlib import Path
 from typing import Any
 
 from nbbench._backends.compiling.cache import cache_folder
+from nbbench._model.errors import InputError
 from nbbench._model.installation import is_in_library
-from nbbench._source.digests import file_digest
+from nbbench._model.program import Program
+from nbbench._model.reading import read_text
+from nbbench._model.text import plain
+from nbbench._source.digests import input_digest
 
 # The system's files, and compilers' caches.
 _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")
 
 
 class FileReads:
-    """Hears each file that Python opens. A library's C code may open others."""
+    """Hears each file that Python opens and each folder that it lists, but not those of a library's C code."""
 
     def __init__(self) -> None:
-        self._opened: list[tuple[Any, ...]] | None = None
+        self._is_recording = False
+        self._opened: list[tuple[Any, ...]] = []
+        self._listed: list[Any] = []
         self._digests: dict[str, str] = {}
         self._is_installed = False
+        # The files that were written during the latest recording.
+        self.written: set[Path] = set()
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -30,23 +38,18 @@ class FileReads:
         if not self._is_installed:  # A hook cannot be removed, so a worker gets one only when it needs it.
             sys.addaudithook(self._hear)
             self._is_installed = True
-        opened: list[tuple[Any, ...]] = []
-        self._opened = opened
+        self._opened, self._listed, self._is_recording = [], [], True
         try:
             yield
         finally:
-            self._opened = None
-        named = [
-            (Path(os.fsdecode(path)).absolute(), flags)
-            for path, _, flags in opened
-            if not isinstance(path, int)
-        ]
-        written = {path for path, flags in named if flags & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT)}
-        for path in {path for path, _ in named} - written:
-            if not (
-                is_in_library(str(path)) or _NO_INPUT.search(str(path)) or path.is_relative_to(cache_folder())
-            ):
-                self._digests[str(path)] = file_digest(path) if path.is_file() else ""
+            self._is_recording = False
+        named = [(_absolute(path), flags) for path, _, flags in self._opened if not isinstance(path, int)]
+        self.written = {path for path, flags in named if flags & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT)}
+        read = set(filter(_is_input, {path for path, _ in named} - self.written))
+        # Of a folder that it lists, it may read the newest file, or all.
+        listed = {_absolute(path or ".") for path in self._listed if not isinstance(path, int)}
+        patterns = {path.with_name(f"*{path.suffix}") for path in read if path.parent in listed}
+        self._digests |= {str(path): input_digest(path) for path in read | patterns}
 
     def take(self) -> dict[str, str]:
         """Return the hashes of the files that were read since the last call."""
@@ -54,8 +57,36 @@ class FileReads:
         return digests
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self._opened is not None:
+        if not self._is_recording:
+            return
+        if event == "open":
             self._opened.append(arguments)
+        elif event in ("os.listdir", "os.scandir"):
+            caller = sys._getframe(1).f_code.co_filename  # noqa: SLF001
+            # An import lists the notebook's folder too.
+            if "importlib" not in caller:
+                self._listed.append(arguments[0])
+
+
+def _absolute(path: Any) -> Path:
+    return Path(os.fsdecode(path)).absolute()
+
+
+def _is_input(path: Path) -> bool:
+    return not (
+        is_in_library(str(path)) or _NO_INPUT.search(str(path)) or path.is_relative_to(cache_folder())
+    )
+
+
+def refuse_rewritten_source(program: Program) -> None:
+    """Raise `InputError` if the latest set-up has given a source file another text than was compiled."""
+    written = {str(path.resolve()) for path in file_reads.written}
+    for file in program.files:
+        if file.path in written and plain(read_text(file.path, is_source=True)) != file.text:
+            raise InputError(
+                f"The Python part writes {file.name}, but the kernels are compiled from its earlier text. "
+                "Give the values with -D, or write the file before the cell runs."
+            )
 
 
 file_reads = FileReads()

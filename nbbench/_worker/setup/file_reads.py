@@ -21,7 +21,7 @@ _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|tor
 
 
 class FileReads:
-    """Hears each file that Python opens and each folder that it lists, but not those of a library's C code."""
+    """Hears each file that Python opens and each folder that it lists. C code goes unheard."""
 
     def __init__(self) -> None:
         self._is_recording = False

@@ -24,7 +24,7 @@ import numpy as np
 import nbbench
 from nbbench import Benchmark
 
-SIZE, SEEDS, WITHIN, SAMPLED = 2048, 5, 1.05, 8
+SIZE, SEEDS, WITHIN, LEADING, SAMPLED = 2048, 5, 1.05, 1.25, 8
 # Kernel Tuner is stopped at this many times our median.
 PATIENCE = 4
 SOURCE = Path(__file__).with_name("sgemm.cu").read_text()
@@ -99,7 +99,9 @@ def sweep(time_again=False):
 
     df = benchmark(hooks=[Clock()]).run()
     result = {"wall": race.elapsed, "first": moments[0], "times": times_of(df)}
-    result["margins"] = df.query("variant == 'sgemm'").eval("time_high_s / time_s - 1").dropna().tolist()
+    rows = df.query("variant == 'sgemm' and status == 'ok'")
+    margins, is_leading = rows.time_high_s / rows.time_s - 1, rows.time_s <= LEADING * rows.time_s.min()
+    result["margins"] = {"leading": margins[is_leading].tolist(), "other": margins[~is_leading].tolist()}
     if time_again:  # All is compiled by now, so these are timed on an idle host.
         result["again"] = times_of(benchmark(where=[is_sampled]).run())
     return result
@@ -204,8 +206,11 @@ def compare_sweeps(other_release):
     print(f"Sweep of {len(times):,} states: {whole['wall']:.1f} s, the first after {whole['first']:.1f} s")
     ratios = np.percentile([times[name] / again for name, again in whole["again"].items()], [5, 50, 95])
     print(f"Its times over those on an idle host, at 5%, 50% and 95%: {ratios.round(4)}")
-    margins = np.percentile(whole["margins"], [50, 95, 100]) * 100
-    print(f"Its intervals in percent, at 50%, 95% and 100%: ±{margins.round(2)}")
+    for kind, own in whole["margins"].items():
+        margins = np.nanpercentile(own, [50, 95, 100]) * 100
+        print(
+            f"The intervals of {len(own)} {kind} rows in percent, at 50%, 95% and 100%: ±{margins.round(2)}"
+        )
     if other_release:
         other = in_own_process(sweep, str(Path(other_release).resolve()))
         print(

@@ -64,12 +64,13 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     """Return the interquartile mean, which resolves finer than the timer's `tick`."""
     count, trimmed = len(samples), len(samples) // 4
     kept = count - 2 * trimmed
-    middle = _ordered(samples, tick)[trimmed : count - trimmed]
+    unrounded = _unrounded(samples, tick)
+    middle = _ordered(unrounded)[trimmed : count - trimmed]
     time = float(middle.mean())
     if count < FEWEST_FOR_INTERVAL:
         return Estimate(time, math.nan, count)
     # Yuen's standard error of a trimmed mean.
-    winsorised = _unrounded(samples, tick).clip(middle.min(), middle.max()).mean(axis=1)
+    winsorised = unrounded.clip(middle[0, 0], middle[-1, -1]).mean(axis=1)
     error = float(winsorised.std()) * math.sqrt(count / (kept * (kept - 1)))
     # Equal readings prove nothing finer than a tick, to which both events are rounded.
     error = max(error, tick / math.sqrt(6 * count))
@@ -88,7 +89,7 @@ def with_hump_error(own: Estimate, samples: Sequence[float], tick: float) -> Est
     """
     count, trimmed = len(samples), len(samples) // 4
     middle, shift = np.arange(trimmed, count - trimmed), round(2 * scatter_of_a_quarter(count))
-    ordered, usual = _ordered(samples, tick), centre(samples, tick)
+    ordered, usual = _ordered(_unrounded(samples, tick)), centre(samples, tick)
     means = (ordered.take(middle + step, axis=0, mode="clip").mean() for step in (-shift, shift))
     reach = max(abs(float(mean) - usual.time) for mean in means)
     missing = math.sqrt(reach**2 - usual.margin**2) if reach > usual.margin else 0.0
@@ -172,8 +173,8 @@ def _unrounded(samples: Sequence[float], tick: float) -> NDArray[np.float64]:
     return np.add.outer(samples, tick * _ROUNDING_ERRORS)
 
 
-def _ordered(samples: Sequence[float], tick: float) -> NDArray[np.float64]:
-    return np.sort(_unrounded(samples, tick), axis=None).reshape(len(samples), -1)
+def _ordered(unrounded: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sort(unrounded, axis=None).reshape(unrounded.shape)
 
 
 def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:

@@ -71,6 +71,8 @@ class Server:
                 reply = self._reply(request)
                 output.flush()
                 self._connection.send(reply)
+                if isinstance(request, Task) and isinstance(reply, Answer):
+                    self._sessions[request.job_id].work_ahead()
 
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Pass the variants on."""

@@ -53,6 +53,10 @@ class Session:
         result.is_hopeless = self._builds.is_hopeless()
         return result
 
+    def work_ahead(self) -> None:
+        """Use the moment in which the notebook's process records a state."""
+        self._builds.load_ahead()
+
     def close(self) -> None:
         """Unload the job's modules."""
         self._setup.close()

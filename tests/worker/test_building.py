@@ -243,3 +243,11 @@ def test_units_that_many_states_share_are_ordered_as_soon_as_they_are_foreseen(m
     orders = orders_in_each_state(monkeypatch, 20, 32)
     assert orders[0] == list(range(8))
     assert [value for each in orders for value in each] == list(range(20))
+
+
+@pytest.mark.gpu
+def test_each_state_of_a_macro_sweep_runs_its_own_code_though_that_is_loaded_ahead(run_gpu_cell):
+    source = "static_assert(A % 7);" + SCALE.replace("a *", "A *")
+    python = SCALE_SETUP.replace("x + x", "A * x") + "if A % 5 == 0: skip('It asks for no kernel.')"
+    df = run_gpu_cell(cell(f"{QUICK} -D A=[2:34]", source, python)).df
+    assert df.status.tolist() == ["skipped" if a % 5 == 0 else "ok" if a % 7 else "error" for a in df.A]

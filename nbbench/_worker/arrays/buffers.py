@@ -22,6 +22,8 @@ from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_wri
 # Below this, a copy costs less than finding out whether the contents can be made again.
 _REGENERATED_BYTES = 16 << 20
 _BYTE: DType = np.dtype(np.uint8)
+_MOST_KNOWN_FILLS = 256
+_known_fills: dict[tuple[Memory, int | Seeded, DType, int], tuple[int, ...]] = {}
 # Where a buffer comes from: one of the built-ins, a device variable, or another library.
 Origin = Literal["uniform", "normal", "copy", "zeros", "empty", "variable", "other"]
 
@@ -135,7 +137,7 @@ class Buffers:
             )
             is_large = self.memory.regenerates and region.nbytes >= _REGENERATED_BYTES and dtype.kind != "c"
             if (buffer.is_poisoned or is_large) and not is_temporary:
-                buffer.recipe, buffer.checksums = recipe, _fingerprints([buffer])[buffer].checksums
+                buffer.recipe, buffer.checksums = recipe, _checksums_of_fill(buffer, recipe)
         if not is_temporary:
             self._track(buffer)
         if buffer.is_poisoned and self.after_empty:
@@ -333,6 +335,16 @@ def _origin(contents: int | Seeded | ArrayView | None) -> Origin:
     if isinstance(contents, Seeded):
         return "normal" if contents.is_normal else "uniform"
     return "copy" if isinstance(contents, ArrayView) else "zeros"
+
+
+def _checksums_of_fill(buffer: Buffer, recipe: int | Seeded) -> tuple[int, ...]:
+    """Hash a buffer that `recipe` has just filled. Most states of a sweep fill theirs alike."""
+    key = buffer.memory, recipe, buffer.region.dtype, buffer.region.length
+    if key not in _known_fills:
+        if len(_known_fills) >= _MOST_KNOWN_FILLS:
+            _known_fills.clear()
+        _known_fills[key] = buffer.present_checksums()
+    return _known_fills[key]
 
 
 def _changed_parts(buffers: list[Buffer]) -> dict[Buffer, int]:

@@ -72,6 +72,16 @@ class Builds:
             for outcomes in self._lookahead.for_state(index):
                 self._keep(outcomes)
 
+    def load_ahead(self) -> None:
+        """Load the next state's cubin, if it is ready. To load a library would run the user's code."""
+        following = self._index + 1
+        has_cubins = self._backend.device.backend == "cuda" and not self._job.program.has_host_code
+        if has_cubins and following < len(self._job.states):
+            for outcomes in self._lookahead.ready_for_state(following):
+                for build in self._keep(outcomes):
+                    with suppress(CompileError):  # The state will meet it again.
+                        self._module(build)
+
     def begin(self) -> None:
         """Start the state's set-up, or start it over."""
         self._build_in_use = None
@@ -176,9 +186,13 @@ class Builds:
         build = next((build for build in self._by_macros[unit.macros] if build.has(unit)), None)
         return build or self._failures.get(Unit(unit.macros)) or self._failures.get(unit)
 
-    def _keep(self, outcomes: Outcomes) -> None:
+    def _keep(self, outcomes: Outcomes) -> list[_Build]:
+        """Return the new builds."""
+        builds = []
         for unit, outcome in outcomes.items():
             if isinstance(outcome, Binary):
-                self._by_macros[unit.macros].append(_Build(outcome, unit))
+                builds.append(_Build(outcome, unit))
+                self._by_macros[unit.macros].append(builds[-1])
             else:
                 self._failures[unit] = outcome
+        return builds

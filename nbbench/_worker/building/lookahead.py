@@ -35,12 +35,12 @@ class Lookahead:
             self._plan_again_at = index + STATES_AHEAD - _LEAD
             self._plan(None)
         self._order_due_units()
-        if self.forecast.was_idle:
-            return
-        state = self._job.states[index]
-        for name in self.forecast.kernels_of(state):
-            if ticket := self._ticket_with(Unit(self._job.macros(state), (name,))):
-                yield self._collect(ticket)
+        if not self.forecast.was_idle:
+            yield from map(self._collect, self._tickets_of(index))
+
+    def ready_for_state(self, index: int) -> Iterator[Outcomes]:
+        """Likewise for a coming state, but only those that take no waiting."""
+        return (self._collect(ticket) for ticket in self._tickets_of(index) if ticket.is_ready)
 
     def for_unit(self, unit: Unit) -> Outcomes:
         """Return the outcomes of an order that includes `unit`, which is needed now."""
@@ -70,6 +70,12 @@ class Lookahead:
         tickets = [pipeline.submit(Order(self._compiler, self._job.program, each.unit)) for each in due]
         self._tickets += tickets
         return tickets
+
+    def _tickets_of(self, index: int) -> Iterator[Ticket]:
+        state = self._job.states[index]
+        for name in self.forecast.kernels_of(state):
+            if ticket := self._ticket_with(Unit(self._job.macros(state), (name,))):
+                yield ticket
 
     def _ticket_with(self, unit: Unit) -> Ticket | None:
         return next((ticket for ticket in self._tickets if ticket.order.unit.includes(unit)), None)

@@ -30,6 +30,11 @@ class Ticket(NamedTuple):
     # An earlier job's order for the same unit. Unless a header has changed since, it fills the cache.
     forerunner: Future[Outcomes | None] | None = None
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether a helper has carried it out."""
+        return self.future.done() and not self.future.cancelled() and self.future.result() is not None
+
 
 class Pipeline:
     """Only the worker's main thread calls it. Each helper has a thread, which mostly waits."""

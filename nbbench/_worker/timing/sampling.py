@@ -51,6 +51,8 @@ class Series:
         self.samples: list[float] = []
         self.clocks: list[float] = []
         self.estimate = Estimate(variant.duration, math.nan, 0)
+        # How much quicker than the typical sample the quickest one is.
+        self.lead = 0.0
         self.stop_reason = ""
         self.spent = 0.0
         # The largest share of the GPU's time that other processes took around one of its rounds.
@@ -126,9 +128,8 @@ class Series:
         """Tell whether even its quickest sample is."""
         if not best or len(self.samples) < _FIRST_LOOK or self.share_lost:
             return False
-        lead = centre(self.samples, self._tick).time - min(self.samples)
         handicap = clock_handicap(min(self.clocks, default=math.nan), best.clock_hz)
-        return (self.estimate.time - lead) / handicap > far_behind(best.time)
+        return (self.estimate.time - self.lead) / handicap > far_behind(best.time)
 
 
 class Sampler:
@@ -226,6 +227,7 @@ class Sampler:
         empty = centre(self._empty_samples, tick) if self._empty_samples else None
         for series in active:
             timed, own = series.variant.timed, centre(series.samples, tick)
+            series.lead = own.time - min(series.samples)
             if empty is None or timed.on_host_clock:
                 series.estimate = with_placement_error(own)
             elif not series.stop_reason and self._missed_its_work(timed, own, empty):

@@ -65,7 +65,8 @@ def axes_that_the_source_ignores(space: Space, program: Program) -> dict[str, st
     axes = [axis for axis in space.axes if axis.name in program.words]
     if not axes:
         return {}
-    code = without_comments("\n".join([*program.definitions_in_flags, *program.device_code.values()]))
+    given = [f"#define {flag[2:].replace('=', ' ', 1)}" for flag in program.flags if flag.startswith("-D")]
+    code = without_comments("\n".join([*given, *program.device_code.values()]))
     warnings = {}
     for axis in axes:
         if axis.is_macro:

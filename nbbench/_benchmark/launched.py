@@ -60,10 +60,15 @@ def _described(launch: Launch, program: Program) -> Launched | None:
     arguments = _template_arguments(source, launch) | _scalars(source, launch)
     if source.is_launcher:
         return Launched(launch.expression, arguments)
-    grid, block, shared = launch.geometry[:3]
+    grid, block, shared, is_cooperative, cluster = launch.geometry
     shape = {"grid": _shape(grid), "block": _shape(block), "shared": Received("auto", str(shared))}
     texts = [each.text for each in shape.values()][: 3 if shared else 2]
-    return Launched(f"{launch.expression}<<<{', '.join(texts)}>>>", shape | arguments)
+    call = f"{launch.expression}<<<{', '.join(texts)}>>>"
+    if is_cooperative:
+        call += ", cooperative"
+    if cluster:
+        call += f", in clusters of {_shape(cluster).text}"
+    return Launched(call, shape | arguments)
 
 
 def _shape(extents: tuple[int, int, int]) -> Received:

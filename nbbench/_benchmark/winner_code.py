@@ -7,7 +7,7 @@ from nbbench._benchmark.launched import Received, first_launches
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.axes import Axis, Value
 from nbbench._model.ctype import CType
-from nbbench._model.program import DEFINING_FLAG, cpp_literal
+from nbbench._model.program import cpp_literal
 from nbbench._model.recipe import is_unchanged
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
@@ -43,9 +43,8 @@ def winner_as_code(
             if _has_no_effect(space.group(name), winner, entries):
                 lines.append(f"// Other values of {name} gave the same code and launch.")
             lines.append(_declaration(axis, value, received))
-    lines += revision.program.definitions_in_flags
-    if others := [flag for flag in revision.program.flags if not flag.startswith(DEFINING_FLAG)]:
-        lines.append(f"// Compiled with {' '.join(others)}")
+    if flags := revision.program.flags:
+        lines.append(f"// Compiled with {' '.join(flags)}")
     lines += [
         f"// {'Measured as' if is_kernel else 'The function launches'} {each.call}" for each in launches
     ]

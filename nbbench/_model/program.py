@@ -17,7 +17,6 @@ CELL = "cell"
 PART_FILE = "<Python part>"
 # Names a spare copy of a macro axis, since NVRTC has no #pragma push_macro.
 AXIS_PREFIX = "NBBENCH_AXIS_"
-DEFINING_FLAG = "-D"
 Macros = tuple[tuple[str, str], ...]
 
 
@@ -165,12 +164,6 @@ class Program:
     def headers(self) -> dict[str, str]:
         """The included files' device code."""
         return dict(list(self.device_code.items())[1:])
-
-    @property
-    def definitions_in_flags(self) -> list[str]:
-        """A ``#define`` line for each macro that a compiler flag gives."""
-        given = (flag.removeprefix(DEFINING_FLAG) for flag in self.flags if flag.startswith(DEFINING_FLAG))
-        return [f"#define {each.replace('=', ' ', 1) if '=' in each else each + ' 1'}" for each in given]
 
     def remedy_for_missing(self, name: str) -> str:
         """Say how to make a host function callable from Python, or nothing if there is none by that name."""

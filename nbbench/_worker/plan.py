@@ -23,6 +23,7 @@ from nbbench._worker.launch.arguments import pack
 from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
 from nbbench._worker.launch.kernels import Kernel, Kernels, request_of
 from nbbench._worker.launch.memo import LaunchMemo
+from nbbench._worker.setup.late_binding import LateBinding
 from nbbench._worker.setup.scope import Scope
 from nbbench._worker.setup.settings import StateSettings
 
@@ -102,6 +103,7 @@ class Plan:
         # The name of a launcher that the set-up has called, if any.
         self.launcher_in_set_up = ""
         self._filled_variables: set[str] = set()
+        self._late_binding = LateBinding()
         self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
 
@@ -128,6 +130,7 @@ class Plan:
         if name in self.variants:
             raise InputError(f"Two variants are called {name!r}.")
         variant = self.variants[name] = Variant(name, Timed(fn, on_host_clock=host), reset, given=fn)
+        self._late_binding.add(name, fn)
         call = fn if isinstance(fn, functools.partial) else functools.partial(fn)
         if isinstance(call.func, Kernel):
             try:
@@ -144,6 +147,7 @@ class Plan:
         only = self.job.only_kernels
         declared = self.variants
         self._check_variant_names()
+        self._late_binding.check()
         if declared.keys() <= {self.baseline}:
             sources = {
                 name: request_of(self.kernels[name]).source
@@ -253,6 +257,7 @@ class Plan:
             self.buffers.close()
         self.scope.close()
         self._memo.clear()
+        self._late_binding = LateBinding()
         for variant in self.variants.values():
             vars(variant.timed).clear()
             vars(variant).clear()

@@ -113,7 +113,7 @@ def test_words_that_the_preprocessor_cannot_tell_apart_are_told(run_cell):
 def test_text_to_paste_has_what_the_compilers_flags_add(run_cell):
     flags = "-X -DFAST -X -DSTEPS=2 -X --use_fast_math"
     run_cell(cell(f"-a n=64 -a block=[32,64] --tune block {flags} {QUICK}", SCALE, SCALE_SETUP))
-    assert "#define FAST 1\n#define STEPS 2\n// Compiled with --use_fast_math\n" in report()
+    assert "// Compiled with -DFAST -DSTEPS=2 --use_fast_math\n" in report()
 
 
 def test_axis_that_changes_only_an_arrays_contents_is_not_called_idle(run_cell):
@@ -163,3 +163,16 @@ def test_text_to_paste_for_a_function_goes_by_its_launches(run_cell, python, tex
     options = f"-a n=64 -a U=[2,16] --tune U --objective summary_cost {QUICK}"
     run_cell(cell(options, "template <int U>" + SCALE, setup))
     assert f"```cpp\n{text}" in report()
+
+
+def test_text_to_paste_says_that_a_launch_is_cooperative(run_cell):
+    python = SCALE_SETUP + "variant('v', scale.cooperative()[1, block])"
+    run_cell(cell(f"-a n=32 -a block=[32,64] --tune block {QUICK}", SCALE, python))
+    assert ">>>, cooperative\n" in report()
+
+
+@pytest.mark.gpu
+def test_text_to_paste_has_the_size_of_a_cluster(run_gpu_cell):
+    python = SCALE_SETUP + "variant('v', scale.cluster(C)[4, 32])"
+    run_gpu_cell(cell(f"-a n=128 -a C=2 --tune C {QUICK}", SCALE, python))
+    assert "<<<4, 32>>>, in clusters of 2\n" in report()

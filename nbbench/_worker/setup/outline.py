@@ -15,12 +15,15 @@ class Outline:
     def __init__(self, root: Any) -> None:
         self._holders: list[tuple[Any, list[Any]]] = []
         self._arrays: list[tuple[Any, tuple[Any, ...]]] = []
+        self._classes: list[tuple[type, set[str]]] = []
         waiting, seen = [root], set()
         while waiting:
             value = waiting.pop()
-            if isinstance(value, LEAVES) or id(value) in seen:
+            if id(value) in seen or (isinstance(value, LEAVES) and not _is_notebook_class(value)):
                 continue
             seen.add(id(value))
+            if isinstance(value, type):
+                self._classes.append((value, set(vars(value))))
             if is_array(value):
                 self._arrays.append((value, _layout(value)))
             else:
@@ -35,8 +38,20 @@ class Outline:
                 return True
         return any(_layout(array) != before for array, before in self._arrays)
 
+    def remove_new_class_attributes(self) -> None:
+        """Unpickling gives the same class again, and resets only the attributes that it had."""
+        for own, names in self._classes:
+            for name in vars(own).keys() - names:
+                type.__delattr__(own, name)
+
+
+def _is_notebook_class(value: Any) -> bool:
+    return isinstance(value, type) and value.__module__ == "__main__"
+
 
 def _held_by(value: Any) -> list[Any]:
+    if isinstance(value, type):
+        return list(vars(value).values())
     if isinstance(value, types.FunctionType):
         return [] if is_from_library(value) else [part for _, part in used_by(value)]
     # Python makes this dictionary when it is first asked for, which must not look like a change.

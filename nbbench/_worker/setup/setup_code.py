@@ -44,6 +44,7 @@ class SetupCode:
     def end_state(self) -> None:
         """If the state has changed more than arrays' contents, have the next one unpickle again."""
         if self._outline and self._outline.has_changed():
+            self._outline.remove_new_class_attributes()
             self._notebook_arrays = self._outline = None
             del self._variables, self._function
 

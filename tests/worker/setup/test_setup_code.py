@@ -161,3 +161,33 @@ def test_cached_notebook_function_travels(run_cpu_cell, shell):
         55,
         12586269025,
     ]
+
+
+IN_A_LOOP = "for u in 1, 2: variant(f'v{u}', lambda: x * u)"
+
+
+@pytest.mark.parametrize("python", [IN_A_LOOP, f"def declare():\n    {IN_A_LOOP}\ndeclare()"])
+def test_lambdas_that_all_see_a_loops_last_value_are_refused(run_cpu_cell, python):
+    with pytest.raises(nbbench.InputError, match="v1 and v2 would run the same code, since both read u"):
+        run_cpu_cell(cell("", "", f"x = rand(4)\n{python}"))
+
+
+@pytest.mark.parametrize(
+    "python",
+    [
+        IN_A_LOOP.replace("lambda", "lambda u=u"),
+        IN_A_LOOP.replace("x * u", "x * 2"),
+        "def times(u): return lambda: x * u\nfor u in 1, 2: variant(f'v{u}', times(u))",
+    ],
+    ids=["a default", "twins on purpose", "a factory"],
+)
+def test_lambdas_from_a_loop_that_lose_nothing_are_timed(run_cpu_cell, python):
+    assert list(run_cpu_cell(cell("", "", f"x = rand(4)\n{python}")).df.status) == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("attribute", ["", "kept = 0"])
+def test_state_cannot_leave_something_on_a_notebook_class(run_cpu_cell, shell, attribute):
+    shell.run_cell(f"class Plan:\n    other = 1\n    {attribute}")
+    python = "Plan.kept = getattr(Plan, 'kept', 0) or n\nsummary('v', Plan.kept)"
+    for sizes in [1, 2], [3, 4]:
+        assert list(run_cpu_cell(cell(f"-a n={sizes}", SCALE, python)).df.summary_v) == sizes

@@ -1,0 +1,62 @@
+"""Lambdas that are made in a loop all see its last value, and so would time one thing under several names."""
+
+import contextlib
+import inspect
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from nbbench._model.errors import InputError
+
+
+class _Declared(NamedTuple):
+    name: str
+    function: Any
+    values: dict[str, Any]
+
+
+class LateBinding:
+    """Remembers what each variant's function would have seen when it was declared."""
+
+    def __init__(self) -> None:
+        self._declared: list[_Declared] = []
+
+    def add(self, name: str, function: Callable[[], Any]) -> None:
+        """Note a variant."""
+        if inspect.isfunction(function):
+            self._declared.append(_Declared(name, function, _outer_values(function)))
+
+    def check(self) -> None:
+        """After the set-up, refuse two variants that differed only in a variable which they share."""
+        declared, self._declared = self._declared, []
+        for first, second in itertools.combinations(declared, 2):
+            if _are_twins(first.function, second.function):
+                for variable in _differing(first.values, second.values):
+                    raise InputError(
+                        f"{first.name} and {second.name} would run the same code, since both read {variable} "
+                        f"only when they are called. Give each its own value, as in lambda {variable}={variable}: ..."
+                    )
+
+
+def _are_twins(first: Any, second: Any) -> bool:
+    if first.__code__ is not second.__code__:
+        return False
+    return not (
+        _differing(_defaults(first), _defaults(second))
+        or _differing(_outer_values(first), _outer_values(second))
+    )
+
+
+def _defaults(function: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
+
+
+def _outer_values(function: Any) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):  # One of them is yet to be assigned.
+        found = inspect.getclosurevars(function)
+        return {**found.globals, **found.nonlocals}
+    return {}
+
+
+def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+    return [name for name in first if name in second and first[name] is not second[name]]

@@ -47,6 +47,10 @@ class ImportLog:
         """Also hash the files that a set-up names, since a library that it loads stays loaded."""
         self._digests = named_source_digests(strings) | self._digests
 
+    def add_files_read(self, digests: dict[Path, str]) -> None:
+        """Also keep the hashes of the data that modules have read while they were imported."""
+        self._digests = digests | self._digests
+
     def digests(self) -> dict[str, str]:
         """Return the hashes of the user's files, as they were when this worker took them in."""
         return {str(path): digest for path, digest in self._digests.items()}

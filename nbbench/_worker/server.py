@@ -115,6 +115,7 @@ class Server:
         session = self._sessions[task.job_id]
         result = session.measure(task, self)
         if session.has_python:
+            self._imports.add_files_read(file_reads.read_by_imports)
             result.files_read = self._imports.digests() | file_reads.take()
         return result
 

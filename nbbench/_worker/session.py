@@ -197,13 +197,13 @@ class Session:
     def _set_up(self, plan: Plan) -> VariantResult | None:
         plan.supervisor.running(None, None)
         try:
-            self._setup.load(self._backend)
+            with self._recording_files():
+                self._setup.load(self._backend)
             seeding.import_torch_if_named(self._job.setup.modules)
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.seed)
             self._backend.use_timed_stream()
-            recording = file_reads.recording() if self.has_python else contextlib.nullcontext()
-            with self._settings.around_set_up(), recording:
+            with self._settings.around_set_up(), self._recording_files():
                 variables = self._setup.run(plan)
             if self.has_python:
                 refuse_rewritten_source(self._job.program)
@@ -230,6 +230,9 @@ class Session:
             self._backend.synchronize()
             return refused(error, self._setup.describe(error))
         return None
+
+    def _recording_files(self) -> contextlib.AbstractContextManager[None]:
+        return file_reads.recording() if self.has_python else contextlib.nullcontext()
 
     def _verify(self, plan: Plan, verifier: Verifier, variant: Variant) -> bool:
         output.attribute_to(variant.name)

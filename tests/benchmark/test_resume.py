@@ -97,6 +97,26 @@ def test_new_file_beside_one_that_is_read_by_name_changes_nothing(run_cpu_cell):
         assert note in notes(run_cpu_cell(cell("b -a n=64 --resume", SCALE, python)))
 
 
+@pytest.mark.parametrize("is_imported_in_notebook", [False, True])
+def test_file_that_a_module_read_for_an_earlier_cell_is_read_again_once_it_changes(
+    run_cpu_cell, shell, monkeypatch, is_imported_in_notebook
+):
+    name = f"workload_{is_imported_in_notebook}"
+    Path(f"{name}.py").write_text("with open('rows.txt') as file:\n    ROWS = int(file.read())\n")
+    Path("rows.txt").write_text("1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    python = f"summary('rows', {name}.ROWS)"
+    if is_imported_in_notebook:
+        shell.run_cell(f"import {name}")
+    else:
+        python = f"import {name}\n{python}"
+    for benchmark in "first", "second":
+        run_cpu_cell(cell(f"{benchmark} -a n=64", SCALE, python))
+    Path("rows.txt").write_text("4")
+    bench = run_cpu_cell(cell("second -a n=64 --resume", SCALE, python))
+    assert (bench.df.summary_rows[0], "rows.txt has changed" in notes(bench)) == (4, True)
+
+
 def test_copy_of_a_folder_looks_at_its_own_files(run_cpu_cell, monkeypatch):
     text = cell("b -a n=64 --resume", SCALE, "a = float(open('factor.txt').read())")
     Path("first").mkdir()

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from nbbench._source.digests import input_digest
 
 # The system's files, and compilers' caches.
 _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")
+_EVENTS = ("open", "os.listdir", "os.scandir")
 
 
 class FileReads:
@@ -26,11 +28,14 @@ class FileReads:
     def __init__(self) -> None:
         self._is_recording = False
         self._opened: list[tuple[Any, ...]] = []
+        self._opened_by_imports: list[Any] = []
         self._listed: list[Any] = []
         self._digests: dict[str, str] = {}
         self._is_installed = False
         # The files that were written during the latest recording.
         self.written: set[Path] = set()
+        # Hashes of the files that were read during any import. Its module keeps what they held then.
+        self.read_by_imports: dict[Path, str] = {}
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -38,18 +43,20 @@ class FileReads:
         if not self._is_installed:  # A hook cannot be removed, so a worker gets one only when it needs it.
             sys.addaudithook(self._hear)
             self._is_installed = True
-        self._opened, self._listed, self._is_recording = [], [], True
+        self._opened, self._opened_by_imports, self._listed, self._is_recording = [], [], [], True
         try:
             yield
         finally:
             self._is_recording = False
-        named = [(_absolute(path), flags) for path, _, flags in self._opened if not isinstance(path, int)]
+        named = [(_absolute(path), flags) for path, _, flags in self._opened]
         self.written = {path for path, flags in named if flags & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT)}
         read = set(filter(_is_input, {path for path, _ in named} - self.written))
         # Of a folder that it lists, it may read the newest file, or all.
-        listed = {_absolute(path or ".") for path in self._listed if not isinstance(path, int)}
+        listed = {_absolute(path or ".") for path in self._listed}
         patterns = {path.with_name(f"*{path.suffix}") for path in read if path.parent in listed}
         self._digests |= {str(path): input_digest(path) for path in read | patterns}
+        for path in read.intersection(map(_absolute, self._opened_by_imports)):
+            self.read_by_imports.setdefault(path, self._digests[str(path)])
 
     def take(self) -> dict[str, str]:
         """Return the hashes of the files that were read since the last call."""
@@ -57,15 +64,16 @@ class FileReads:
         return digests
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self._is_recording:
+        if not (self._is_recording and event in _EVENTS) or isinstance(arguments[0], int):
             return
+        callers = traceback.walk_stack(sys._getframe(1))  # noqa: SLF001
+        in_importlib = [frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in callers]
         if event == "open":
             self._opened.append(arguments)
-        elif event in ("os.listdir", "os.scandir"):
-            caller = sys._getframe(1).f_code.co_filename  # noqa: SLF001
-            # An import lists the notebook's folder too.
-            if "importlib" not in caller:
-                self._listed.append(arguments[0])
+            if any(in_importlib):
+                self._opened_by_imports.append(arguments[0])
+        elif not in_importlib[0]:  # An import lists the notebook's folder too.
+            self._listed.append(arguments[0])
 
 
 def _absolute(path: Any) -> Path:

@@ -319,6 +319,9 @@ class Backend(Protocol):
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Return a context in which libraries hand out memory full of `byte`, not what a freed array held."""
 
+    def poison_shared_memory(self) -> None:
+        """Overwrite what earlier launches have left there."""
+
     def exclusive(self) -> AbstractContextManager[None]:
         """Return a context in which no other nbbench worker uses this device."""
 

@@ -90,4 +90,6 @@ def _source_notes(revision: Revision) -> list[str]:
         notes.append(
             f'{name} keeps its value between samples. To have it restored, call constant("{name}", ...).'
         )
+    for name in sorted(revision.program.static_locals):
+        notes.append(f"{name} is static, so it keeps its value between samples.")
     return notes

@@ -155,6 +155,8 @@ class Program:
     device_variables: frozenset[str] = frozenset()
     # The device variables that a kernel could write to.
     mutable_variables: frozenset[str] = frozenset()
+    # Likewise the static variables inside its functions, which nothing else can reach.
+    static_locals: frozenset[str] = frozenset()
     # What the device code declares outside namespaces, which a prelude must leave alone.
     global_names: frozenset[str] = frozenset()
     axis_macros: tuple[str, ...] = ()

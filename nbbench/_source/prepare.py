@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from nbbench._model.errors import CompileError
@@ -89,10 +89,21 @@ def prepare(
         mutable_variables=frozenset(
             name for each in variables if not each.outer_words & _KEEPS_NO_WRITES for name in each.names
         ),
+        static_locals=frozenset(() if has_host_code else _static_locals(kept)),
         global_names=frozenset(name for each in kept if not any(each.namespaces) for name in each.names),
         axis_macros=tuple(macros),
         unclosed_brackets=unclosed,
     )
+
+
+def _static_locals(declarations: Iterable[Declaration]) -> Iterator[str]:
+    for declaration in declarations:
+        if declaration.is_function and "static" in declaration.words:
+            _, *statements = re.split("[;{}]", " ".join(token.text for token in declaration.tokens))
+            for declarator in (re.split(r"[=\[(]", each)[0] for each in statements):
+                words = lexer.WORD.findall(declarator)
+                if "static" in words and not _KEEPS_NO_WRITES.intersection(words):
+                    yield words[-1]
 
 
 def _unroll_counts(files: Sequence[ParsedFile]) -> list[str]:

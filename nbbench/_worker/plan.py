@@ -121,7 +121,7 @@ class Plan:
     def unrestored_variables(self) -> frozenset[str]:
         """The device variables that keep what a kernel has written."""
         filled = {name.rpartition("::")[2] for name in self._filled_variables}
-        return self.job.program.mutable_variables - filled
+        return (self.job.program.mutable_variables - filled) | self.job.program.static_locals
 
     def add(
         self, name: str, fn: Callable[[], Any], reset: Action | bool | None = None, host: bool = False

@@ -107,6 +107,9 @@ class CpuBackend:
         """Poison what ``malloc`` hands out, which serves NumPy and PyTorch."""
         return poisoning_malloc(byte)
 
+    def poison_shared_memory(self) -> None:
+        """Do nothing, since a launch poisons its dynamic part, and a state loads its static part anew."""
+
     def exclusive(self) -> AbstractContextManager[None]:
         """Lock nothing, since the CPU is shared with every other program anyway."""
         return contextlib.nullcontext()

@@ -54,7 +54,7 @@ class CudaBackend:
         self._torch_stream: Any = None
         self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
         self._lock = _open_lock(device)
-        support = Support(support_binary.result(), device, self._stream.ptr)
+        self._support = support = Support(support_binary.result(), device, self._stream.ptr)
         self.memory: Memory = DeviceMemory(support, self._stream.ptr)
         if tool == "sanitizer":
             # Within a pool's large blocks, it would not know where an array ends.
@@ -108,6 +108,10 @@ class CudaBackend:
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[Poisoning]:
         """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""
         return poisoning_new_arrays(self.device.id, byte)
+
+    def poison_shared_memory(self) -> None:
+        """Fill that of every multiprocessor."""
+        self._support.poison_shared_memory()
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -19,6 +19,7 @@ _TEXT = "".join(
 _KERNELS = re.findall(r"__global__ void (\w+)", _TEXT)
 _MOST_ARGUMENTS = 16
 _BLOCK = 256
+_MAX_DYNAMIC_SHARED = 8
 _BLOCKS_PER_MULTIPROCESSOR = 8
 
 
@@ -37,6 +38,8 @@ class Support:
         self._stream = stream
         self._most_blocks = device.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
         self._arguments = _Arguments()
+        self._shared_bytes = device.max_shared_bytes
+        driver.funcSetAttribute(self._functions["poison_shared"], _MAX_DYNAMIC_SHARED, self._shared_bytes)
 
     def launch(self, name: str, threads: int, *arguments: int | float, grid_multiple: int = 1) -> None:
         """Launch up to about `threads` threads of a kernel that strides over its work."""
@@ -44,6 +47,14 @@ class Support:
         blocks = max(blocks - blocks % grid_multiple, grid_multiple)
         pointers = self._arguments.packed(arguments)
         driver.launchKernel(self._functions[name], blocks, 1, 1, _BLOCK, 1, 1, 0, self._stream, pointers, 0)
+
+    def poison_shared_memory(self) -> None:
+        """Launch blocks that take all the shared memory there is, several for each multiprocessor."""
+        function, shared = self._functions["poison_shared"], self._shared_bytes
+        pointers = self._arguments.packed((shared,))
+        driver.launchKernel(
+            function, self._most_blocks, 1, 1, _BLOCK, 1, 1, shared, self._stream, pointers, 0
+        )
 
     def launcher(self, name: str, *arguments: int) -> Action:
         """Return a function that launches one thread."""

@@ -15,7 +15,7 @@ from nbbench._backends.cpu.tracing.library import TracedLibrary
 from nbbench._backends.protocol import Backend, Module
 from nbbench._model.errors import BackendError, CompileError, InputError, suggestion
 from nbbench._model.job import Job, StartOver
-from nbbench._model.program import KernelSource, Macros
+from nbbench._model.program import KernelSource, Macros, Program
 from nbbench._source.digests import file_digest
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._worker.building.lookahead import Lookahead
@@ -61,6 +61,8 @@ class Builds:
         self._index = -1
         self._used = Unit()
         self._build_in_use: _Build | None = None
+        self._with_modules: list[_Build] = []
+        self._modules_keep_writes = _modules_keep_writes(job.program, backend)
 
     def prepare(self, index: int) -> None:
         """Move on to a state, and wait for the kernels that it will probably ask for."""
@@ -83,8 +85,11 @@ class Builds:
                         self._module(build)
 
     def begin(self) -> None:
-        """Start the state's set-up, or start it over."""
+        """Start the state's set-up, or start it over. Its kernels find nothing that others have written."""
         self._build_in_use = None
+        if self._modules_keep_writes:
+            self._backend.synchronize()
+            self._unload()
 
     def is_hopeless(self) -> bool:
         """Tell whether this state's text has an error that every other state's has too."""
@@ -123,9 +128,8 @@ class Builds:
         build = next(each for each in self._by_macros[self._used.macros] if each.module is kernel.module)
         assert build.unit
         assert isinstance(build.module, CpuModule)
-        build.traced = build.traced or TracedLibrary(
-            self._job.program, build.unit, build.binary, build.module
-        )
+        build.traced = build.traced or TracedLibrary(self._job.program, build.unit, build.binary)
+        build.traced.follow(build.module)
         return build.traced
 
     def variable(self, name: str) -> tuple[int, ParameterType]:
@@ -143,9 +147,8 @@ class Builds:
     def close(self) -> None:
         """Unload every module."""
         self._lookahead.close()
-        for build in itertools.chain(self._earlier.values(), *self._by_macros.values()):
-            if build.module:
-                build.module.close()
+        self._unload()
+        for build in itertools.chain(*self._by_macros.values()):
             if build.traced:
                 build.traced.module.close()
         self._by_macros.clear()
@@ -155,8 +158,17 @@ class Builds:
         return LoadedKernel(expression, build.binary.kernels[expression], self._module(build), build.binary)
 
     def _module(self, build: _Build) -> Module:
-        build.module = build.module or self._backend.load(build.binary)
+        if not build.module:
+            build.module = self._backend.load(build.binary)
+            self._with_modules.append(build)
         return build.module
+
+    def _unload(self) -> None:
+        for build in self._with_modules:
+            assert build.module
+            build.module.close()
+            build.module = None
+        self._with_modules.clear()
 
     def _use(self, unit: Unit) -> _Build:
         if not self._job.program.device_variables:
@@ -196,3 +208,11 @@ class Builds:
             else:
                 self._failures[unit] = outcome
         return builds
+
+
+def _modules_keep_writes(program: Program, backend: Backend) -> bool:
+    """A library with host code stays loaded, since that code may hold on to anything."""
+    has_static_shared = backend.device.backend == "cpu" and "__shared__" in program.words
+    return not program.has_host_code and bool(
+        program.mutable_variables or program.static_locals or has_static_shared
+    )

@@ -58,6 +58,8 @@ class Verifier:
         tracing = Tracing(plan, variant)
         is_checked_function = not variant.timed.is_kernel and bool(plan.expectations_for(variant))
         variant.inherits_arrays = is_checked_function and reaches_kept_array(variant.given)
+        if not plan.options.profile:
+            plan.backend.poison_shared_memory()
         first = self._run(variant, tracing.launch if is_traced else None)
         if is_checked_function:
             note_kept_arrays(variant.given, plan.buffers)

@@ -34,7 +34,7 @@ class LateBinding:
                 for variable in _differing(first.values, second.values):
                     raise InputError(
                         f"{first.name} and {second.name} would run the same code, since both read {variable} "
-                        f"only when they are called. Give each its own value, as in lambda {variable}={variable}: ..."
+                        f"when they are called. Give each its own value: lambda {variable}={variable}: ..."
                     )
 
 

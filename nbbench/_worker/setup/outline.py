@@ -23,7 +23,7 @@ class Outline:
                 continue
             seen.add(id(value))
             if isinstance(value, type):
-                self._classes.append((value, set(vars(value))))
+                self._classes.append((value, set(_attributes(value))))
             if is_array(value):
                 self._arrays.append((value, _layout(value)))
             else:
@@ -41,7 +41,7 @@ class Outline:
     def remove_new_class_attributes(self) -> None:
         """Unpickling gives the same class again, and resets only the attributes that it had."""
         for own, names in self._classes:
-            for name in vars(own).keys() - names:
+            for name in _attributes(own).keys() - names:
                 type.__delattr__(own, name)
 
 
@@ -49,9 +49,14 @@ def _is_notebook_class(value: Any) -> bool:
     return isinstance(value, type) and value.__module__ == "__main__"
 
 
+def _attributes(own: type) -> dict[str, Any]:
+    """Leave out Python's own, some of which it adds only when they are first needed."""
+    return {name: value for name, value in vars(own).items() if not name.startswith("__")}
+
+
 def _held_by(value: Any) -> list[Any]:
     if isinstance(value, type):
-        return list(vars(value).values())
+        return list(_attributes(value).values())
     if isinstance(value, types.FunctionType):
         return [] if is_from_library(value) else [part for _, part in used_by(value)]
     # Python makes this dictionary when it is first asked for, which must not look like a change.

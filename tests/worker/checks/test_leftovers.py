@@ -1,7 +1,7 @@
 """Memory that cannot be restored must not let one run's right values cover for another."""
 
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, only_row
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, notes, only_row
 
 TWO_PASSES = (
     "__device__ float scratch[1024];\n"
@@ -20,12 +20,50 @@ def test_variant_that_leaves_part_of_a_device_variable_to_another_is_weak(run_ce
     assert "what another run left" in by_variant(bench, "message")["part"]
 
 
-def test_state_that_leaves_it_to_an_earlier_state_is_weak(run_cell):
-    bench = run_cell(
-        cell("-a n=1024 -a blocks=[4,3]", TWO_PASSES, BOTH + "variant('v', lambda: both(blocks))")
+def test_state_that_leaves_it_to_an_earlier_state_fails(run_cell):
+    python = BOTH + "variant('v', lambda: both(blocks))"
+    assert run_cell(cell("-a n=1024 -a blocks=[4,3]", TWO_PASSES, python)).df.check.tolist() == [
+        "passed",
+        "failed",
+    ]
+
+
+LOAD_TABLE = "if (threadIdx.x < 256) table[threadIdx.x] = threadIdx.x;"
+LOOK_UP = "y[i] = x[i] * table[i % 256]"
+TIMES_INDEX = "x, y = randn(n), empty(n)\nexpect(y, x * (xp.arange(n) % 256).astype('f'))\n"
+
+
+def test_table_that_depends_on_no_input_is_not_left_to_the_next_state(run_cell):
+    source = f"__device__ float table[256];\n__global__ void init() {{ {LOAD_TABLE} }}" + elementwise(
+        "k", LOOK_UP
     )
-    assert bench.df.check.tolist()[0] == "passed"
-    assert bench.df.check.tolist()[1] in ("weak", "failed")
+    python = TIMES_INDEX + "init[1, block]()\nvariant('k', k)"
+    df = run_cell(cell("-a n=1024 -a block=[256,128,512]", source, python)).df
+    assert df.check.tolist() == ["passed", "failed", "passed"]
+
+
+@pytest.mark.parametrize("room", ["__shared__ float room[8192]", "extern __shared__ float room[]"])
+def test_shared_memory_is_not_left_to_the_next_state(run_cell, room):
+    source = elementwise("k", f"{room}; float* table = room + 4096; {LOAD_TABLE} __syncthreads(); {LOOK_UP}")
+    python = TIMES_INDEX + f"shared = {32768 if 'extern' in room else 0}"
+    df = run_cell(cell("-a n=262144 -a block=[256,128,512]", source, python)).df
+    assert df.check.tolist() == ["passed", "failed", "passed"]
+
+
+def test_static_variable_starts_afresh_in_each_state_and_is_named(run_cell):
+    source = elementwise("k", "static float first = 0; if (!first) first = a; y[i] = first * x[i]")
+    python = "x, y = randn(n), empty(n)\nexpect(y, a * x)"
+    bench = run_cell(cell("-a n=1 -a a=[2,3]", source, python))
+    assert bench.df.check.tolist() == ["passed", "passed"]
+    assert "first is static, so it keeps its value between samples" in notes(bench)
+
+
+def test_static_that_nothing_can_change_is_not_named(run_cell):
+    statics = "static const int one = 1; static constexpr int two{2}; __shared__ static float own[256];"
+    helper = "static __device__ float times(float a, float x) { return static_cast<float>(a * x); }\n"
+    body = f"{statics} own[threadIdx.x] = one * two; y[i] = times(own[threadIdx.x], x[i])"
+    bench = run_cell(cell("-a n=64", helper + elementwise("k", body), SCALE_SETUP))
+    assert (only_row(bench)["check"], "is static" in notes(bench)) == ("passed", False)
 
 
 def test_function_that_leaves_part_of_a_cached_array_to_another_is_weak(run_cell):

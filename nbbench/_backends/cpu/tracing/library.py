@@ -35,7 +35,7 @@ def runtime() -> ctypes.CDLL:
 class TracedLibrary:
     """Making one raises `BackendError`, with a part of a sentence, if this system cannot trace."""
 
-    def __init__(self, program: Program, unit: Unit, real: Binary, real_module: CpuModule) -> None:
+    def __init__(self, program: Program, unit: Unit, real: Binary) -> None:
         if obstacle := obstacle_to_tracing():
             raise BackendError(obstacle)
         try:
@@ -48,6 +48,10 @@ class TracedLibrary:
         self._symbols = symbols_of(self.binary.image)
         self.base = _base(self.module, self._symbols)
         self._real_symbols = symbols_of(real.image) if program.device_variables else []
+        self._real_base = 0
+
+    def follow(self, real_module: CpuModule) -> None:
+        """Take the variables' values from this load of the real binary."""
         self._real_base = _base(real_module, self._real_symbols) if self._real_symbols else 0
 
     def copy_variables(self) -> None:

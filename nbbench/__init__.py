@@ -77,7 +77,7 @@ _NAMES_BY_MODULE = {
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return importlib.import_module("nbbench._model.installation").version()
+        return importlib.import_module("nbbench._system.installation").version()
     for module, names in _NAMES_BY_MODULE.items():
         if name in names:
             return getattr(importlib.import_module(f"nbbench.{module}"), name)

@@ -12,8 +12,8 @@ from pathlib import Path
 from nbbench._backends.cpu.module import MAX_SHARED_BYTES
 from nbbench._backends.protocol import Compiler
 from nbbench._model.errors import BackendError
-from nbbench._model.installation import install_command
 from nbbench._model.schema import Device
+from nbbench._system.installation import install_command
 
 DEFAULT_ARCH = "sm_90"
 _OLDEST_FOR_CUDA_13 = (7, 5)

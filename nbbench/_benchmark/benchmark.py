@@ -12,13 +12,13 @@ import pandas as pd
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.definition import Definition
-from nbbench._benchmark.explaining import candidates, explain_best
+from nbbench._benchmark.explain.choice import candidates, explain_best
+from nbbench._benchmark.explain.listing import first_specialisation, listing
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
-from nbbench._benchmark.listing import first_specialisation, listing
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.reports import write_report
-from nbbench._benchmark.tuning_summary import progress_plot
+from nbbench._benchmark.search.summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, state_key
 from nbbench._model.errors import InputError

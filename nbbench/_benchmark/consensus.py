@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 
 if TYPE_CHECKING:
     from nbbench._benchmark.measurements import Entry

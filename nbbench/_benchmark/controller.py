@@ -10,11 +10,11 @@ import pandas as pd
 
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.doubts import doubts_about
-from nbbench._benchmark.finals import Finalists
 from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.recorder import Recorder, benchmarks_in_hooks
-from nbbench._benchmark.searches import Searches, candidates_of
+from nbbench._benchmark.search.finals import Finalists
+from nbbench._benchmark.search.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
 from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from nbbench._benchmark.axis_use import check_axes_are_used, check_macros_are_free
-from nbbench._benchmark.copies import Copies
 from nbbench._benchmark.hooks import Hooks
-from nbbench._benchmark.surroundings import Surroundings, surroundings_of
+from nbbench._benchmark.revision.copies import Copies
+from nbbench._benchmark.revision.surroundings import Surroundings, surroundings_of
 from nbbench._engine.pickling import sendable, setup_from_function
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Values
@@ -21,7 +21,6 @@ from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import Job, Setup
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
-from nbbench._model.pickled import PickledCriterion
 from nbbench._model.program import CELL, Program, SourceFile, place, timed_by_default
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
@@ -29,6 +28,7 @@ from nbbench._results.journal.record import FOLDER_NAME
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
+from nbbench._system.pickled import PickledCriterion
 
 _prepare_once = lru_cache(maxsize=8)(prepare)
 

@@ -15,16 +15,15 @@ from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
 from nbbench._benchmark.launched import launched
-from nbbench._benchmark.previous import PreviousRevision, find_previous
 from nbbench._benchmark.printed import Printed
-from nbbench._benchmark.resume import EarlierStates, conditions_of, relative_to, state_line
+from nbbench._benchmark.revision.previous import PreviousRevision, find_previous
+from nbbench._benchmark.revision.resume import EarlierStates, conditions_of, relative_to, state_line
 from nbbench._benchmark.variant_names import VariantNames
 from nbbench._model.axes import StateKey, Values, state_key, stored
 from nbbench._model.ctype import CType
 from nbbench._model.errors import CompileError, NbbenchError
-from nbbench._model.findings import Finding
-from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
+from nbbench._model.judgement import Finding
 from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
 from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_axes
 from nbbench._model.space import Space
@@ -35,6 +34,7 @@ from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 from nbbench._results.journal.writing import Journal
 from nbbench._results.verdicts import outcomes_of
+from nbbench._system.installation import version
 
 _EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
 

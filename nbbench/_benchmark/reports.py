@@ -10,10 +10,9 @@ import pandas as pd
 
 from nbbench._benchmark.doubts import doubts_about
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._benchmark.tuning_summary import progress_plot, tuning_parts
+from nbbench._benchmark.search.summary import progress_plot, tuning_parts
 from nbbench._model.axes import state_key
 from nbbench._model.errors import InputError
-from nbbench._model.installation import version
 from nbbench._model.schema import axis_names
 from nbbench._model.text import counted
 from nbbench._report.edits import Edit, describe
@@ -25,6 +24,7 @@ from nbbench._results.comparison import lost_coverage, matching_columns
 from nbbench._results.edits import Change
 from nbbench._results.formats.files import FilePath, write_text
 from nbbench._results.frame import keys_of, to_frame
+from nbbench._system.installation import version
 
 _OTHER_FORMATS = (".csv", ".json", ".pdf", ".png", ".svg", ".xlsx", ".docx", ".ipynb", ".py", ".cu")
 

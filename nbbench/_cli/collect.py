@@ -21,9 +21,9 @@ from traitlets.config import Config
 
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from, controller_of
 from nbbench._model.errors import InputError, NbbenchError
-from nbbench._model.reading import read_text
 from nbbench._notebook.magic import register
 from nbbench._syntax.cell import parse_cell
+from nbbench._system.reading import read_text
 
 
 def script_benchmarks(path: Path) -> list[Benchmark]:

@@ -13,8 +13,8 @@ from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
 from nbbench._backends.nsight import commands
 from nbbench._engine.pool import pool
 from nbbench._model.errors import BackendError
-from nbbench._model.installation import install_command
 from nbbench._model.program import Program
+from nbbench._system.installation import install_command
 
 _HEADERS = ("cuda_fp16.h", "mma.h", "cuda/std/limits")
 

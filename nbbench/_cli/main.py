@@ -11,10 +11,10 @@ from nbbench._benchmark.reports import write_comparison_report
 from nbbench._cli import doctor
 from nbbench._cli.run import report_doubts, run_file
 from nbbench._model.errors import InputError, NbbenchError
-from nbbench._model.installation import version
 from nbbench._results.comparison import compare_with_reasons, lost_coverage
 from nbbench._results.formats.files import load
 from nbbench._syntax.flags import Parser, add_shared_arguments
+from nbbench._system.installation import version
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 

@@ -15,7 +15,7 @@ from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.exports import Exports
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.reports import edit_of
-from nbbench._benchmark.tuning_summary import tuning_parts
+from nbbench._benchmark.search.summary import tuning_parts
 from nbbench._cli.collect import NotebookReader, script_benchmarks
 from nbbench._model.errors import InputError, NbbenchError, suggestion
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES

@@ -22,11 +22,11 @@ import numpy as np
 from nbbench._engine.fingerprint import Fingerprint, fingerprint
 from nbbench._engine.special_values import recipe_for
 from nbbench._model.errors import InputError
-from nbbench._model.installation import is_in_library
 from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
-from nbbench._model.pickled import load_with_sources
 from nbbench._model.program import SourceFile
 from nbbench._source.python_facts import facts_of_function, facts_of_part, strings_in
+from nbbench._system.installation import is_in_library
+from nbbench._system.pickled import load_with_sources
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
 from nbbench._model.errors import NbbenchError
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal

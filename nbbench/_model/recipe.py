@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._model.sizes import Workload
 from nbbench._model.statistics import Estimate
 

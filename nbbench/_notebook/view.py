@@ -8,7 +8,7 @@ from typing import Any
 
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.reports import edit_of
-from nbbench._benchmark.tuning_summary import progress_plot, tuning_parts
+from nbbench._benchmark.search.summary import progress_plot, tuning_parts
 from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
 from nbbench._model.sizes import size_axes

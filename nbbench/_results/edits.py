@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nbbench._model.findings import Finding, error_factor, is_much_less_accurate
+from nbbench._model.judgement import Finding, error_factor, is_much_less_accurate
 from nbbench._model.recipe import Launch, Pairing, Recipe, Value, is_unchanged
 from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES, Row
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup

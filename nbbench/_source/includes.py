@@ -6,12 +6,12 @@ from pathlib import Path
 
 from nbbench._model.errors import InputError
 from nbbench._model.program import SourceFile
-from nbbench._model.reading import read_text
 from nbbench._model.text import plain
 from nbbench._source import lexer
 from nbbench._source.library_headers import library_folders
 from nbbench._source.macros import Macro, MacroTable, defined_by
 from nbbench._source.parsed_file import ParsedFile, live_code
+from nbbench._system.reading import read_text
 
 MAX_SOURCE_BYTES = 2 << 20
 

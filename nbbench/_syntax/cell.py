@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from nbbench._benchmark.benchmark import Benchmark, benchmark_from
-from nbbench._benchmark.copies import Copies
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.exports import Exports
+from nbbench._benchmark.revision.copies import Copies
 from nbbench._engine.pickling import setup_from_part
 from nbbench._model.errors import InputError
 from nbbench._model.job import Setup

@@ -7,13 +7,12 @@ from typing import TypeVar
 from nbbench._backends import seeding
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import BackendError, InputError, NbbenchError
-from nbbench._model.findings import Finding
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
+from nbbench._model.judgement import Finding
 from nbbench._worker import output, search_baseline
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.trials import Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
-from nbbench._worker.explaining import array_spans, profile_variant, sanitize_variant, trace_variant
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.previous.pairs import Pairs
 from nbbench._worker.previous.rivals import Rivals
@@ -24,6 +23,7 @@ from nbbench._worker.timing.best_times import BestTimes
 from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
 from nbbench._worker.timing.host_load import quiet_where_needed
 from nbbench._worker.timing.times import take_cold_times, take_hot_times
+from nbbench._worker.watched_runs import array_spans, profile_variant, sanitize_variant, trace_variant
 
 T = TypeVar("T")
 

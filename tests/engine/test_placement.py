@@ -13,7 +13,7 @@ import nbbench
 from nbbench._backends.discovery import Inventory, cupy_remedy
 from nbbench._benchmark import controller
 from nbbench._engine.placement import Local, place
-from nbbench._model.installation import install_command
+from nbbench._system.installation import install_command
 
 CPU = nbbench.Device(backend="cpu", id=0, name="processor")
 GPUS = tuple(nbbench.Device(backend="cuda", id=index, name="card") for index in range(3))

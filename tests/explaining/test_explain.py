@@ -9,7 +9,7 @@ from kernels import SCALE, SCALE_SETUP, cell
 
 import nbbench
 from nbbench._benchmark.benchmark import controller_of
-from nbbench._benchmark.tracing import trace_state
+from nbbench._benchmark.explain.emulator import trace_state
 from nbbench._cli.main import main
 
 QUICK = "--no-batch --timeout 0.001"
@@ -189,7 +189,7 @@ def test_trace_for_a_gpus_row_sees_that_gpu(run_cpu_cell):
     ],
 )
 def test_gpus_row_is_not_traced_at_any_price(run_cpu_cell, monkeypatch, python, reason):
-    monkeypatch.setattr("nbbench._benchmark.tracing._LONGEST_FOR_GPU_S", 0.5)
+    monkeypatch.setattr("nbbench._benchmark.explain.emulator._LONGEST_FOR_GPU_S", 0.5)
     setup = f"y, grid, block = zeros(32), 1, 32\nif device.arch:\n    {python}"
     assert reason in traced_as_on_a_gpu(run_cpu_cell(cell(QUICK, BY_CARD, setup))).failure.messages[0]
 

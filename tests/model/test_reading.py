@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from kernels import only_row
 
 import nbbench
-from nbbench._model.reading import read_text
+from nbbench._system.reading import read_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import nbbench
-from nbbench._benchmark.resume import _result
+from nbbench._benchmark.revision.resume import _result
 from nbbench._model.recipe import recipe_from_json
 from nbbench._results.journal.reading import read_runs
 

@@ -7,7 +7,7 @@ import pytest
 from kernels import cell
 
 import nbbench
-from nbbench._benchmark.finals import _retimed
+from nbbench._benchmark.search.finals import _retimed
 from nbbench._model.job import VariantResult
 
 WAIT = """

@@ -11,7 +11,7 @@ import pytest
 from kernels import ONE_THREAD, SCALE, SCALE_SETUP, cell
 
 import nbbench
-from nbbench._model.installation import usable_cores
+from nbbench._system.installation import usable_cores
 from nbbench._worker.building.lookahead import Lookahead
 from nbbench._worker.building.pipeline import Ticket
 

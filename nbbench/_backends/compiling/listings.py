@@ -10,8 +10,8 @@ from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cpu.compiler import HostCompiler
 from nbbench._backends.discovery import gpu_compiler
 from nbbench._model.errors import BackendError, CompileError, InputError
-from nbbench._model.installation import install_command
 from nbbench._model.program import Program, place
+from nbbench._system.installation import install_command
 
 
 def log(program: Program, unit: Unit, arch: str | None) -> str:

@@ -18,10 +18,10 @@ from nbbench._backends.cuda.building import compiled_kernel, for_best_target, pa
 from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.discovery import find_tool
 from nbbench._model.errors import BackendError, CompileError
-from nbbench._model.installation import install_command
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
 from nbbench._source.library_headers import library_digests, linked_digests, linked_libraries, linker_folders
+from nbbench._system.installation import install_command
 
 _OWN_HEADERS = Path(__file__).parent / "host_include"
 _HEADERS_BY_USE = {r"\b__nv_fp8": "cuda_fp8.h", r"\bCUtensorMap\b": "cuda.h"}

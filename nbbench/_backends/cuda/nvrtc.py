@@ -24,10 +24,10 @@ from nbbench._backends.cuda.building import compiled_kernel, for_best_target
 from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
-from nbbench._model.installation import install_command
 from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
 from nbbench._source.library_headers import library_digests
+from nbbench._system.installation import install_command
 
 _OWN_HEADERS = Path(__file__).parent / "include"
 _FIRST_WITH_OWN_CACHE = (12, 9)

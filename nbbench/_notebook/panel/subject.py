@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
-from nbbench._benchmark.listing import first_specialisation
+from nbbench._benchmark.explain.listing import first_specialisation
 from nbbench._model.axes import Values
 from nbbench._model.errors import InputError
 from nbbench._model.space import Space

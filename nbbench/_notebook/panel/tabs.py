@@ -4,8 +4,8 @@ from typing import Any
 
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
-from nbbench._benchmark.explaining import explain_entries
-from nbbench._benchmark.listing import listing
+from nbbench._benchmark.explain.choice import explain_entries
+from nbbench._benchmark.explain.listing import listing
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.errors import NbbenchError
 from nbbench._notebook.panel.background import BackgroundTask

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nbbench._model.findings import error_factor, is_much_less_accurate
+from nbbench._model.judgement import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX, axis_names
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import shorten

@@ -15,7 +15,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nbbench._model.errors import InputError
-from nbbench._model.reading import read_text
 from nbbench._model.schema import Device
 from nbbench._model.text import counted
 from nbbench._results.formats import json_export, nvbench_csv, nvbench_json, own_csv, strict_json
@@ -23,6 +22,7 @@ from nbbench._results.formats.markdown import markdown
 from nbbench._results.formats.sheet import find_sheet
 from nbbench._results.journal.parsing import damaged_lines, is_journal, parse_run
 from nbbench._results.journal.reading import history_frame
+from nbbench._system.reading import read_text
 
 __all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown", "write_text"]
 

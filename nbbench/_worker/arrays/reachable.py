@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nbbench._model.errors import InputError
-from nbbench._model.installation import is_in_library, is_in_package
+from nbbench._system.installation import is_in_library, is_in_package
 from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 # The user's own containers and objects are searched to any depth. A library's lead on to everything,

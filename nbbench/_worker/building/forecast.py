@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from nbbench._backends.compiling.binary import Unit
 from nbbench._model.axes import Values
 from nbbench._model.errors import InputError
-from nbbench._model.installation import usable_cores
 from nbbench._model.job import Job
 from nbbench._model.program import KernelSource, Macros
+from nbbench._system.installation import usable_cores
 from nbbench._worker.building.orders import merged, variables_unit
 
 STATES_AHEAD = 256

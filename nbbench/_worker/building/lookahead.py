@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.protocol import Compiler
-from nbbench._model.installation import usable_cores
 from nbbench._model.job import Job
 from nbbench._model.program import Macros
+from nbbench._system.installation import usable_cores
 from nbbench._worker.building.forecast import STATES_AHEAD, Forecast, Planned, Use
 from nbbench._worker.building.orders import Order, Outcomes
 from nbbench._worker.building.pipeline import Ticket, pipeline

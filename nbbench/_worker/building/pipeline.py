@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 from nbbench._backends.protocol import Compiler
-from nbbench._model.installation import usable_cores
+from nbbench._system.installation import usable_cores
 from nbbench._worker.building.helper import Helper
 from nbbench._worker.building.orders import Order, Outcomes
 

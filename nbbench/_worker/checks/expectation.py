@@ -9,7 +9,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Summary
 from nbbench._model.ctype import DType, component, is_float8, is_floating
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.checks import inputs, sums

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
 from nbbench._model.ctype import CType, is_floating
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import Reference, as_real, default_rtol
 from nbbench._worker.plan import Plan, Variant

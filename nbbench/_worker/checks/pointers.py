@@ -3,7 +3,7 @@
 import math
 
 from nbbench._backends.protocol import PARTS
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import as_real
 from nbbench._worker.launch.binding import DEFAULT_GRID, BoundLaunch

@@ -13,7 +13,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
 from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating, limits
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 
 Shape = tuple[int, ...]
 # A result's error must be under this share of a wrong answer's.

@@ -12,7 +12,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Region
 from nbbench._model.ctype import DType, component, is_floating
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers, poison_byte
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import EXACT, FEW, Reference, as_real

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Summary
 from nbbench._model.ctype import is_floating
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.checks.inputs import fits_without_rounding
 from nbbench._worker.checks.reference import EXACT, Reference

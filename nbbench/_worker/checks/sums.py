@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Region, Summary
 from nbbench._model.ctype import is_floating
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.checks.reference import BOTH_SIGNS, CLEARLY_CLOSER, FEW, Reference, Shape, default_rtol
 
 _BLOCK = 256

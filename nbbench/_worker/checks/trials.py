@@ -7,8 +7,8 @@ workspace, may hold right values from another's run, which would cover for a var
 import zlib
 from typing import NamedTuple
 
-from nbbench._model.findings import Finding
 from nbbench._model.job import StateResult, VariantResult
+from nbbench._model.judgement import Finding
 from nbbench._worker.plan import Plan, Variant
 
 # Beyond any number of trials, and small enough for every library's generator.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from nbbench._backends.protocol import ALL_ONES, Poisoning
 from nbbench._model.errors import InputError
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.kept import note_kept_arrays, reaches_kept_array
@@ -17,7 +17,7 @@ from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
 from nbbench._worker.checks.second_poison import Alteration, SecondPoison
-from nbbench._worker.checks.tracing import Tracing
+from nbbench._worker.checks.traced_run import Tracing
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
 from nbbench._worker.plan import Plan, Variant

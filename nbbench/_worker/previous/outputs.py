@@ -6,7 +6,7 @@ from numbers import Number
 from time import perf_counter
 from typing import Any
 
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import Reference

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nbbench._model.findings import Finding
 from nbbench._model.job import Task
+from nbbench._model.judgement import Finding
 from nbbench._model.recipe import Pairing, Recipe, is_unchanged, previous_names
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.previous.outputs import compare_outputs

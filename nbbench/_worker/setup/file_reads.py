@@ -11,11 +11,11 @@ from typing import Any
 
 from nbbench._backends.compiling.cache import cache_folder
 from nbbench._model.errors import InputError
-from nbbench._model.installation import is_in_library
 from nbbench._model.program import Program
-from nbbench._model.reading import read_text
 from nbbench._model.text import plain
 from nbbench._source.digests import input_digest
+from nbbench._system.installation import is_in_library
+from nbbench._system.reading import read_text
 
 # The system's files, and compilers' caches.
 _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")

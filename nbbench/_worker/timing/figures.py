@@ -6,7 +6,7 @@ import statistics
 import numpy as np
 
 from nbbench._model.arithmetic import FLOAT32
-from nbbench._model.findings import error_factor, is_much_less_accurate
+from nbbench._model.judgement import error_factor, is_much_less_accurate
 from nbbench._model.schema import SUMMARY_PREFIX
 from nbbench._model.statistics import relative_noise
 from nbbench._model.trace import Resources

@@ -13,7 +13,7 @@ from typing import Literal
 from nbbench._backends.nsight import commands
 from nbbench._backends.nsight.faults import read_faults
 from nbbench._backends.nsight.report import read_report
-from nbbench._benchmark.waiting import TooLong, wait_for
+from nbbench._benchmark.explain.waiting import TooLong, wait_for
 from nbbench._engine.process import Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
 from nbbench._engine.under_tool import run_under

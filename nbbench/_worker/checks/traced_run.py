@@ -12,7 +12,7 @@ from nbbench._backends.cpu.tracing.layout import Area
 from nbbench._backends.cpu.tracing.tracer import CHECK, Effort, trace
 from nbbench._backends.protocol import Geometry
 from nbbench._model.errors import BackendError, LaunchError
-from nbbench._model.findings import Finding
+from nbbench._model.judgement import Finding
 from nbbench._model.trace import MemoryFault, Trace
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffer

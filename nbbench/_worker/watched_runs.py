@@ -5,7 +5,7 @@ import contextlib
 from nbbench._backends.cpu.tracing.tracer import SEARCH_FOR_FAULT, TRAFFIC
 from nbbench._model.errors import DeviceFault, LaunchError
 from nbbench._model.trace import ArraySpan
-from nbbench._worker.checks.tracing import Tracing
+from nbbench._worker.checks.traced_run import Tracing
 from nbbench._worker.plan import Plan, Variant
 
 # The notebook's side has the limit for all of a tool's work.

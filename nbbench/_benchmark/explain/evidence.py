@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from nbbench._backends.nsight.commands import MOST_LAUNCHES
-from nbbench._benchmark import tools
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.explain import tools
+from nbbench._benchmark.explain.emulator import trace_state
 from nbbench._benchmark.hooks import global_hooks
 from nbbench._benchmark.measurements import Entry
-from nbbench._benchmark.tracing import trace_state
 from nbbench._explaining.diagnosis import Evidence
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, VariantResult

@@ -8,7 +8,7 @@ from typing import Any
 
 from nbbench._backends.discovery import DEFAULT_ARCH
 from nbbench._benchmark.controller import Controller
-from nbbench._benchmark.evidence import Inquiry
+from nbbench._benchmark.explain.evidence import Inquiry
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._explaining.diagnosis import Diagnosis, Evidence
 from nbbench._model.errors import InputError, suggestion

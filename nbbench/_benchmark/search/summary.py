@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._benchmark.winner_code import winner_as_code
+from nbbench._benchmark.search.winner_code import winner_as_code
 from nbbench._model.axes import state_key
 from nbbench._model.schema import EMULATION_WARNING, RATE_COLUMNS
 from nbbench._model.space import Space

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from nbbench._benchmark.definition import Definition
-from nbbench._benchmark.resume import changed_file
+from nbbench._benchmark.revision.resume import changed_file
 from nbbench._model.axes import Values, stored
 from nbbench._model.job import VariantResult
 from nbbench._model.program import CELL

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nbbench._benchmark.definition import new_job_id
-from nbbench._benchmark.finals import Finalists, finalists_of
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.search.finals import Finalists, finalists_of
 from nbbench._model.axes import StateKey, Values
 from nbbench._model.errors import InputError
 from nbbench._model.job import Job, TimeToBeat

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nbbench._benchmark.waiting import TooLong, wait_for
+from nbbench._benchmark.explain.waiting import TooLong, wait_for
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._engine.recovery import Recovery

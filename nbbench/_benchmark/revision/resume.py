@@ -14,9 +14,8 @@ from nbbench._benchmark.definition import Definition
 from nbbench._engine.fingerprint import fingerprint
 from nbbench._model.agreement import OutputDigest, StateDigest
 from nbbench._model.axes import Values, stored
-from nbbench._model.findings import Finding
-from nbbench._model.installation import version
 from nbbench._model.job import StateResult, VariantResult
+from nbbench._model.judgement import Finding
 from nbbench._model.options import flag
 from nbbench._model.recipe import recipe_from_json
 from nbbench._model.schema import COLUMN_TYPES, SUMMARY_PREFIX, Device, Row, device_key
@@ -24,6 +23,7 @@ from nbbench._model.sizes import Workload
 from nbbench._model.trace import Resources
 from nbbench._results.journal.record import RunRecord, StateRecord
 from nbbench._source.digests import input_digest
+from nbbench._system.installation import version
 
 # These change neither a time nor a check, or else make another revision.
 _IRRELEVANT_OPTIONS = ("backend", "compiler", "hang_timeout", "no_journal", "no_previous", "resume")

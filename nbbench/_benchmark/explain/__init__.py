@@ -1,0 +1,1 @@
+"""What `explain`, `ptx` and `sass` gather about one state."""

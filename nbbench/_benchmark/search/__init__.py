@@ -1,0 +1,1 @@
+"""A search: its batches, its finals, and what people read of it."""

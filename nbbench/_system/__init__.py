@@ -1,0 +1,1 @@
+"""What both processes read from outside: files, the installation, and libraries' settings."""

@@ -3,13 +3,14 @@ PYTHON ?= python3
 ARGS ?=
 IN_VENV = . .venv/bin/activate &&
 
-.PHONY: help lab test colab lint dev
+.PHONY: help lab test colab lint dev torch
 
 help:
 	@echo "make lab    open the tour in JupyterLab"
 	@echo "make test   run the tests"
 	@echo "make colab  run a part of them on Colab's versions of the packages"
 	@echo "make lint   check style, types and the direction of imports"
+	@echo "make torch  add PyTorch to .venv, for the tests that need it"
 	@echo "make dev    only set up .venv for development"
 
 # On a rented GPU, the only user is often root.
@@ -31,3 +32,7 @@ lint: dev
 
 dev:
 	@$(PYTHON) scripts/environment.py dev
+
+# pip takes the CPU build, 2.13.0+cpu, wherever its index or its folders of wheels have that.
+torch: dev
+	$(IN_VENV) pip install --disable-pip-version-check --quiet torch==2.13.0 ninja

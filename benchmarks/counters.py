@@ -1,4 +1,7 @@
-"""The trace's factors beside the counters', and how long those take. Usage: python benchmarks/counters.py"""
+"""The trace's factors beside the counters', and how long those take. Usage: python benchmarks/counters.py
+
+The trace misses on three loads from shared memory, where it guesses wrongly whether the compiler joins them.
+"""
 
 import time
 

@@ -45,7 +45,10 @@ class Launch:
         self.run()
 
     def by_own_clock(self):
-        """Return the median time in µs from the first block's start to the end of the last 64, cold."""
+        """Return the median time in µs from the first block's start to the end of the last 64, cold.
+
+        A profiler's trace would not do, since it slows kernels with many short blocks by up to 8%.
+        """
         l2, spans = cp.empty(cp.cuda.Device().attributes["L2CacheSize"], "u1"), []
         for _ in range(100):
             l2.data.memset_async(0, l2.nbytes)

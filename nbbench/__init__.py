@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from nbbench._engine.pool import shutdown
     from nbbench._model.axes import pow2
     from nbbench._model.ctype import CType, ctype
+    from nbbench._model.device import Device
     from nbbench._model.errors import BackendError, CompileError, InputError, Interrupted, NbbenchError
-    from nbbench._model.schema import Device
     from nbbench._report.explanation.explanation import Explanation
     from nbbench._report.plots.plot import plot
     from nbbench._results.comparison import compare
@@ -70,7 +70,7 @@ _NAMES_BY_MODULE = {
     "_results.comparison": ["compare"],
     "_results.journal.reading": ["history"],
     "_results.formats.files": ["load"],
-    "_model.schema": ["Device"],
+    "_model.device": ["Device"],
     "_model.ctype": ["CType", "ctype"],
 }
 

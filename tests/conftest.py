@@ -53,7 +53,7 @@ def backend(request):
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
     """The folder into which pip has installed the project's wheel."""
-    pytest.importorskip("hatchling", reason="needs hatchling")
+    pytest.importorskip("hatch_vcs", reason="needs hatchling and hatch-vcs")
     folder = tmp_path_factory.mktemp("wheel")
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
     subprocess.run(build, cwd=Path(__file__).parents[1], check=True, capture_output=True)

@@ -41,7 +41,17 @@ def printed(bench):
 
 
 def notes(bench):
-    return " ".join(controller_of(bench).measurements.notes)
+    return " ".join(controller_of(bench).measurements.note_texts)
+
+
+def kinds(bench):
+    """The kinds of the notes on the whole benchmark."""
+    return [note.kind for note in controller_of(bench).measurements.notes]
+
+
+def row_kinds(bench):
+    """The kinds of each row's own notes."""
+    return [[note.kind for note in each.result.notes] for each in controller_of(bench).measurements.entries()]
 
 
 def checks(bench):

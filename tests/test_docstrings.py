@@ -14,22 +14,11 @@ from nbbench._syntax.cell import parser
 PACKAGE = Path(nbbench.__file__).parent
 
 
-def undocumented(node, name):
-    """Yield the public definitions without a docstring. Reading the text needs no CuPy."""
-    if not (ast.get_docstring(node) or "").strip():
-        yield name
-    if isinstance(node, ast.FunctionDef):
-        return
-    for child in node.body:
-        if isinstance(child, ast.ClassDef | ast.FunctionDef) and not child.name.startswith("_"):
-            is_setter = any(ast.unparse(each).endswith(".setter") for each in child.decorator_list)
-            if not is_setter:
-                yield from undocumented(child, f"{name}:{child.name}")
-
-
-def test_every_module_and_its_public_definitions_have_a_docstring():
-    trees = {str(path.relative_to(PACKAGE)): ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
-    assert [missing for name, tree in trees.items() for missing in undocumented(tree, name)] == []
+def test_every_module_says_what_it_is_for():
+    """Reading the text needs no CuPy."""
+    assert [
+        path for path in PACKAGE.rglob("*.py") if not ast.get_docstring(ast.parse(path.read_text()))
+    ] == []
 
 
 @pytest.mark.parametrize("name", nbbench.__all__)

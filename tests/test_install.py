@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -49,9 +50,30 @@ def test_wheel_holds_the_extension_under_an_address_that_changes_with_it(install
     assert package["jupyterlab"]["_build"]["load"] == f"static/remoteEntry.js?v={digest.hexdigest()[:12]}"
 
 
-def test_wheel_has_the_packages_version_and_its_command(installed):
-    entry_points = installed / f"nbbench-{nbbench.__version__}.dist-info" / "entry_points.txt"
+def test_wheel_has_its_command(installed):
+    [entry_points] = installed.glob("nbbench-*.dist-info/entry_points.txt")
     assert "nbbench = nbbench._cli.main:main" in entry_points.read_text()
+
+
+def test_version_tells_commits_apart_in_a_clone_and_in_its_wheel(tmp_path):
+    pytest.importorskip("hatch_vcs", reason="needs hatch-vcs")
+    shutil.copytree(ROOT / "nbbench", "nbbench", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, name)
+
+    def output(*command):
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    of_wheel = sys.executable, "-m", "hatchling", "version"
+    assert output(*of_wheel) == "0.2.dev0"
+    git = "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
+    output(*git, "init")
+    output(*git, "add", ".")
+    for _ in range(2):
+        output(*git, "commit", "--allow-empty", "--message", "Change")
+        commit = "+g" + output(*git, "rev-parse", "HEAD")[:7]
+        assert commit in output(*of_wheel)
+        assert commit in output(sys.executable, "-m", "nbbench", "--version")
 
 
 def test_wheel_runs_a_cell_outside_the_checkout(installed, tmp_path):

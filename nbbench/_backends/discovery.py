@@ -11,8 +11,8 @@ from pathlib import Path
 
 from nbbench._backends.cpu.module import MAX_SHARED_BYTES
 from nbbench._backends.protocol import Compiler
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
-from nbbench._model.schema import Device
 from nbbench._system.installation import install_command
 
 DEFAULT_ARCH = "sm_90"

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
 from nbbench._model.ctype import DType, is_floating
+from nbbench._model.device import Device
+from nbbench._model.geometry import Geometry
 from nbbench._model.program import Program
-from nbbench._model.schema import Device
 
-Dim3 = tuple[int, int, int]
 Action = Callable[[], Any]
 
 GUARD_BYTES = 4096
@@ -19,16 +19,6 @@ GUARD_BYTES = 4096
 ALL_ONES = 0xFF
 # An array is hashed in this many parts, which shows roughly how much of it a launch has written.
 PARTS = 64
-
-
-class Geometry(NamedTuple):
-    """The shape of a launch, already checked against CUDA's fixed limits."""
-
-    grid: Dim3
-    block: Dim3
-    shared: int = 0
-    cooperative: bool = False
-    cluster: Dim3 | None = None
 
 
 class Tiling(NamedTuple):
@@ -256,8 +246,6 @@ class Watch(NamedTuple):
 
 
 class Timer(Protocol):
-    """Times launches."""
-
     # A kernel that does nothing, which reveals the events' cost. `None` where there are no events.
     empty: Timed | None
     # What that kernel really takes, and what a sample costs beside its launch, in seconds.
@@ -265,6 +253,8 @@ class Timer(Protocol):
     sample_overhead: float
     # The step in which events count time.
     tick: float
+    # No time is worth knowing more closely than this share of it.
+    finest_precision: float
     # The SM clock at which the last warm-up levelled off, or 0.
     steady_clock_hz: float
 

@@ -23,7 +23,6 @@ def import_torch_if_named(imports: Set[str]) -> None:
 
 
 def seed_libraries(seed: int) -> None:
-    """Seed the global generators of Python, NumPy and PyTorch."""
     random.seed(seed)
     np.random.seed(seed)
     if torch := loaded_torch():

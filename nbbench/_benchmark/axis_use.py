@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from nbbench._benchmark.launched import Launched
+from nbbench._benchmark.launched import received_by
 from nbbench._model.axes import Axis
+from nbbench._model.columns import Row
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.job import HIDING_BUILT_INS, Setup
+from nbbench._model.job import BUILT_INS, Setup
 from nbbench._model.program import Program, cpp_literal, place, python_name
-from nbbench._model.schema import Row
+from nbbench._model.recipe import Recipe
 from nbbench._model.space import Space
 from nbbench._source.lexer import without_comments
 
@@ -21,7 +22,6 @@ _LITERAL = r"[-( ]*(?:\d[\w.]*|true|false)(?:[-+*/<() ]+\d[\w.]*)*[) ]*"
 
 
 def check_macros_are_free(program: Program) -> None:
-    """Refuse a constant that has the name of a macro axis."""
     for file, macro in itertools.product(program.files, program.axis_macros):
         code = without_comments(file.text)
         constant = re.search(rf"\bconst(expr)?\s[\w \t]*\b{macro}\s*=", code)
@@ -46,7 +46,7 @@ def check_axes_are_used(space: Space, program: Program, setup: Setup) -> None:
         return is_named or axis.name.startswith("_") or axis.name in setup.carried_strings
 
     for axis in filter(lambda axis: not is_used(axis), space.axes):
-        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read - HIDING_BUILT_INS)
+        hint = suggestion(axis.name, program.words if axis.is_macro else bindable | read - BUILT_INS)
         if axis.name in program.words and not axis.is_macro and not setup.function:
             hint = f" To make it a macro, write -D {axis.name}=... instead."
         # A function may compute the name, a library may read the macro, and a zipped axis may be a label.
@@ -128,16 +128,20 @@ def _only_asked_for(axis: Axis, code: str) -> str:
     return f"The source only asks whether {name} is defined, which it is for every value. Write #if {name}."
 
 
-def axes_that_launches_override(space: Space, rows: Sequence[tuple[Row, Launched | None]]) -> dict[str, str]:
+def axes_that_launches_override(
+    space: Space, program: Program, rows: Sequence[tuple[Row, Recipe | None]]
+) -> dict[str, str]:
     """Warn of each axis that the launches take by name, but with one value whatever the axis's."""
+    # A function may make many launches, of which a recipe has only some.
+    launches = [(row, received_by(own.launches[0], program)) for row, own in rows if own and own.is_kernel]
     warnings = {}
     for name in space.names:
         values: dict[str, set[Any]] = defaultdict(set)
         texts: dict[str, set[str]] = defaultdict(set)
-        for row, launch in rows:
-            if launch and name in launch.received:
+        for row, received in launches:
+            if name in received:
                 values[row["variant"]].add(row[name])
-                texts[row["variant"]].add(launch.received[name].text)
+                texts[row["variant"]].add(received[name].text)
         varied = [variant for variant, own in values.items() if len(own) > 1]
         if varied and all(len(texts[variant]) == 1 for variant in varied):
             [text] = texts[varied[0]]

@@ -20,7 +20,7 @@ from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.search.summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
-from nbbench._model.axes import is_integer, make_axis, state_key
+from nbbench._model.axes import is_integer, make_axis, stored_values
 from nbbench._model.errors import InputError
 from nbbench._model.job import Setup
 from nbbench._model.options import Options
@@ -32,6 +32,7 @@ from nbbench._report.explanation.explanation import Explanation
 from nbbench._results import comparison, ranking
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
+from nbbench._results.formats.files import FilePath
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
 from nbbench._results.verdicts import speedup_columns
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from nbbench._worker.setup.state import State
-
-FilePath = str | os.PathLike[str]
 
 _latest: "Benchmark | None" = None
 
@@ -152,7 +151,7 @@ class Benchmark:
     def states(self) -> pd.DataFrame:
         """The declared states, one row each, whether measured or not."""
         space = self._controller.space
-        return pd.DataFrame(map(state_key, space.states()), columns=space.names)
+        return pd.DataFrame(map(stored_values, space.states()), columns=space.names)
 
     @property
     def df(self) -> pd.DataFrame:
@@ -252,7 +251,7 @@ class Benchmark:
         if measurements.tuning:
             raise InputError("Two searches try different states, so they are not compared. See history.")
         entries = measurements.entries()
-        df = to_frame([entry.row for entry in entries], measurements.space.names)
+        df = measurements.frame_of(entries)
         return changes_frame(df, measurements.changes(entries, df))
 
     def report(self, path: FilePath) -> None:

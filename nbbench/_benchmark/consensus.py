@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 
 if TYPE_CHECKING:
     from nbbench._benchmark.measurements import Entry
@@ -18,7 +18,7 @@ _Member = tuple[int, StateDigest]
 
 
 class Consensus:
-    """Looks along each group of axes, with the others held still. `findings` are by the entries' numbers."""
+    """Looks along each group of axes, with the others held still. `judgements` go by the entries' places."""
 
     def __init__(
         self,
@@ -28,7 +28,7 @@ class Consensus:
         task_axes: Collection[str],
         searched: Sequence[str],
     ) -> None:
-        self.findings: dict[int, Finding] = {}
+        self.judgements: dict[int, Judgement] = {}
         # The axes along which outputs differ without a majority.
         self.undecided: list[str] = []
         self._entries = entries
@@ -71,7 +71,7 @@ class Consensus:
             f"{array} differs from what most values give on the same inputs: {self._label(winners, axes)}."
         )
         for number in outputs.keys() - set(winners):
-            self.findings.setdefault(number, Finding("differs", message))
+            self.judgements.setdefault(number, Judgement("differs", message))
 
     def _without_incomplete(
         self, groups: list[list[int]], outputs: dict[int, OutputDigest], axes: Sequence[str], array: str
@@ -85,7 +85,7 @@ class Consensus:
             if whole := next(wholes, None):
                 message = f"Part of {array} is unwritten or NaN, unlike with {self._label(whole, axes)}."
                 for number in group:
-                    self.findings.setdefault(number, Finding("differs", message))
+                    self.judgements.setdefault(number, Judgement("differs", message))
             else:
                 complete.append(group)
         return complete

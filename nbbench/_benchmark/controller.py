@@ -10,6 +10,7 @@ import pandas as pd
 
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.doubts import doubts_about
+from nbbench._benchmark.efforts import for_a_sweep
 from nbbench._benchmark.hooks import Hooks, checked_hooks, global_hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.recorder import Recorder, benchmarks_in_hooks
@@ -18,15 +19,16 @@ from nbbench._benchmark.search.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
 from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
-from nbbench._model.library_settings import per_thread
-from nbbench._model.schema import Device
+from nbbench._model.purpose import Measure
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
 from nbbench._model.tuning import Budget
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
+from nbbench._system.library_settings import per_thread
 from nbbench._tuning.strategy import propose
 
 if TYPE_CHECKING:
@@ -58,7 +60,6 @@ class Controller:
 
     @property
     def space(self) -> Space:
-        """The declared axes."""
         return self.definition.space
 
     def start(
@@ -119,7 +120,6 @@ class Controller:
         )
 
     def rows(self, axes: Mapping[str, Any]) -> pd.DataFrame:
-        """Return the rows of the states that these axis values make."""
         return self.measurements.frame(self.measurements.states_of(self.space.with_values(axes)))
 
     def runs(self) -> Iterator[RunRecord]:
@@ -164,8 +164,10 @@ class Controller:
             measurements.resume(job.states, placement.devices)
         pending = self._pending(job, placement)
         sweep.total = sum(map(len, pending.values()))
-        if sweep.total and measurements.previous:
-            job = replace(job, previous=measurements.previous.recipes_for(job.states))
+        previous = (
+            measurements.previous.recipes_for(job.states) if sweep.total and measurements.previous else {}
+        )
+        job = replace(job, purpose=Measure(for_a_sweep(len(job.states), measurements), previous))
         with recorder.recording():
             _run(job, pending, placement, recorder, sweep)
 
@@ -183,8 +185,8 @@ class Controller:
         count()
         with recorder.recording():
             try:
-                for batch in searches.batches(placement.targets, len(placement.devices)):
-                    own = batch.job(job)
+                for step in searches.batches(placement.targets, len(placement.devices)):
+                    own = step.job(job)
                     pending = self._pending(own, placement)
                     sweep.total = max(sweep.total, sweep.done + sum(map(len, pending.values())))
                     _run(own, pending, placement, recorder, sweep)
@@ -193,8 +195,8 @@ class Controller:
             finally:
                 count()
             measurements.untried, sweep.total = 0, sweep.done
-            for batch, target, finalists in searches.finals(placement.targets):
-                _run_final(batch.job(job), target, finalists, placement, recorder, sweep)
+            for step, target, finalists in searches.finals(placement.targets):
+                _run_final(step.job(job), target, finalists, placement, recorder, sweep)
 
     def _pending(self, job: Job, placement: Placement) -> Pending:
         # What kept every state from binding, such as a missing file, may have been mended since.
@@ -235,7 +237,7 @@ def _run_final(
             recorder.take_again(finalists.outcomes(device, result))
 
     pending = {each: [0] if each == target else [] for each in placement.targets}
-    placement.sweep(replace(job, final=finalists.final), pending, take, sweep.stop_flag)
+    placement.sweep(job, pending, take, sweep.stop_flag)
 
 
 def _has_states(definition: Definition) -> bool:

@@ -19,7 +19,6 @@ from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Values
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import Job, Setup
-from nbbench._model.library_settings import Settings
 from nbbench._model.options import Options
 from nbbench._model.program import CELL, Program, SourceFile, place, timed_by_default
 from nbbench._model.space import Space
@@ -28,6 +27,7 @@ from nbbench._results.journal.record import FOLDER_NAME
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
+from nbbench._system.library_settings import Settings
 from nbbench._system.pickled import PickledCriterion
 
 _prepare_once = lru_cache(maxsize=8)(prepare)
@@ -55,8 +55,6 @@ class Revision:
 
 @dataclass(frozen=True)
 class Definition:
-    """A benchmark's source, axes, set-up and options."""
-
     space: Space = field(default_factory=Space)
     source: SourceFile | Path = field(default_factory=lambda: SourceFile(CELL, ""))
     setup: Setup | Callable[..., Any] = field(default_factory=Setup)
@@ -88,7 +86,6 @@ class Definition:
 
     @property
     def journal_folder(self) -> Path:
-        """Where its runs are recorded."""
         return self.folder / FOLDER_NAME
 
     def revision(self, space: Space, thread_settings: Settings) -> Revision:
@@ -123,7 +120,6 @@ class Definition:
         return Revision(program, setup, surroundings_of(program, setup, thread_settings))
 
     def job(self, revision: Revision, states: Sequence[Values], hooks: Sequence[Hooks]) -> Job:
-        """Return the job for `states`."""
         options = self.options
         if callable(options.stopping_criterion):
             pickled = sendable(options.stopping_criterion, "The stopping criterion")
@@ -145,7 +141,6 @@ class Definition:
             settings=revision.surroundings.settings,
             notebook_has_modules=revision.surroundings.notebook_has_modules,
             python_identity=hashlib.sha256(ascii(python).encode()).hexdigest(),
-            is_search=self.tuning is not None,
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:
@@ -186,7 +181,6 @@ class Definition:
 
 
 def new_job_id() -> str:
-    """Return an id that no worker has seen."""
     return uuid.uuid4().hex
 
 

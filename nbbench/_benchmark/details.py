@@ -1,11 +1,12 @@
 """What a benchmark has to say beside its rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from nbbench._benchmark.definition import Revision
+from nbbench._model.device import EMULATION_WARNING, Device
 from nbbench._model.job import StateResult
-from nbbench._model.schema import EMULATION_WARNING, Device
+from nbbench._model.notes import Note
 
 
 class Details:
@@ -19,11 +20,14 @@ class Details:
         self.compiler = ""
         # Along these axes, unchecked outputs differ and no majority agrees.
         self.undecided_axes: list[str] = []
-        self._notes = [*_source_notes(revision), *revision.surroundings.notes]
+        self._notes = [
+            *_source_notes(revision),
+            *(Note("copy", text) for text in revision.surroundings.notes),
+        ]
         self._settings: list[str] = []
         self._reason = ""
         self._compiler_note = ""
-        self._defaults: list[str] = []
+        self._defaults: list[Note] = []
 
     @property
     def header(self) -> str:
@@ -45,28 +49,25 @@ class Details:
         return f"{listed} · {devices[0].arch} · CUDA {devices[0].driver}"
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What nbbench did unasked, and what it could not check."""
-        notes = list(self._notes)
-        if axes := self.undecided_axes:
-            notes.append(
-                f"The results change with {' and with '.join(axes)}, and no majority agrees. "
-                "To check them, add expect(...)."
-            )
-        if self._settings:
-            notes.append(f"Settings: {', '.join(self._settings)}.")
-        if self._defaults:
-            notes.append(f"Defaults: {', '.join(self._defaults)}.")
-        if self._compiler_note:
-            notes.append(self._compiler_note)
-        return notes
+        axes, defaults = (
+            " and with ".join(self.undecided_axes),
+            ", ".join(each.text for each in self._defaults),
+        )
+        undecided = f"The results change with {axes}, and no majority agrees. To check them, add expect(...)."
+        texts = {
+            "no-majority": axes and undecided,
+            "settings": self._settings and f"Settings: {', '.join(self._settings)}.",
+            "defaults": defaults and f"Defaults: {defaults}.",
+            "compiler": self._compiler_note,
+        }
+        return [*self._notes, *(Note(kind, str(text)) for kind, text in texts.items() if text)]
 
     def place(self, devices: Sequence[Device], reason: str) -> None:
-        """Record where a sweep runs, and why there."""
         self.devices, self._reason = list(dict.fromkeys([*self.devices, *devices])), reason
 
     def add(self, device: Device, result: StateResult) -> None:
-        """Take in a finished state."""
         self.place([device], self._reason)
         self._defaults = list(dict.fromkeys(self._defaults + result.defaults))
         self._notes = list(dict.fromkeys(self._notes + result.notes))
@@ -76,20 +77,18 @@ class Details:
         self._compiler_note = result.compiler_note or self._compiler_note
 
 
-def _source_notes(revision: Revision) -> list[str]:
-    notes = []
-    if "main" in revision.program.host_functions:
-        notes.append("main and its launches are ignored.")
-    if not revision.program.has_host_code:
-        notes += map(revision.program.remedy_for_missing, sorted(revision.program.c_functions))
-    for name in sorted(revision.program.unmarked_kernels - {"main"}):
-        notes.append(f"{name} reads a thread's index, but is ignored, since it is not __global__.")
+def _source_notes(revision: Revision) -> Iterator[Note]:
+    program = revision.program
+    if "main" in program.host_functions:
+        yield Note("ignored", "main and its launches are ignored.")
+    if not program.has_host_code:
+        yield from (Note("ignored", program.remedy_for_missing(name)) for name in sorted(program.c_functions))
+    for name in sorted(program.unmarked_kernels - {"main"}):
+        yield Note("ignored", f"{name} reads a thread's index, but is ignored, since it is not __global__.")
     # The name may reach constant() through a variable, so any string counts.
     named = {text.rpartition("::")[2] for text in revision.setup.facts.strings}
-    for name in sorted(revision.program.mutable_variables - named):
-        notes.append(
-            f'{name} keeps its value between samples. To have it restored, call constant("{name}", ...).'
-        )
-    for name in sorted(revision.program.static_locals):
-        notes.append(f"{name} is static, so it keeps its value between samples.")
-    return notes
+    for name in sorted(program.mutable_variables - named):
+        remedy = f'To have it restored, call constant("{name}", ...).'
+        yield Note("unrestored", f"{name} keeps its value between samples. {remedy}")
+    for name in sorted(program.static_locals):
+        yield Note("unrestored", f"{name} is static, so it keeps its value between samples.")

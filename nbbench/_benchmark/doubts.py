@@ -14,7 +14,6 @@ _BASELINE_HAS_OTHER_INPUTS = (
 
 
 def doubts_about(measurements: Measurements) -> list[str]:
-    """List them, each once."""
     doubts = list(measurements.idle_axes().values())
     for rivals in _by_task(measurements):
         if len({entry.outcome.baseline_inputs for entry in rivals} - {""}) > 1:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.schema import Device
 
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark

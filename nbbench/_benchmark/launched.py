@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nbbench._model.axes import Value
 from nbbench._model.program import KernelSource, Parameter, Program, cpp_literal, python_name
-from nbbench._model.recipe import Launch, Recipe
+from nbbench._model.recipe import Launch
 
 # A number is rounded to its parameter's type, which may be as coarse as bfloat16.
 _MOST_ROUNDING = 2**-8
@@ -31,44 +31,31 @@ class Received(NamedTuple):
         return as_numbers.get(own, own) == as_numbers.get(other, other)
 
 
-class Launched(NamedTuple):
-    """One launch as C++ would write it, and what it got by name."""
-
-    call: str
-    received: dict[str, Received]
-
-
-def launched(recipe: Recipe | None, program: Program) -> Launched | None:
-    """Describe a variant that is one launch. A function may make many, of which a recipe has only some."""
-    if not (recipe and recipe.is_kernel and recipe.launches):
-        return None
-    return _described(recipe.launches[0], program)
-
-
-def first_launches(recipe: Recipe | None, program: Program) -> list[Launched]:
-    """Describe the first launch of each kernel that a variant launches."""
-    described = (_described(launch, program) for launch in recipe.launches) if recipe else ()
-    return [each for each in described if each]
-
-
-def _described(launch: Launch, program: Program) -> Launched | None:
-    name = launch.expression.partition("<")[0]
-    sources = [each for each in program.kernels if each.qualified_name == name]
-    if len(sources) != 1:  # An #if chooses among them.
-        return None
-    [source] = sources
+def received_by(launch: Launch, program: Program) -> dict[str, Received]:
+    if not (source := _source_of(launch, program)):
+        return {}
     arguments = _template_arguments(source, launch) | _scalars(source, launch)
     if source.is_launcher:
-        return Launched(launch.expression, arguments)
+        return arguments
+    grid, block, shared, *_ = launch.geometry
+    return {"grid": _shape(grid), "block": _shape(block), "shared": Received("auto", str(shared))} | arguments
+
+
+def as_cpp(launch: Launch, program: Program) -> str:
+    """Return a launch as C++ would write it, or nothing if its kernel is not known."""
+    if not (source := _source_of(launch, program)):
+        return ""
+    if source.is_launcher:
+        return launch.expression
     grid, block, shared, is_cooperative, cluster = launch.geometry
-    shape = {"grid": _shape(grid), "block": _shape(block), "shared": Received("auto", str(shared))}
-    texts = [each.text for each in shape.values()][: 3 if shared else 2]
-    call = f"{launch.expression}<<<{', '.join(texts)}>>>"
-    if is_cooperative:
-        call += ", cooperative"
-    if cluster:
-        call += f", in clusters of {_shape(cluster).text}"
-    return Launched(call, shape | arguments)
+    shape = [_shape(grid).text, _shape(block).text, *([str(shared)] if shared else [])]
+    call = f"{launch.expression}<<<{', '.join(shape)}>>>" + (", cooperative" if is_cooperative else "")
+    return f"{call}, in clusters of {_shape(cluster).text}" if cluster else call
+
+
+def _source_of(launch: Launch, program: Program) -> KernelSource | None:
+    sources = [each for each in program.kernels if each.qualified_name == launch.expression.partition("<")[0]]
+    return sources[0] if len(sources) == 1 else None  # Among several, an #if chooses.
 
 
 def _shape(extents: tuple[int, int, int]) -> Received:
@@ -77,7 +64,7 @@ def _shape(extents: tuple[int, int, int]) -> Received:
 
 
 def _template_arguments(source: KernelSource, launch: Launch) -> dict[str, Received]:
-    listed = launch.expression.partition("<")[2].removesuffix(">")
+    listed = launch.template_arguments
     if not listed or set(listed) & set("<("):  # Its commas may then lie inside an argument.
         return {}
     pairs = zip(source.template_parameters or (), listed.split(", "), strict=False)

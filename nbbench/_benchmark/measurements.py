@@ -14,17 +14,18 @@ from nbbench._benchmark import axis_use
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
-from nbbench._benchmark.launched import launched
 from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.revision.previous import PreviousRevision, find_previous
-from nbbench._benchmark.revision.resume import EarlierStates, conditions_of, relative_to, state_line
+from nbbench._benchmark.revision.resume import EarlierStates, conditions_of, relative_to
 from nbbench._benchmark.variant_names import VariantNames
-from nbbench._model.axes import StateKey, Values, state_key, stored
+from nbbench._model.axes import StateKey, Values, state_key, stored, stored_values
+from nbbench._model.columns import COLUMNS, LEADING_COLUMNS, Row
 from nbbench._model.ctype import CType
+from nbbench._model.device import Device, DeviceKey, device_key
 from nbbench._model.errors import CompileError, NbbenchError
 from nbbench._model.job import StateResult, VariantResult
-from nbbench._model.judgement import Finding
-from nbbench._model.schema import COLUMN_TYPES, MISSING_VALUES, Device, DeviceKey, Row, device_key
+from nbbench._model.judgement import Judgement
+from nbbench._model.notes import Note
 from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_axes
 from nbbench._model.space import Space
 from nbbench._model.text import counted, storable
@@ -32,16 +33,15 @@ from nbbench._results.edits import Change, Side, change_between
 from nbbench._results.frame import to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
+from nbbench._results.journal.states import StateRecord
 from nbbench._results.journal.writing import Journal
 from nbbench._results.verdicts import outcomes_of
 from nbbench._system.installation import version
 
-_EMPTY_ROW = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items()}
+_EMPTY_ROW = {name: column.missing for name, column in COLUMNS.items() if name not in LEADING_COLUMNS}
 
 
 class Entry(NamedTuple):
-    """One row, with the results that it came from."""
-
     row: Row
     state: Values
     result: VariantResult
@@ -113,7 +113,6 @@ class Measurements:
         self.details.place(devices, reason)
 
     def add(self, state: Values, device: Device, outcome: StateResult) -> list[Row]:
-        """Record a state, and return its rows."""
         key = state_key(state)
         entries = [
             Entry(
@@ -139,7 +138,7 @@ class Measurements:
             software = {"compiler": self.details.compiler, "nbbench": version(), "settings": outcome.settings}
             self.journal.add_environment(vars(device) | software)
             self.journal.add_files_read(relative_to(self._definition.folder, outcome.files_read))
-            self.journal.add_state([entry.row for entry in entries], state_line(state, device, outcome))
+            self.journal.add_state(StateRecord.of([entry.row for entry in entries], device, outcome))
         return [entry.row for entry in entries]
 
     def resume(self, states: Sequence[Values], devices: Sequence[Device]) -> None:
@@ -156,16 +155,19 @@ class Measurements:
             self.compare_states()
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """What ``--resume`` has done, and then the notes of `details`."""
         if self._resumed:
             taken = counted(len(self._resumed), "state")
-            resumed = f"--resume took {taken} from the journal, which keeps no samples and no printed output."
-        elif self._has_tried_to_resume and self.earlier_states.why_none:
-            resumed = f"--resume took nothing, since {self.earlier_states.why_none}."
-        else:
-            return self.details.notes
-        return [resumed, *self.details.notes]
+            text = f"--resume took {taken} from the journal, which keeps no samples and no printed output."
+            return [Note("resumed", text), *self.details.notes]
+        if self._has_tried_to_resume and (reason := self.earlier_states.why_none):
+            return [Note("not-resumed", f"--resume took nothing, since {reason}."), *self.details.notes]
+        return self.details.notes
+
+    @property
+    def note_texts(self) -> list[str]:
+        return [note.text for note in self.notes]
 
     def compare_states(self) -> None:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
@@ -175,7 +177,7 @@ class Measurements:
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result, *_) in enumerate(entries):
             columns = _check_columns(
-                result, result.finding.with_worst_of(consensus.findings.get(number, Finding()))
+                result, result.judgement.with_worst_of(consensus.judgements.get(number, Judgement()))
             )
             if not columns.items() <= row.items():
                 row.update(columns)
@@ -212,10 +214,15 @@ class Measurements:
         """List the entries of `states` in their order, or all entries in sweep order."""
         with self._lock:
             by_state = self._entries.copy()
-        keys = sorted(by_state, key=self._sweep_order()) if states is None else map(state_key, states)
+        chosen = (
+            by_state.values() if states is None else (by_state.get(state_key(each), {}) for each in states)
+        )
+        groups = [[entry for on_device in each.values() for entry in on_device] for each in chosen]
+        if states is None:
+            order = self._sweep_order()
+            groups.sort(key=lambda own: order(own[0].row))
         found = []
-        for key in keys:
-            own = [entry for on_device in by_state.get(key, {}).values() for entry in on_device]
+        for own in groups:
             found += sorted(own, key=lambda entry: entry.row["device_id"])
         return found
 
@@ -234,15 +241,12 @@ class Measurements:
         return [own for own in states if all(stored(value) in wanted[name] for name, value in own.items())]
 
     def frame(self, states: Sequence[Values] | None = None) -> pd.DataFrame:
-        """Return the rows of `states`, or all."""
         return self.frame_of(self.entries(states))
 
     def frame_of(self, entries: Sequence[Entry]) -> pd.DataFrame:
-        """Return the rows of `entries`."""
         return to_frame([entry.row for entry in entries], self.space.names)
 
     def samples(self) -> pd.DataFrame:
-        """Return one row per raw sample."""
         entries = self.entries()
         counts = [len(entry.result.samples) for entry in entries]
         frame = self.frame_of(entries)
@@ -275,8 +279,8 @@ class Measurements:
     def idle_axes(self) -> dict[str, str]:
         """Return a warning for each axis whose values have not reached the code."""
         entries, program = self.entries(), self.revision.program
-        launches = [(entry.row, launched(entry.result.recipe, program)) for entry in entries]
-        idle = axis_use.axes_that_launches_override(self.space, launches)
+        recipes = [(entry.row, entry.result.recipe) for entry in entries]
+        idle = axis_use.axes_that_launches_override(self.space, program, recipes)
         have_run = {entry.row["variant"] for entry in entries if entry.row["status"] in ("ok", "wrong")}
         # A variant that has never run might be the one to use an axis.
         if entries and all(entry.row["variant"] in have_run for entry in entries):
@@ -307,29 +311,27 @@ class Measurements:
     def _row(
         self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool
     ) -> Row:
-        axes = dict(zip(state, state_key(state), strict=True))
-        row: Row = {"benchmark": self.name, "variant": variant, **axes}
+        row: Row = {"benchmark": self.name, "variant": variant, **stored_values(state)}
         row |= _EMPTY_ROW | {column: _rounded(value) for column, value in result.figures.items()}
-        row |= {"status": result.status, **_check_columns(result, result.finding)}
-        if result.finding.error is not None:
-            row["check_error"] = _rounded(result.finding.error)
+        row |= {"status": result.status, **_check_columns(result, result.judgement)}
+        if result.judgement.error is not None:
+            row["check_error"] = _rounded(result.judgement.error)
         row |= {"device": device.name, "device_id": device.id, "backend": device.backend}
-        # An axis may have the name of a later column, and then takes its place.
-        return row | self._labels | {"baseline": is_baseline} | axes
+        return row | self._labels | {"baseline": is_baseline}
 
-    def _sweep_order(self) -> Callable[[StateKey], Any]:
+    def _sweep_order(self) -> Callable[[Row], Any]:
         """Order states by the declared values. Later values slot in where those ascend, and else follow."""
         rankings = []
         for group in self.space.groups:
             steps = [tuple(map(stored, step)) for step in self.space.steps(group)]
             ascends = self.space.axis(group[0]).is_numeric and steps == sorted(steps)
             ranks = {} if ascends else {step: rank for rank, step in enumerate(steps)}
-            rankings.append(([self.space.names.index(name) for name in group], ranks))
+            rankings.append((group, ranks))
 
-        def order(key: StateKey) -> Any:
+        def order(row: Row) -> Any:
             places = []
-            for positions, ranks in rankings:
-                step = tuple(key[position] for position in positions)
+            for group, ranks in rankings:
+                step = tuple(row[name] for name in group)
                 places.append((ranks.get(step, len(ranks)), step))
             return places
 
@@ -350,9 +352,9 @@ def _journal(benchmark: str, definition: Definition, revision: Revision) -> Jour
     return Journal(definition.journal_folder, record)
 
 
-def _check_columns(result: VariantResult, finding: Finding) -> Row:
-    message = " ".join(filter(None, [finding.message, *result.messages]))
-    return {"message": storable(message), "check": finding.check}
+def _check_columns(result: VariantResult, judgement: Judgement) -> Row:
+    message = " ".join(filter(None, [judgement.message, result.message]))
+    return {"message": storable(message), "check": judgement.check}
 
 
 def _rounded(value: Any) -> Any:

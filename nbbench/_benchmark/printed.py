@@ -27,7 +27,6 @@ class Printed:
             self._length += sum(map(len, by_variant.values()))
 
     def of(self, state: Values) -> Mapping[str, str]:
-        """Return one state's output by variant."""
         return self._by_state.get(state_key(state), (state, {}))[1]
 
     def text(self, states: Sequence[Values] | None = None, hidden: Collection[str] = ()) -> str:

@@ -11,8 +11,8 @@ from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.sweep import Sweep
 from nbbench._model.axes import Values
+from nbbench._model.device import Device
 from nbbench._model.job import Job, StateResult, Stopped
-from nbbench._model.schema import Device
 
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark
@@ -101,11 +101,10 @@ class Recorder:
         if result.failure:
             variants = self._measurements.variants
             names, result.baseline = variants.names, variants.baseline
-            if self._job.is_search:  # Its baseline belongs to no configuration, and so fails with none.
-                names, result.baseline = (
-                    [name for name in names if name != self._job.setup.facts.baseline],
-                    "",
-                )
+            # A search's baseline belongs to no configuration, and so fails with none.
+            if self._measurements.tuning:
+                names = [name for name in names if name != self._job.setup.facts.baseline]
+                result.baseline = ""
             result.variants = dict.fromkeys(names or [self._benchmark.name], result.failure)
         for row in self._measurements.add(state, device, result):
             self._call_hooks("row_finished", dict(row))

@@ -12,8 +12,8 @@ from nbbench._benchmark.doubts import doubts_about
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.search.summary import progress_plot, tuning_parts
 from nbbench._model.axes import state_key
+from nbbench._model.columns import axis_names
 from nbbench._model.errors import InputError
-from nbbench._model.schema import axis_names
 from nbbench._model.text import counted
 from nbbench._report.edits import Edit, describe
 from nbbench._report.rows import completed
@@ -23,7 +23,7 @@ from nbbench._report.summary.grid import are_trusted
 from nbbench._results.comparison import lost_coverage, matching_columns
 from nbbench._results.edits import Change
 from nbbench._results.formats.files import FilePath, write_text
-from nbbench._results.frame import keys_of, to_frame
+from nbbench._results.frame import keys_of
 from nbbench._system.installation import version
 
 _OTHER_FORMATS = (".csv", ".json", ".pdf", ".png", ".svg", ".xlsx", ".docx", ".ipynb", ".py", ".cu")
@@ -45,7 +45,6 @@ def is_page(path: FilePath) -> bool:
 
 
 def write_report(measured: Sequence[Measurements], path: FilePath) -> None:
-    """Write one report on several benchmarks."""
     _write([part for each in measured for part in _section(each)], path)
 
 
@@ -81,7 +80,7 @@ def _section(measurements: Measurements) -> list[Part]:
     entries, details, previous = measurements.entries(), measurements.details, measurements.previous
     if not entries:
         return [Heading(measurements.name), Paragraph("No rows yet.")]
-    rows = to_frame([entry.row for entry in entries], measurements.space.names)
+    rows = measurements.frame_of(entries)
     facts = [
         details.hardware,
         details.compiler,
@@ -96,14 +95,14 @@ def _section(measurements: Measurements) -> list[Part]:
         parts += (Paragraph(warning, "warn") for warning in doubts_about(measurements))
     if tuning := measurements.tuning:
         course = Plot(lambda: progress_plot(measurements, tuning).picture().html)
-        return [*parts, course, *tuning_parts(measurements, tuning), Items(measurements.notes)]
+        return [*parts, course, *tuning_parts(measurements, tuning), Items(measurements.note_texts)]
     parts += sections.results(rows, plot)
     if previous:
         changes = measurements.changes(entries, rows)
         title = f"Against the previous {previous.noun}, {previous.revision}"
         rows = sections.with_doubts_from(changes, rows)
         parts += sections.against_previous(rows, changes, edit_of(measurements, changes), title)
-    return [*parts, *sections.checks(rows, measurements.notes)]
+    return [*parts, *sections.checks(rows, measurements.note_texts)]
 
 
 def _missing(measurements: Measurements, entries: Sequence[Entry]) -> str:

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from nbbench._benchmark.interrupts import deferred_interrupts, unfinished_sweeps
 from nbbench._engine.pool import pool
 from nbbench._engine.process import POLL_S, StopFlag
+from nbbench._model.device import Device
 from nbbench._model.errors import Interrupted
 from nbbench._model.job import Stopped
-from nbbench._model.schema import Device
 from nbbench._model.text import counted
 
 _TICK_S = 0.05
@@ -42,12 +42,10 @@ class Sweep:
 
     @property
     def finished(self) -> bool:
-        """Whether it has ended, in any way."""
         return self._finished.is_set()
 
     @property
     def elapsed(self) -> float:
-        """Its duration so far, in seconds."""
         return (self._ended or time.monotonic()) - self._started
 
     @property
@@ -86,7 +84,6 @@ class Sweep:
             self.warnings.append(message)
 
     def wait(self, timeout: float) -> bool:
-        """Wait for the end, and tell whether it has come."""
         return self._finished.wait(timeout)
 
     def join(self, tick: Callable[[], None] | None = None) -> None:

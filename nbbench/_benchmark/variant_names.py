@@ -16,7 +16,6 @@ class VariantNames:
         return self._is_evident or self._states_seen > 1
 
     def learn(self, names: list[str], baseline: str) -> None:
-        """Take in the variants of a state whose set-up finished."""
         if self._states_seen:
             self.names = [name for name in self.names if name in names]
             if baseline != self.baseline:

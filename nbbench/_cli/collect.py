@@ -65,7 +65,6 @@ class NotebookReader:
         self._missing: set[str] = set()
 
     def read(self) -> None:
-        """Run the cells."""
         self._shell.register_magic_function(
             no_var_expand(functools.partial(self._collect)), "line_cell", "nbbench"
         )

@@ -19,7 +19,7 @@ from nbbench._system.installation import install_command
 _HEADERS = ("cuda_fp16.h", "mma.h", "cuda/std/limits")
 
 
-class Finding(NamedTuple):
+class Status(NamedTuple):
     """One line of the report. It is a problem if it has a remedy."""
 
     subject: str
@@ -30,19 +30,19 @@ class Finding(NamedTuple):
 def report() -> tuple[str, bool]:
     """Return the report, and whether any backend can run kernels."""
     pool.warm_up()
-    findings = pool.call(_examine)
+    statuses = pool.call(_examine)
     lines = []
-    for subject, text, remedy in findings:
+    for subject, text, remedy in statuses:
         if remedy:
             lines += [f"missing {subject:14}{text}", f"{'':22}{remedy}"]
         else:
             lines.append(f"ok      {subject:14}{text}")
-    working = {finding.subject for finding in findings if not finding.remedy}
+    working = {status.subject for status in statuses if not status.remedy}
     backends = [name for name, need in (("cuda", "GPUs"), ("cpu", "C++ compiler")) if need in working]
     return "\n".join([*lines, "", f"Backends that work: {', '.join(backends) or 'none'}"]), bool(backends)
 
 
-def _examine() -> list[Finding]:
+def _examine() -> list[Status]:
     driver, found = discovery.driver_version(), discovery.inventory()
     extra = discovery.fitting_extra(driver) if driver and driver[0] >= 12 else "nvrtc"
     get_nvrtc = f"Run: {install_command(extra)}"
@@ -50,9 +50,9 @@ def _examine() -> list[Finding]:
     no_driver = "With an NVIDIA GPU, install its driver. Without one, kernels run on the CPU."
     arch = min((gpu.arch for gpu in found.gpus), key=lambda name: int(name[3:]), default=None)
     return [
-        Finding("Driver", "CUDA {}.{}".format(*driver)) if driver else Finding("Driver", "none", no_driver),
-        Finding("GPUs", gpus) if gpus else Finding("GPUs", "none", found.obstacle),
-        *([Finding("Other GPUs", "unusable", found.obstacle)] if gpus and found.obstacle else []),
+        Status("Driver", "CUDA {}.{}".format(*driver)) if driver else Status("Driver", "none", no_driver),
+        Status("GPUs", gpus) if gpus else Status("GPUs", "none", found.obstacle),
+        *([Status("Other GPUs", "unusable", found.obstacle)] if gpus and found.obstacle else []),
         _checked("CuPy", lambda: importlib.import_module("cupy").__version__, get_nvrtc),
         _checked("NVRTC", lambda: discovery.gpu_compiler(arch).description, get_nvrtc),
         _checked("CUDA headers", lambda: _compile_headers(arch), get_nvrtc),
@@ -66,7 +66,7 @@ def _examine() -> list[Finding]:
     ]
 
 
-def _tools() -> list[Finding]:
+def _tools() -> list[Status]:
     return [
         _checked("Counters", _profiler, "Without them, explain uses a trace."),
         _checked("Sanitizer", commands.sanitizer, "Without it, explain uses a trace to find a fault."),
@@ -80,11 +80,11 @@ def _profiler() -> str:
     return f"{ncu}, if this machine allows counters"
 
 
-def _checked(subject: str, check: Callable[[], str], remedy: str) -> Finding:
+def _checked(subject: str, check: Callable[[], str], remedy: str) -> Status:
     try:
-        return Finding(subject, check())
+        return Status(subject, check())
     except Exception as error:
-        return Finding(subject, str(error).strip().partition("\n")[0], remedy)
+        return Status(subject, str(error).strip().partition("\n")[0], remedy)
 
 
 def _tracing() -> str:

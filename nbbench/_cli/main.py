@@ -20,7 +20,6 @@ _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
     try:
         arguments = _parser().parse_args(argv)
         with warnings.catch_warnings():

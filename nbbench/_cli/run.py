@@ -18,7 +18,7 @@ from nbbench._benchmark.reports import edit_of
 from nbbench._benchmark.search.summary import tuning_parts
 from nbbench._cli.collect import NotebookReader, script_benchmarks
 from nbbench._model.errors import InputError, NbbenchError, suggestion
-from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
+from nbbench._model.standing import DOUBTFUL_CHECKS, FAILED_STATUSES
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
 from nbbench._report.summary.document import to_text
@@ -160,7 +160,7 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
         parts = [
             f"# {benchmark.name}",
             details.header,
-            *measurements.notes,
+            *measurements.note_texts,
             measurements.printed.text().rstrip(),
             to_text(tuning_parts(measurements, tuning)) if tuning else text_table(df, edits=edit.speedups),
             *edit.lines,

@@ -14,9 +14,9 @@ from nbbench._engine.placement import Deliver, Local, Pending, place
 from nbbench._engine.pool import pool
 from nbbench._engine.process import POLL_S, StopFlag
 from nbbench._engine.recovery import Recovery
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, NbbenchError
 from nbbench._model.job import Job, StateResult, Stopped, Task
-from nbbench._model.schema import Device
 
 # How long to wait for the cluster to replace its last worker.
 _PATIENCE_WITHOUT_WORKERS_S = 30.0
@@ -28,7 +28,6 @@ class _Measured(NamedTuple):
     address: str
     device: Device
     result: StateResult
-    without_hot_time: set[str]
 
 
 class Cluster:
@@ -75,13 +74,15 @@ class Cluster:
                         if hangs.gave_up:
                             deliver(task.index, self.devices[0], hangs.complete(task, None))
                             continue
-                        arguments = shared_job, self._backend, task, set(hangs.without_hot_time)
                         address = idle.popleft()
-                        in_flight[self._submit(address, _measure, *arguments)] = task, address
+                        in_flight[self._submit(address, _measure, shared_job, self._backend, task)] = (
+                            task,
+                            address,
+                        )
                     for future in self._first_done(list(in_flight)):
                         task, address = in_flight.pop(future)
                         try:
-                            address, device, result, without_hot_time = future.result()
+                            address, device, result = future.result()
                         except CancelledError:
                             if not losses_left:
                                 raise
@@ -91,7 +92,6 @@ class Cluster:
                             waiting.appendleft(task.index)
                             idle.append(address)
                             continue
-                        hangs.without_hot_time |= without_hot_time
                         deliver(task.index, self._numbered(address, device), hangs.complete(task, result))
                         idle.append(address)
         finally:
@@ -146,12 +146,12 @@ def _look(backend: str) -> Local:
     return place(pool.inventory(StopFlag()), backend, None)
 
 
-def _measure(job: Job, backend: str, task: Task, without_hot_time: set[str]) -> _Measured | None:
+def _measure(job: Job, backend: str, task: Task) -> _Measured | None:
     device, stop = _look(backend).devices[0], _stop_flags.setdefault(job.id, StopFlag())
     with contextlib.suppress(Stopped):
         if not stop.is_set:
-            result = Recovery(job, device, stop, without_hot_time).measure(task)
-            return _Measured(distributed.get_worker().address, device, result, without_hot_time)
+            result = Recovery(job, device, stop).measure(task)
+            return _Measured(distributed.get_worker().address, device, result)
     return None
 
 

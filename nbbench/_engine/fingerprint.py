@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from nbbench._backends.seeding import loaded_torch
-from nbbench._engine.special_values import recipe_for, surprise_in
+from nbbench._engine.special_values import reduction_for, surprise_in
 from nbbench._source.python_facts import meaning_of, strings_in
 
 
@@ -66,8 +66,8 @@ class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
             return _standing_for(value.dtype, value._untyped_storage)  # noqa: SLF001
         if isinstance(value, types.ModuleType):
             self.modules.add(value.__name__)
-        if recipe := recipe_for(value):
-            return _standing_for(*recipe)
+        if reduction := reduction_for(value):
+            return _standing_for(*reduction)
         reduced = super().reducer_override(value)
         if isinstance(value, type | types.FunctionType) and reduced is NotImplemented:
             self.modules.add(value.__module__ or "")

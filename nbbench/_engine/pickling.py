@@ -20,9 +20,9 @@ import cloudpickle
 import numpy as np
 
 from nbbench._engine.fingerprint import Fingerprint, fingerprint
-from nbbench._engine.special_values import recipe_for
+from nbbench._engine.special_values import reduction_for
 from nbbench._model.errors import InputError
-from nbbench._model.job import HIDING_BUILT_INS, PythonFacts, Setup
+from nbbench._model.job import BUILT_INS, PythonFacts, Setup
 from nbbench._model.program import SourceFile
 from nbbench._source.python_facts import facts_of_function, facts_of_part, strings_in
 from nbbench._system.installation import is_in_library
@@ -34,7 +34,7 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
     facts, unsent = facts_of_part(part), {}
     variables = {
         name: notebook[name]
-        for name in sorted(facts.names_read & notebook.keys() - {*taken_names, *HIDING_BUILT_INS})
+        for name in sorted(facts.names_read & notebook.keys() - {*taken_names, *BUILT_INS})
     }
     try:
         pickled = _pickled(variables)
@@ -55,7 +55,6 @@ def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: 
 
 
 def setup_from_function(function: Callable[..., Any]) -> Setup:
-    """Snapshot a set-up function with all that it refers to."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code:
         text, facts = _text_and_facts(code, code.co_filename)
@@ -115,7 +114,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
             if value is module.random.__self__:
                 return operator.attrgetter("random.__self__"), (module,)
-        return recipe_for(value) or super().reducer_override(value)
+        return reduction_for(value) or super().reducer_override(value)
 
 
 class _StringNotingPickler(_Pickler):
@@ -166,7 +165,6 @@ def _by_value(value: Any) -> Iterator[None]:
 
 
 def _unpicklable(variables: Mapping[str, Any]) -> dict[str, str]:
-    """Return why each variable that cannot be pickled cannot."""
     reasons = {}
     for name, value in variables.items():
         try:

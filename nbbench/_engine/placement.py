@@ -11,9 +11,9 @@ from nbbench._engine.hangs import Hangs
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._engine.recovery import Recovery
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult, Stopped
-from nbbench._model.schema import Device
 
 DeviceChoice = Sequence[int] | Literal["all"] | None
 Deliver = Callable[[int, Device, StateResult], None]
@@ -22,8 +22,6 @@ Pending = Mapping[Device | None, Sequence[int]]
 
 
 class Placement(Protocol):
-    """Where states are measured."""
-
     @property
     def devices(self) -> Sequence[Device]:
         """The devices known at the start."""
@@ -49,7 +47,6 @@ class Local:
 
     @property
     def targets(self) -> Sequence[Device]:
-        """Every device."""
         return self.devices
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
@@ -80,7 +77,7 @@ def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Del
             raise Stopped
         task, result = hangs.task(index), None
         if not hangs.gave_up:
-            result = Recovery(job, device, stop, hangs.without_hot_time).measure(task)
+            result = Recovery(job, device, stop).measure(task)
         deliver(index, device, hangs.complete(task, result))
 
 

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 from nbbench._backends import discovery
 from nbbench._engine.process import POLL_S, StopFlag, Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
-from nbbench._model.library_settings import LIBRARY_VARIABLES
 from nbbench._model.messages import Call
-from nbbench._model.schema import Device
+from nbbench._system.library_settings import LIBRARY_VARIABLES
 
 T = TypeVar("T")
 
@@ -53,8 +53,6 @@ class _Holder:
 
 
 class Pool:
-    """Hands workers out, and replaces the dead."""
-
     def __init__(self) -> None:
         self._spare = _Holder()
         self._holders: dict[tuple[str, int], _Holder] = defaultdict(_Holder)
@@ -68,7 +66,6 @@ class Pool:
             self._spare.worker = self._spare.worker or Worker()
 
     def inventory(self, stop: StopFlag) -> discovery.Inventory:
-        """Return this machine's devices."""
         self._notice_new_settings()
         self._inventory = self._inventory or self.call(discovery.inventory, stop=stop)
         return self._inventory
@@ -110,7 +107,6 @@ class Pool:
         return holder.worker if holder else None
 
     def close_job(self, job_id: str) -> None:
-        """Free what the workers hold for a job."""
         for holder in list(self._holders.values()):
             if holder.worker and job_id in holder.worker.jobs:
                 with holder.taken(StopFlag()):

@@ -17,20 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from nbbench._engine.transcript import Transcript
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Outdated, Stopped
-from nbbench._model.messages import (
-    Answer,
-    Close,
-    Declared,
-    Fault,
-    Open,
-    Refusal,
-    Retire,
-    Running,
-    Stop,
-)
-from nbbench._model.schema import Device
+from nbbench._model.messages import Answer, Close, Declared, Fault, Open, Refusal, Retire, Running, Stop
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
@@ -115,7 +105,6 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        """Whether it can take a request."""
         if not self._connection.closed and self._process.poll() is not None:
             self.kill()
         return not self._connection.closed

@@ -6,30 +6,24 @@ from dataclasses import dataclass, field, replace
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag, WorkerFailure
 from nbbench._engine.transcript import Transcript
+from nbbench._model.device import Device
 from nbbench._model.job import Job, Outdated, StateResult, Task, VariantResult
-from nbbench._model.schema import Device
+from nbbench._model.purpose import Measure
 from nbbench._model.text import shorten
 
-_NO_HOT_TIME = "No hot time, since it fails when run back to back with nothing restored."
 _LONGEST_FAULT = 120
 
 
 @dataclass
 class Recovery:
-    """The attempts at one state. `without_hot_time` grows as variants fail in their hot run."""
-
     job: Job
     device: Device
     stop: StopFlag
-    without_hot_time: set[str]
     _output: dict[str, str] = field(default_factory=dict)
 
     def measure(self, task: Task) -> StateResult:
         """Return a result for every variant that `task` does not exclude."""
         result = self._measure(task, {})
-        for name in self.without_hot_time & result.variants.keys():
-            if "time_s" in result.variants[name].figures:
-                result.variants[name].messages.append(_NO_HOT_TIME)
         result.output = self._output
         return result
 
@@ -40,14 +34,14 @@ class Recovery:
         except Outdated:
             return self._measure(task, failed)
         except WorkerFailure as failure:
-            return self._recover(task, failed, transcript, VariantResult(failure.status, [str(failure)]))
+            return self._recover(task, failed, transcript, VariantResult.failed(str(failure), failure.status))
+        result.omitted = task.omitted
         result.variants |= {name: failure for name, failure in failed.items() if name in result.variants}
         return result
 
     def _attempt(self, task: Task, transcript: Transcript) -> StateResult:
         try:
             with pool.worker_for(self.job, self.device, self.stop) as worker:
-                task = replace(task, without_hot_time=frozenset(self.without_hot_time))
                 result: StateResult = worker.ask(task, self.stop, transcript)
                 return result
         finally:
@@ -61,16 +55,15 @@ class Recovery:
         if transcript.declared is None:
             return StateResult(failure=failure)
         names, baseline = transcript.declared
-        culprit, _, is_hot = transcript.running
-        has_replays = self.job.final or (task.index, self.device.name) in self.job.previous
+        (culprit, _, instead), purpose = transcript.running, self.job.purpose
+        has_replays = isinstance(purpose, Measure) and purpose.replays_code(task.index, self.device)
         if has_replays and culprit not in names and not task.previous_fault:
             # The replayed code may be to blame, and must cost no variant its row.
-            fault = shorten(failure.messages[0].partition("\n")[0].rstrip("."), _LONGEST_FAULT)
+            fault = shorten(failure.message.partition("\n")[0].rstrip("."), _LONGEST_FAULT)
             result = self._measure(replace(task, previous_fault=fault), failed)
             return replace(result, previous_fault=fault)
-        if culprit and is_hot and culprit not in self.without_hot_time:
-            self.without_hot_time.add(culprit)
-            return self._measure(task, failed)
+        if culprit and instead and (culprit, instead) not in task.omitted:
+            return self._measure(replace(task, omitted=task.omitted | {(culprit, instead)}), failed)
         suspects = [name for name in names if name not in task.excluded and name not in failed]
         if culprit is not None and culprit in suspects:
             suspects.remove(culprit)
@@ -94,13 +87,11 @@ class Recovery:
         culprits = {name: each for name, each in alone.items() if each.status in ("error", "timeout")}
         if not culprits:
             for each in alone.values():
-                each.messages.append(f"Timed alone, after a shared round failed: {failure.messages[0]}")
+                each.note("timed-alone", f"Timed alone, after a shared round failed: {failure.message}")
         return (culprits, False) if culprits and len(alone) - len(culprits) > 1 else (alone, True)
 
     def _alone(self, task: Task, name: str, names: list[str]) -> VariantResult:
         result = self._measure(replace(task, excluded=frozenset(names) - {name}), {})
         return (
-            result.failure
-            or result.variants.get(name)
-            or VariantResult("error", ["It was not declared again."])
+            result.failure or result.variants.get(name) or VariantResult.failed("It was not declared again.")
         )

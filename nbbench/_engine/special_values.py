@@ -15,7 +15,7 @@ from nbbench._source.extensions import extension_of, load_extension, load_functi
 from nbbench._source.python_facts import meaning_of
 
 
-def recipe_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
+def reduction_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     """Return a function and the arguments that make the value again, if cloudpickle cannot."""
     kind = type(value)
     # Such as torch.backends.

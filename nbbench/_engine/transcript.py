@@ -23,7 +23,6 @@ class Transcript:
         self._tail = b""
 
     def take_news(self, running: Running) -> None:
-        """Note what the worker has started."""
         self.running_since, self.running = time.monotonic(), running
 
     def take_output(self, data: bytes) -> None:
@@ -46,7 +45,6 @@ class Transcript:
 
     @property
     def has_output(self) -> bool:
-        """Whether anything has been printed."""
         return bool(self._tail)
 
     @property

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from nbbench._engine.process import StopFlag, Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
+from nbbench._model.device import Device
 from nbbench._model.job import Job, StateResult, Stopped, Task, VariantResult
-from nbbench._model.schema import Device
 
 _WRITING_REPORT_S = 30.0
 
@@ -19,7 +19,7 @@ def run_under(
         worker.open_job(job, device, stop)
         result: StateResult = worker.ask(Task(job.id, 0), stop, transcript)
     except WorkerFailure as failure:
-        result = StateResult(failure=VariantResult(failure.status, [str(failure)]))
+        result = StateResult(failure=VariantResult.failed(str(failure), failure.status))
     finally:
         worker.close(stop, _WRITING_REPORT_S)
     if stop.is_set:

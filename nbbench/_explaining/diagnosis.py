@@ -11,9 +11,10 @@ from nbbench._explaining.from_compiler import advice_from_resources, limit_reach
 from nbbench._explaining.from_counters import advice_from_counters, advice_on_whole, local_cost
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
 from nbbench._explaining.occupancy import Occupancy, occupancy_of
+from nbbench._model.columns import Row
 from nbbench._model.counters import KernelCounters
+from nbbench._model.device import Device
 from nbbench._model.program import CELL, Program
-from nbbench._model.schema import Device, Row
 from nbbench._model.trace import Line, MemoryFault, Resources, Trace, Traffic
 
 # A kernel with a smaller share of its variant's time gets no findings.
@@ -58,7 +59,6 @@ class Diagnosis:
 
     @cached_property
     def traffic(self) -> dict[str, list[Traffic]]:
-        """Each kernel's traffic."""
         found: dict[str, list[Traffic]] = {}
         for kernel, trace in self.evidence.traces:
             found.setdefault(kernel, []).extend(trace.traffic)
@@ -68,11 +68,9 @@ class Diagnosis:
 
     @property
     def total_cost(self) -> float:
-        """The weight of all traffic."""
         return sum(map(cost_of, self.traffic.values()))
 
     def occupancy(self, launch: Resources) -> Occupancy | None:
-        """Work out a launch's occupancy."""
         return occupancy_of(launch, self.arch)
 
     def launch_of(self, counters: KernelCounters) -> Resources | None:

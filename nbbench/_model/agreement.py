@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -35,12 +35,11 @@ class OutputDigest:
     # A hash of each consecutive part of the array, or `None` for a part that the launch left as it was.
     parts: tuple[int | None, ...]
     # For floats, from `Memory.sketch`. Integers must be equal.
-    sketch: Any = None
+    sketch: np.ndarray | None = None
     rtol: float = 0.0
 
     @property
     def parts_written(self) -> int:
-        """How many parts the launch changed."""
         return len(self.parts) - self.parts.count(None)
 
     def agrees_with(self, other: "OutputDigest") -> bool:

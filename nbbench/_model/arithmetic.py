@@ -1,6 +1,6 @@
 """The kinds of arithmetic that a kernel may do, and a card's peak rate for each."""
 
-from nbbench._model.schema import Device
+from nbbench._model.device import Device
 
 FLOAT32 = "float32"
 TENSOR_TF32 = "TF32 tensor cores"

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from nbbench._model.columns import RESERVED_NAMES, SUMMARY_PREFIX
 from nbbench._model.ctype import CType, ctype, find_ctype
 from nbbench._model.errors import InputError
-from nbbench._model.schema import RESERVED_NAMES, SUMMARY_PREFIX
 from nbbench._model.text import checked_text, shorten
 
 MAX_STATES = 100_000
@@ -22,7 +22,7 @@ PAIRS_HINT = "Give each place an axis of its own, as in -a rows,cols=[(32,768),(
 
 Value = bool | int | float | str | CType
 Values = Mapping[str, Value]
-StateKey = tuple[Any, ...]
+StateKey = str
 
 
 class PowersOfTwo(list[int]):
@@ -43,7 +43,6 @@ def pow2(first: int, last: int, step: int = 1) -> list[int]:
 
 
 def powers_of_two(exponents: Iterable[Any]) -> PowersOfTwo:
-    """Raise 2 to each exponent."""
     powers = PowersOfTwo()
     for exponent in exponents:
         if not is_integer(exponent) or not 0 <= exponent <= MAX_EXPONENT:
@@ -58,7 +57,6 @@ def is_integer(value: Any) -> bool:
 
 
 def are_numbers(values: Sequence[Any]) -> bool:
-    """Tell whether an axis with these values is numeric."""
     return len(values) > 0 and all(type(value) in (int, float) for value in values)
 
 
@@ -67,9 +65,14 @@ def stored(value: Value) -> bool | int | float | str:
     return value.name if isinstance(value, CType) else value
 
 
+def stored_values(state: Values) -> dict[str, Any]:
+    """Return a state as its rows hold it."""
+    return {name: stored(value) for name, value in state.items()}
+
+
 def state_key(state: Values) -> StateKey:
-    """Return what identifies a state."""
-    return tuple(map(stored, state.values()))
+    """Identify a state. That takes text, since 1, 1.0 and true are equal in Python, but not in C++."""
+    return repr(sorted(stored_values(state).items()))
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,9 @@ class Axis:
 
     @property
     def is_numeric(self) -> bool:
-        """Whether the values are numbers."""
         return type(self.values[0]) in (int, float)
 
     def with_values(self, values: Any) -> "Axis":
-        """Return this axis with other values of the same kind."""
         other = make_axis(self.name, values, self.is_macro).values
         kind = type(self.values[0])
         if kind is str:
@@ -106,7 +107,6 @@ class Axis:
 
 
 def make_axis(name: str, values: Any, is_macro: bool = False) -> Axis:
-    """Build an axis from one value or from any collection of them."""
     _check_name(name)
     is_single = isinstance(values, str | bytes | type) or not isinstance(values, Iterable)
     if is_single or getattr(values, "shape", None) == ():
@@ -139,7 +139,7 @@ def _check_name(name: str) -> None:
     if keyword.iskeyword(name):
         raise InputError(f"{name} is a Python keyword. Name the axis {name}_.")
     if name in RESERVED_NAMES or name.startswith(SUMMARY_PREFIX):
-        raise InputError(f"{name} is a column of the results, so it cannot name an axis.")
+        raise InputError(f"{name} is reserved for a column of the results, so it cannot name an axis.")
 
 
 def _plain_value(name: str, value: Any) -> Value:

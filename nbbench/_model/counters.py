@@ -55,5 +55,4 @@ class KernelCounters(NamedTuple):
 
     @property
     def stalls(self) -> Counter[str]:
-        """The samples of all lines."""
         return sum((each.stalls for each in self.lines.values()), Counter())

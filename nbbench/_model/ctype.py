@@ -119,7 +119,6 @@ _TYPES: dict[str, CType] = {
 
 
 def find_ctype(name: str) -> CType | None:
-    """Return the type that `name` spells, if it is one."""
     return _TYPES.get(" ".join(name.split()))
 
 
@@ -151,12 +150,10 @@ def to_dtype(spec: Any) -> DType:
 
 
 def is_floating(dtype: DType) -> bool:
-    """Tell whether `dtype` is a real floating-point type."""
     return dtype.kind == "f" or dtype in (BFLOAT16, FLOAT8_E4M3)
 
 
 def is_float8(dtype: DType) -> bool:
-    """Tell whether `dtype` is a floating-point type of one byte."""
     return dtype.itemsize == 1 and is_floating(dtype)
 
 

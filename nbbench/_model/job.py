@@ -2,25 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Protocol, Self
 
 from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
 from nbbench._model.errors import NbbenchError
-from nbbench._model.judgement import Finding
-from nbbench._model.library_settings import Settings
+from nbbench._model.judgement import Judgement
+from nbbench._model.notes import Note, text_of
 from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
+from nbbench._model.purpose import Batch, Explain, Measure, Purpose, Tool
 from nbbench._model.recipe import Pairing, Recipe
-from nbbench._model.schema import Device
 from nbbench._model.sizes import Workload
 from nbbench._model.trace import ArraySpan, Resources, Trace
 
-# These hide a notebook variable of the same name. Never add to them: a later built-in yields to
-# the notebook's variable, so that older notebooks keep their meaning.
-HIDING_BUILT_INS = frozenset(
-    {"rand", "randint", "zeros", "empty", "asarray", "xp", "np", "cdiv", "device", "kernels"}
-    | {"variant", "baseline", "expect", "throughput", "constant", "summary", "options", "skip"}
+# The members of `State` that a cell's Python part has as names. They hide the notebook's variables.
+BUILT_INS = frozenset(
+    {"rand", "randn", "randint", "zeros", "empty", "asarray", "tensor_map", "xp", "np", "cdiv", "device"}
+    | {"kernels", "variant", "baseline", "expect", "throughput", "constant", "summary", "options", "skip"}
 )
 
 
@@ -70,20 +69,6 @@ class Setup:
         return frozenset() if self.facts.writes_files else self.all_strings
 
 
-class Final(NamedTuple):
-    """A search's best variant, and the recipes of other states' variants to time in its rounds."""
-
-    leader: str
-    rivals: Sequence[Recipe]
-
-
-class TimeToBeat(NamedTuple):
-    """A time in seconds, and the GPU's clock while it was taken."""
-
-    time: float
-    clock_hz: float
-
-
 @dataclass(frozen=True)
 class Job:
     """Everything needed to measure the states of one sweep."""
@@ -96,42 +81,41 @@ class Job:
     only_kernels: tuple[str, ...]
     options: Options
     worker_hooks: Mapping[str, bytes]
-    settings: Settings
+    settings: Mapping[str, Any]
     # If the notebook has imported the set-up's modules too, its settings are newer than any that they make.
     notebook_has_modules: bool
     # A hash of the user's Python and all that it depends on, without the CUDA source.
     python_identity: str
-    # The previous revision's variants by name, under the state's index and the device's model. One that was
-    # not right has no recipe.
-    previous: Mapping[tuple[int, str], Mapping[str, Recipe | None]] = field(default_factory=dict)
-    # In a search, only a declared baseline is one, and the states with these indices go without it.
-    is_search: bool = False
-    without_baseline: frozenset[int] = frozenset()
-    # A search's best time so far, by the device's model. A variant that is clearly slower gets few samples.
-    times_to_beat: Mapping[str, TimeToBeat] = field(default_factory=dict)
-    # States that a search may try next. Idle cores compile them.
-    likely_states: Sequence[Values] = ()
-    final: Final | None = None
-    # If there are any, these variants only run for a trace or a tool. True marks one that has failed.
-    explained: Mapping[str, bool] = field(default_factory=dict)
-    # The GPU whose rows those are. The set-up may size its arrays and its grid by it.
-    explained_gpu: Device | None = None
-    # What watches a GPU's worker while they run.
-    tool: Literal["profiler", "sanitizer"] | None = None
+    purpose: Purpose = field(default_factory=Measure)
+
+    @property
+    def batch(self) -> Batch | None:
+        """Set if it is a part of a search."""
+        return self.purpose.batch if isinstance(self.purpose, Measure) else None
+
+    @property
+    def likely_states(self) -> Sequence[Values]:
+        """States beyond its own that are worth compiling."""
+        return self.batch.likely_states if self.batch else ()
+
+    @property
+    def tool(self) -> Tool | None:
+        """What watches its worker, if anything."""
+        return self.purpose.tool if isinstance(self.purpose, Explain) else None
 
     def macros(self, state: Values) -> Macros:
-        """Return the definitions that `state` is compiled with."""
         return tuple((name, cpp_literal(state[name])) for name in self.macro_axes)
 
 
 @dataclass(frozen=True)
 class Task:
-    """One state of a job, less some variants or some hot times."""
+    """One state of a job, less what has failed before."""
 
     job_id: str
     index: int
     excluded: frozenset[str] = frozenset()
-    without_hot_time: frozenset[str] = frozenset()
+    # Each of these variants goes without one measurement, and gets the note instead.
+    omitted: frozenset[tuple[str, Note]] = frozenset()
     # If set, neither the previous revision nor a rival is run, since a state failed so when one was.
     previous_fault: str = ""
 
@@ -141,8 +125,8 @@ class VariantResult:
     """The outcome of one variant in one state. `figures` are by column."""
 
     status: str = "ok"
-    messages: list[str] = field(default_factory=list)
-    finding: Finding = field(default_factory=Finding)
+    notes: list[Note] = field(default_factory=list)
+    judgement: Judgement = field(default_factory=Judgement)
     # Set if it has no expectation, for comparing it with other states.
     digest: StateDigest | None = None
     figures: dict[str, Any] = field(default_factory=dict)
@@ -160,27 +144,37 @@ class VariantResult:
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
 
-    def record(self, finding: Finding) -> None:
-        """Take in what one more check found."""
-        self.finding = self.finding.with_worst_of(finding)
-        if self.finding.check == "failed" and self.status == "ok":
+    @classmethod
+    def failed(cls, text: str, status: str = "error") -> Self:
+        """Return the outcome of a variant that has no time, with `text` as the cause."""
+        return cls(status, [Note("cause", text)])
+
+    @property
+    def message(self) -> str:
+        return text_of(self.notes)
+
+    def note(self, kind: str, text: str) -> None:
+        self.notes.append(Note(kind, text))
+
+    def record(self, judgement: Judgement) -> None:
+        self.judgement = self.judgement.with_worst_of(judgement)
+        if self.judgement.check == "failed" and self.status == "ok":
             self.status = "wrong"
 
 
 @dataclass
 class StateResult:
-    """The outcomes of one state's variants, in their order."""
-
     variants: dict[str, VariantResult] = field(default_factory=dict)
     baseline: str = ""
     # Set instead of `variants` if the set-up did not finish.
     failure: VariantResult | None = None
-    defaults: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    # The defaults that were used, each with the name that it stands in for as its kind.
+    defaults: list[Note] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     used_names: set[str] = field(default_factory=set)
     workload: Workload | None = None
     # The libraries' settings that were not their defaults.
-    settings: Settings = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
     compiler: str = ""
     compiler_note: str = ""
     # A hash of each file that the Python part may have read, by path.
@@ -199,6 +193,7 @@ class StateResult:
     # Whether the source has an error that no axis can affect.
     is_hopeless: bool = False
     # As in `Task`.
+    omitted: frozenset[tuple[str, Note]] = frozenset()
     previous_fault: str = ""
 
 
@@ -224,8 +219,9 @@ class Supervisor(Protocol):
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Name the state's variants."""
 
-    def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
+    def running(self, variant: str | None, limit: float | None, instead: Note | None = None) -> None:
         """Say who is to blame for a fault from now on, and after how many seconds it is a hang.
 
+        With a note to give `instead`, a fault costs the variant only the present measurement.
         Raises `Stopped` if the sweep has been told to stop.
         """

@@ -11,7 +11,7 @@ _MUCH_LARGER = 20
 _NEGLIGIBLE_ERROR = 1e-6
 
 
-class Finding(NamedTuple):
+class Judgement(NamedTuple):
     """A value for the ``check`` column, the reason for it, and a value for ``check_error``."""
 
     check: str = "none"
@@ -20,7 +20,7 @@ class Finding(NamedTuple):
     # The error that rounding to the results' type may cause by itself.
     precision: float = 0.0
 
-    def with_worst_of(self, other: "Finding") -> "Finding":
+    def with_worst_of(self, other: "Judgement") -> "Judgement":
         """Return the worse check, or else this one, with the larger error. NaN is the largest."""
         worst = other if _CHECKS.index(other.check) > _CHECKS.index(self.check) else self
         worst = worst._replace(precision=max(self.precision, other.precision))
@@ -29,8 +29,8 @@ class Finding(NamedTuple):
             return worst._replace(error=math.nan)
         return worst._replace(error=max(errors, default=None))
 
-    def with_prefix(self, prefix: str) -> "Finding":
-        """Return this finding with `prefix` before its message, if it has one."""
+    def with_prefix(self, prefix: str) -> "Judgement":
+        """Return this judgement with `prefix` before its message, if it has one."""
         return self._replace(message=f"{prefix}{self.message}") if self.message else self
 
 

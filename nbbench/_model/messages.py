@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from nbbench._model.device import Device
 from nbbench._model.errors import NbbenchError
 from nbbench._model.job import Job
-from nbbench._model.schema import Device
+from nbbench._model.notes import Note
 
 _PRINTER_MARK = re.compile(rb"\x1enbbench ([0-9a-f]*)\x1e")
 
@@ -62,7 +63,8 @@ class Running(NamedTuple):
 
     variant: str | None = None
     limit: float | None = None
-    is_hot: bool = False
+    # If set, a fault costs the variant only the present measurement, and it gets this note instead.
+    instead: Note | None = None
 
 
 class Waiting(NamedTuple):

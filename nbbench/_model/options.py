@@ -9,11 +9,14 @@ from typing import Any, Self
 
 from nbbench._model.errors import InputError, suggestion
 
+DEFAULT_TIMEOUT_S = 1.0
+# As in NVBench, whose criteria need far more samples.
+_LONG_TIMEOUT_S = 15.0
+_ON_SAMPLING = ("stopping_criterion", "min_samples", "timeout", "min_time", "max_noise")
+
 
 @dataclass(frozen=True)
 class Spec:
-    """What one option accepts."""
-
     kind: type
     help: str
     choices: tuple[str, ...] = ()
@@ -92,12 +95,16 @@ class Options:
         return 0.5 if self.stopping_criterion == "stdrel" else 0.0
 
     @property
-    def budget(self) -> float:
-        """The wall time that sampling one variant may take."""
+    def leaves_sampling_to_us(self) -> bool:
+        """Whether the user has said nothing on how many samples to take."""
+        return all(getattr(self, name) == getattr(Options, name) for name in _ON_SAMPLING)
+
+    def sampling_limit(self, default: float = DEFAULT_TIMEOUT_S) -> float:
+        """Return the wall time that sampling one variant may take."""
         if self.timeout is not None:
             return self.timeout
         is_quick = self.stopping_criterion == "interval" and not self.min_time
-        return 1.0 if is_quick else 15.0 + (self.min_time or 0.0)
+        return default if is_quick else _LONG_TIMEOUT_S + (self.min_time or 0.0)
 
 
 SPECS: dict[str, Spec] = {each.name: each.metadata["spec"] for each in fields(Options)}

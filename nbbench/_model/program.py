@@ -84,7 +84,6 @@ class KernelSource:
 
     @property
     def signature(self) -> str:
-        """The name and the parameter list."""
         return f"{self.name}({', '.join(parameter.text for parameter in self.parameters)})"
 
     def expression(self, arguments: Mapping[str, Any]) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from nbbench._model.judgement import Finding
+from nbbench._model.geometry import Geometry
+from nbbench._model.judgement import Judgement
 from nbbench._model.sizes import Workload
 from nbbench._model.statistics import Estimate
 
@@ -40,13 +41,16 @@ class Launch(NamedTuple):
     expression: str
     binary: str
     code: str
-    # The fields of a `Geometry`.
-    geometry: tuple[Any, ...]
+    geometry: Geometry
     arguments: tuple[Value, ...]
 
     @property
+    def template_arguments(self) -> str:
+        """What stands between its angle brackets."""
+        return self.expression.partition("<")[2].removesuffix(">").strip()
+
+    @property
     def call(self) -> tuple[Any, ...]:
-        """What the kernel gets."""
         return self.geometry, *((each.data, each.addresses) for each in self.arguments)
 
 
@@ -81,7 +85,7 @@ class Pairing(NamedTuple):
     reason: str = ""
     estimate: Estimate | None = None
     # How the new output compares with the previous one.
-    output: Finding = Finding()
+    output: Judgement = Judgement()
 
 
 def is_unchanged(old: Recipe, new: Recipe) -> bool:
@@ -114,24 +118,3 @@ def previous_names(
     if len(gone) == len(added) == 1 and not chosen and not any(launches_kernels[name] for name in names):
         names[added[0]] = gone[0]
     return names
-
-
-def recipe_from_json(fields: list[Any]) -> Recipe:
-    """Undo what JSON has done to a recipe. Raise `TypeError` or `ValueError` if it is damaged."""
-
-    def value(name: str, data: str, addresses: Any, shown: str) -> Value:
-        return Value(name, data, tuple(Address(*each) for each in addresses), shown)
-
-    def launch(expression: str, binary: str, code: str, geometry: Any, arguments: Any) -> Launch:
-        grid, block, shared, cooperative, cluster = geometry
-        geometry = tuple(grid), tuple(block), shared, cooperative, cluster and tuple(cluster)
-        return Launch(expression, binary, code, geometry, tuple(value(*each) for each in arguments))
-
-    raw = Recipe(*fields)
-    return raw._replace(
-        launches=tuple(launch(*each) for each in raw.launches),
-        variables=tuple(value(*each) for each in raw.variables),
-        large_variables=tuple((name, number) for name, number in raw.large_variables),
-        arrays=tuple(Array(*each) for each in raw.arrays),
-        workload=Workload(*raw.workload),
-    )

@@ -34,7 +34,6 @@ class Workload(NamedTuple):
         return _differ_by_more_than_padding({self, other}) or self.is_stated_unlike(other)
 
     def is_stated_unlike(self, other: "Workload") -> bool:
-        """Tell whether ``throughput`` says so."""
         return any(a and b and a != b for a, b in [(self.items, other.items), (self.flops, other.flops)])
 
 

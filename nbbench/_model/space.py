@@ -35,11 +35,9 @@ class Space:
 
     @property
     def names(self) -> list[str]:
-        """The axes' names, in order."""
         return [axis.name for axis in self.axes]
 
     def axis(self, name: str) -> Axis:
-        """Return the axis called `name`."""
         for axis in self.axes:
             if axis.name == name:
                 return axis

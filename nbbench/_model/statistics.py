@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 FEWEST_FOR_INTERVAL = 5
 # A change counts only if it is above both of these. Even in the same rounds, identical kernels
-# come that far apart on some cards, as benchmarks/edits.py shows.
+# come that far apart on some cards, as benchmarks/edits.py shows: a short kernel's time climbs in
+# stairs there, and now and then only one of the two takes a step.
 SMALLEST_CHANGE = 0.01
 SMALLEST_CHANGE_S = 0.2e-6
 # What differs between workers but not between one worker's samples, such as where the arrays lie.
@@ -20,7 +21,8 @@ _PLACEMENT_ERROR_S = 0.13e-6
 # Likewise on the host: a launch with a wait for the device, and the host's own work.
 _HOST_ERROR_S = 2e-6
 _HOST_WORK_ERROR = 0.65
-# What is left of those two shares between variants in the same rounds.
+# What is left of those two shares between variants in the same rounds. With these, the interval held 99.5%
+# of the differences between identical kernels on the noisiest of three H200s.
 _PAIRED_PLACEMENT_SHARE = 0.5
 _PAIRED_HOST_WORK_ERROR = 0.05
 # How far a card's speed may move between two runs, through temperature and clocks.
@@ -28,6 +30,7 @@ DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
 MOST_CLOCK_CHANGE = 0.03
 # A reading may be up to a tick off either way. These offsets, in ticks, cover that span evenly.
+# The price: where a fifth of the launches are far slower, a time reads a quarter of a tick too long.
 _ROUNDING_ERRORS = np.linspace(-7 / 8, 7 / 8, 8)
 # A normal error's 99.5% interval over its 95% one.
 _STRICTER = 1.43
@@ -65,7 +68,7 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     count, trimmed = len(samples), len(samples) // 4
     kept = count - 2 * trimmed
     unrounded = _unrounded(samples, tick)
-    middle = _ordered(unrounded)[trimmed : count - trimmed]
+    middle = np.sort(unrounded, axis=None).reshape(unrounded.shape)[trimmed : count - trimmed]
     time = float(middle.mean())
     if count < FEWEST_FOR_INTERVAL:
         return Estimate(time, math.nan, count)
@@ -77,25 +80,18 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     return Estimate(time, error * _student(0.975, count), count)
 
 
-def scatter_of_a_quarter(count: int) -> float:
-    """Return the standard deviation of how many of `count` samples lie beyond a true quartile."""
-    return math.sqrt(count * 3 / 16)
-
-
 def with_hump_error(own: Estimate, samples: Sequence[float], tick: float) -> Estimate:
-    """Widen an interval to hold the time that a second hump would give, of which chance showed too little.
+    """Widen the interval of `centre` to hold the time of a second hump, of which chance showed too little.
 
-    Yuen's error is blind to a quarter of the samples on each side, so this moves the middle half into them.
+    Yuen's error is blind to how far the outer quarters lie. This adds how far they would move the time, if
+    the middle half were to shift into them.
     """
-    count, trimmed = len(samples), len(samples) // 4
-    middle, shift = np.arange(trimmed, count - trimmed), round(2 * scatter_of_a_quarter(count))
-    ordered, usual = _ordered(_unrounded(samples, tick)), centre(samples, tick)
-    means = (ordered.take(middle + step, axis=0, mode="clip").mean() for step in (-shift, shift))
-    reach = max(abs(float(mean) - usual.time) for mean in means)
-    missing = math.sqrt(reach**2 - usual.margin**2) if reach > usual.margin else 0.0
-    return own._replace(
-        margin=math.hypot(own.margin, missing), paired_margin=math.hypot(own.paired_margin, missing)
-    )
+    ordered, count, trimmed = np.sort(samples), len(samples), len(samples) // 4
+    # Twice the standard deviation of how many samples lie beyond a true quartile.
+    beyond = trimmed - np.arange(1, round(2 * math.sqrt(count * 3 / 16)) + 1).clip(max=trimmed)
+    distances = ordered[trimmed] - ordered[beyond], ordered[-1 - beyond] - ordered[-1 - trimmed]
+    reach = max(float((each - tick).clip(0).sum()) for each in distances) / (count - 2 * trimmed)
+    return own._replace(margin=math.hypot(own.margin, reach))
 
 
 def with_placement_error(own: Estimate) -> Estimate:
@@ -171,10 +167,6 @@ def placement_margin(time: float) -> float:
 def _unrounded(samples: Sequence[float], tick: float) -> NDArray[np.float64]:
     """Give each reading a row of what it may stand for. Trimming bare readings would snap to a tick."""
     return np.add.outer(samples, tick * _ROUNDING_ERRORS)
-
-
-def _ordered(unrounded: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.sort(unrounded, axis=None).reshape(unrounded.shape)
 
 
 def _spread_and_bound(reference: Estimate, other: Estimate, drift: float) -> tuple[float, float]:

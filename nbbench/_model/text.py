@@ -26,7 +26,6 @@ def checked_text(text: str, role: str) -> str:
 
 
 def shorten(text: str, limit: int = 60) -> str:
-    """Cut `text` to `limit` characters, marking the cut."""
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -9,8 +9,6 @@ Operation = Literal["load", "store", "atomic"]
 
 
 class Line(NamedTuple):
-    """A line of the user's source."""
-
     file: str
     number: int
 
@@ -19,8 +17,6 @@ class Line(NamedTuple):
 
 
 class ArraySpan(NamedTuple):
-    """Where an array lies in a GPU's memory."""
-
     name: str
     start: int
     size: int
@@ -37,7 +33,6 @@ class MemoryFault(NamedTuple):
 
     @property
     def message(self) -> str:
-        """The text, after its line."""
         return f"{self.line}: {self.text}" if self.line else self.text
 
 
@@ -68,7 +63,6 @@ class Traffic(NamedTuple):
     has_addresses: bool = True
 
     def scaled(self, factor: float) -> "Traffic":
-        """Multiply its counts."""
         return self._replace(
             requests=self.requests * factor,
             fewest_requests=self.fewest_requests * factor,
@@ -93,7 +87,6 @@ class Trace(NamedTuple):
     all_blocks: int
 
     def repeated(self, times: int) -> "Trace":
-        """Count its traffic for that many launches."""
         return self._replace(traffic=[each.scaled(times) for each in self.traffic])
 
 

@@ -3,16 +3,16 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+from nbbench._model.columns import COLUMNS, SUMMARY_PREFIX, column_for
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, RATE_COLUMNS, SUMMARY_PREFIX
 from nbbench._model.space import Space
+from nbbench._model.standing import Standing, standing
 
 _SECONDS_PER_UNIT = {"s": 1, "min": 60, "h": 3600}
-_SHARES_OF_A_PEAK = ("bandwidth_util", "occupancy")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,14 @@ class Budget:
 
     states: float = 200
     seconds: float = math.inf
+
+
+class Rank(NamedTuple):
+    """Orders the rows that can win, best first."""
+
+    tier: int
+    cost: float
+    time: float
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Tuning:
     objective: str = "time_s"
 
     def __post_init__(self) -> None:
-        figures = [name for name, kind in COLUMN_TYPES.items() if kind in (int, float)]
+        figures = [name for name, column in COLUMNS.items() if column.type in (int, float)]
         if self.objective not in figures and not str(self.objective).startswith(SUMMARY_PREFIX):
             hint = suggestion(str(self.objective), figures)
             raise InputError(
@@ -44,13 +52,12 @@ class Tuning:
 
     @property
     def is_maximised(self) -> bool:
-        """Whether more is better."""
-        return self.objective.endswith("_per_s") or self.objective in _SHARES_OF_A_PEAK
+        return column_for(self.objective).higher_is_better
 
     @property
     def follows_the_cold_time(self) -> bool:
         """Whether the objective is the cold time, or a rate that comes from it."""
-        return self.objective in ("time_s", *RATE_COLUMNS)
+        return self.objective == "time_s" or column_for(self.objective).is_rate
 
     def searched(self, space: Space) -> list[str]:
         """Name the tuned axes and those that are zipped to them, in the order of `space`."""
@@ -65,20 +72,15 @@ class Tuning:
     def cost(self, row: Mapping[Any, Any]) -> float | None:
         """Return a row's objective, signed so that less is better, or `None` if the row cannot win."""
         figure = row.get(self.objective)
-        is_excluded = row["status"] != "ok" or (self.axes and row["baseline"])
+        is_excluded = standing(row) == Standing.OUT or (self.axes and row["baseline"])
         if is_excluded or not isinstance(figure, numbers.Real):
             return None
         return (-1 if self.is_maximised else 1) * float(figure) if math.isfinite(figure) else None
 
-    def least_cost(self, rows: Iterable[Mapping[Any, Any]]) -> float | None:
-        """Return the cost of a state's best row. A weak check is mostly the inputs' fault, so it counts."""
-        costs = [self.cost(row) for row in rows if row["check"] != "differs"]
-        return min((cost for cost in costs if cost is not None), default=None)
-
-    def rank(self, row: Mapping[Any, Any]) -> tuple[bool, float, float] | None:
-        """Order the rows that can win. A doubtful check comes last, and the time breaks a tie."""
+    def rank(self, row: Mapping[Any, Any]) -> Rank | None:
+        """Return a row's rank, or `None` if it cannot win."""
         cost = self.cost(row)
-        return None if cost is None else (row["check"] in DOUBTFUL_CHECKS, cost, row["time_s"])
+        return None if cost is None else Rank(standing(row).tier, cost, row["time_s"])
 
 
 def budget_of(value: Any) -> Budget:

@@ -48,7 +48,6 @@ def run_and_show(bench: Benchmark, *, static: bool) -> None:
 
 
 def show(bench: Benchmark, *, static: bool = False) -> None:
-    """Show the rows measured so far."""
     controller = controller_of(bench)
     if not _has_kernel():
         _print(controller)

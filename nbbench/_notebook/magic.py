@@ -64,7 +64,6 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
             raise Interrupted("Interrupted before the sweep began.") from None
 
     def default_options(self) -> Options:
-        """Return the options as ``%config`` has set them."""
         return Options().updated({name: getattr(self, name) for name in SPECS})
 
     def _run(self, line: str, body: str) -> None:

@@ -23,14 +23,12 @@ class Pace:
         self._next_drawing = time.monotonic() + _FIRST_DRAWING_S
 
     def is_progress_due(self) -> bool:
-        """Tell whether to show the progress now."""
         if self.progress.sweep.finished or time.monotonic() < self._next_progress:
             return False
         self._next_progress = time.monotonic() + self._interval
         return True
 
     def is_drawing_due(self) -> bool:
-        """Tell whether to draw the rows so far now."""
         left = self.progress.seconds_left
         if left is not None and left < _FIRST_DRAWING_S / 2:
             return False

@@ -41,7 +41,6 @@ class ProgressBar:
         )
 
     def html(self) -> str:
-        """Return the bar and the words."""
         sweep = self.sweep
         if not sweep.finished:
             tone = "nb-running"

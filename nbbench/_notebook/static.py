@@ -37,7 +37,6 @@ class StaticOutput:
         display(self._bundle(status_html(status), status), raw=True, display_id=self.marker)
 
     def show(self, rendering: Rendering, status: str = "") -> None:
-        """Show the plot and the table, below `status`."""
         controller, picture = self._controller, rendering.picture
         parts = [
             notes_html(controller, rendering),
@@ -75,10 +74,9 @@ class StaticOutput:
 
 
 def plain_text(rendering: Rendering) -> str:
-    """Return the whole output as text."""
     parts = [
         rendering.measurements.details.header,
-        *rendering.measurements.notes,
+        *rendering.measurements.note_texts,
         rendering.printed.rstrip(),
         rendering.text if len(rendering.rows) else "",
         *rendering.edit.lines,
@@ -97,7 +95,6 @@ def status_html(status: str) -> str:
 
 
 def header_html(controller: Controller) -> str:
-    """Return the benchmark's name and its device."""
     details = controller.measurements.details
     tone = "nb-warn" if any(device.backend == "cpu" for device in details.devices) else "nb-muted"
     name, device = tag("b", "nb-name", controller.name), tag("span", tone, details.header)
@@ -106,7 +103,7 @@ def header_html(controller: Controller) -> str:
 
 def notes_html(controller: Controller, rendering: Rendering | None) -> str:
     """Return the defaults that were used, and the like."""
-    notes = [*controller.measurements.notes, rendering.exclusions if rendering else ""]
+    notes = [*controller.measurements.note_texts, rendering.exclusions if rendering else ""]
     return "".join(tag("div", "nb-note nb-muted", note) for note in notes if note)
 
 

@@ -22,7 +22,7 @@ from nbbench._report.plots.layout import message_card
 from nbbench._report.plots.plot import draw
 from nbbench._report.summary.document import Part, to_html, to_text
 from nbbench._report.tables.table import html_table, text_table
-from nbbench._results.frame import keys_of, to_frame
+from nbbench._results.frame import keys_of
 
 _KINDS_WITH_OWN_METRIC = ("roofline", "samples")
 
@@ -58,12 +58,11 @@ class Rendering:
         # Counted first, so that rows which arrive meanwhile cannot make a part look like the whole.
         self.missing = measurements.count_missing(self.states)
         self._entries = measurements.entries(None if selection.axes is None else self.states)
-        self.rows = to_frame([entry.row for entry in self._entries], measurements.space.names)
+        self.rows = measurements.frame_of(self._entries)
         self.variants = list(dict.fromkeys([*known_variants, *self.rows["variant"].unique()]))
 
     @cached_property
     def picture(self) -> Picture | None:
-        """The plot, unless no row has a time."""
         if not self.rows["time_s"].notna().any():
             return None
         try:
@@ -73,13 +72,11 @@ class Rendering:
 
     @cached_property
     def table(self) -> str:
-        """The table, as HTML."""
         hidden, edits = self.selection.hidden, self.edit.speedups
         return html_table(self.rows, variants=self.variants, hidden=hidden, edits=edits, styled=False)
 
     @property
     def text(self) -> str:
-        """The table, as text."""
         return text_table(self.rows, hidden=self.selection.hidden, edits=self.edit.speedups)
 
     @cached_property
@@ -157,12 +154,10 @@ class SearchRendering(Rendering):
 
     @cached_property
     def table(self) -> str:
-        """Each search's best rows and its winner, as HTML."""
         return to_html(self._parts)
 
     @property
     def text(self) -> str:
-        """The same as text."""
         return to_text(self._parts)
 
     @property

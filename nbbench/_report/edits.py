@@ -25,7 +25,6 @@ class Edit(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        """The sentence and the details, as plain text."""
         return [self.sentence, *(f"  {line}" for line in self.details)] if self.sentence else []
 
 

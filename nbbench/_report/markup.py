@@ -43,7 +43,6 @@ def escape(text: object) -> str:
 
 
 def tag(name: str, classes: str, text: object) -> str:
-    """Return an element that holds `text`."""
     return f'<{name} class="{classes}">{escape(text)}</{name}>'
 
 

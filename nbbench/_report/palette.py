@@ -18,8 +18,6 @@ _MARKERS = "osD^vPh"
 
 
 class Look(NamedTuple):
-    """How one series is drawn."""
-
     colour: str
     marker: str
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from nbbench._model.axes import are_numbers
+from nbbench._model.columns import COLUMNS, axis_names
 from nbbench._model.errors import InputError
-from nbbench._model.schema import COLUMN_TYPES, DOUBTFUL_CHECKS, MISSING_VALUES, axis_names
 from nbbench._report.units import value_label
 from nbbench._results.frame import values_of
 
@@ -21,12 +21,12 @@ def completed(df: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"This needs a DataFrame of results, such as bench.df, but got {type(df).__name__}.")
     if missing := [name for name in ("variant", "status", "time_s") if name not in df]:
         raise InputError(f"This is not a frame of results: it has no column {' or '.join(missing)}.")
-    absent = {name: MISSING_VALUES[kind] for name, kind in COLUMN_TYPES.items() if name not in df}
+    absent = {name: column.missing for name, column in COLUMNS.items() if name not in df}
     rows = df.reset_index(drop=True)
+    if "benchmark" in absent:
+        rows.insert(0, "benchmark", absent.pop("benchmark"))
     if absent:
         rows = rows.assign(**absent)
-    if "benchmark" not in rows:
-        rows.insert(0, "benchmark", "")
     rows["variant"] = rows["variant"].astype(str)
     rows["message"] = rows["message"].fillna("")
     return rows
@@ -41,13 +41,7 @@ def axis_values(rows: pd.DataFrame) -> dict[str, list[Any]]:
     return {name: sorted(values) if are_numbers(values) else values for name, values in found.items()}
 
 
-def is_doubtful(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Tell for each row whether it is ok, but its check is too doubtful to let it win."""
-    return rows["check"].isin(DOUBTFUL_CHECKS) & (rows["status"] == "ok")
-
-
 def is_emulated(rows: pd.DataFrame) -> bool:
-    """Tell whether any row was measured on the CPU."""
     return "cpu" in values_of(rows, "backend")
 
 

@@ -37,7 +37,6 @@ def quantity(value: float, unit: str, *, short: bool = False, digits: int = 3) -
 
 
 def is_power_of_two(value: Any) -> bool:
-    """Tell whether `value` is one of 1, 2, 4 and so on."""
     return _is_whole(value) and value >= 1 and int(value).bit_count() == 1
 
 
@@ -47,7 +46,6 @@ def power_label(value: Any) -> str:
 
 
 def value_label(value: Any) -> str:
-    """Return an axis value as text."""
     if is_power_of_two(value) and value > _LARGEST_IN_DIGITS:
         return power_label(value)
     if _is_whole(value):

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._model.columns import LEADING_COLUMNS, axis_names
 from nbbench._model.errors import InputError
-from nbbench._model.schema import LEADING_COLUMNS, axis_names
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS
 from nbbench._model.text import counted
 from nbbench._results.frame import (
@@ -92,9 +92,7 @@ def compare_with_reasons(reference: pd.DataFrame, other: pd.DataFrame) -> tuple[
     after = _outcomes_by_key(other, names, raw, "The other run")
     judged = {key: judge(before.get(key), outcome, DRIFT_BETWEEN_RUNS) for key, outcome in after.items()}
     judged |= {key: UNMATCHED for key in before if key not in after}
-    columns = {
-        name: to_column(name, [key[place] for key in judged], names) for place, name in enumerate(names)
-    }
+    columns = {name: to_column(name, [key[place] for key in judged]) for place, name in enumerate(names)}
     pairs = [(before[key], after[key]) for key in after if key in before]
     return pd.DataFrame(columns | speedup_columns(list(judged.values()))), _withheld(pairs)
 
@@ -144,7 +142,6 @@ def baseline_errors(df: pd.DataFrame) -> list[float]:
 
 
 def baseline_places(df: pd.DataFrame) -> list[int]:
-    """Return for each row the position of its state's baseline."""
     states = keys_of(df, ["benchmark", *axis_names(df.columns), "device", "device_id", "run_started"])
     declared = values_of(df, "baseline")
     baselines: dict[_Key, int] = {}

@@ -6,20 +6,16 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nbbench._model.judgement import Finding, error_factor, is_much_less_accurate
+from nbbench._model.columns import COLUMNS, Row
+from nbbench._model.judgement import Judgement, error_factor, is_much_less_accurate
 from nbbench._model.recipe import Launch, Pairing, Recipe, Value, is_unchanged
-from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES, Row
+from nbbench._model.standing import DOUBTFUL_CHECKS, FAILED_STATUSES, Standing, standing
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup
 from nbbench._results.comparison import matching_columns
+from nbbench._results.frame import with_columns
 from nbbench._results.verdicts import Outcome, judge, reason_against_verdict, speedup_columns
 
 _SAME = Speedup(1.0, 1.0, 1.0, "same")
-_RESOURCES = {
-    "registers": ("registers", "{:,.0f}"),
-    "spill_bytes": ("spills", "{:,.0f} B"),
-    "shared_bytes": ("shared memory", "{:,.0f} B"),
-    "occupancy": ("occupancy", "{:.0%}"),
-}
 # Where an array lies can move a time by some percent, but not by this factor.
 _UNEXPLAINED = 1.15
 # Less precise arithmetic moves an output by less than this share of its size.
@@ -28,8 +24,6 @@ _OTHER_WORK = "the amount of work has changed"
 
 
 class Side(NamedTuple):
-    """A row of one revision."""
-
     row: Row
     outcome: Outcome
     recipe: Recipe | None
@@ -89,10 +83,10 @@ def changes_frame(df: pd.DataFrame, changes: Sequence[Change]) -> pd.DataFrame:
         "basis": [each.basis for each in changes],
         "changes": [", ".join(each.differences) for each in changes],
     }
-    keys = df[matching_columns(df)]
-    # An axis may have the name of one of these, and then takes its place.
-    columns = {name: pd.Series(each, dtype=str).array for name, each in texts.items() if name not in keys}
-    return keys.assign(**speedup_columns([each.speedup for each in changes]), **columns)
+    columns = {name: pd.Series(each, dtype=str).array for name, each in texts.items()}
+    return with_columns(
+        df[matching_columns(df)], speedup_columns([each.speedup for each in changes]) | columns
+    )
 
 
 def _message(change: Change) -> str:
@@ -122,7 +116,12 @@ def _unchanged(change: Change, old: Recipe, new: Recipe) -> Change:
 def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
     before, after, drift = old.outcome, new.outcome, DRIFT_BETWEEN_RUNS
     if pairing.estimate:
-        before, drift = before._replace(estimate=pairing.estimate, is_disturbed=after.is_disturbed), 0.0
+        # The previous code was timed in the new one's rounds, and so shares their disturbance.
+        retimed = standing(old.row | {"disturbed": after.is_disturbed})
+        before, drift = (
+            before._replace(estimate=pairing.estimate, is_disturbed=after.is_disturbed, standing=retimed),
+            0.0,
+        )
         change = change._replace(basis="paired")
     else:
         change = change._replace(basis="stored", why_stored=pairing.reason)
@@ -133,13 +132,13 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
     if speedup.verdict == "faster":
         reason = reason or _reason_against_faster(old, new, pairing)
     if pairing.output.check in DOUBTFUL_CHECKS and change.check != "passed":
-        change = change._replace(check=Finding(change.check).with_worst_of(pairing.output).check)
-    if speedup.verdict == "unclear" and not reason and (before.is_doubtful or after.is_doubtful):
+        change = change._replace(check=Judgement(change.check).with_worst_of(pairing.output).check)
+    if speedup.verdict == "unclear" and not reason and Standing.DOUBTFUL in (before.standing, after.standing):
         reason = "a check is weak or differs"
     if reason:
         speedup = speedup._replace(verdict="unclear")
-    is_doubtful = before.is_doubtful or change.check in DOUBTFUL_CHECKS
-    return change._replace(speedup=speedup, why_withheld=reason, can_be_averaged=not (reason or is_doubtful))
+    is_trusted = before.standing == standing(new.row | {"check": change.check}) == Standing.TRUSTED
+    return change._replace(speedup=speedup, why_withheld=reason, can_be_averaged=is_trusted and not reason)
 
 
 def _reason_against_faster(old: Side, new: Side, pairing: Pairing) -> str:
@@ -171,10 +170,10 @@ def _flush_change(old: Recipe, new: Recipe) -> str:
 
 def _differences(old: Side, new: Side) -> list[str]:
     found = []
-    for column, (label, form) in _RESOURCES.items():
-        before, after = (side.row.get(column, math.nan) for side in (old, new))
+    for column in (column for column in COLUMNS.values() if column.is_resource):
+        before, after = (side.row.get(column.name, math.nan) for side in (old, new))
         if math.isfinite(before + after):
-            found += _arrow(label, form.format(before), form.format(after))
+            found += _arrow(column.label.lower(), _amount(before, column.unit), _amount(after, column.unit))
     if old.recipe and new.recipe:
         if len(old.recipe.launches) == len(new.recipe.launches) == 1:
             found += _of_launch(old.recipe.launches[0], new.recipe.launches[0])
@@ -185,14 +184,10 @@ def _differences(old: Side, new: Side) -> list[str]:
 
 
 def _of_launch(old: Launch, new: Launch) -> list[str]:
-    found = _arrow("template arguments", *map(_template_arguments, (old, new)))
-    for label, before, after in zip(("grid", "block"), old.geometry, new.geometry, strict=False):
-        found += _arrow(label, _extents(before), _extents(after))
+    found = _arrow("template arguments", old.template_arguments or "none", new.template_arguments or "none")
+    found += _arrow("grid", _extents(old.geometry.grid), _extents(new.geometry.grid))
+    found += _arrow("block", _extents(old.geometry.block), _extents(new.geometry.block))
     return found + _of_values(old.arguments, new.arguments)
-
-
-def _template_arguments(launch: Launch) -> str:
-    return launch.expression.partition("<")[2].removesuffix(">").strip() or "none"
 
 
 def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:
@@ -204,6 +199,10 @@ def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:
         elif before.data != value.data and not (before.addresses or value.addresses):
             found.append(f"other values in {value.name}")
     return found
+
+
+def _amount(value: float, unit: str) -> str:
+    return f"{value:.0%}" if unit == "%" else f"{value:,.0f} {unit}".strip()
 
 
 def _extents(dimensions: Sequence[int]) -> str:

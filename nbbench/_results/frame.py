@@ -1,57 +1,58 @@
 """From rows to the DataFrame that users see, and back."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nbbench._model.columns import COLUMNS, LEADING_COLUMNS, SUMMARY_PREFIX, Row
 from nbbench._model.errors import InputError
-from nbbench._model.schema import (
-    COLUMN_TYPES,
-    LEADING_COLUMNS,
-    MISSING_VALUES,
-    SUMMARY_PREFIX,
-    YIELDING_COLUMNS,
-    Row,
-    axis_names,
-)
+from nbbench._model.standing import Standing, standing
 
 # The `revision` of rows that NVBench measured. Their times include the events' own cost.
 NVBENCH_REVISION = "nvbench"
 
-FIXED_TYPES: dict[str, type] = dict.fromkeys(LEADING_COLUMNS, str) | COLUMN_TYPES
 # It depends on the version of pandas, which takes long to work it out.
 _TEXT = pd.Series(dtype=str).dtype
 
 
 def to_frame(rows: Sequence[Row], axes: Sequence[str]) -> pd.DataFrame:
     """Lay `rows` out with every column of a result, whichever of them they hold."""
-    names = dict.fromkeys([*LEADING_COLUMNS, *axes, *COLUMN_TYPES])
+    names = dict.fromkeys([*LEADING_COLUMNS, *axes, *COLUMNS])
     extras = [name for name in dict.fromkeys(chain.from_iterable(rows)) if name not in names]
     extras.sort(key=lambda name: not name.startswith(SUMMARY_PREFIX))
     return pd.DataFrame(
-        {name: to_column(name, [row.get(name) for row in rows], axes) for name in [*names, *extras]},
+        {name: to_column(name, [row.get(name) for row in rows]) for name in [*names, *extras]},
         copy=False,
     )
 
 
-def column_type(name: str, axes: Collection[str]) -> type | None:
-    """Return the type of one of our own columns, or `None` for an axis, a summary or a user's column."""
-    return None if name in YIELDING_COLUMNS and name in axes else FIXED_TYPES.get(name)
-
-
-def to_column(name: str, values: Sequence[Any], axes: Collection[str]) -> Any:
+def to_column(name: str, values: Sequence[Any]) -> Any:
     """Give `values`, in which None is a gap, the dtype of the column `name`."""
-    kind = column_type(name, axes)
-    if kind is None:
+    if name not in COLUMNS:
         filled = [math.nan if value is None else value for value in values]
         return pd.Series(filled, dtype=None if filled else "int64").array
-    missing = MISSING_VALUES[kind]
+    kind, missing = COLUMNS[name].type, COLUMNS[name].missing
     filled = [missing if value is None or value != value else value for value in values]
     return pd.array(filled, dtype=_TEXT) if kind is str else np.array(filled, dtype=kind)
+
+
+def with_columns(df: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
+    """Add the columns of another table than ``df``. An axis that has one of their names steps aside."""
+    return df.rename(columns=free_names(df.columns, added)).assign(**added)
+
+
+def free_names(axes: Collection[str], taken: Container[str]) -> dict[str, str]:
+    """Give each of `axes` whose name is `taken` a new one, by appending underscores."""
+    renamed = {}
+    for name in (name for name in axes if name in taken):
+        renamed[name] = name + "_"
+        while renamed[name] in axes:
+            renamed[name] += "_"
+    return renamed
 
 
 def values_of(df: pd.DataFrame, name: str) -> list[Any]:
@@ -63,22 +64,21 @@ def values_of(df: pd.DataFrame, name: str) -> list[Any]:
 
 
 def keys_of(df: pd.DataFrame, names: Iterable[str]) -> list[tuple[Any, ...]]:
-    """Return each row's values in these columns."""
     return list(zip(*(values_of(df, name) for name in names), strict=True))
 
 
-def disturbances(df: pd.DataFrame) -> list[bool]:
-    """Return ``disturbed``, with false for a gap, and for all rows if an axis has taken that name."""
-    return [bool(value) for value in _unless_an_axis(df, "disturbed")]
-
-
 def figures_of(df: pd.DataFrame, name: str) -> list[float]:
-    """Return a column of figures, with NaN for a gap, and for all rows if an axis has taken its name."""
-    return [math.nan if value is None else value for value in _unless_an_axis(df, name)]
+    """Return a column of figures, with NaN for a gap."""
+    return [math.nan if value is None else value for value in values_of(df, name)]
 
 
-def _unless_an_axis(df: pd.DataFrame, name: str) -> list[Any]:
-    return [None] * len(df) if name in axis_names(df.columns) else values_of(df, name)
+def disturbances(df: pd.DataFrame) -> list[bool]:
+    return list(map(bool, values_of(df, "disturbed")))
+
+
+def standings(df: pd.DataFrame) -> list[Standing]:
+    names = ("status", "check", "disturbed")
+    return [standing(dict(zip(names, values, strict=True))) for values in keys_of(df, names)]
 
 
 def to_rows(df: pd.DataFrame) -> list[Row]:

@@ -21,7 +21,7 @@ from nbbench._model.statistics import (
 )
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
-from nbbench._results.frame import disturbances, keys_of, to_rows
+from nbbench._results.frame import disturbances, keys_of, to_rows, with_columns
 from nbbench._results.verdicts import UNMATCHED, Outcome, judge, outcomes_of
 
 # How rows rank outside a search.
@@ -59,7 +59,7 @@ def rankings(
             ordered = _on_one_card(ordered, rows, tuning)
         placings = []
         for place in ordered:
-            (is_doubtful, cost, _), (is_best_doubtful, best, _) = ranks[place], ranks[ordered[0]]
+            (tier, cost, _), (best_tier, best, _) = ranks[place], ranks[ordered[0]]
             is_tied = cost == best
             ratio = _ratio(rows[place][tuning.objective], rows[ordered[0]][tuning.objective])
             met_best = bool(finals[place]) and finals[place] == finals[ordered[0]]
@@ -67,7 +67,7 @@ def rankings(
                 # The two may do different work, so a rate's gap is judged as a gap in time.
                 gap = 1 / ratio if tuning.is_maximised and ratio else ratio
                 is_tied = _may_be_as_quick(outcomes[ordered[0]], outcomes[place], gap, met_best)
-            placings.append(Placing(place, ratio, is_tied and is_doubtful == is_best_doubtful, met_best))
+            placings.append(Placing(place, ratio, is_tied and tier == best_tier, met_best))
         found.append(Ranking(places, placings, _baseline(places, rows)))
     return found
 
@@ -113,9 +113,7 @@ def top(
         "tied": np.array([each.is_tied for each in placings], bool),
         "speedup": np.array([speedups[each.place] for each in placings], float),
     }
-    # An axis may have the name of one of these, and then takes its place.
-    columns = {name: values for name, values in added.items() if name not in df}
-    return df.iloc[[each.place for each in placings]].reset_index(drop=True).assign(**columns)
+    return with_columns(df.iloc[[each.place for each in placings]].reset_index(drop=True), added)
 
 
 def unranked(rows: Sequence[dict[str, Any]], tuning: Tuning) -> str:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
+from nbbench._model.standing import FAILED_STATUSES, Standing
 from nbbench._model.statistics import FEWEST_FOR_INTERVAL, MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
-from nbbench._results.frame import disturbances, figures_of, values_of
+from nbbench._results.frame import disturbances, figures_of, standings, values_of
 
 _FAILED = Speedup(math.nan, math.nan, math.nan, "failed")
 _UNCLEAR = Speedup(math.nan, math.nan, math.nan, "unclear")
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
     status: str
     estimate: Estimate
     is_emulated: bool
-    is_doubtful: bool
+    standing: Standing
     error: float
     is_disturbed: bool
     device: str | None
@@ -36,8 +36,7 @@ def outcomes_of(df: pd.DataFrame, raw: bool = False) -> list[Outcome]:
         times = figures_of(df, "event_time_s")
     estimates = map(Estimate, times, margins, counts, figures_of(df, "paired_margin_s"))
     emulated = [backend == "cpu" for backend in values_of(df, "backend")]
-    doubtful = [check in DOUBTFUL_CHECKS for check in values_of(df, "check")]
-    of_result = values_of(df, "status"), estimates, emulated, doubtful, figures_of(df, "check_error")
+    of_result = values_of(df, "status"), estimates, emulated, standings(df), figures_of(df, "check_error")
     of_card = disturbances(df), values_of(df, "device"), figures_of(df, "clock_hz")
     return list(map(Outcome, *of_result, *of_card))
 
@@ -52,10 +51,10 @@ def judge(reference: Outcome | None, other: Outcome, drift: float = 0.0) -> Spee
         return _UNCLEAR
     result = speedup(reference.estimate, other.estimate, drift)
     # A doubtful row wins on neither side. Between two of them, a slow-down is still worth knowing.
-    if other.is_doubtful:
+    if other.standing != Standing.TRUSTED:
         has_doubtful_winner = result.verdict == "faster"
     else:
-        has_doubtful_winner = result.verdict == "slower" and reference.is_doubtful
+        has_doubtful_winner = result.verdict == "slower" and reference.standing != Standing.TRUSTED
     if other.is_emulated or has_doubtful_winner or reason_against_verdict(reference, other, bool(drift)):
         return result._replace(verdict="unclear")
     return result
@@ -87,7 +86,6 @@ def reason_against_verdict(reference: Outcome, other: Outcome, between_runs: boo
 
 
 def speedup_columns(judged: list[Speedup]) -> dict[str, Any]:
-    """Return the columns of a comparison."""
     return {
         name: pd.Series([each[place] for each in judged], dtype=kind).array
         for place, (name, kind) in enumerate(Speedup.__annotations__.items())

@@ -37,7 +37,6 @@ class Declaration:
 
     @property
     def span(self) -> Span:
-        """Where it stands."""
         return self.tokens[0].start, self.tokens[-1].end
 
     @cached_property
@@ -47,12 +46,10 @@ class Declaration:
 
     @cached_property
     def text(self) -> str:
-        """Its tokens, with one space between them."""
         return " ".join(token.text for token in self.tokens)
 
     @cached_property
     def unclosed_bracket(self) -> Token | None:
-        """The bracket that takes in the rest of the file, if one does."""
         last = self.outer[-1] if self.outer else 0
         is_open = self.tokens[last].text in _OPENERS and _partner(self.tokens, last) is None
         return self.tokens[last] if is_open else None
@@ -119,7 +116,6 @@ class Declaration:
 
     @property
     def is_type(self) -> bool:
-        """Whether it declares a type or an alias."""
         keywords = _TYPE_KEYWORDS | {"typedef", "using", "namespace"}
         return not self.is_function and bool(self.outer_words & keywords)
 

@@ -56,7 +56,6 @@ def load_extension(extension: Extension, torch: types.ModuleType | None) -> type
 
 
 def load_function(extension: Extension, torch: types.ModuleType | None, name: str) -> Any:
-    """Load one of its functions in a worker."""
     return getattr(load_extension(extension, torch), name)
 
 

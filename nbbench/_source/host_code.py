@@ -43,7 +43,6 @@ class DeviceCode:
                 self._by_name[name].append(declaration)
 
     def is_kernel(self, declaration: Declaration) -> bool:
-        """Tell whether it is ``__global__``, also through a macro."""
         return bool(declaration.outer_words & self._kernel_words)
 
     def c_functions(self) -> list[Declaration]:
@@ -66,7 +65,6 @@ class DeviceCode:
         return sum(token.text in self._kernel_words for token in declaration.tokens)
 
     def is_device_variable(self, declaration: Declaration) -> bool:
-        """Tell whether it declares a variable in device memory."""
         is_variable = not declaration.is_function and not self.is_kernel(declaration)
         return is_variable and bool(declaration.outer_words & self._device_words)
 

@@ -13,6 +13,8 @@ from nbbench._source.macros import Macro, MacroTable, defined_by
 from nbbench._source.parsed_file import ParsedFile, live_code
 from nbbench._system.reading import read_text
 
+# In Shift-JIS and Big5, a character's second byte may be a backslash's. It must not join two lines.
+_HALF_A_CHARACTER = re.compile(r"(?<=[^\x00-\x7f])\\$", re.MULTILINE)
 MAX_SOURCE_BYTES = 2 << 20
 
 _DEVICE_HEADER = re.compile(
@@ -28,7 +30,6 @@ _INCLUDE = re.compile(r'<([^>]+)>|"([^"]+)"')
 
 
 def check_size(size: int) -> None:
-    """Refuse more source than nbbench reads."""
     if size > MAX_SOURCE_BYTES:
         raise InputError(
             f"The source and its headers are over the limit of {MAX_SOURCE_BYTES >> 20} MiB. "
@@ -36,11 +37,15 @@ def check_size(size: int) -> None:
         )
 
 
+def source_text(path: Path) -> str:
+    """Return a CUDA file's text as it is compiled."""
+    return _HALF_A_CHARACTER.sub("", plain(read_text(path)))
+
+
 def read_source(path: Path, name: str) -> SourceFile:
-    """Read a CUDA file, which messages will call `name`."""
     if path.is_file():
         check_size(path.stat().st_size)
-    return SourceFile(name, plain(read_text(path, is_source=True)), path=str(path.resolve()))
+    return SourceFile(name, source_text(path), path=str(path.resolve()))
 
 
 class IncludeTree:

@@ -21,20 +21,15 @@ Edit = tuple[Span, str]
 
 
 class Token(NamedTuple):
-    """A word or a punctuation mark."""
-
     text: str
     start: int
 
     @property
     def end(self) -> int:
-        """The offset after the token."""
         return self.start + len(self.text)
 
 
 class Directive(NamedTuple):
-    """A preprocessor line, such as ``#include <x>``."""
-
     keyword: str
     rest: str
     span: Span
@@ -66,7 +61,6 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 def without_comments(text: str) -> str:
-    """Blank the comments."""
 
     def replacement(match: re.Match[str]) -> str:
         if not match["comment"]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nbbench._model.program import Program
 from nbbench._source.digests import file_digest
+from nbbench._system.reading import read_text
 
 # A macro may hold the name for a later ``#include NAME``.
 _NAMED_HEADER = re.compile(
@@ -31,13 +32,11 @@ def library_digests(program: Program) -> list[str]:
 
 
 def linked_libraries(flags: Sequence[str]) -> list[str]:
-    """List the names that follow ``-l``."""
     names = _values(flags, r"-l(?!ineinfo$|ib$|ink$|to$|dir\b|toir$)|--library[= ]")
     return [name for each in names for name in each.split(",")]
 
 
 def linker_folders(flags: Sequence[str]) -> list[Path]:
-    """List the folders that ``-L`` names."""
     return [Path(folder).absolute() for folder in _values(flags, "-L|--library-path[= ]")]
 
 
@@ -83,4 +82,4 @@ def _values(flags: Sequence[str], spellings: str) -> list[str]:
 @lru_cache(maxsize=8192)
 def _headers_named_in(path: Path, digest: str) -> list[str]:
     """`digest` is for the cache."""
-    return _NAMED_HEADER.findall(path.read_text("utf-8-sig", errors="replace"))
+    return _NAMED_HEADER.findall(read_text(path))

@@ -32,7 +32,6 @@ class Macro:
 
 
 def defined_by(lines: Iterable[Directive]) -> Iterator[Macro]:
-    """Yield the macros that `lines` define."""
     for directive in lines:
         text = re.sub(r"\\[ \t]*\n", " ", directive.rest)
         if directive.keyword == "define" and (match := _DEFINITION.match(text)):

@@ -15,11 +15,11 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nbbench._model.library_settings import variables_named
 from nbbench._source.digests import file_digest
 from nbbench._source.library_headers import digests_with_includes, files_named
 from nbbench._source.python_facts import imports_in, string_constants
 from nbbench._system.installation import is_in_library
+from nbbench._system.library_settings import variables_named
 
 _SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py", ".so")
 _PATH_PART = re.compile(r"[\w./-]+")
@@ -79,7 +79,6 @@ def module_digests(spec: ModuleSpec) -> dict[Path, str]:
 
 
 def module_variables(spec: ModuleSpec) -> dict[str, str | None]:
-    """Return the environment variables that a module may read."""
     return variables_named(_facts(spec).strings)
 
 

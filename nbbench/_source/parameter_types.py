@@ -31,12 +31,10 @@ class ParameterType:
 
     @property
     def is_integer(self) -> bool:
-        """Whether this is one integer, by value."""
         return self._is_scalar and self.dtype is not None and self.dtype.kind in "iu"
 
     @property
     def is_floating(self) -> bool:
-        """Whether this is one floating-point number, by value."""
         return self._is_scalar and self.dtype is not None and is_floating(self.dtype)
 
     @property

@@ -41,7 +41,6 @@ class ParsedFile:
             self._parse(expanded, macros)
 
     def place(self, offset: int) -> str:
-        """Name the line that holds `offset`."""
         return place(self.file.name, self.file.first_line + self.code.count("\n", 0, offset))
 
     def quoted(self, offset: int, message: str) -> str:

@@ -15,7 +15,6 @@ _WRITING = frozenset({"write", "write_text", "write_bytes"})
 
 
 def facts_of_part(part: SourceFile) -> PythonFacts:
-    """Read a cell's Python part, and refuse one with a syntax error."""
     tree = _parsed(part)
     names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     assigned = frozenset(name.id for name in names if isinstance(name.ctx, ast.Store))
@@ -55,7 +54,6 @@ def _facts(tree: ast.Module, statements: list[ast.stmt]) -> PythonFacts:
 
 
 def string_constants(tree: ast.Module) -> frozenset[str]:
-    """Return the strings that stand in the code."""
     constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
     return frozenset(value for value in constants if isinstance(value, str))
 

@@ -50,13 +50,11 @@ class Cell:
     explain: bool
 
     def benchmark(self) -> Benchmark:
-        """Make the benchmark."""
         return benchmark_from(self.variable, self.definition, [self.exports])
 
 
 @cache
 def parser() -> Parser:
-    """Return the parser of the magic line."""
     made = Parser(prog="%%nbbench", usage="%%%%nbbench [NAME] [options]", add_help=False, allow_abbrev=False)
     add = made.add_argument
     add("name", nargs="?", metavar="NAME", help="the benchmark's name and variable")

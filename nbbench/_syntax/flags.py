@@ -71,7 +71,6 @@ def given_tuning(
 
 
 def given_devices(arguments: argparse.Namespace) -> DeviceChoice:
-    """Read ``-d``."""
     text = arguments.devices
     if text is None:
         return None

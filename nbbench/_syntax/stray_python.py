@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Collection, Iterator
 
 from nbbench._model.errors import InputError
-from nbbench._model.job import HIDING_BUILT_INS
+from nbbench._model.job import BUILT_INS
 from nbbench._model.program import SourceFile
 from nbbench._model.text import shorten
 from nbbench._source import lexer
@@ -24,7 +24,7 @@ _AXIS = re.compile(r"\w+(\s*,\s*\w+)*\s*(\[pow2\])?\s*=\s*[\[$]")
 _BLOCK_HEAD = re.compile(r"(def|class|for|while|if|with|try)\b[^;{]*:\s*(#.*)?|def \w+\(.*|@[\w.]+.*")
 _STATEMENTS = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Import, ast.ImportFrom, ast.Assert, ast.Delete)
 _ONE_LINE_BLOCKS = (ast.If, ast.For, ast.While, ast.With)
-_FUNCTIONS = {*HIDING_BUILT_INS, "randn", *dir(builtins)} - {"int", "float", "bool"}
+_FUNCTIONS = {*BUILT_INS, *dir(builtins)} - {"int", "float", "bool"}
 _LONGEST_STATEMENT = 30
 _BELOW = "Python belongs below a line --- python."
 

@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
+import subprocess
 import sysconfig
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 # Read now, since sysconfig imports a module for it, and so fails inside the worker's import hook.
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -12,14 +14,25 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 @cache
 def version() -> str:
-    """Return nbbench's version."""
+    """Return nbbench's version, which names its commit."""
     # Imported late, since it takes longer than all else that ``import nbbench`` does.
     from importlib import metadata
 
     try:
-        return metadata.version("nbbench")
+        installed = metadata.version("nbbench")
     except metadata.PackageNotFoundError:
-        return "0+not.installed"
+        installed = "0+not.installed"
+    # An editable install has the version of the day on which it was made.
+    commit = _commit_of_checkout()
+    return f"{installed.partition('+')[0]}+g{commit}" if commit else installed
+
+
+def _commit_of_checkout() -> str:
+    root = Path(__file__).parents[2]
+    if not ((root / ".git").exists() and shutil.which("git")):
+        return ""
+    describe = ["git", "describe", "--always", "--abbrev=9", "--exclude=*", "--dirty=.dirty"]
+    return subprocess.run(describe, cwd=root, capture_output=True, text=True).stdout.strip()
 
 
 def install_command(extra: str) -> str:
@@ -36,7 +49,6 @@ def install_command(extra: str) -> str:
 
 @cache
 def is_in_package(file: str) -> bool:
-    """Tell whether a file belongs to an installed package."""
     return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
 
 

@@ -47,7 +47,6 @@ class Candidates:
         return self._allowed(itertools.product(*map(range, self.lengths)))
 
     def state(self, point: Point) -> dict[str, Value]:
-        """Return the values of all axes."""
         values = dict(zip(self._names, self._values(point), strict=True))
         return {name: values[name] for name in self._space.names}
 

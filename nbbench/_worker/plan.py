@@ -10,9 +10,9 @@ import numpy as np
 
 from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
-from nbbench._model.axes import Values
 from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
-from nbbench._model.job import Job, Supervisor, TimeToBeat, VariantResult
+from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantResult
+from nbbench._model.notes import Note
 from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
@@ -36,8 +36,6 @@ class Skipped(BaseException):
 
 @dataclass(eq=False)
 class Variant:
-    """One thing to time, and what is known about it so far."""
-
     name: str
     timed: Timed
     # `None` restores what it changes, `False` does not, and a function runs instead.
@@ -52,8 +50,6 @@ class Variant:
     given: Any = None
     # Whether it holds arrays that an earlier run has made, and that are not restored.
     inherits_arrays: bool = False
-    # Its best time for the same work in the sweep's earlier states.
-    best_in_sweep: TimeToBeat | None = None
 
 
 def refused(error: BaseException, message: str) -> VariantResult:
@@ -64,25 +60,27 @@ def refused(error: BaseException, message: str) -> VariantResult:
     )
     if is_out_of_memory or isinstance(error, LaunchError):
         # The state compiled and bound, and a smaller one may well run.
-        return VariantResult("error", [message])
+        return VariantResult.failed(message)
     refusal = CompileError(message) if isinstance(error, CompileError) else InputError(message)
-    return VariantResult("error", [message], refusal=refusal)
+    return replace(VariantResult.failed(message), refusal=refusal)
 
 
 class Plan:
     """Collects a state's variants, expectations and figures while its set-up runs."""
 
     def __init__(
-        self, job: Job, axes: Values, backend: Backend, builds: Builds, supervisor: Supervisor, seed: int
+        self, job: Job, task: Task, backend: Backend, builds: Builds, supervisor: Supervisor, seed: int
     ) -> None:
         self.job = job
+        self.task = task
+        self.result = StateResult()
         self.backend = backend
         self.builds = builds
         self.supervisor = supervisor
         self.options = job.options
         # The sanitizer would take a guard zone for a part of its array.
         self.buffers = Buffers(backend, has_guards=job.tool != "sanitizer")
-        self.scope = Scope(axes, job.program.kernels, self.buffers, seed)
+        self.scope = Scope(job.states[task.index], job.program.kernels, self.buffers, seed)
         self.seed = seed
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None
@@ -91,7 +89,6 @@ class Plan:
         self.last_numbers: dict[Expectation, Any] = {}
         self.work: dict[str, float] = {}
         self.work_by_variant: dict[str, dict[str, float]] = {}
-        self.notes: list[str] = []
         self.summaries: dict[str, Any] = {}
         # Set if a variant is a function, since only that can change them, or depend on them.
         self.settings: StateSettings | None = None
@@ -109,12 +106,10 @@ class Plan:
 
     @functools.cached_property
     def kernels(self) -> Kernels:
-        """The kernels of this state."""
         return Kernels(self.builds.kernels(), self._launch, self.job.program)
 
     @property
     def hang_timeout(self) -> float:
-        """The most seconds that one launch may take."""
         return self.options.hang_timeout or _HANG_TIMEOUT_S[self.backend.device.backend]
 
     @property
@@ -122,6 +117,22 @@ class Plan:
         """The device variables that keep what a kernel has written."""
         filled = {name.rpartition("::")[2] for name in self._filled_variables}
         return (self.job.program.mutable_variables - filled) | self.job.program.static_locals
+
+    def note(self, kind: str, text: str) -> None:
+        """Say something about the whole state, once."""
+        if Note(kind, text) not in self.result.notes:
+            self.result.notes.append(Note(kind, text))
+
+    def may_risk(self, variant: Variant, limit: float, instead: Note) -> bool:
+        """Announce a measurement whose crash or hang must not cost the variant its row.
+
+        Once it has failed, return `False`, and give the variant the note `instead`.
+        """
+        if (variant.name, instead) in self.task.omitted:
+            variant.result.notes.append(instead)
+            return False
+        self.supervisor.running(variant.name, limit, instead)
+        return True
 
     def add(
         self, name: str, fn: Callable[[], Any], reset: Action | bool | None = None, host: bool = False
@@ -171,21 +182,6 @@ class Plan:
                 f"{self.job.program.remedy_for_no_kernel}".strip()
             )
 
-    @property
-    def stated_baseline(self) -> str:
-        """The variant whose row is marked as the baseline. In a search, that keeps it from winning."""
-        if self.job.is_search:
-            return self.baseline if self.baseline and len(self.variants) > 1 else ""
-        return self.baseline or next(iter(self.variants))
-
-    def drop_baseline(self) -> bool:
-        """Leave out the declared baseline, unless there is no other variant. Tell whether there was one."""
-        if not self.baseline or len(self.variants) == 1:
-            return False
-        del self.variants[self.baseline]
-        self.baseline = None
-        return True
-
     def is_chosen(self, variant: Variant) -> bool:
         """Tell whether ``-k`` keeps a variant, going by the launches known so far."""
         only = {name.rpartition("::")[2] for name in self.job.only_kernels}
@@ -193,7 +189,6 @@ class Plan:
         return not only or variant.name == self.baseline or bool(names & only)
 
     def workload(self) -> Workload:
-        """Say how much there is to do, once the variants have run."""
         written = {buffer for variant in self.variants.values() for buffer in variant.changes}
         inputs = self.buffers.input_length(written)
         # Where expectations say what the results are, any other written array is scratch space.
@@ -201,7 +196,6 @@ class Plan:
         return Workload(inputs, max([inputs, *outputs]), self.work.get("items"), self.work.get("flops"))
 
     def expectations_for(self, variant: Variant) -> list[Expectation]:
-        """List the expectations that hold for a variant."""
         return [each for each in self.expectations if not each.variants or variant.name in each.variants]
 
     def prepare(self, variant: Variant) -> None:

@@ -1,16 +1,30 @@
-"""Hashes that show whether a search's baseline, which is timed only once, follows the tuned axes."""
+"""A search's baseline, which is timed only once. Hashes show whether it follows the tuned axes."""
 
 import hashlib
 
 from nbbench._model.ctype import component, is_floating
+from nbbench._model.purpose import Batch
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.plan import Plan, Variant
 
 
-def launch_digest(plan: Plan) -> str:
+def settle_baseline(plan: Plan, batch: Batch) -> None:
+    """Name the baseline in the plan's result, or leave it out. A lone variant is a candidate instead."""
+    if not plan.baseline or len(plan.variants) == 1:
+        return
+    result, baseline = plan.result, plan.variants[plan.baseline]
+    result.baseline_launch = _launch_digest(plan, baseline)
+    result.baseline_inputs = _inputs_digest(plan, baseline)
+    if plan.task.index in batch.without_baseline:
+        del plan.variants[plan.baseline]
+        plan.baseline, result.lacks_baseline = None, True
+    else:
+        result.baseline = plan.baseline
+
+
+def _launch_digest(plan: Plan, baseline: Variant) -> str:
     """Hash the code, shape and numbers that the baseline is bound to, if it is a launch."""
-    baseline = plan.variants.get(plan.stated_baseline)
-    if not (baseline and baseline.timed.is_kernel):
+    if not baseline.timed.is_kernel:
         return ""
     [bound] = baseline.launches.values()
     numbers = [data for _, kind, data in bound.values if kind.dtype is not None and not kind.is_pointer]
@@ -20,14 +34,11 @@ def launch_digest(plan: Plan) -> str:
     return _digest((bound.kernel.expression, code, tuple(bound.geometry), numbers))
 
 
-def inputs_digest(plan: Plan) -> str:
+def _inputs_digest(plan: Plan, baseline: Variant) -> str:
     """Hash what may steer the baseline's work: the lengths of its inputs, and their integers.
 
     Floats seldom do, and may come from a generator with no seed.
     """
-    baseline = plan.variants.get(plan.stated_baseline)
-    if not baseline:
-        return ""
     described = [
         (each.region.length, () if is_floating(component(each.region.dtype)) else each.checksums)
         for each in _inputs(plan, baseline)

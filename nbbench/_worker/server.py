@@ -14,9 +14,9 @@ from nbbench._backends import discovery
 from nbbench._backends.compiling.cache import size_limit
 from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
 from nbbench._model.job import Outdated, StateResult, Stopped, Task, VariantFault
-from nbbench._model.library_settings import Settings, apply_settings, changed_since, read_settings
 from nbbench._model.messages import (
     Answer,
     Call,
@@ -30,7 +30,8 @@ from nbbench._model.messages import (
     Stop,
     Waiting,
 )
-from nbbench._model.schema import Device
+from nbbench._model.notes import Note
+from nbbench._system.library_settings import Settings, apply_settings, changed_since, read_settings
 from nbbench._worker import output
 from nbbench._worker.building.forecast import STATES_AHEAD
 from nbbench._worker.building.pipeline import pipeline
@@ -62,7 +63,6 @@ class Server:
         sys.meta_path.insert(0, self._imports)
 
     def serve(self) -> None:
-        """Answer requests for ever."""
         while True:
             request = self._connection.recv()
             if isinstance(request, Close):
@@ -75,15 +75,14 @@ class Server:
                     self._sessions[request.job_id].work_ahead()
 
     def declared(self, variants: Sequence[str], baseline: str) -> None:
-        """Pass the variants on."""
         self._tell(Declared(list(variants), baseline))
 
-    def running(self, variant: str | None, limit: float | None, is_hot: bool = False) -> None:
+    def running(self, variant: str | None, limit: float | None, instead: Note | None = None) -> None:
         """Pass the news on, unless a stop has come, the only message that a task can get."""
         if self._incoming.poll(0):
             raise Stopped
         output.flush()
-        self._tell(Running(variant, limit, is_hot))
+        self._tell(Running(variant, limit, instead))
 
     def _tell_waiting(self, is_waiting: bool) -> None:
         self._tell(Waiting(is_waiting))

@@ -1,4 +1,4 @@
-"""Measure the states of one job: set up, verify, sample, and take the hot time."""
+"""Measure the states of one job: set each one up, check it, and take its measurements."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator
@@ -6,24 +6,25 @@ from typing import TypeVar
 
 from nbbench._backends import seeding
 from nbbench._backends.protocol import Backend
+from nbbench._model.columns import Row
+from nbbench._model.effort import TimeToBeat
 from nbbench._model.errors import BackendError, InputError, NbbenchError
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
-from nbbench._model.judgement import Finding
-from nbbench._worker import output, search_baseline
+from nbbench._model.judgement import Judgement
+from nbbench._model.purpose import Explain, Measure
+from nbbench._model.standing import Standing, standing
+from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
+from nbbench._worker.checks.accuracy import note_lost_accuracy
 from nbbench._worker.checks.trials import Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
+from nbbench._worker.kinds import take_measurements
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
-from nbbench._worker.previous.pairs import Pairs
-from nbbench._worker.previous.rivals import Rivals
+from nbbench._worker.search_baseline import settle_baseline
 from nbbench._worker.setup.file_reads import file_reads, refuse_rewritten_source
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
-from nbbench._worker.timing.best_times import BestTimes
-from nbbench._worker.timing.figures import note_lost_accuracy, record_static_figures
-from nbbench._worker.timing.host_load import quiet_where_needed
-from nbbench._worker.timing.times import take_cold_times, take_hot_times
-from nbbench._worker.watched_runs import array_spans, profile_variant, sanitize_variant, trace_variant
+from nbbench._worker.watched_runs import run_watched
 
 T = TypeVar("T")
 
@@ -36,7 +37,6 @@ class Session:
         self._settings = settings
         self._backend = backend
         self._builds = Builds(job, backend)
-        self._best_times = BestTimes(job)
         self._setup = SetupCode(job.setup, job.program)
         self.has_python = bool(job.setup.text)
 
@@ -45,11 +45,11 @@ class Session:
         # Other notebooks may use the GPU while this one compiles.
         self._builds.prepare(task.index)
         with self._backend.exclusive():
-            result, trials = self._on_fresh_plan(task, supervisor, 0, lambda plan: self._measure(plan, task))
+            result, trials = self._on_fresh_plan(task, supervisor, 0, self._measure)
             for trial in trials:
                 if set(trial.variants(result)) - task.excluded:
                     self._run_trial(trial, task, supervisor, result)
-        self._best_times.learn(self._job.states[task.index], result)
+        self._learn_best_times(task, result)
         result.is_hopeless = self._builds.is_hopeless()
         return result
 
@@ -58,7 +58,6 @@ class Session:
         self._builds.load_ahead()
 
     def close(self) -> None:
-        """Unload the job's modules."""
         self._setup.close()
         self._builds.close()
 
@@ -74,10 +73,9 @@ class Session:
             raise VariantFault(self._setup.describe(error)) from None
 
     def _on_fresh_plan(self, task: Task, supervisor: Supervisor, seed: int, work: Callable[[Plan], T]) -> T:
-        axes = self._job.states[task.index]
         while True:
             self._builds.begin()
-            plan = Plan(self._job, axes, self._backend, self._builds, supervisor, seed)
+            plan = Plan(self._job, task, self._backend, self._builds, supervisor, seed)
             try:
                 with contextlib.suppress(StartOver), self._faults():
                     return work(plan)
@@ -86,49 +84,37 @@ class Session:
                 plan.close()
                 self._setup.end_state()
 
-    def _measure(self, plan: Plan, task: Task) -> tuple[StateResult, list[Trial]]:
+    def _measure(self, plan: Plan) -> tuple[StateResult, list[Trial]]:
         """Return the result on the first set of inputs, and the trials that are to follow."""
-        result = StateResult(failure=self._set_up(plan))
-        if result.failure is None:
-            (self._explain if self._job.explained else self._check_and_time)(plan, task, result)
-        result.defaults, result.notes = (
-            list(dict.fromkeys(plan.scope.defaults)),
-            list(dict.fromkeys(plan.notes)),
-        )
+        result, purpose, trials = plan.result, self._job.purpose, []
+        result.failure = self._set_up(plan)
+        if result.failure is None and isinstance(purpose, Explain):
+            with output.muted():
+                run_watched(plan, purpose)
+        elif result.failure is None:
+            variants = self._checked(plan)
+            with output.muted():
+                take_measurements(plan, variants)
+            note_lost_accuracy(plan, variants)
+            trials = [] if result.failure or plan.options.profile else later_trials(plan)
+        result.defaults = list(dict.fromkeys(plan.scope.defaults))
         result.settings = plan.settings.unusual if plan.settings else {}
-        result.used_names = plan.scope.used_names
+        result.used_names = plan.scope.used_names.intersection(plan.scope.axes)
         if self._job.program.kernels:
-            result.compiler, result.compiler_note = (
-                self._builds.compiler.description,
-                self._builds.compiler.note,
-            )
-        is_checked = not (result.failure or plan.options.profile or self._job.explained)
-        return result, later_trials(plan) if is_checked else []
+            compiler = self._builds.compiler
+            result.compiler, result.compiler_note = compiler.description, compiler.note
+        return result, trials
 
-    def _explain(self, plan: Plan, task: Task, result: StateResult) -> None:
-        variants = [each for each in plan.variants.values() if each.name in self._job.explained]
-        result.variants = {variant.name: variant.result for variant in variants}
-        plan.supervisor.declared(list(result.variants), "")
-        result.arrays = array_spans(plan)
-        run = {None: trace_variant, "profiler": profile_variant, "sanitizer": sanitize_variant}[
-            self._job.tool
-        ]
-        with output.muted():
-            # The profiler's launches are limited, and a function may make many.
-            for variant in sorted(variants, key=lambda each: each.timed.runs_host_code):
-                if variant.name not in task.excluded and variant.result.status == "ok":
-                    run(plan, variant)
-
-    def _check_and_time(self, plan: Plan, task: Task, result: StateResult) -> None:
-        if self._job.is_search:
-            result.baseline_launch = search_baseline.launch_digest(plan)
-            result.baseline_inputs = search_baseline.inputs_digest(plan)
-        if task.index in self._job.without_baseline:
-            result.lacks_baseline = plan.drop_baseline()
-        result.baseline = plan.stated_baseline
+    def _checked(self, plan: Plan) -> list[Variant]:
+        """Declare the state's variants and check them. Return those that ran, and that ``-k`` keeps."""
+        result = plan.result
+        if batch := self._job.batch:
+            settle_baseline(plan, batch)
+        else:
+            result.baseline = plan.baseline or next(iter(plan.variants))
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)
-        variants = self._verified(plan, plan.variants.keys() - task.excluded)
+        variants = self._verified(plan, plan.variants.keys() - plan.task.excluded)
         if variants:
             result.workload = plan.workload()
         # Only now is it known which kernels a function launches.
@@ -137,34 +123,20 @@ class Session:
             del result.variants[variant.name]
         if not result.variants:
             result.failure = refused(InputError(), "No variant launches a kernel that -k names.")
-            return
-        baseline = plan.variants[
-            result.baseline if result.baseline in result.variants else next(iter(result.variants))
-        ]
-        result.baseline = result.baseline and baseline.name
-        for variant in variants:
-            record_static_figures(plan, variant)
+        elif result.baseline and result.baseline not in result.variants:
+            result.baseline = next(iter(result.variants))
         note_unchecked(plan, variants)
-        if not plan.options.profile:
-            with output.muted(), quiet_where_needed(plan, variants):
-                self._time(plan, task, result, variants, baseline)
-        note_lost_accuracy(variants, baseline)
+        return variants
 
-    def _time(
-        self, plan: Plan, task: Task, result: StateResult, variants: list[Variant], baseline: Variant
-    ) -> None:
-        state = self._job.states[task.index]
-        for variant in variants:
-            variant.best_in_sweep = self._best_times.get(state, result.workload, variant.name)
-        pairs = Pairs(plan, variants, task)
-        rivals = Rivals(plan, variants, task)
-        sampled = take_cold_times(plan, variants, baseline, pairs.previous + rivals.pairs)
-        pairs.record(sampled)
-        result.rivals = rivals.record(sampled)
-        for variant in variants:
-            if variant.result.status == "ok":
-                Verifier(plan).verify_again(variant)
-        take_hot_times(plan, [each for each in variants if each.name not in task.without_hot_time])
+    def _learn_best_times(self, task: Task, result: StateResult) -> None:
+        """An unchecked row may yet differ from other states' rows, which only the notebook's side sees."""
+        if not isinstance(purpose := self._job.purpose, Measure) or result.failure:
+            return
+        for name, each in result.variants.items():
+            row: Row = each.figures | {"status": each.status, "check": each.judgement.check}
+            if row["check"] == "passed" and standing(row) == Standing.TRUSTED and "time_s" in row:
+                time, state = TimeToBeat(row["time_s"], row["clock_hz"]), self._job.states[task.index]
+                purpose.effort.best.add(name, self._backend.device.name, state, result.workload, time)
 
     def _run_trial(self, trial: Trial, task: Task, supervisor: Supervisor, result: StateResult) -> None:
         """Check variants that are right so far on another set of inputs."""
@@ -177,7 +149,7 @@ class Session:
             self._verified(plan, names)
             for name in names:
                 trial.record(result, plan, name)
-            result.notes = list(dict.fromkeys(result.notes + plan.notes))
+            result.notes = list(dict.fromkeys(result.notes + plan.result.notes))
 
         try:
             with output.muted():
@@ -218,12 +190,13 @@ class Session:
                 plan.settings = StateSettings(self._job)
             plan.buffers.seal(variables, has_functions)
             if plan.buffers.unsearched:
-                plan.notes.append(
+                plan.note(
+                    "unsearched",
                     f"{plan.buffers.unsearched} holds too many objects to search, so arrays in it may not be "
-                    "restored between samples. Give each such array a variable of its own."
+                    "restored between samples. Give each such array a variable of its own.",
                 )
         except Skipped as skip:
-            return VariantResult("skipped", [str(skip)])
+            return VariantResult.failed(str(skip), "skipped")
         except (BackendError, VariantFault):
             raise
         except (Exception, SystemExit) as error:
@@ -244,8 +217,8 @@ class Session:
             self._backend.synchronize()
             plan.buffers.changed_by(variant)
             failure = refused(error, self._setup.describe(error))
-            variant.result.status, variant.result.messages = failure.status, failure.messages
-            variant.result.finding, variant.result.digest = Finding(), None
+            variant.result.status, variant.result.notes = failure.status, failure.notes
+            variant.result.judgement, variant.result.digest = Judgement(), None
             # A function that raises for reasons of its own did compile and bind.
             variant.result.refusal = failure.refusal if isinstance(error, NbbenchError) else None
             return False

@@ -7,9 +7,9 @@ import pytest
 from nbbench._backends import discovery
 from nbbench._backends.compiling import listings
 from nbbench._backends.compiling.binary import Unit
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import SourceFile
-from nbbench._model.schema import Device
 from nbbench._source.prepare import prepare
 
 pytestmark = pytest.mark.nvrtc

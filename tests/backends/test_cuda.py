@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import ONE_THREAD, SCALE, SCALE_SETUP, SPIN, by_variant, cell, only_row
+from kernels import ONE_THREAD, SCALE, SCALE_SETUP, SPIN, by_variant, cell, only_row, row_kinds
 
 import nbbench
 
@@ -41,7 +41,7 @@ def test_each_flush_mode_measures(run_gpu_cell, flush):
 
 def test_low_clock_is_flagged_and_keeps_its_samples(run_gpu_cell):
     row = only_row(run_gpu_cell(cell("-a n=64 --throttle-threshold 200", SCALE)))
-    assert "Throttled" in row["message"]
+    assert row_kinds(nbbench.last()) == [["throttled"]]
     assert row["samples"] >= 10
 
 

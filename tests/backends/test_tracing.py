@@ -1,7 +1,7 @@
 """The CPU's check traces memory accesses: faults get their lines, and right idioms are left alone."""
 
 import pytest
-from kernels import cell, notes, only_row
+from kernels import cell, kinds, notes, only_row
 
 import nbbench
 
@@ -305,7 +305,7 @@ def test_missing_tool_is_noted(run_cpu_cell, tmp_path, monkeypatch):
     script.chmod(0o755)
     monkeypatch.setenv("CXX", str(script))
     bench = run_cpu_cell(f"{START}{COPY} }}\n--- python\n{PYTHON}")
-    assert "No trace has looked for races and overruns, since that needs Linux and g++ 11" in notes(bench)
+    assert ("untraced" in kinds(bench), "g++ 11" in notes(bench)) == (True, True)
 
 
 @pytest.mark.parametrize("floats", [4096, 8192, 11000])

@@ -1,7 +1,7 @@
 """Without an ``expect``, kernels and the values of tuning axes are judged by each other."""
 
 import pytest
-from kernels import SCALE, by_variant, cell, checks, elementwise, notes
+from kernels import SCALE, by_variant, cell, checks, elementwise, kinds
 
 import nbbench
 
@@ -42,7 +42,7 @@ def test_declared_baseline_is_the_reference_of_two_kernels(run_cell):
 def test_kernels_without_a_majority_that_does_the_work_get_one_note(run_cell, source):
     bench = run_cell(cell(f"{QUICK} -a a=[2,3]", source))
     assert set(bench.df.check) == {"none"}
-    assert notes(bench).count("add expect") == 1
+    assert kinds(bench).count("no-majority") == 1
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -59,7 +59,7 @@ def test_copy_matches_relu_with_a_note_and_differs_in_a_second_trial(run_cell):
     source = elementwise("relu", "y[i] = fmaxf(x[i], 0)") + elementwise("copy", "y[i] = x[i]")
     bench = run_cell(cell(QUICK, source))
     assert set(bench.df.check) == {"matches"}
-    assert "[0, 1)" in notes(bench)
+    assert "positive-inputs" in kinds(bench)
     bench = run_cell(cell(f"{QUICK} --trials 2", source))
     assert checks(bench) == {"relu": "none", "copy": "differs"}
     assert by_variant(bench, "message")["copy"].startswith("In trial 2: Differs from relu")
@@ -86,9 +86,9 @@ def test_value_that_breaks_the_kernel_differs_everywhere_that_rows_are_kept(run_
 
 def test_marks_follow_the_majority_as_more_values_are_measured(run_cpu_cell):
     bench = run_cpu_cell(cell(f"{QUICK} -D WIDTH=[32,128]", TILED))
-    assert (list(bench.df.check), "add expect" in notes(bench)) == (["none", "none"], True)
+    assert (list(bench.df.check), "no-majority" in kinds(bench)) == (["none", "none"], True)
     bench.run(WIDTH=64)
-    assert (list(bench.df.check), "add expect" in notes(bench)) == (["none", "none", "differs"], False)
+    assert (list(bench.df.check), "no-majority" in kinds(bench)) == (["none", "none", "differs"], False)
     bench.run(WIDTH=[256, 512, 1024])
     assert set(bench.df.check) == set(bench.history.check) == {"none"}
 
@@ -96,7 +96,7 @@ def test_marks_follow_the_majority_as_more_values_are_measured(run_cpu_cell):
 def test_outputs_that_rightly_differ_get_one_note_and_no_mark(run_cell):
     bench = run_cell(cell("--timeout 0.01 -a n=[1024,4096] -a block=[32,64,128]", PARTIAL_SUMS))
     assert set(bench.df.check) == {"none"}
-    assert notes(bench).count("add expect") == 1
+    assert kinds(bench).count("no-majority") == 1
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_outputs_that_rightly_differ_get_one_note_and_no_mark(run_cell):
 def test_right_cell_is_not_nagged(run_cell, axes, source, python):
     bench = run_cell(cell(f"{QUICK} {axes}", source, python))
     assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("none", "")}
-    assert "expect" not in notes(bench)
+    assert "no-majority" not in kinds(bench)
 
 
 @pytest.mark.parametrize("n", [4098, 4096 + 200])

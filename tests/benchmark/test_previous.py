@@ -328,9 +328,9 @@ def test_journal_without_a_usable_recipe_still_gives_the_stored_row(edit, recipe
     assert "does not say how it was launched" in change(edit((EDITED, SCALE_SETUP)))["message"]
 
 
-def test_other_states_are_unmatched_and_axes_keep_their_names(run_cell):
+def test_other_states_are_unmatched_and_an_axis_makes_room_for_a_column(run_cell):
     for source, values in (SCALE, "[1,2]"), (EDITED, "[2,3]"):
         bench = run_cell(cell(f"b -a n=64 -a basis={values}", source, SCALE_SETUP + "basis"))
     compared = bench.compare_previous()
-    assert compared.basis.tolist() == [2, 3]
+    assert compared[["basis_", "basis"]].to_numpy().tolist() == [[2, "paired"], [3, ""]]
     assert (compared.verdict == "unmatched").tolist() == [False, True]

@@ -4,13 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from kernels import SCALE, SCALE_SETUP, cell, elementwise, notes
+from kernels import SCALE, SCALE_SETUP, cell, elementwise, kinds, notes, row_kinds
 
 import nbbench
+from nbbench._benchmark.benchmark import controller_of
 
 LOGGED = SCALE_SETUP + "with open('began', 'a') as file: print(n, file=file)\nsummary('label', '007')\n"
 TWO = SCALE + SCALE.replace("scale", "other")
@@ -41,6 +43,38 @@ def test_resume_takes_the_earlier_rows_and_measures_only_the_rest(run_cell):
     pd.testing.assert_frame_equal(nbbench.load(journal_file()).drop(columns="run_started"), bench.df)
 
 
+def test_state_comes_back_with_all_that_it_had_beside_its_rows(run_cell):
+    def kept(bench):
+        [entry] = controller_of(bench).measurements.entries()
+        digest, lost = entry.result.digest, {"digest": None, "figures": {}, "samples": ()}
+        outputs = {name: (each.parts, each.sketch.tolist()) for name, each in digest.outputs.items()}
+        result = replace(entry.result, **lost)
+        return repr(
+            [result, replace(digest, outputs=outputs), replace(entry.outcome, variants={}, files_read={})]
+        )
+
+    python = "x, y = rand(4096), zeros(4096)"
+    first, again = (run_cell(cell(f"b -a n=4 -a block=1 {flag}", SCALE, python)) for flag in ("", "--resume"))
+    assert (row_kinds(again), "resumed" in kinds(again)) == ([["small-grid"]], True)
+    assert kept(again) == kept(first)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ('"nbbench": "', '"nbbench": "earlier ', "another version of nbbench"),
+        ('"precision"', '"other"', "damaged (precision is missing)"),
+        ('"block": [256', '"block": ["256"', "damaged ('256' is out of place)"),
+    ],
+)
+def test_state_of_another_version_or_with_a_damaged_line_is_measured_again(run_cpu_cell, old, new, reason):
+    run_cpu_cell(cell("b -a n=64", SCALE, LOGGED))
+    journal_file().write_text(journal_file().read_text().replace(old, new))
+    bench = run_cpu_cell(cell("b -a n=64 --resume", SCALE, LOGGED))
+    assert measured() == [64, 64]
+    assert reason in notes(bench)
+
+
 @pytest.mark.parametrize(
     ("options", "source", "reason"),
     [
@@ -56,7 +90,7 @@ def test_rows_of_other_code_or_other_options_are_never_taken(run_cpu_cell, optio
     measured()
     bench = run_cpu_cell(cell(f"b -a n=64 --resume {options}", source, LOGGED))
     assert set(measured()) == {64}
-    assert "--resume took nothing" in notes(bench)
+    assert "not-resumed" in kinds(bench)
     assert reason in notes(bench)
 
 

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 
@@ -9,10 +10,16 @@ import nbbench
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextlib.contextmanager
+def two_workers():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with two_workers() as client:
         yield client
 
 
@@ -62,16 +69,14 @@ def test_interrupt_keeps_rows_and_run_resumes(client, backend):
     assert list(bench.run().n) == sorted(bench.history.n) == list(range(1, 61))
 
 
-def test_lost_dask_worker_loses_no_row(client, backend):
-    victim = next(iter(client.run(os.getpid).values()))
-    hooks = AfterRows(4, lambda: os.kill(victim, signal.SIGKILL))
-    bench = nbbench.Benchmark(
-        source=SCALE, axes={"n": range(1, 21)}, cluster=client, hooks=[hooks], backend=backend
-    )
-    df = bench.run()
-    assert list(df.n) == list(range(1, 21))
-    assert set(df.status) == {"ok"}
-    client.wait_for_workers(2)
+def test_lost_dask_worker_loses_no_row(backend):
+    # A cluster of its own, since Dask may take long to replace the worker, or never do so.
+    with two_workers() as client:
+        victim = next(iter(client.run(os.getpid).values()))
+        hooks = [AfterRows(4, lambda: os.kill(victim, signal.SIGKILL))]
+        axes = {"n": range(1, 21)}
+        df = nbbench.Benchmark(source=SCALE, axes=axes, cluster=client, hooks=hooks, backend=backend).run()
+    assert (list(df.n), set(df.status)) == (list(range(1, 21)), {"ok"})
 
 
 def test_lost_last_copy_of_the_job_loses_no_row(client):

@@ -120,4 +120,4 @@ def test_worker_imports_nothing_from_the_notebooks_side(run_cell, shell):
         "summary_modules"
     ]
     folders = {name.split(".")[1] for name in modules.split() if name.startswith("nbbench.")}
-    assert folders == {"_worker", "_backends", "_source", "_model"}
+    assert folders == {"_worker", "_backends", "_source", "_system", "_model"}

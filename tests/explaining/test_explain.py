@@ -11,6 +11,7 @@ import nbbench
 from nbbench._benchmark.benchmark import controller_of
 from nbbench._benchmark.explain.emulator import trace_state
 from nbbench._cli.main import main
+from nbbench._model.purpose import Explain
 
 QUICK = "--no-batch --timeout 0.001"
 FLAWED_LINE = 6
@@ -162,7 +163,7 @@ def traced_as_on_a_gpu(bench):
     card = nbbench.Device(backend="cuda", id=0, name="Card", arch="sm_90", multiprocessors=3)
     controller = controller_of(bench)
     job = controller.definition.job(controller.measurements.revision, [{}], [])
-    return trace_state(replace(job, explained={"k": False}), card)
+    return trace_state(replace(job, purpose=Explain({"k": False})), card)
 
 
 BY_CARD = """__global__ void k(float* y) {
@@ -191,7 +192,7 @@ def test_trace_for_a_gpus_row_sees_that_gpu(run_cpu_cell):
 def test_gpus_row_is_not_traced_at_any_price(run_cpu_cell, monkeypatch, python, reason):
     monkeypatch.setattr("nbbench._benchmark.explain.emulator._LONGEST_FOR_GPU_S", 0.5)
     setup = f"y, grid, block = zeros(32), 1, 32\nif device.arch:\n    {python}"
-    assert reason in traced_as_on_a_gpu(run_cpu_cell(cell(QUICK, BY_CARD, setup))).failure.messages[0]
+    assert reason in traced_as_on_a_gpu(run_cpu_cell(cell(QUICK, BY_CARD, setup))).failure.message
 
 
 def test_edited_file_is_measured_anew_and_both_of_a_lines_bad_accesses_are_named(run_cpu_cell):

@@ -209,7 +209,7 @@ variant("gather", lambda: gather[(1 << 12,)](x, y) and None)"""
 
 
 def test_launches_beyond_the_limit_are_not_taken_for_none(run_gpu_cell, monkeypatch):
-    for module in "_backends.nsight.commands", "_benchmark.evidence":
+    for module in "_backends.nsight.commands", "_benchmark.explain.evidence":
         monkeypatch.setattr(f"nbbench.{module}.MOST_LAUNCHES", 2)
     python = SCALE_SETUP + "for name in 'ab': variant(name, lambda: scale() or scale() or scale())"
     explanation = run_gpu_cell(cell("-a n=4194304", SCALE, python)).explain()

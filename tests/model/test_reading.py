@@ -27,15 +27,14 @@ def test_comment_that_ends_in_a_backslashs_byte_hides_no_code(run_cpu_cell, tmp_
     assert only_row(bench)["check"] == "passed"
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ('// 結果を表示する\nprintf("表");', "cp932"),
-        ('printf("功");', "big5"),
-        ("// Größe\n\xa0\xa0y[0] = 1;", "cp1252"),
-    ],
-)
-def test_source_comes_back_as_it_was_written(tmp_path, text, encoding):
-    source = f"__global__ void f(float* y) {{\n{text}\n}}\n"
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_source_comes_back_as_it_was_written(tmp_path, encoding):
+    source = "#define ONE \\\n    1\n__global__ void f(float* y) {\n// Größe\n\xa0\xa0y[0] = ONE;\n}\n"
     (tmp_path / "f.cu").write_bytes(source.encode(encoding))
     assert nbbench.Benchmark(source=tmp_path / "f.cu").source() == source.replace("\xa0", " ")
+
+
+def test_utf_16_that_was_cut_short_is_refused_by_name(tmp_path):
+    (tmp_path / "cut.csv").write_bytes("benchmark".encode("utf-16")[:-1])
+    with pytest.raises(nbbench.InputError, match=r"cut\.csv: it is not valid utf-16"):
+        nbbench.load(tmp_path / "cut.csv")

@@ -9,13 +9,12 @@ import json
 
 import nbbench
 from nbbench._cli.main import _parser as command_parser
+from nbbench._model.job import BUILT_INS
 from nbbench._model.options import SPECS, Options
-from nbbench._model.schema import RESERVED_NAMES
 from nbbench._notebook.magic import NBBench
 from nbbench._results.frame import to_frame
 from nbbench._syntax.cell import parser as magic_parser
 from nbbench._worker.launch.kernels import Kernel, Kernels
-from nbbench._worker.setup.setup_code import BUILT_INS
 
 OPERATORS = ("__call__", "__contains__", "__getitem__", "__getattr__", "__iter__")
 # Users get these from nbbench, and never construct them.
@@ -24,15 +23,9 @@ HANDED_OUT = {"State": nbbench.State, "CType": nbbench.CType, "Kernel": Kernel, 
 
 def parameters(function):
     return [
-        {"name": each.name, "kind": each.kind.name, "default": default_of(each)}
+        {"name": each.name, "kind": each.kind.name, "default": each.default is not each.empty}
         for each in inspect.signature(function).parameters.values()
     ]
-
-
-def default_of(parameter):
-    if parameter.default is parameter.empty:
-        return None
-    return repr(parameter.default)
 
 
 def members(kind):
@@ -73,10 +66,8 @@ def commands():
 
 
 def describe():
-    classes = {name: each for name, each in public_objects().items() if inspect.isclass(each)}
     return {
         "names": sorted(public_objects()),
-        "bases": {name: [base.__name__ for base in each.__mro__] for name, each in classes.items()},
         "signatures": signatures(),
         "commands": commands(),
         "option_defaults": {name: getattr(Options(), name) for name in SPECS},
@@ -84,7 +75,6 @@ def describe():
         "config": sorted(NBBench.class_trait_names(config=True)),
         "built_ins": sorted(BUILT_INS),
         "columns": list(to_frame([], []).columns),
-        "forbidden_axis_names": sorted(RESERVED_NAMES),
     }
 
 

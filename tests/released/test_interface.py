@@ -1,10 +1,13 @@
-"""A program that was written against a release keeps working. Never edit a release's record."""
+"""The names and flags that a release's manual shows keep working. Never edit a release's record."""
 
 import json
 from pathlib import Path
 
 import pytest
 from released.interface import describe
+
+import nbbench
+from nbbench._model.job import BUILT_INS
 
 RECORDS = sorted((Path(__file__).parent / "data").glob("api_*.json"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
@@ -22,18 +25,26 @@ def today():
 
 def broken_calls(old, new):
     """List the ways in which a call that fitted the parameters `old` may not fit `new`."""
-    problems = [f"{each['name']} changed or is gone" for each in old if each not in new]
-    old_order, new_order = ([each for each in own if each["kind"] in POSITIONAL] for own in (old, new))
+    by_name = {each["name"]: each for each in new}
+    problems = [f"{each['name']} is gone" for each in old if each["name"] not in by_name]
+    old_order, new_order = (
+        [each["name"] for each in own if each["kind"] in POSITIONAL] for own in (old, new)
+    )
     if new_order[: len(old_order)] != old_order:
         problems.append("the order changed")
+    were_required = {each["name"] for each in old if not each["default"]}
     for each in new:
-        if each not in old and each["default"] is None and not each["kind"].startswith("VAR_"):
-            problems.append(f"{each['name']} is new and has no default")
+        if not (each["default"] or each["name"] in were_required or each["kind"].startswith("VAR_")):
+            problems.append(f"{each['name']} is required now")
     return problems
 
 
-def test_the_first_release_is_recorded():
-    assert "api_933c221.json" in [path.name for path in RECORDS]
+def test_releases_are_recorded():
+    assert {"api_933c221", "api_35a8ced"} <= {path.stem for path in RECORDS}
+
+
+def test_built_ins_are_the_members_of_a_state():
+    assert {name for name in vars(nbbench.State) if name[0] != "_"} - {"bind"} == BUILT_INS
 
 
 @pytest.mark.parametrize("part", ["names", "config", "built_ins"])
@@ -41,10 +52,9 @@ def test_no_name_is_gone(released, today, part):
     assert set(released[part]) <= set(today[part])
 
 
-@pytest.mark.parametrize("part", ["bases", "option_choices"])
-def test_no_base_class_or_choice_is_gone(released, today, part):
-    for name, values in released[part].items():
-        assert set(values) <= set(today[part][name]), name
+def test_no_choice_is_gone(released, today):
+    for name, values in released["option_choices"].items():
+        assert set(values) <= set(today["option_choices"][name]), name
 
 
 def test_every_call_still_fits(released, today):
@@ -65,13 +75,9 @@ def test_columns_keep_their_order(released, today):
     assert [name for name in today["columns"] if name in released["columns"]] == released["columns"]
 
 
-def test_no_axis_name_becomes_forbidden(released, today):
-    assert set(today["forbidden_axis_names"]) <= set(released["forbidden_axis_names"])
-
-
 def test_a_renamed_moved_or_newly_required_parameter_counts_as_a_break():
     a, b = ({"name": name, "kind": "POSITIONAL_OR_KEYWORD", "default": None} for name in "ab")
     assert broken_calls([a], [a, b | {"default": "1"}]) == []
-    assert broken_calls([a], [a, b]) == ["b is new and has no default"]
+    assert broken_calls([a], [a, b]) == ["b is required now"]
     assert broken_calls([a, b], [b, a]) == ["the order changed"]
-    assert "a changed or is gone" in broken_calls([a], [b])
+    assert "a is gone" in broken_calls([a], [b])

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from kernels import cell, elementwise
 
 import nbbench
-from nbbench._benchmark.revision.resume import _result
-from nbbench._model.recipe import recipe_from_json
 from nbbench._results.journal.reading import read_runs
 
 DATA = Path(__file__).parent / "data"
@@ -67,34 +66,35 @@ def test_journal_with_the_lines_for_resuming_is_read_whole():
     pd.testing.assert_frame_equal(nbbench.load(next(Path(".nbbench").rglob("*.jsonl"))), history)
 
 
-def test_journal_of_a_search_gives_its_states_back_with_their_resources():
-    shutil.copytree(DATA / "journal_folder_v1_with_resources", ".nbbench")
-    assert list(nbbench.history("Searched").WIDTH) == [1, 2]
-    [run] = read_runs(Path(".nbbench"), "Searched")
-    assert (run.conditions["--tune"], run.conditions["--objective"]) == (["WIDTH"], "registers")
-    first, second = (_result(run.states[i], {"n": 4, "WIDTH": i + 1}).variants["copy"] for i in (0, 1))
-    [launch] = first.resources
-    assert (launch.block, launch.registers, launch.arithmetic) == ((256, 1, 1), 14, "float32")
-    assert first.digest.input_arrays == second.digest.input_arrays != first.digest.inputs
+@pytest.mark.parametrize("folder", ["with_resources", "with_final", "with_lists"])
+def test_journal_of_a_search_has_all_its_rows(folder):
+    shutil.copytree(DATA / f"journal_folder_v1_{folder}", ".nbbench")
+    [path] = Path(".nbbench").glob("searched*/*.jsonl")
+    written = [line["row"] for line in map(json.loads, path.read_text().splitlines()) if "row" in line]
+    assert nbbench.history("Searched").time_s.tolist() == [row["time_s"] for row in written] != []
 
 
-@pytest.mark.parametrize(
-    ("folder", "has_final", "used_names"),
-    [("with_resources", False, {"n", "WIDTH"}), ("with_final", True, {"n"})],
-)
-def test_journal_of_a_search_gives_back_its_final_and_the_axes_it_used(folder, has_final, used_names):
-    [run] = read_runs(DATA / f"journal_folder_v1_{folder}", "Searched")
-    result = _result(run.states[-1], {"n": 4, "WIDTH": run.states[-1].rows[0]["WIDTH"]})
-    assert (bool(result.variants["copy"].final), result.used_names) == (has_final, used_names)
+@pytest.mark.parametrize("folder", ["with_recipe", "with_lists", "with_named_keys"])
+def test_journal_says_how_its_rows_were_launched(folder):
+    [run] = read_runs(DATA / f"journal_folder_v1_{folder}", "Twice")
+    state = run.states[0]
+    [launch] = state.recipe(state.rows[0]).launches
+    assert (launch.expression, launch.geometry.block) == ("twice", (256, 1, 1))
+    assert [(each.name, each.addresses[0].array) for each in launch.arguments[:2]] == [("x", 0), ("y", 1)]
+
+
+def test_edit_is_judged_against_a_journal_with_lists(run_cpu_cell):
+    shutil.copytree(DATA / "journal_folder_v1_with_lists", ".nbbench")
+    source = elementwise("twice", "y[i] = 2 * x[i]", "const float* x, float* y, int n")
+    python = "x, y, block = randn(n), empty(n), 64\nexpect(y, x + x)"
+    bench = run_cpu_cell(cell("Twice -a n=64", source, python))
+    assert "block 256 → 64" in bench.compare_previous().changes[0]
 
 
 def test_files_with_a_paired_margin_and_a_recipe_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_recipe", ".nbbench")
     history = nbbench.history("Twice").drop(columns="run_started")
     assert 0 < history.paired_margin_s[0] < history.time_high_s[0] - history.time_s[0]
-    [path] = Path(".nbbench").rglob("*.jsonl")
-    state = json.loads(path.read_text().splitlines()[-1])["state"]
-    assert recipe_from_json(state["variants"]["twice"]["recipe"]).launches[0].expression == "twice"
     for name in ("export_v4.csv", "export_v1_with_paired_margin.json"):
         pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
 
@@ -114,3 +114,49 @@ def test_files_with_check_error_and_a_corrected_row_hold_the_same():
     assert history.check_error[1] == pytest.approx(2.399937e-08)
     for name in ("export_v2.csv", "export_v1_with_check_error.json"):
         pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
+
+
+NAMED_AXES = [
+    DATA / "export_v4_with_named_axes.csv",
+    DATA / "export_v1_with_named_axes.json",
+    *(DATA / "journal_folder_v1_with_named_axes").rglob("*.jsonl"),
+]
+
+
+@pytest.mark.parametrize("path", NAMED_AXES, ids=lambda path: path.suffix)
+def test_axes_that_are_named_like_later_columns_get_an_underscore(path):
+    df = nbbench.load(path)
+    assert list(df.columns[2:8]) == [
+        "n",
+        "disturbed_",
+        "energy_j_",
+        "check_error_",
+        "paired_margin_s_",
+        "status",
+    ]
+    assert df.iloc[:, 2:7].to_numpy().tolist() == [
+        [64, word, number, 7, "wide"] for word in ("no", "yes") for number in (1.5, 2)
+    ]
+    assert (df.disturbed.any(), df.check_error.notna().any()) == (False, False)
+    pd.testing.assert_frame_equal(
+        df.drop(columns="run_started", errors="ignore"), nbbench.load(NAMED_AXES[0])
+    )
+    assert nbbench.compare(df, df).speedup.tolist() == [1] * 4
+
+
+def test_history_has_such_axes_even_if_the_first_line_is_lost():
+    shutil.copytree(DATA / "journal_folder_v1_with_named_axes", ".nbbench")
+    whole = nbbench.history("Named")
+    [path] = Path(".nbbench").rglob("*.jsonl")
+    path.write_text(path.read_text()[20:])
+    pd.testing.assert_frame_equal(nbbench.history("Named"), whole)
+    assert whole.disturbed_.tolist() == ["no", "no", "yes", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("other_axis", "names"),
+    [("disturbed_", ["disturbed_", "disturbed__"]), ("Check_Error", ["Check_Error", "disturbed_"])],
+)
+def test_renamed_axis_takes_no_other_axis_with_it(other_axis, names):
+    Path("old.csv").write_text(f"benchmark,variant,{other_axis},disturbed,status,time_s\nb,k,1,2,ok,0.5\n")
+    assert nbbench.load("old.csv")[names].to_numpy().tolist() == [[1, 2]]

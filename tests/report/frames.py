@@ -5,7 +5,7 @@ import math
 
 import pandas as pd
 
-from nbbench._model.schema import Device
+from nbbench._model.device import Device
 from nbbench._results.frame import to_frame
 
 CARD = Device(backend="cuda", id=0, name="Test card", peak_bytes_per_s=2e12, peak_flops_per_s=5e13)

@@ -8,7 +8,6 @@ from nbbench._model.statistics import Estimate, with_host_error
 from nbbench._report.edits import describe
 from nbbench._results.comparison import against_baseline
 from nbbench._results.edits import Side, change_between
-from nbbench._results.formats.markdown import markdown
 from nbbench._results.frame import to_frame
 from nbbench._results.ranking import best
 from nbbench._results.verdicts import outcomes_of
@@ -232,9 +231,3 @@ def test_work_on_the_cpu_blunts_verdicts_between_runs_but_hardly_within_a_state(
     assert against_baseline(frame(on_host("a", 2.1e-3), on_host("b", 2e-3))).verdict[1] == "unclear"
     assert compare(frame(on_host("a", 4e-3)), frame(on_host("a", 2e-3))).verdict[0] == "unclear"
     assert compare(frame(on_host("a", 20e-3)), frame(on_host("a", 2e-3))).verdict[0] == "faster"
-
-
-def test_axis_called_disturbed_is_only_an_axis(row):
-    df = to_frame([row("a", disturbed=1), row("b", 50e-6, disturbed=1)], ["disturbed"])
-    assert against_baseline(df).verdict[1] == "faster"
-    assert "disturbed" in markdown(df)

@@ -1,12 +1,12 @@
 import math
 
-from nbbench._model.schema import COLUMN_TYPES
+from nbbench._model.columns import COLUMNS
 from nbbench._results.frame import to_frame
 
 
 def test_columns_stand_in_the_documented_order(row):
     df = to_frame([row(n=1, mine=2, summary_error=0.5)], ["n"])
-    assert list(df.columns) == ["benchmark", "variant", "n", *COLUMN_TYPES, "summary_error", "mine"]
+    assert list(df.columns) == ["benchmark", "variant", "n", *list(COLUMNS)[2:], "summary_error", "mine"]
 
 
 def test_gaps_get_plain_values():

@@ -8,6 +8,7 @@ import pytest
 
 from nbbench._results.journal.reading import history_frame, read_runs
 from nbbench._results.journal.record import RunRecord
+from nbbench._results.journal.states import StateRecord
 from nbbench._results.journal.writing import Journal
 
 VERSION_1 = Path(__file__).parents[1] / "released" / "data" / "journal_v1.jsonl"
@@ -23,7 +24,7 @@ def record(second=0, benchmark="b", axes=("n",)):
 def write(folder, rows, **fields):
     journal = Journal(folder, record(**fields))
     for each in rows:
-        journal.add_state([each], {})
+        journal.add_state(StateRecord({}, [each]))
     return journal
 
 
@@ -51,7 +52,7 @@ def test_version_1_stays_readable(tmp_path, row):
 def test_nothing_is_created_before_the_first_write_or_left_open_after(tmp_path, row):
     journal = Journal(tmp_path / ".nbbench", record())
     assert list(read_runs(tmp_path / ".nbbench", "b")) == list(tmp_path.iterdir()) == []
-    journal.add_state([row()], {})
+    journal.add_state(StateRecord({}, [row()]))
     assert not [file for file in psutil.Process().open_files() if file.path.endswith(".jsonl")]
 
 
@@ -101,7 +102,7 @@ def test_a_newer_format_is_skipped_and_left_alone_and_old_runs_are_read_on_deman
 def test_two_notebooks_that_start_at_the_same_instant_lose_nothing(tmp_path, row):
     journals = [Journal(tmp_path, record()), Journal(tmp_path, record())]
     for n in range(6):
-        journals[n % 2].add_state([row(n=n)], {})
+        journals[n % 2].add_state(StateRecord({}, [row(n=n)]))
     assert sorted([row["n"] for row in run.rows] for run in read_runs(tmp_path, "b")) == [
         [0, 2, 4],
         [1, 3, 5],
@@ -122,7 +123,7 @@ def test_a_disk_that_fills_up_neither_loses_nor_doubles_a_row(tmp_path, row):
     path = only_file(tmp_path)
     path.unlink()
     path.symlink_to("/dev/full")
-    journal.add_state([row(n=2)], {})
+    journal.add_state(StateRecord({}, [row(n=2)]))
     assert "No space left" in journal.flush()
     assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
     path.unlink()
@@ -134,7 +135,7 @@ def test_a_line_that_a_full_disk_cut_short_is_written_again(tmp_path, row):
     journal = write(tmp_path, [row(n=1)])
     with only_file(tmp_path).open("a") as file:
         file.write('{"row": {"benchm')
-    journal.add_state([row(n=2)], {})
+    journal.add_state(StateRecord({}, [row(n=2)]))
     assert history_frame(read_runs(tmp_path, "b")).n.tolist() == [1, 2]
 
 

@@ -4,11 +4,12 @@ import math
 from pathlib import Path
 
 import pytest
-from kernels import cell
+from kernels import cell, kinds
 
 import nbbench
 from nbbench._benchmark.search.finals import _retimed
 from nbbench._model.job import VariantResult
+from nbbench._model.notes import Note
 
 WAIT = """
 __global__ void wait(const float* x, float* y, long long cycles) {
@@ -70,10 +71,8 @@ def test_lucky_leader_with_no_rival_in_sight_does_not_win(run_cell):
 
 
 def test_each_rival_keeps_its_own_constants(all_tied):
-    source = "__constant__ long long cycles;\n" + WAIT.replace(", long long cycles", "")
-    df = all_tied(SETUP + "constant('cycles', 3_000_000 if p % 2 else 10)", source).df
-    assert set(df.samples) == {30}
-    assert df.query("p % 2 == 1").time_s.min() > 3 * df.query("p % 2 == 0").time_s.max()
+    source = "__constant__ long long own;\n" + WAIT.replace("*y =", "if (own != cycles) __trap(); *y =")
+    assert all_tied(EVEN + "constant('own', cycles)", source).df.samples.tolist() == [30] * 6
 
 
 @pytest.mark.parametrize(
@@ -87,10 +86,10 @@ def test_row_that_cannot_run_in_the_leaders_state_stays_out_of_the_final(all_tie
 
 
 def test_rival_is_not_moved_onto_an_array_that_is_aligned_otherwise(all_tied):
-    source = WAIT.replace("< cycles", "< cycles + ((size_t)x & 15 ? 3000000 : 0)")
-    python = EVEN.replace("randn(1)", "xp.asarray(np.float32([0.3, 0.3]))[p % 2:][:1]")
-    df = all_tied(python, source).df
-    assert df.query("p % 2 == 1").time_s.min() > 3 * df.query("p % 2 == 0").time_s.max()
+    source = WAIT.replace("*y =", "if (((size_t)x & 15) != 4 * (cycles % 2)) __trap(); *y =")
+    bench = all_tied(EVEN.replace("randn(1)", "xp.asarray(np.float32([0.3, 0.3]))[p % 2:][:1]"), source)
+    assert (set(bench.df.status), "no-rivals" in kinds(bench)) == ({"ok"}, False)
+    assert "in the same rounds as 2 rivals" in Path("r.md").read_text()
 
 
 def test_leader_that_fails_its_second_check_does_not_win(all_tied):
@@ -108,13 +107,15 @@ def test_rival_that_crashes_in_the_final_costs_no_row(all_tied):
     bench = all_tied(SETUP + "cycles = (p > 1) * 3_000_000 + p", source, "--no-batch")
     assert set(bench.df.status) == {"ok"}
     assert bench.df.samples.tolist() == [30, 3, 3, 3, 3, 3]
-    assert "a tied row failed in it" in Path("r.md").read_text()
+    assert "no-rivals" in kinds(bench)
 
 
 def test_retimed_rival_has_the_warnings_of_its_new_samples():
-    earlier = VariantResult("ok", ["Its error is large.", "Disturbed: a"], figures={"time_s": 2.0})
-    again = VariantResult("ok", ["Above the leader's peak.", "Throttled: b"], figures={"time_s": 1.0})
-    assert _retimed(earlier, again).messages == ["Its error is large.", "Throttled: b"]
+    def result(time, *kinds):
+        return VariantResult("ok", [Note(kind, "") for kind in kinds], figures={"time_s": time})
+
+    retimed = _retimed(result(2.0, "less-accurate", "disturbed"), result(1.0, "other-stream", "throttled"))
+    assert [note.kind for note in retimed.notes] == ["less-accurate", "throttled"]
 
 
 def test_journal_ends_with_the_times_of_the_final(all_tied):

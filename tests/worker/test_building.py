@@ -82,14 +82,29 @@ def test_helpers_run_only_beside_long_gated_samples(run_gpu_cell, compilations, 
     assert (set(Path("seen").read_text().split()) - {"disk-sleep", "zombie"} == {"stopped"}) == are_paused
 
 
-@pytest.mark.skipif(usable_cores() < 12, reason="needs many more cores than a batch has states")
-@pytest.mark.gpu
-def test_runners_up_of_a_search_keep_all_cores_busy_and_are_compiled_once(run_cpu_cell, compilations):
+class TwelveCores(nbbench.Hooks):
+    def worker_started(self, device):
+        os.sched_getaffinity = lambda _: range(12)
+
+
+@pytest.fixture
+def twelve_cores():
+    """Make a new worker count many more cores than a batch has states."""
+    nbbench.shutdown()
+    nbbench.add_hooks(hooks := TwelveCores())
+    yield
+    nbbench.remove_hooks(hooks)
+    nbbench.shutdown()
+
+
+def test_runners_up_of_a_search_keep_all_cores_busy_and_are_compiled_once(
+    run_cpu_cell, compilations, twelve_cores
+):
     python = SCALE_SETUP + "summary('cost', A)"
     options = f"{QUICK} -D A=[1:28] --tune A --budget 28 --objective summary_cost"
     assert run_cpu_cell(cell(options, with_statement("(void)A;"), python)).best().A.tolist() == [1]
     assert len(compilations()) == 28
-    assert max(len(each.children()) for each in psutil.Process().children()) >= 12
+    assert len(set(compilations())) > 1 + 8
 
 
 @several_cores

@@ -51,7 +51,6 @@ def from_cache(key: str) -> Binary | None:
 
 
 def cache_folder() -> Path:
-    """Return where compiled code is kept."""
     return Path(os.environ.get("NBBENCH_CACHE_DIR") or platformdirs.user_cache_dir("nbbench")).absolute()
 
 

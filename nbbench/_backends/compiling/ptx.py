@@ -29,8 +29,6 @@ _PACKED_ARITHMETIC = re.compile(r"\b(add|sub|mul|fma)\.\S*f16|\bdp[24]a\b")
 
 
 class Ptx:
-    """A module's PTX."""
-
     def __init__(self, text: str) -> None:
         self._functions = {match["name"]: match[0] for match in _FUNCTION.finditer(text)}
         self._variables = {match["name"]: match[0] for match in _VARIABLE.finditer(text)}

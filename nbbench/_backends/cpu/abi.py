@@ -27,14 +27,10 @@ class Cause(IntEnum):
 
 
 class Site(ctypes.Structure):
-    """A line of source."""
-
     _fields_ = (("file", c_char_p), ("line", c_int))
 
 
 class Failure(ctypes.Structure):
-    """What went wrong in a launch, and where."""
-
     _fields_ = (
         ("cause", c_int),
         ("mask", c_uint),

@@ -17,9 +17,9 @@ from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
 from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
 from nbbench._backends.seeding import seed_libraries
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, CompileError, InputError
 from nbbench._model.program import Program
-from nbbench._model.schema import Device
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,6 @@ class ReportingCompiler:
 
     @property
     def description(self) -> str:
-        """Both compilers."""
         return f"{HostCompiler().description}; registers and spills from {self.gpu.description}"
 
     @property
@@ -51,7 +50,6 @@ class ReportingCompiler:
         return f"Registers and spills from {self.gpu.description}."
 
     def compile(self, program: Program, unit: Unit) -> Binary:
-        """Build `unit` with both compilers."""
         binary = TwinCompiler().compile(program, unit)
         try:
             report = self.gpu.compile(program, unit)
@@ -82,25 +80,21 @@ class CpuBackend:
             return TwinCompiler()
 
     def load(self, binary: Binary) -> Module:
-        """Load a shared library."""
         return CpuModule(binary)
 
     def tensor_map(self, tiling: Tiling) -> bytes:
-        """Refuse."""
         raise InputError(needs_gpu("tensor maps"))
 
     def synchronize(self) -> None:
         """Do nothing, since launches are synchronous."""
 
     def seed(self, seed: int) -> None:
-        """Seed Python, NumPy and PyTorch."""
         seed_libraries(seed)
 
     def use_timed_stream(self) -> None:
         """Do nothing, since there are no streams."""
 
     def reversed_threads(self) -> AbstractContextManager[None]:
-        """Run the last thread first."""
         return reversed_threads()
 
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:

@@ -14,13 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from nbbench._backends.compiling.binary import (
-    SHARED_HEADERS,
-    Binary,
-    CompiledKernel,
-    Unit,
-    headers_in,
-)
+from nbbench._backends.compiling.binary import SHARED_HEADERS, Binary, CompiledKernel, Unit, headers_in
 from nbbench._backends.compiling.cache import cached
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, SHARED_SPACING
 from nbbench._backends.cpu.gpu_only import with_causes
@@ -102,11 +96,9 @@ class HostCompiler:
 
     @property
     def description(self) -> str:
-        """Its name and version."""
         return _version(_command())
 
     def compile(self, program: Program, unit: Unit) -> Binary:
-        """Build `unit` or take it from the cache."""
         command = [*_command(), *_flags(program.flags)]
         if self.is_traced:
             command = [flag for flag in command if flag != _NOTHING_UNDEFINED] + list(_TRACING_FLAGS)
@@ -220,7 +212,6 @@ def _system() -> tuple[object, ...]:
 
 
 def _compiled(command: list[str], files: dict[str, str]) -> tuple[bytes, str]:
-    """Return the library and the compiler's log."""
     try:
         with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
             for name, text in files.items():

@@ -73,7 +73,6 @@ class HostMemory:
     alignment = 16
 
     def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
-        """Map fresh pages between two fences."""
         nbytes = length * dtype.itemsize
         # The system would promise the pages now, and kill some process when they are touched.
         if nbytes > _CHECKED_ALLOCATION_BYTES and nbytes > psutil.virtual_memory().available:
@@ -92,11 +91,9 @@ class HostMemory:
         return region
 
     def array(self, region: Region, shape: tuple[int, ...]) -> Any:
-        """Return a NumPy view."""
         return region.owner.view(region.dtype).reshape(shape)
 
     def fill(self, region: Region, contents: int | Seeded) -> None:
-        """Set every byte, or draw every element."""
         if not isinstance(contents, Seeded):
             ctypes.memset(region.address, contents, region.nbytes)
             return
@@ -113,13 +110,11 @@ class HostMemory:
             elements[:] = generator.integers(0, steps, region.length, np.int16) / np.float32(steps)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
-        """Copy bytes."""
         ctypes.memmove(target, source, nbytes)
 
     def fingerprints(
         self, regions: Sequence[tuple[Region, int | None]], hashing: bool = True
     ) -> list[Fingerprint]:
-        """Hash regions and check their guard zones."""
         found = []
         for region, word in regions:
             checksums = _checksums(region) if hashing else ()
@@ -131,20 +126,16 @@ class HostMemory:
         return found
 
     def element(self, region: Region, index: int) -> Any:
-        """Return one element."""
         return _elements(region)[index]
 
     def summarise(self, region: Region) -> Summary:
-        """Describe real elements."""
         return reductions.summarise(_elements(region))
 
     def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
-        """Compare real elements."""
         wanted = np.broadcast_to(_elements(expected), actual.length)
         return reductions.compare(_elements(actual), wanted, rules, is_exact(actual, expected, rules))
 
     def sketch(self, region: Region) -> Any:
-        """Sketch real elements."""
         return reductions.sketch(_elements(region))
 
 

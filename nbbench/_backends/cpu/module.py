@@ -14,8 +14,9 @@ from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, MAX_THREADS, Cause, Launch, Site, Variable
 from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.stacks import stacks
-from nbbench._backends.protocol import Action, Geometry
+from nbbench._backends.protocol import Action
 from nbbench._model.errors import BackendError, LaunchError
+from nbbench._model.geometry import Geometry
 from nbbench._model.program import place
 
 __all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "reversed_threads"]
@@ -36,7 +37,6 @@ def reversed_threads() -> Iterator[None]:
 
 
 def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
-    """Load a shared library from its bytes."""
     try:
         # The loader would hand out the same library, variables and all, for the same path.
         with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
@@ -51,14 +51,11 @@ def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 
 
 class CpuModule:
-    """A loaded binary, with fresh copies of its variables."""
-
     def __init__(self, binary: Binary) -> None:
         self._libc = ctypes.CDLL(None)
         self._library: ctypes.CDLL | None = load_library(binary.image)
 
     def function(self, symbol: str) -> Any:
-        """Return an exported function."""
         return self._loaded()[symbol]
 
     def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
@@ -85,7 +82,6 @@ class CpuModule:
         return math.nan
 
     def variable(self, symbol: str) -> int:
-        """Return a variable's address."""
         variable = Variable.in_dll(self._loaded(), symbol)
         if variable.is_const:
             raise LaunchError("A const variable cannot be filled. Remove const from its declaration.")
@@ -96,7 +92,6 @@ class CpuModule:
         return False
 
     def close(self) -> None:
-        """Unload it."""
         with _one_launch:
             library, self._library = self._library, None
             if library is not None:

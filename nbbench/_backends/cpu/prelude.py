@@ -27,7 +27,6 @@ _MACRO_FLAG = re.compile(
 
 
 def prelude(program: Program, unit: Unit) -> str:
-    """Return the lines to put before `program`."""
     macros = [line for flag in program.flags if (line := _macro_line(flag))]
     code = all_code(program, unit, macros)
     lines = [*includes(code, program, _HEADERS_BY_USE), *torch_aliases(code)]

@@ -23,7 +23,6 @@ def _squares(values: Any) -> float:
 
 @np.errstate(all="ignore")
 def summarise(elements: Any) -> Summary:
-    """Implement `Memory.summarise`."""
     found = Summary(0, 0.0, 0.0, math.inf, -math.inf, 0)
     for piece in _pieces(len(elements)):
         values = elements[piece].astype(float)
@@ -41,7 +40,6 @@ def summarise(elements: Any) -> Summary:
 
 @np.errstate(all="ignore")
 def compare(actual: Any, expected: Any, rules: Rules, is_exact: bool) -> Comparison:
-    """Implement `Memory.compare`."""
     found = Comparison(0, 0, 0.0, 0.0, 0.0, 0.0, 0, 0, 0.0)
     for piece in _pieces(len(actual)):
         got, wanted = actual[piece].astype(float), expected[piece].astype(float)
@@ -72,7 +70,6 @@ def compare(actual: Any, expected: Any, rules: Rules, is_exact: bool) -> Compari
 
 @np.errstate(all="ignore")
 def sketch(elements: Any) -> Any:
-    """Implement `Memory.sketch`."""
     found, signs = np.zeros((3, PARTS)), np.random.default_rng(0)
     for piece in _pieces(len(elements)):
         values = elements[piece].astype(float)

@@ -37,7 +37,6 @@ class Stacks:
 
 @cache
 def stacks() -> Stacks:
-    """Return this process's stacks."""
     try:
         return Stacks()
     except OSError as error:

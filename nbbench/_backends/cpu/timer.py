@@ -14,6 +14,8 @@ class HostTimer:
     floor = 0.0
     sample_overhead = 5e-6
     tick = 0.0
+    # An emulated time is only a rough guide.
+    finest_precision = 0.1
     steady_clock_hz = 0.0
 
     def recent_clock_hz(self) -> float:
@@ -31,7 +33,6 @@ class HostTimer:
         """Do nothing, since there are no streams."""
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
-        """Prepare and time each slot."""
         times = []
         for slot in slots:
             if slot.prepare:

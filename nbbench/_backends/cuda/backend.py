@@ -24,9 +24,9 @@ from nbbench._backends.cuda.tensor_maps import encoded
 from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
 from nbbench._backends.seeding import loaded_torch, seed_libraries
+from nbbench._model.device import Device
 from nbbench._model.errors import DeviceFault
 from nbbench._model.program import Program
-from nbbench._model.schema import Device
 
 _CUDA_ERROR_ASSERT = 710
 
@@ -65,20 +65,16 @@ class CudaBackend:
                 self.timer: Timer = EventTimer(device, support, self._stream)
 
     def compiler(self, program: Program, arch: str | None) -> Compiler:
-        """Return NVRTC or nvcc, for this GPU."""
         return Nvcc(self.device.arch) if program.has_host_code else Nvrtc(self.device.arch)
 
     def load(self, binary: Binary) -> Module:
-        """Load a cubin, or a library from nvcc."""
         kind = CudaModule if binary.library_start is None else LibraryModule
         return kind(binary, self.device, self._threads_per_multiprocessor)
 
     def tensor_map(self, tiling: Tiling) -> bytes:
-        """Have the driver encode it."""
         return encoded(tiling, self.device)
 
     def synchronize(self) -> None:
-        """Wait for every stream."""
         try:
             runtime.deviceSynchronize()
         except runtime.CUDARuntimeError as error:
@@ -87,14 +83,12 @@ class CudaBackend:
             raise DeviceFault(str(error), error.status == _CUDA_ERROR_ASSERT) from None
 
     def seed(self, seed: int) -> None:
-        """Seed Python, NumPy, CuPy and PyTorch."""
         seed_libraries(seed)
         # Unlike cupy.random.seed, this loads cuRAND and makes a generator only if the set-up draws.
         os.environ["CUPY_SEED"] = str(seed)
         cupy.random.reset_states()
 
     def use_timed_stream(self) -> None:
-        """Make our stream the current one of CuPy and PyTorch."""
         self._stream.use()
         torch = loaded_torch()
         if torch and self._torch_stream is None and torch.cuda.is_available():
@@ -131,7 +125,6 @@ class CudaBackend:
 
     @contextlib.contextmanager
     def profiled(self, name: str) -> Iterator[None]:
-        """Mark an NVTX range, and start and stop the profiler."""
         runtime.profilerStart()
         nvtx.RangePush("nbbench")
         nvtx.RangePush(name)
@@ -146,7 +139,6 @@ class CudaBackend:
             runtime.profilerStop()
 
     def release_memory(self) -> None:
-        """Empty CuPy's pools and PyTorch's."""
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
         if (torch := loaded_torch()) and torch.cuda.is_initialized():

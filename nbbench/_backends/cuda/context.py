@@ -9,8 +9,6 @@ _libcuda = ctypes.CDLL("libcuda.so.1")
 
 
 class Context:
-    """This process's context on its GPU."""
-
     def __init__(self) -> None:
         self._handle = c_void_p()
         _check(_libcuda.cuCtxGetCurrent(byref(self._handle)))

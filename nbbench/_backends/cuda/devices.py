@@ -5,11 +5,10 @@ import uuid
 
 import cupy
 
-from nbbench._model.schema import Device
+from nbbench._model.device import Device
 
 
 def describe_gpus(driver: tuple[int, int]) -> tuple[Device, ...]:
-    """List the visible GPUs."""
     return tuple(_describe(index, driver) for index in range(cupy.cuda.runtime.getDeviceCount()))
 
 

@@ -9,8 +9,9 @@ import cupy
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.cuda.launchers import caller, load_library
 from nbbench._backends.cuda.module import CudaModule
-from nbbench._backends.protocol import Action, Geometry
+from nbbench._backends.protocol import Action
 from nbbench._model.errors import CompileError
+from nbbench._model.geometry import Geometry
 
 
 class LibraryModule(CudaModule):
@@ -23,15 +24,12 @@ class LibraryModule(CudaModule):
         return caller(self._library, kernel, arguments, lambda: cupy.cuda.get_current_stream().ptr)
 
     def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
-        """Return the theoretical occupancy of a kernel."""
         return math.nan if kernel.is_launcher else super().occupancy(kernel, geometry)
 
     def variable(self, symbol: str) -> int:
-        """Return a variable's address."""
         return self._looked_up(symbol)
 
     def keeps_memory(self) -> bool:
-        """Ask the wrappers of the runtime's allocators."""
         return bool(self._library.nbbench_keeps_memory())
 
     def close(self) -> None:

@@ -54,7 +54,6 @@ class DeviceMemory:
         self._stream = stream
 
     def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
-        """Allocate, between guard zones if there is a word for them."""
         nbytes, zone = length * dtype.itemsize, 0 if guard_word is None else GUARD_BYTES
         try:
             pointer = cupy.cuda.alloc(max(nbytes + 2 * zone, 1)) + zone
@@ -65,11 +64,9 @@ class DeviceMemory:
         return Region(pointer.ptr, length, dtype, pointer)
 
     def array(self, region: Region, shape: tuple[int, ...]) -> Any:
-        """Return a CuPy view."""
         return cupy.ndarray(shape, region.dtype, region.owner)
 
     def fill(self, region: Region, contents: int | Seeded) -> None:
-        """Set every byte, or draw every element."""
         if not isinstance(contents, Seeded):
             runtime.memsetAsync(region.address, contents, region.nbytes, self._stream)
             return
@@ -102,12 +99,10 @@ class DeviceMemory:
         return [Fingerprint(tuple(checksums), not before, not after) for *checksums, before, after in rows]
 
     def element(self, region: Region, index: int) -> Any:
-        """Fetch one element."""
         address = region.address + index * region.dtype.itemsize
         return self._read(region._replace(address=address, length=1))[0]
 
     def summarise(self, region: Region) -> Summary:
-        """Describe real elements."""
         result = self._zeros(len(Summary._fields))
         self._support.launch("summarise", region.length, *_typed(region), region.length, result.address)
         finite, total, squares, negated_lowest, highest, overflowed = struct.unpack(
@@ -118,7 +113,6 @@ class DeviceMemory:
         )
 
     def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
-        """Compare on the device, in one pass."""
         result = self._zeros(len(Comparison._fields))
         step = int(expected.length > 1)
         arguments = *_typed(actual), *_typed(expected), actual.length, step, is_exact(actual, expected, rules)
@@ -127,7 +121,6 @@ class DeviceMemory:
         return Comparison(mismatches, first_inverted ^ _ALL_ONES, *sums)
 
     def sketch(self, region: Region) -> Any:
-        """Sketch real elements."""
         result = self._zeros(3 * PARTS)
         self._support.launch("sketch", region.length, *_typed(region), region.length, result.address)
         return self._read(result).view(float).reshape(3, PARTS)

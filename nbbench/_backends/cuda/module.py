@@ -8,14 +8,16 @@ import cupy
 from cupy.cuda import driver
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
-from nbbench._backends.protocol import Action, Geometry
+from nbbench._backends.cuda.support import MAX_DYNAMIC_SHARED
+from nbbench._backends.protocol import Action
+from nbbench._model.device import Device
 from nbbench._model.errors import CompileError, LaunchError
-from nbbench._model.schema import Device
+from nbbench._model.geometry import Geometry
 
 # CuPy does not wrap the launch with attributes.
 _libcuda = ctypes.CDLL("libcuda.so.1")
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
-_MAX_THREADS, _STATIC_SHARED, _MAX_DYNAMIC_SHARED = 0, 1, 8
+_MAX_THREADS, _STATIC_SHARED = 0, 1
 _SHARED_WITHOUT_OPT_IN = 48 << 10
 
 
@@ -78,7 +80,7 @@ class CudaModule:
                 f"but the limit is {self._device.max_shared_bytes:,}."
             )
         if static + geometry.shared > _SHARED_WITHOUT_OPT_IN:
-            driver.funcSetAttribute(function, _MAX_DYNAMIC_SHARED, self._device.max_shared_bytes - static)
+            driver.funcSetAttribute(function, MAX_DYNAMIC_SHARED, self._device.max_shared_bytes - static)
         if geometry.cooperative:
             resident = self._resident_blocks(kernel, geometry) * self._device.multiprocessors
             if (blocks := math.prod(geometry.grid)) > resident:
@@ -88,12 +90,10 @@ class CudaModule:
         return _launcher(function, geometry, arguments)
 
     def occupancy(self, kernel: CompiledKernel, geometry: Geometry) -> float:
-        """Return the theoretical occupancy."""
         threads = -(-math.prod(geometry.block) // 32) * 32
         return self._resident_blocks(kernel, geometry) * threads / self._threads_per_multiprocessor
 
     def variable(self, symbol: str) -> int:
-        """Return a variable's address."""
         return int(driver.moduleGetGlobal(self._handle, symbol))
 
     def keeps_memory(self) -> bool:
@@ -101,7 +101,6 @@ class CudaModule:
         return False
 
     def close(self) -> None:
-        """Unload the module."""
         driver.moduleUnload(self._handle)
 
     def _load(self, binary: Binary) -> None:

@@ -50,18 +50,14 @@ def nvcc() -> tuple[Path, str]:
 
 @dataclass(frozen=True)
 class Nvcc:
-    """The compiler for one architecture, such as ``sm_90``."""
-
     arch: str
     note = ""
 
     @property
     def description(self) -> str:
-        """Its name, version and target."""
         return f"nvcc {nvcc()[1]}, {self.arch}"
 
     def compile(self, program: Program, unit: Unit) -> Binary:
-        """Build `unit` or take it from the cache."""
         # Launchers share static variables, so they must come from one library. It is slow to build, too.
         plain = [each for each in program.kernels if each.is_launcher and not each.marker]
         unit = replace(unit, kernels=tuple(sorted({*unit.kernels, *(each.qualified_name for each in plain)})))

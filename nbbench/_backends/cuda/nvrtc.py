@@ -10,13 +10,7 @@ from pathlib import Path
 from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc
 
-from nbbench._backends.compiling.binary import (
-    SHARED_HEADERS,
-    Binary,
-    CompiledKernel,
-    Unit,
-    headers_in,
-)
+from nbbench._backends.compiling.binary import SHARED_HEADERS, Binary, CompiledKernel, Unit, headers_in
 from nbbench._backends.compiling.cache import cached
 from nbbench._backends.compiling.prelude import all_code
 from nbbench._backends.compiling.ptx import Ptx
@@ -35,7 +29,6 @@ _FIRST_WITH_OWN_CACHE = (12, 9)
 
 @cache
 def version() -> tuple[int, int]:
-    """Return NVRTC's version."""
     try:
         major, minor = nvrtc.getVersion()
     except Exception as error:
@@ -68,18 +61,14 @@ def toolkit_headers() -> list[str]:
 
 @dataclass(frozen=True)
 class Nvrtc:
-    """The compiler for one architecture, such as ``sm_90``."""
-
     arch: str
     note = ""
 
     @property
     def description(self) -> str:
-        """Its name, version and target."""
         return "NVRTC {}.{}, {}".format(*version(), self.arch)
 
     def compile(self, program: Program, unit: Unit) -> Binary:
-        """Build `unit` or take it from the cache."""
         if problem := arch_problem(self.arch):
             raise CompileError(problem)
         return for_best_target(self.arch, all_code(program, unit), partial(_compile, program, unit))

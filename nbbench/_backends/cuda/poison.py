@@ -16,7 +16,6 @@ _DEFAULT_POOL = (0, 0)
 
 @contextlib.contextmanager
 def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[Poisoning]:
-    """Implement `Backend.poisoning_new_arrays`."""
     _poison_free_torch_blocks(device_id, byte)
     poisoning = Poisoning(may_have_allocated=loaded_torch() is not None)
     allocate = cupy.cuda.get_allocator()

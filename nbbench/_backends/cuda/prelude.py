@@ -48,7 +48,6 @@ _CUB_OTHER_USES = {
 
 
 def prelude(program: Program, unit: Unit) -> str:
-    """Return the lines to put before `program`."""
     code = all_code(program, unit)
     lines = includes(code, program, _HEADERS_BY_USE)
     if re.search(r"\bcub\b(?!/)", code):

@@ -120,7 +120,6 @@ class StreamProbe:
 
 
 def seconds_between(first_event: int, second_event: int) -> float:
-    """Return the time between two events that are done."""
     return float(runtime.eventElapsedTime(first_event, second_event)) * 1e-3
 
 

@@ -10,8 +10,8 @@ from cupy.cuda import driver
 from nbbench._backends.compiling.binary import Binary, Unit
 from nbbench._backends.cuda.nvrtc import Nvrtc
 from nbbench._backends.protocol import Action
+from nbbench._model.device import Device
 from nbbench._model.program import Program
-from nbbench._model.schema import Device
 
 _TEXT = "".join(
     Path(__file__).with_name(name).read_text() for name in ("float8.cu", "support.cu", "checking.cu")
@@ -19,12 +19,12 @@ _TEXT = "".join(
 _KERNELS = re.findall(r"__global__ void (\w+)", _TEXT)
 _MOST_ARGUMENTS = 16
 _BLOCK = 256
-_MAX_DYNAMIC_SHARED = 8
+# The number of that attribute of a function.
+MAX_DYNAMIC_SHARED = 8
 _BLOCKS_PER_MULTIPROCESSOR = 8
 
 
 def compile_support(arch: str) -> Binary:
-    """Compile nbbench's own kernels."""
     return Nvrtc(arch).compile(Program(device_code={"main.cu": _TEXT}), Unit())
 
 
@@ -39,7 +39,7 @@ class Support:
         self._most_blocks = device.multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
         self._arguments = _Arguments()
         self._shared_bytes = device.max_shared_bytes
-        driver.funcSetAttribute(self._functions["poison_shared"], _MAX_DYNAMIC_SHARED, self._shared_bytes)
+        driver.funcSetAttribute(self._functions["poison_shared"], MAX_DYNAMIC_SHARED, self._shared_bytes)
 
     def launch(self, name: str, threads: int, *arguments: int | float, grid_multiple: int = 1) -> None:
         """Launch up to about `threads` threads of a kernel that strides over its work."""

@@ -6,8 +6,8 @@ from ctypes import c_uint32, c_uint64, c_void_p
 from cupy.cuda import driver
 
 from nbbench._backends.protocol import Tiling
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.schema import Device
 
 _BYTES = 128
 _FIRST_ARCH = 90
@@ -15,7 +15,6 @@ _NO_INTERLEAVE = 0
 
 
 def encoded(tiling: Tiling, device: Device) -> bytes:
-    """Return the bytes of a ``CUtensorMap``."""
     if int(device.arch.removeprefix("sm_")) < _FIRST_ARCH:
         raise InputError(f"Tensor maps need sm_{_FIRST_ARCH} or later, but this GPU is {device.arch}.")
     room, rank = ctypes.create_string_buffer(2 * _BYTES), len(tiling.extents)

@@ -1,4 +1,4 @@
-"""Timing with CUDA events. docs/measuring.md gives the reasons."""
+"""Timing with CUDA events."""
 
 import contextlib
 import math
@@ -16,7 +16,7 @@ from nbbench._backends.cuda.streams import StreamProbe, seconds_between
 from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.watcher import Watcher
 from nbbench._backends.protocol import Action, Round, Timed, Watch
-from nbbench._model.schema import Device
+from nbbench._model.device import Device
 from nbbench._model.statistics import MOST_CLOCK_CHANGE, tick_of
 
 _FLOOR_LAUNCHES = 200
@@ -35,6 +35,8 @@ class EventTimer:
     Each sample has the gate to itself. With many launches queued, the driver adds about 1 µs to every
     fourth one, which takes several times the samples to average out.
     """
+
+    finest_precision = 0.0
 
     def __init__(self, device: Device, support: Support, stream: Any) -> None:
         self._support = support
@@ -79,7 +81,6 @@ class EventTimer:
             timed.uses_other_stream = self._streams.escapes(timed.run, lambda: self._prepare(timed, "write"))
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
-        """Time each slot, behind the gate if it can be."""
         times: list[float] = []
         stamps: list[Stamp] = []
         delays: list[float] = []

@@ -17,15 +17,12 @@ class _Seen(ctypes.Structure):
 
 
 class Watcher:
-    """Runs the kernel ``watch`` of ``support.cu``."""
-
     def __init__(self, support: Support, stream: int) -> None:
         self._address = runtime.hostAlloc(ctypes.sizeof(_Seen), runtime.hostAllocMapped)
         self._support = support
         self._stream = stream
 
     def watch(self, seconds: float) -> Watch:
-        """Implement `Timer.watch`."""
         self._support.launcher("watch", self._address, int(seconds * 1e9), _LEAST_GAP_NS)()
         runtime.streamSynchronize(self._stream)
         seen = _Seen.from_address(self._address)

@@ -30,7 +30,6 @@ def profiler() -> str:
 
 
 def sanitizer() -> str:
-    """Likewise for ``compute-sanitizer``."""
     return _find(
         "compute-sanitizer", "It comes with the CUDA toolkit, or: pip install nvidia-cuda-sanitizer-api"
     )

@@ -13,8 +13,8 @@ from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._explaining.diagnosis import Diagnosis, Evidence
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.program import Program, SourceFile
-from nbbench._model.schema import FAILED_STATUSES
 from nbbench._model.sizes import size_axes
+from nbbench._model.standing import FAILED_STATUSES
 from nbbench._report.explanation.explanation import Explanation
 from nbbench._report.rows import state_label
 from nbbench._results.ranking import BY_TIME
@@ -53,7 +53,6 @@ def explain_best(controller: Controller, entries: Sequence[Entry]) -> Explanatio
 def explain_entries(
     controller: Controller, entries: Sequence[Entry], notes: Sequence[str] = ()
 ) -> Explanation:
-    """Explain the entries of one state on one device."""
     state, device = entries[0].state, entries[0].device
     arch = device.arch or controller.definition.options.arch or DEFAULT_ARCH
     inquiry, revision = Inquiry(controller, entries), controller.measurements.revision

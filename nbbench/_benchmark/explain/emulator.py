@@ -6,9 +6,10 @@ from nbbench._benchmark.explain.waiting import TooLong, wait_for
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._engine.recovery import Recovery
+from nbbench._model.device import Device
 from nbbench._model.errors import NbbenchError
 from nbbench._model.job import Job, StateResult, Task, VariantResult
-from nbbench._model.schema import Device
+from nbbench._model.purpose import Explain
 
 # At a GPU's sizes, NumPy may need hours for the reference alone.
 _LONGEST_FOR_GPU_S = 30.0
@@ -24,7 +25,7 @@ def trace_state(job: Job, device: Device) -> StateResult:
         if libraries := sorted(_GPU_LIBRARIES & {name.partition(".")[0] for name in job.setup.modules}):
             return _untraced(f"the Python part uses {libraries[0]}, and a trace needs arrays on the CPU.")
         job = _as_on(device, job)
-    limit = _LONGEST_FOR_GPU_S if job.explained_gpu else None
+    limit = _LONGEST_FOR_GPU_S if device.backend == "cuda" else None
     try:
         return wait_for(lambda stop: _measure(job, stop), lambda: "tracing in the emulator", limit)
     except TooLong:
@@ -35,12 +36,14 @@ def _as_on(gpu: Device, job: Job) -> Job:
     """Take the GPU's branches of the source. Its limit on one launch is too short for the emulator."""
     flags = (*job.program.flags, f"-D__CUDA_ARCH__={gpu.arch.removeprefix('sm_')}0")
     options = replace(job.options, arch=gpu.arch, hang_timeout=None)
-    return replace(job, program=replace(job.program, flags=flags), options=options, explained_gpu=gpu)
+    assert isinstance(job.purpose, Explain)
+    program, purpose = replace(job.program, flags=flags), replace(job.purpose, gpu=gpu)
+    return replace(job, program=program, options=options, purpose=purpose)
 
 
 def _measure(job: Job, stop: StopFlag) -> StateResult:
     try:
-        return Recovery(job, pool.inventory(stop).cpu, stop, set()).measure(Task(job.id, 0))
+        return Recovery(job, pool.inventory(stop).cpu, stop).measure(Task(job.id, 0))
     except NbbenchError as error:
         return _untraced(str(error))
     finally:
@@ -48,4 +51,4 @@ def _measure(job: Job, stop: StopFlag) -> StateResult:
 
 
 def _untraced(reason: str) -> StateResult:
-    return StateResult(failure=VariantResult("error", [reason]))
+    return StateResult(failure=VariantResult.failed(reason))

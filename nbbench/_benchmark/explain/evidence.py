@@ -16,6 +16,7 @@ from nbbench._benchmark.measurements import Entry
 from nbbench._explaining.diagnosis import Evidence
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, VariantResult
+from nbbench._model.purpose import Explain, Tool
 from nbbench._model.text import shorten
 from nbbench._results.journal.record import STAMP, benchmark_folder
 
@@ -42,13 +43,12 @@ class Inquiry:
             self._sanitize([entry for entry in entries if entry.row["status"] != "ok"])
         self._trace([entry for entry in entries if self._needs_trace(entry)])
 
-    def _job(self, entries: Sequence[Entry]) -> Job:
+    def _job(self, entries: Sequence[Entry], tool: Tool | None = None) -> Job:
         controller = self._controller
         hooks = [*global_hooks, *controller.hooks]
         job = controller.definition.job(controller.measurements.revision, [self._state], hooks)
-        return replace(
-            job, explained={entry.row["variant"]: entry.row["status"] != "ok" for entry in entries}
-        )
+        have_failed = {entry.row["variant"]: entry.row["status"] != "ok" for entry in entries}
+        return replace(job, purpose=Explain(have_failed, tool))
 
     def _profile(self, entries: Sequence[Entry]) -> None:
         if not entries:
@@ -56,7 +56,7 @@ class Inquiry:
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.ncu-rep")
             try:
-                found = tools.profile(self._job(entries), self._device, report)
+                found = tools.profile(self._job(entries, "profiler"), self._device, report)
             except BackendError as obstacle:
                 self.notes.append(f"No counters: {shorten(str(obstacle), _LONGEST_OBSTACLE)}")
                 return
@@ -93,7 +93,7 @@ class Inquiry:
         for entry in entries:
             evidence = self.evidence[entry.row["variant"]]
             try:
-                evidence.sanitizer_faults = tools.sanitize(self._job([entry]), self._device)
+                evidence.sanitizer_faults = tools.sanitize(self._job([entry], "sanitizer"), self._device)
             except BackendError as obstacle:
                 reason = shorten(str(obstacle), _LONGEST_OBSTACLE)
                 evidence.obstacles.append(f"Not checked by Compute Sanitizer: {reason}")
@@ -115,7 +115,7 @@ class Inquiry:
                 self.evidence[name],
             )
             evidence.traces = own.traces
-            reasons = own.messages or [note for note in traced.notes if note.startswith("No trace")]
-            if reason := next((each for each in reasons if each not in entry.row["message"]), ""):
+            reasons = own.notes or [note for note in traced.notes if note.kind == "untraced"]
+            if reason := next((each.text for each in reasons if each.text not in entry.row["message"]), ""):
                 start = "Not traced to its end" if own.traces else "Not traced"
                 evidence.obstacles.append(f"{start}: {shorten(reason, _LONGEST_OBSTACLE)}")

@@ -6,7 +6,6 @@ Where a tool is missing, refused or too slow, a `BackendError` says so.
 import contextlib
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -18,10 +17,11 @@ from nbbench._engine.process import Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
 from nbbench._engine.under_tool import run_under
 from nbbench._model.counters import KernelCounters
+from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
 from nbbench._model.messages import Call
-from nbbench._model.schema import Device
+from nbbench._model.purpose import Explain
 from nbbench._model.text import shorten
 from nbbench._model.trace import MemoryFault
 
@@ -35,10 +35,10 @@ def profile(job: Job, device: Device, report: Path) -> dict[str, list[KernelCoun
     reader = Worker()
     try:
         command = commands.profiler_command(ncu, report, log)
-        result = _run(command, replace(job, tool="profiler"), device, log, "profiling {} with Nsight Compute")
+        result = _run(command, job, device, log, "profiling {} with Nsight Compute")
         found: dict[str, list[KernelCounters]] = {}
         if report.exists():
-            call = Call(read_report, (report, job.program, list(job.explained), commands.reader_folder(ncu)))
+            call = Call(read_report, (report, job.program, _variants(job), commands.reader_folder(ncu)))
             found = wait_for(
                 lambda stop: reader.ask(call, stop, Transcript()), lambda: "reading the report", None
             )
@@ -62,7 +62,7 @@ def _check(
     with tempfile.TemporaryDirectory() as folder:
         report, log = Path(folder, "report.xml"), Path(folder, "log")
         command = commands.sanitizer_command(commands.sanitizer(), check, report, log)
-        result = _run(command, replace(job, tool="sanitizer"), device, log, f"running {check} on {{}}")
+        result = _run(command, job, device, log, f"running {check} on {{}}")
         return read_faults(_contents(report), job.program, result.arrays)
 
 
@@ -71,10 +71,10 @@ def _run(command: Sequence[str], job: Job, device: Device, log: Path, doing: str
     try:
         result = wait_for(
             lambda stop: run_under(command, job, device, stop, transcript),
-            lambda: doing.format(shorten(transcript.running.variant or ", ".join(job.explained), 30)),
+            lambda: doing.format(shorten(transcript.running.variant or ", ".join(_variants(job)), 30)),
             _LONGEST_S,
         )
-        problem = " ".join(result.failure.messages) if result.failure else ""
+        problem = result.failure.message if result.failure else ""
     except TooLong:
         problem = f"it needs over {_LONGEST_S:g} s at this size. Explain a smaller one."
     except (BackendError, InputError) as error:
@@ -82,6 +82,11 @@ def _run(command: Sequence[str], job: Job, device: Device, log: Path, doing: str
     if problem := commands.complaint(_contents(log).decode(errors="replace")) or problem:
         raise BackendError(problem)
     return result
+
+
+def _variants(job: Job) -> list[str]:
+    assert isinstance(job.purpose, Explain)
+    return list(job.purpose.variants)
 
 
 def _contents(path: Path) -> bytes:

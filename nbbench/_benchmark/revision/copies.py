@@ -39,7 +39,6 @@ def _test_for(copied: Any) -> Callable[[Any], bool]:
 
 
 def _is_plain(value: Any) -> bool:
-    """Tell whether a value is small, and its repr says all about it."""
     if isinstance(value, dict):
         return len(value) <= _MOST_PLAIN_ITEMS and _is_plain(list(value.values()))
     if isinstance(value, tuple | list):

@@ -1,6 +1,5 @@
 """The revision that an edit is judged against, as the journal has it."""
 
-import contextlib
 import difflib
 import itertools
 from collections.abc import Mapping, Sequence
@@ -11,11 +10,12 @@ import pandas as pd
 
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.revision.resume import changed_file
-from nbbench._model.axes import Values, stored
+from nbbench._model.axes import Values, state_key
+from nbbench._model.columns import Row
 from nbbench._model.job import VariantResult
 from nbbench._model.program import CELL
-from nbbench._model.recipe import Recipe, previous_names, recipe_from_json
-from nbbench._model.schema import FAILED_STATUSES, Row
+from nbbench._model.recipe import Recipe, previous_names
+from nbbench._model.standing import FAILED_STATUSES
 from nbbench._model.text import counted
 from nbbench._results.edits import Side
 from nbbench._results.frame import to_frame
@@ -45,7 +45,7 @@ class PreviousRevision:
         # By state, then by device, then by variant. A state that was measured twice counts as it was last.
         self._rows: dict[str, dict[tuple[Any, ...], dict[str, Row]]] = {}
         for row in (row for each in reversed(runs) for row in each.rows):
-            state = _state_label({name: row.get(name) for name in run.axes})
+            state = run.state_key(row)
             device = row.get("backend"), row.get("device"), row.get("device_id")
             self._rows.setdefault(state, {}).setdefault(device, {})[row.get("variant", "")] = row
 
@@ -56,7 +56,6 @@ class PreviousRevision:
 
     @cached_property
     def frame(self) -> pd.DataFrame:
-        """Its rows."""
         return to_frame(self._latest_rows, self._run.axes)
 
     @cached_property
@@ -80,7 +79,7 @@ class PreviousRevision:
         return {
             (index, model): {name: self._recipes.get(id(row)) for name, row in rows.items()}
             for index, state in enumerate(states)
-            for (_, model, _), rows in self._rows.get(_state_label(state), {}).items()
+            for (_, model, _), rows in self._rows.get(state_key(state), {}).items()
         }
 
     def counterparts(self, entries: Sequence[tuple[Values, Row, VariantResult]]) -> list[Side | None]:
@@ -105,7 +104,7 @@ class PreviousRevision:
 
     def _rows_like(self, state: Values, row: Row) -> dict[str, Row]:
         """Prefer the row's own card to another of its model."""
-        by_device, model = self._rows.get(_state_label(state), {}), (row["backend"], row["device"])
+        by_device, model = self._rows.get(state_key(state), {}), (row["backend"], row["device"])
         of_model = (rows for device, rows in by_device.items() if device[:2] == model)
         return by_device.get((*model, row["device_id"])) or next(of_model, {})
 
@@ -131,8 +130,8 @@ def find_previous(current: RunRecord, definition: Definition) -> PreviousRevisio
 def _lacks_rows(runs: Sequence[RunRecord], current: RunRecord, definition: Definition) -> bool:
     if all(run.conditions.get("-k") != current.conditions.get("-k") for run in runs):
         return True
-    known = {_state_label({name: row.get(name) for name in run.axes}) for run in runs for row in run.rows}
-    return any(_state_label(state) not in known for state in definition.space.states())
+    known = {run.state_key(row) for run in runs for row in run.rows}
+    return any(state_key(state) not in known for state in definition.space.states())
 
 
 def _has_worked(run: RunRecord) -> bool:
@@ -140,34 +139,20 @@ def _has_worked(run: RunRecord) -> bool:
     right = [row for row in run.rows if row["status"] == "ok"]
     has_kernels = any("__global__" in text for text in run.files.values())
     if has_kernels and run.states and any(row["status"] in FAILED_STATUSES for row in run.rows):
-        extras = _extras(run)
-        return any(extras.get(id(row), {}).get("kernels") for row in right)
+        return any(
+            row["status"] == "ok" and each.has_kernels(row) for each in run.states for row in each.rows
+        )
     return bool(right)
 
 
-def _extras(run: RunRecord) -> dict[int, dict[str, Any]]:
-    """Return what the state lines say of each row, by the row's `id`."""
-    found = {}
-    for line, rows in run.states:
-        for row in rows:
-            with contextlib.suppress(LookupError, TypeError, ValueError):  # A damaged line may lack anything.
-                found[id(row)] = dict(line["variants"][row["variant"]])
-    return found
-
-
 def _recipes(run: RunRecord, python_has_changed: bool) -> dict[int, Recipe]:
-    found, right = {}, {id(row) for row in run.rows if row["status"] == "ok"}
-    for row_id, extras in _extras(run).items():
-        with contextlib.suppress(LookupError, TypeError, ValueError):
-            recipe = recipe_from_json(extras["recipe"])
-            if row_id in right:
-                found[row_id] = recipe._replace(python="") if python_has_changed else recipe
+    """Return the recipes of the right rows, by each row's `id`."""
+    found = {}
+    for state in run.states:
+        for row in state.rows:
+            if row["status"] == "ok" and (recipe := state.recipe(row)):
+                found[id(row)] = recipe._replace(python="") if python_has_changed else recipe
     return found
-
-
-def _state_label(state: Mapping[str, Any]) -> str:
-    """Spell the values out, since 1, 1.0 and true are equal in Python, but not as macros."""
-    return repr(sorted((name, stored(value)) for name, value in state.items()))
 
 
 def _texts(run: RunRecord) -> dict[str, str]:

@@ -3,12 +3,12 @@
 import sys
 from dataclasses import dataclass, field
 
-from nbbench._model import library_settings
 from nbbench._model.job import Setup
-from nbbench._model.library_settings import Settings
 from nbbench._model.program import Program
 from nbbench._source import own_modules
 from nbbench._source.library_headers import library_digests, linked_digests
+from nbbench._system import library_settings
+from nbbench._system.library_settings import Settings
 
 # A set-up that uses only these cannot depend on PyTorch's settings.
 _WITHOUT_TORCH = sys.stdlib_module_names | {"numpy", "cupy", "cupyx", "ml_dtypes", "nbbench", "cloudpickle"}

@@ -9,25 +9,24 @@ from typing import NamedTuple
 
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._model.axes import Values, state_key
-from nbbench._model.job import Final, StateResult, VariantResult
-from nbbench._model.schema import RATE_COLUMNS, Device
+from nbbench._model.columns import column_for
+from nbbench._model.device import Device
+from nbbench._model.job import StateResult, VariantResult
+from nbbench._model.purpose import Final
 from nbbench._model.tuning import Tuning
 from nbbench._results.ranking import rankings
 
 _MOST_RIVALS = 7
-# Messages that start so hold for one set of samples only.
-_ON_THE_SAMPLES = ("Disturbed:", "Throttled:")
+# These notes hold for one set of samples only.
+_ON_THE_SAMPLES = ("disturbed", "throttled")
 
 
 class Finalists(NamedTuple):
-    """A search's best row, and its rivals."""
-
     leader: Entry
     rivals: Sequence[Entry]
 
     @property
     def final(self) -> Final:
-        """What the worker needs of them."""
         recipes = [entry.result.recipe for entry in self.rivals if entry.result.recipe]
         return Final(self.leader.row["variant"], recipes)
 
@@ -49,6 +48,7 @@ class Finalists(NamedTuple):
 
 def finalists_of(entries: Sequence[Entry], measurements: Measurements, tuning: Tuning) -> Finalists | None:
     """Choose among one search's `entries` on one device, unless their leader has been in a final."""
+    # Only the cold time comes from rounds that rivals can share.
     if not (entries and tuning.follows_the_cold_time):
         return None
     placings = rankings(measurements.frame_of(entries), [], tuning)[0].placings
@@ -71,14 +71,13 @@ def _can_meet(leader: Entry, other: Entry) -> bool:
 def _retimed(earlier: VariantResult, times: VariantResult) -> VariantResult:
     """Its rates follow from its own state's work, and not from the leader's."""
     scale = earlier.figures["time_s"] / times.figures["time_s"]
-    figures = {name: value for name, value in times.figures.items() if name not in RATE_COLUMNS}
-    figures |= {name: value * scale for name, value in earlier.figures.items() if name in RATE_COLUMNS}
-    messages = [each for each in earlier.messages if not each.startswith(_ON_THE_SAMPLES)]
-    messages += [each for each in times.messages if each.startswith(_ON_THE_SAMPLES)]
+    rates = {name: value * scale for name, value in earlier.figures.items() if column_for(name).is_rate}
+    notes = [each for each in earlier.notes if each.kind not in _ON_THE_SAMPLES]
+    notes += [each for each in times.notes if each.kind in _ON_THE_SAMPLES]
     return replace(
         earlier,
-        figures=earlier.figures | figures,
-        messages=messages,
+        figures=earlier.figures | times.figures | rates,
+        notes=notes,
         samples=times.samples,
         final=times.final,
     )

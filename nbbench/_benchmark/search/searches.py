@@ -3,17 +3,20 @@
 import itertools
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nbbench._benchmark.definition import new_job_id
+from nbbench._benchmark.efforts import FOR_A_FINAL, for_a_search
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.search.finals import Finalists, finalists_of
-from nbbench._model.axes import StateKey, Values
+from nbbench._model.axes import Values
+from nbbench._model.columns import Row
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.job import Job, TimeToBeat
-from nbbench._model.schema import DOUBTFUL_CHECKS, Device, Row
+from nbbench._model.job import Job
+from nbbench._model.purpose import Batch, Measure
 from nbbench._model.space import Space
 from nbbench._model.tuning import Budget, Tuning
 from nbbench._tuning.candidates import Candidates, Point
@@ -27,17 +30,12 @@ _MOST_FINALS = 3
 _RUNNERS_UP = 40
 
 
-class Batch(NamedTuple):
-    """States to measure in one job. The other fields are those of `Job`."""
-
+class Step(NamedTuple):
     states: Sequence[Values]
-    without_baseline: frozenset[int]
-    times_to_beat: Mapping[str, TimeToBeat]
-    likely_states: Sequence[Values] = ()
+    purpose: Measure
 
     def job(self, template: Job) -> Job:
-        """Return a job of its own."""
-        return replace(template, id=new_job_id(), **self._asdict())
+        return replace(template, id=new_job_id(), states=self.states, purpose=self.purpose)
 
 
 @dataclass
@@ -50,7 +48,6 @@ class _Search:
 
 
 def candidates_of(space: Space, tuning: Tuning) -> list[Candidates]:
-    """Return the candidates of each search."""
     return [Candidates(space, fixed) for fixed in space.only(tuning.fixed(space)).states()]
 
 
@@ -62,7 +59,7 @@ class Searches:
         self._budget = budget
         self._measurements = measurements
         self._searches = list(map(_Search, candidates_of(space, tuning)))
-        self._places: dict[StateKey, tuple[_Search, Point] | None] = {}
+        self._places: dict[tuple[Any, ...], tuple[_Search, Point] | None] = {}
         self._version = -1
         self._started = time.monotonic()
 
@@ -78,7 +75,7 @@ class Searches:
         left = sum(self._room(search, len(self._entries(search))) for search in self._searches)
         return int(left if self._budget.seconds == math.inf else max(min(left, in_time), 0))
 
-    def batches(self, targets: Sequence[Device | None], size: int) -> Iterator[Batch]:
+    def batches(self, targets: Sequence[Device | None], size: int) -> Iterator[Step]:
         """Yield the tried states that need measuring again, and then new ones, at least `size` at a time."""
         again = self._measurements.refusal() is not None
         for search in self._searches:
@@ -86,11 +83,11 @@ class Searches:
             tried = map(search.candidates.state, self._entries(search))
             has = self._measurements.has
             if stale := [own for own in tried if again or not all(has(own, each) for each in targets)]:
-                yield self._batch(search, stale)
+                yield self._step(search, stale)
         yield from self._new_batches(size)
         yield from self._missing_baselines()
 
-    def _new_batches(self, size: int) -> Iterator[Batch]:
+    def _new_batches(self, size: int) -> Iterator[Step]:
         is_first_turn = True
         while active := [each for each in self._searches if self._room(each, len(self._entries(each)))]:
             for search in active:
@@ -98,21 +95,25 @@ class Searches:
                     return
                 states, runners_up = self._next_states(search, max(size, BATCH_SIZE))
                 if states:
-                    yield self._batch(search, states)._replace(likely_states=runners_up)
+                    yield self._step(search, states, runners_up)
                     self._check_objective()
                     self._check_baseline(search)
             is_first_turn = False
 
-    def finals(self, targets: Sequence[Device | None]) -> Iterator[tuple[Batch, Device | None, Finalists]]:
+    def finals(self, targets: Sequence[Device | None]) -> Iterator[tuple[Step, Device | None, Finalists]]:
         """Yield each search's finals: the leader's state, the device for it, and who takes part."""
         for search, target in itertools.product(self._searches, targets):
             for _ in range(_MOST_FINALS):
-                entries = [entry for own in self._entries(search).values() for entry in own]
+                entries = self._all_entries(search)
                 entries = [entry for entry in entries if _is_for(target, entry.device, entries[0].device)]
                 if not (finalists := finalists_of(entries, self._measurements, self._tuning)):
                     break
-                batch = self._batch(search, [finalists.leader.state])._replace(times_to_beat={})
-                yield batch, target, finalists
+                states, purpose = self._step(search, [finalists.leader.state])
+                yield (
+                    Step(states, replace(purpose, effort=FOR_A_FINAL, final=finalists.final)),
+                    target,
+                    finalists,
+                )
 
     def _is_over(self) -> bool:
         measurements = self._measurements
@@ -132,6 +133,9 @@ class Searches:
                 if place := self._place_of(entries[0].row):
                     place[0].entries[place[1]] = entries
         return search.entries
+
+    def _all_entries(self, search: _Search) -> list[Entry]:
+        return [entry for own in self._entries(search).values() for entry in own]
 
     def _place_of(self, row: Row) -> tuple[_Search, Point] | None:
         key = tuple(map(row.get, self._measurements.space.names))
@@ -153,45 +157,39 @@ class Searches:
         return list(map(search.candidates.state, points)), list(map(search.candidates.state, runners_up))
 
     def _cost(self, entries: list[Entry]) -> float | None:
-        """Where several devices measure each state, the first one steers."""
-        first = entries[0].row["device_id"]
-        return self._tuning.least_cost(each.row for each in entries if each.row["device_id"] == first)
+        """What steers the search. A weak check is mostly the inputs' fault, so such a row counts here."""
+        # Where several devices measure each state, the first one steers.
+        rows = [each.row for each in entries if each.device == entries[0].device]
+        costs = [self._tuning.cost(row) for row in rows if row["check"] != "differs"]
+        return min((cost for cost in costs if cost is not None), default=None)
 
-    def _batch(self, search: _Search, states: Sequence[Values]) -> Batch:
+    def _step(self, search: _Search, states: Sequence[Values], likely_states: Sequence[Values] = ()) -> Step:
         """Time the baseline where it has been timed before, or else in the first state."""
         timed_at = [
             entry.state for entry in self._baselines(search) if entry.row["status"] in ("ok", "wrong")
         ]
         with_baseline = timed_at or states[:1]
         without_baseline = frozenset(i for i, state in enumerate(states) if state not in with_baseline)
-        return Batch(states, without_baseline, self._times_to_beat(search))
+        effort = for_a_search(self._tuning, self._all_entries(search))
+        return Step(states, Measure(effort, batch=Batch(without_baseline, likely_states)))
 
     def _baselines(self, search: _Search) -> list[Entry]:
         """An earlier sweep may have timed it with other values of the tuned axes."""
         entries = (entry for own in self._measurements.tried() for entry in own if entry.row["baseline"])
         return [entry for entry in entries if search.candidates.has_fixed_values_of(entry.row)]
 
-    def _missing_baselines(self) -> Iterator[Batch]:
+    def _missing_baselines(self) -> Iterator[Step]:
         """The one state that was to time it may have been skipped."""
         for search in self._searches:
-            entries = (entry for own in self._entries(search).values() for entry in own)
+            entries = self._all_entries(search)
             states = [entry.state for entry in entries if entry.outcome.lacks_baseline][:1]
             if states and not self._baselines(search):
                 self._measurements.expire(states)
-                yield self._batch(search, states)
-
-    def _times_to_beat(self, search: _Search) -> dict[str, TimeToBeat]:
-        times: dict[str, TimeToBeat] = {}
-        if self._tuning.objective == "time_s":
-            for row in (entry.row for own in self._entries(search).values() for entry in own):
-                if (cost := self._tuning.cost(row)) and row["check"] not in DOUBTFUL_CHECKS:
-                    own = TimeToBeat(cost, row["clock_hz"])
-                    times[row["device"]] = min(own, times.get(row["device"], own))
-        return times
+                yield self._step(search, states)
 
     def _check_baseline(self, search: _Search) -> None:
         """Speed-ups over a baseline in a random configuration would mean nothing."""
-        entries = [entry for own in self._entries(search).values() for entry in own]
+        entries = self._all_entries(search)
         launches = {entry.outcome.baseline_launch for entry in entries if entry.device == entries[0].device}
         if len(launches - {""}) > 1:
             raise InputError(

@@ -1,18 +1,19 @@
 """What people read of a search: its course, its best rows, and the winner as text to paste."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.search.winner_code import winner_as_code
 from nbbench._model.axes import state_key
-from nbbench._model.schema import EMULATION_WARNING, RATE_COLUMNS
+from nbbench._model.columns import Row, column_for
+from nbbench._model.device import EMULATION_WARNING
 from nbbench._model.space import Space
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
-from nbbench._report.metrics import metric_for
 from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary import sections
 from nbbench._report.summary.document import Code, Heading, Paragraph, Part
@@ -44,7 +45,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
             parts.append(Paragraph("No row can win.", "warn"))
             continue
         winner = entries[ranking.placings[0].place]
-        parts += leaders(rows, ranking, speedups, tuning.searched(space), metric_for(tuning.objective))
+        parts += leaders(rows, ranking, speedups, tuning.searched(space), column_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings], tuning)
         code = winner_as_code(winner, own, space, tuning, measurements.revision, idle)
         parts += [Paragraph(doubts, "warn"), Code(code)]
@@ -54,38 +55,37 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
 
 
 def progress_plot(measurements: Measurements, tuning: Tuning) -> "Card":
-    """Draw each search's best figure so far."""
     # Imported late, so that a script that draws nothing never loads matplotlib.
     from nbbench._report.plots.layout import Caption, message_card
     from nbbench._report.plots.progress import Attempt, Course, draw_progress
 
-    space, metric, details = measurements.space, metric_for(tuning.objective), measurements.details
+    space, metric, details = measurements.space, column_for(tuning.objective), measurements.details
     fixed, searched = tuning.fixed(space), tuning.searched(space)
     has_several_models = len({device.name for device in details.devices}) > 1
-    attempts: dict[str, list[Attempt]] = defaultdict(list)
-    baselines: dict[str, float] = {}
-    for entries in measurements.tried():
-        by_label: dict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            by_label[_label(entry, fixed, has_several_models)].append(entry)
-        for label, own in by_label.items():
-            state = state_label({name: own[0].row[name] for name in searched})
-            attempts[label].append(Attempt(_best_figure([each.row for each in own], tuning), state))
-            for row in (each.row for each in own if each.row["baseline"] and each.row["status"] == "ok"):
-                baselines[label] = row.get(tuning.objective, math.nan)
-    courses = [Course(label, own, baselines.get(label, math.nan)) for label, own in attempts.items()]
+    # For each search, the rows of each state in the order in which they were tried.
+    searches: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for entry in itertools.chain.from_iterable(measurements.tried()):
+        searches[_label(entry, fixed, has_several_models)][state_key(entry.state)].append(entry.row)
+    courses = []
+    for label, by_state in searches.items():
+        states = list(by_state.values())
+        names = (state_label({name: rows[0][name] for name in searched}) for rows in states)
+        baselines = (row for rows in states for row in rows if row["baseline"] and row["status"] == "ok")
+        baseline = next(baselines, {}).get(tuning.objective, math.nan)
+        courses.append(Course(label, list(map(Attempt, _figures(states, tuning), names)), baseline))
     if not any(math.isfinite(attempt.figure) for course in courses for attempt in course.attempts):
         return message_card("No state has a figure that can win.")
     is_cpu = details.devices[0].backend == "cpu"
     subtitle = f"{details.hardware}  ·  {EMULATION_WARNING}" if is_cpu else details.hardware
     caption = Caption(f"{measurements.name}  ·  {metric.label}", subtitle, [], is_cpu)
-    return draw_progress(caption, courses, metric, tuning.is_maximised)
+    return draw_progress(caption, courses, metric)
 
 
-def _best_figure(rows: Sequence[dict[str, Any]], tuning: Tuning) -> float:
-    if (best := tuning.least_cost(rows)) is None:
-        return math.nan
-    return -best if tuning.is_maximised else best
+def _figures(states: Sequence[Sequence[Row]], tuning: Tuning) -> list[float]:
+    """Give a figure only to the states that could win, so that the course ends at the winner's."""
+    ranks = [min(filter(None, map(tuning.rank, rows)), default=None) for rows in states]
+    best, sign = min(filter(None, ranks), default=None), -1 if tuning.is_maximised else 1
+    return [sign * rank.cost if rank and best and rank.tier == best.tier else math.nan for rank in ranks]
 
 
 def _label(entry: Entry, fixed: Sequence[str], has_several_models: bool) -> str:
@@ -107,7 +107,7 @@ def _doubts(ranked: Sequence[Entry], tuning: Tuning) -> str:
     winner = ranked[0]
     workloads = [each.result.recipe.workload for each in ranked if each.result.recipe]
     doubts = [_OTHER_WORK] if any(each.is_unlike(workloads[0]) for each in workloads) else []
-    if not doubts and tuning.objective in RATE_COLUMNS:
+    if not doubts and column_for(tuning.objective).is_rate:
         amounts = [each.row[tuning.objective] * each.row["time_s"] for each in ranked]
         doubts += [] if math.isclose(min(amounts), max(amounts), rel_tol=1e-6) else [_OTHER_AMOUNT]
     if winner.row["check"] in ("none", "matches"):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from nbbench._benchmark.definition import Revision
-from nbbench._benchmark.launched import Received, first_launches
+from nbbench._benchmark.launched import Received, as_cpp, received_by
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.axes import Axis, Value
 from nbbench._model.ctype import CType
@@ -25,10 +25,11 @@ def winner_as_code(
     candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
     lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
     recipe, searched = winner.result.recipe, tuning.searched(space)
-    launches, is_kernel = first_launches(recipe, revision.program), bool(recipe and recipe.is_kernel)
+    launches, is_kernel = recipe.launches if recipe else (), bool(recipe and recipe.is_kernel)
+    by_launch = [received_by(launch, revision.program) for launch in launches]
     for axis in (each for each in space.axes if each.is_macro or each.name in searched):
         name, value = axis.name, winner.state[axis.name]
-        arguments = [launch.received[name] for launch in launches if name in launch.received]
+        arguments = [each[name] for each in by_launch if name in each]
         received = next((each for each in arguments if each.holds(value)), None)
         is_unconfirmed = not (received or axis.is_macro)
         if is_unconfirmed and arguments:
@@ -45,9 +46,8 @@ def winner_as_code(
             lines.append(_declaration(axis, value, received))
     if flags := revision.program.flags:
         lines.append(f"// Compiled with {' '.join(flags)}")
-    lines += [
-        f"// {'Measured as' if is_kernel else 'The function launches'} {each.call}" for each in launches
-    ]
+    for call in filter(None, (as_cpp(launch, revision.program) for launch in launches)):
+        lines.append(f"// {'Measured as' if is_kernel else 'The function launches'} {call}")
     return "\n".join(lines)
 
 

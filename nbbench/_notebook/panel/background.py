@@ -42,11 +42,9 @@ class BackgroundTask:
 
     @property
     def is_busy(self) -> bool:
-        """Whether any work is left."""
         return self._is_serving
 
     def wait(self) -> None:
-        """Return when no work is left."""
         with self._changed:
             self._changed.wait_for(lambda: not self._is_serving)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from nbbench._model.columns import SPEEDUP
 from nbbench._model.space import Space
 from nbbench._notebook.panel.axis_controls import axis_control
 from nbbench._notebook.panel.selectors import Range, Toggles
 from nbbench._notebook.panel.widgets import Chooser, Widgets, set_visible
 from nbbench._notebook.view import Rendering, Selection
-from nbbench._report.metrics import METRICS, measured_metrics
+from nbbench._report.metrics import measured_metrics
 
 _AUTOMATIC = ("Auto", None)
 
@@ -37,7 +38,6 @@ class Controls:
         self.widget = widgets.make("HBox", "nb-controls", children=children)
 
     def selection(self) -> Selection:
-        """Read the controls."""
         shown = self._variants.chosen
         return Selection(
             axes={name: values for axis in self._axes for name, values in axis.values().items()},
@@ -55,21 +55,20 @@ class Controls:
         self.variants = rendering.variants
         metrics = measured_metrics(rendering.rows)
         if len(self.variants) > 1:
-            metrics.insert(1, METRICS["speedup"])
-        self._metric.offer([(metric.label, metric.column) for metric in metrics])
+            metrics.insert(1, SPEEDUP)
+        self._metric.offer([(metric.label, metric.name) for metric in metrics])
         previous = rendering.measurements.previous
         kinds = {
             ("Lines", "line"): bool(self._names),
             ("Bars", "bar"): True,
             ("Heat map", "heatmap"): len(self._names) > 1,
-            ("Roofline", "roofline"): {"bytes_per_s", "flops_per_s"} <= {each.column for each in metrics},
+            ("Roofline", "roofline"): {"bytes_per_s", "flops_per_s"} <= {each.name for each in metrics},
             ("Samples", "samples"): True,
             ("Revisions", "revisions"): bool(previous and not previous.is_same_revision),
         }
         self._kind.offer([_AUTOMATIC, *(option for option, fits in kinds.items() if fits)])
 
     def enable(self, enabled: bool) -> None:
-        """Let the controls be used, or not."""
         for selector in (*(axis.selector for axis in self._axes), self._variants):
             selector.enable(enabled)
         for chooser in (self._kind, self._metric, self._x):

@@ -18,7 +18,6 @@ class Export:
         self._digest = ""
 
     def write(self) -> str:
-        """Write every measured row, and say where."""
         path = self._path
         if path is None or path.parent != Path.cwd() or file_digest(path) != self._digest:
             path = self._free_path()

@@ -40,7 +40,6 @@ class IdleInterrupt:
         return os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGINT
 
     def close(self) -> None:
-        """End the child."""
         os.close(self._writer)
         if self._pid is not None:
             # A fork of the kernel may hold the pipe open, so end of file is not enough.

@@ -11,8 +11,6 @@ _LONGEST_LABEL = 36
 
 
 class Range:
-    """A slider over labelled stops."""
-
     def __init__(
         self,
         widgets: Widgets,
@@ -37,7 +35,6 @@ class Range:
         return range(low, high + 1)
 
     def enable(self, enabled: bool) -> None:
-        """Let the slider be moved, or not."""
         self.widget.disabled = not enabled
 
 
@@ -74,7 +71,6 @@ class Toggles:
         set_visible(self.widget, len(self._buttons) > 1)
 
     def enable(self, enabled: bool) -> None:
-        """Let the buttons be pressed, or not."""
         self._is_enabled = enabled
         for button in self._buttons:
             button.disabled = not enabled

@@ -41,7 +41,6 @@ class Sweeper:
         self._put(_Request.MEASURE_AGAIN)
 
     def redraw(self) -> None:
-        """Draw the same rows another way."""
         self._put(_Request.REDRAW)
 
     def stop(self) -> None:

@@ -39,7 +39,6 @@ class Tabs:
         self.widget.observe(self._on_open, "selected_index")
 
     def show(self, rendering: Rendering) -> None:
-        """Update the table and the open tab."""
         self._rendering = rendering
         self._table.value = rendering.table
         if self.widget.selected_index:

@@ -27,7 +27,6 @@ class Widgets:
         return widget
 
     def button(self, text: str, tooltip: str, action: Callable[[], None], classes: str = "") -> Widget:
-        """Return a button that calls `action`."""
         button = self.make("Button", classes, description=text, tooltip=tooltip)
         button.on_click(lambda _: action())
         return button
@@ -71,7 +70,6 @@ class Chooser:
 
 
 def set_visible(widget: Widget, visible: bool) -> None:
-    """Show or hide a widget."""
     if visible:
         widget.remove_class("nb-hidden")
     else:

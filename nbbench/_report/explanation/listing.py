@@ -34,7 +34,6 @@ def listing(diagnosis: Diagnosis) -> list[Part]:
 
 
 def text_of(line: Line, program: Program) -> str:
-    """Return a line as it is shown."""
     return shorten(program.line(*line).expandtabs(4), _LONGEST_LINE)
 
 

@@ -7,7 +7,7 @@ from nbbench._model.text import counted, shorten
 from nbbench._report.explanation import frames
 from nbbench._report.explanation.listing import listing, text_of
 from nbbench._report.summary.document import Code, Heading, Paragraph, Part, Table
-from nbbench._report.tables.columns import Cell, Column
+from nbbench._report.tables.columns import Cell, TableColumn
 from nbbench._report.units import quantity
 
 # From the best to the worst.
@@ -57,7 +57,7 @@ def _side_by_side(diagnoses: Sequence[Diagnosis]) -> Table:
     limits = zip(kernels["occupancy"], kernels["occupancy_limit"], strict=True)
     texts["At most"] = [f"{share:.0%}" + (f", {limit}" if share < 1 else "") for share, limit in limits]
     texts["Waits for"] = list(kernels["main_stall"])
-    return Table([Column(heading, "figure", list(map(Cell, own))) for heading, own in texts.items()])
+    return Table([TableColumn(heading, "figure", list(map(Cell, own))) for heading, own in texts.items()])
 
 
 def _findings(diagnosis: Diagnosis) -> Iterator[Part]:

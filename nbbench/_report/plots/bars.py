@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from nbbench._report.labels import short_labels
+from nbbench._report.metrics import fastest_by, slowness
 from nbbench._report.palette import ALARM, CAUTION, INK
 from nbbench._report.plots.card import FONT_SIZE, LITERAL, WIDTH, Card, Spot
 from nbbench._report.plots.chart import Chart
@@ -39,7 +40,7 @@ def draw_bars(chart: Chart) -> Card:
         labels = [f"{by} = {label}" for label in labels]
         legend = series_entries(chart, marker="s", ms=8, lw=0) + legend
     references = [chart.reference(points) for points in chart.panels.values()]
-    if metric.column == "bytes_per_s" and any(map(math.isfinite, references)):
+    if metric.name == "bytes_per_s" and any(map(math.isfinite, references)):
         peaks = dict.fromkeys(quantity(peak, metric.unit) for peak in references if math.isfinite(peak))
         chart.notes.append(f"The dashed line is the device's peak, {' or '.join(peaks)}.")
     left = 0.25 + max(map(text_width, labels))
@@ -78,8 +79,8 @@ def _groups(chart: Chart, by: str, most: int) -> list[Any]:
     groups = list(chart.looks) if by == "variant" else chart.values(by)
     if len(groups) <= most:
         return groups
-    chart.notes.append(f"Of {len(groups)} values of {by}, the {most} {chart.metric.fastest} are shown.")
-    ranked = sorted(chart.points, key=lambda point: (not point.is_trusted, chart.metric.rank(point.row)))
+    chart.notes.append(f"Of {len(groups)} values of {by}, the {most} {fastest_by(chart.metric)} are shown.")
+    ranked = sorted(chart.points, key=lambda point: (point.standing.tier, slowness(chart.metric, point.row)))
     fastest = list(dict.fromkeys(point.row[by] for point in ranked))[:most]
     return [group for group in groups if group in fastest]
 
@@ -108,7 +109,7 @@ def _draw_panel(
             length = (text_width(text) + 2 * _GAP_BEFORE_FIGURE) * per_inch
             if start < reference < start + length:
                 start = reference
-            colour = ALARM if point.is_wrong else CAUTION if point.is_doubtful else INK
+            colour = ALARM if point.is_wrong else CAUTION if point.doubt else INK
             x = start + _GAP_BEFORE_FIGURE * per_inch
             panel.text(x, y, text, va="center", size=FONT_SIZE, color=colour, **LITERAL)
             left = min(point.value, 0)
@@ -126,7 +127,7 @@ def _bar_style(chart: Chart, name: str, point: Point) -> dict[str, Any]:
 def _figure(chart: Chart, point: Point, previous: float) -> str:
     text = quantity(point.value, chart.metric.unit)
     if not point.is_trusted:
-        text += " ✗ wrong" if point.is_wrong else f" ? {point.row['check']}"
+        text += " ✗ wrong" if point.is_wrong else f" ? {point.doubt}"
     return f"{text}, was {quantity(previous, chart.metric.unit)}" if previous else text
 
 

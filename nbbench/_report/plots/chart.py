@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from nbbench._model.schema import Device
-from nbbench._report.metrics import Metric
+from nbbench._model.columns import Column
+from nbbench._model.device import Device
 from nbbench._report.palette import Look, looks
 from nbbench._report.plots.facets import MAX_FORCED_PANELS, Facets
 from nbbench._report.plots.points import Point, points_of
@@ -20,11 +20,9 @@ from nbbench._report.units import value_labels
 
 @dataclass
 class Chart:
-    """Rows with one point each, and how to lay them out."""
-
     rows: pd.DataFrame
     previous: pd.DataFrame | None
-    metric: Metric
+    metric: Column
     facets: Facets
     title: str
     subtitle: str
@@ -35,22 +33,18 @@ class Chart:
 
     @property
     def is_emulated(self) -> bool:
-        """Whether any row was measured on the CPU."""
         return is_emulated(self.rows)
 
     @cached_property
     def points(self) -> list[Point]:
-        """All that is drawn of this revision."""
         return points_of(self.rows, self.metric)
 
     @cached_property
     def previous_points(self) -> list[Point]:
-        """All that is drawn of the earlier revision."""
         return [] if self.previous is None else points_of(self.previous, self.metric, described=False)
 
     @cached_property
     def panels(self) -> dict[str, list[Point]]:
-        """The points of each panel, by its title."""
         panels = list(self.facets.split(self.points).items())
         if len(panels) > MAX_FORCED_PANELS:
             self.notes.append(f"The first {MAX_FORCED_PANELS} of {len(panels)} panels are shown.")
@@ -77,11 +71,9 @@ class Chart:
 
     @cached_property
     def looks(self) -> dict[str, Look]:
-        """The look of each series."""
         return looks(self.series_names.values(), self.variants if self.facets.series == "variant" else ())
 
     def series(self, points: Sequence[Point]) -> dict[str, list[Point]]:
-        """Return the points of each series in one panel, by its name."""
         found: dict[str, list[Point]] = {name: [] for name in self.looks}
         for point in points:
             if name := self.series_names.get(point.row[self.facets.series]):
@@ -89,7 +81,6 @@ class Chart:
         return {name: own for name, own in found.items() if own}
 
     def device(self, points: Sequence[Point]) -> Device | None:
-        """Return the device of one panel, if it is known."""
         key = points[0].row["device"], points[0].row["device_id"]
         return next((device for device in self.devices if (device.name, device.id) == key), None)
 
@@ -103,6 +94,6 @@ class Chart:
 
     def reference(self, points: Sequence[Point]) -> float:
         """Return the level to draw across one panel: the baseline, the peak, or NaN."""
-        if self.metric.column == "bytes_per_s":
+        if self.metric.name == "bytes_per_s":
             return self.peak_bandwidth(points)
-        return 1.0 if self.metric.column in ("speedup", "bandwidth_util") else math.nan
+        return 1.0 if self.metric.name in ("speedup", "bandwidth_util") else math.nan

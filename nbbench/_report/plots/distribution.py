@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from nbbench._model.schema import axis_names
+from nbbench._model.columns import axis_names
 from nbbench._report.labels import short_labels
 from nbbench._report.palette import INK
 from nbbench._report.plots.card import Card, Spot
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.facets import MAX_PANELS
 from nbbench._report.plots.layout import is_leftmost, new_card, width_of
+from nbbench._report.plots.points import doubts_among
 from nbbench._report.plots.scales import category_scale, value_scale
 from nbbench._report.plots.text import MAX_LABEL, text_width
 
@@ -67,9 +68,9 @@ def _labels(chart: Chart) -> list[str]:
     wrong = {point.row["variant"] for point in chart.points if point.is_wrong}
     if wrong:
         chart.notes.append("✗ marks a variant with wrong results.")
-    doubtful = {point.row["variant"] for point in chart.points if point.is_doubtful} - wrong
+    doubtful = {point.row["variant"] for point in chart.points if point.doubt} - wrong
     if doubtful:
-        chart.notes.append("? marks a variant whose check is weak or differs.")
+        chart.notes.append(f"? marks a variant in doubt: {doubts_among(chart.points)}.")
     marks = dict.fromkeys(wrong, "✗ ") | dict.fromkeys(doubtful, "? ")
     labels = short_labels(chart.looks, MAX_LABEL)
     return [marks.get(name, "") + label for name, label in zip(chart.looks, labels, strict=True)]

@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from nbbench._model.axes import are_numbers
+from nbbench._model.columns import Column
 from nbbench._model.ctype import find_ctype
-from nbbench._report.metrics import Metric
+from nbbench._report.metrics import fastest_by, slowness
 from nbbench._report.plots.points import Point
-from nbbench._report.rows import axis_values, is_doubtful, state_label
-from nbbench._results.frame import keys_of
+from nbbench._report.rows import axis_values, state_label
+from nbbench._results.frame import keys_of, standings
 
 MAX_PANELS = 6
 # Devices and benchmarks are never merged, so they may take more room.
@@ -27,7 +28,7 @@ class Facets:
     """Where each dimension of a frame goes, apart from those on the plot's own axes."""
 
     shown: list[str]
-    metric: Metric
+    metric: Column
     # The order of each dimension's values, which does not depend on the rows that are drawn.
     order: dict[str, list[Any]]
     series: str = "variant"
@@ -43,9 +44,10 @@ class Facets:
             rows = rows[(rows[name] == value) | rows[name].isna()]
         if not self.best_of:
             return rows
-        # A doubtful or a wrong result stands for a point only where no better one exists.
-        ranks = {"is wrong": rows["status"] != "ok", "is doubtful": is_doubtful(rows)}
-        ranks["its rank"] = self.metric.rank(rows)
+        ranks = {
+            "its tier": [each.tier for each in standings(rows)],
+            "its slowness": slowness(self.metric, rows),
+        }
         fastest_first = rows.assign(**ranks).sort_values(list(ranks))
         keys = list(dict.fromkeys(["variant", self.series, *self.shown, *self.panels]))
         return fastest_first.drop_duplicates(keys).sort_index()
@@ -59,10 +61,9 @@ class Facets:
         return {self._title(groups[key][0].row): groups[key] for key in sorted(groups)}
 
     def notes(self) -> list[str]:
-        """Say what the plot leaves out."""
         notes = []
         if self.best_of:
-            notes.append(f"Each point is the {self.metric.fastest} over {', '.join(self.best_of)}.")
+            notes.append(f"Each point is the {fastest_by(self.metric)} over {', '.join(self.best_of)}.")
         if self.followers:
             notes.append(f"Changing along with the axes shown: {', '.join(self.followers)}.")
         if self.pinned:

@@ -10,13 +10,15 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, LogNorm, Normalize
 from matplotlib.patches import Rectangle
 
+from nbbench._model.standing import Standing
 from nbbench._report.labels import short_labels
+from nbbench._report.metrics import fastest_by, slowness
 from nbbench._report.palette import ALARM, CAUTION, GRID, INK, PAPER
 from nbbench._report.plots.card import FONT_SIZE, LITERAL, WIDTH, Card, Spot
 from nbbench._report.plots.chart import Chart
 from nbbench._report.plots.layout import is_leftmost, new_card, width_of
 from nbbench._report.plots.legend import DOUBT_MARK, WRONG_MARK
-from nbbench._report.plots.points import Point
+from nbbench._report.plots.points import Point, doubts_among
 from nbbench._report.plots.scales import Scale
 from nbbench._report.plots.text import CHARACTER_WIDTH, LINE_HEIGHT, MAX_LABEL, text_width
 from nbbench._report.rows import is_emulated
@@ -42,11 +44,11 @@ def draw_heatmap(chart: Chart) -> Card:
     columns, lines = ({value: place for place, value in enumerate(chart.values(name))} for name in (x, y))
     has_winner = not is_emulated(chart.rows) and not any(name in chart.sizes for name in (x, y))
     if has_winner:
-        chart.notes.append(f"In each map, the {metric.fastest} is outlined.")
+        chart.notes.append(f"In each map, the {fastest_by(metric)} is outlined.")
     if any(point.is_wrong for point in chart.points):
         chart.notes.append("A cross marks a wrong result.")
-    if any(point.is_doubtful for point in chart.points):
-        chart.notes.append("A question mark or a ring marks a check that is weak or differs.")
+    if doubts := doubts_among(chart.points):
+        chart.notes.append(f"A question mark or a ring marks a row in doubt: {doubts}.")
     y_labels = short_labels(value_labels(list(lines)), MAX_LABEL)
     left = 0.42 + max(map(text_width, y_labels))
     card, panels = new_card(chart, list(chart.panels), x_label=x, left=left, right=1.2)
@@ -77,9 +79,9 @@ def draw_heatmap(chart: Chart) -> Card:
             _write_figures(panel, cells, colours, metric.unit)
         else:
             _mark_suspects(panel, cells)
-        trusted = [place for place, point in cells.items() if point.is_trusted]
-        if has_winner and trusted:
-            _outline(panel, min(trusted, key=lambda place: metric.rank(cells[place].row)))
+        rivals = [place for place, point in cells.items() if point.standing < Standing.DOUBTFUL]
+        if has_winner and rivals:
+            _outline(panel, min(rivals, key=lambda place: slowness(metric, cells[place].row)))
         card.spots[panel] = [
             Spot(point.description, i - 0.5, j - 0.5, 1, 1) for (i, j), point in cells.items()
         ]
@@ -111,7 +113,7 @@ def _fill_cells(panel: Axes, cells: _Cells, shape: tuple[int, int], colours: _Co
 
 
 def _figure(point: Point, unit: str) -> str:
-    mark = "✗ " if point.is_wrong else "? " if point.is_doubtful else ""
+    mark = "✗ " if point.is_wrong else "? " if point.doubt else ""
     return mark + quantity(point.value, unit)
 
 
@@ -128,7 +130,7 @@ def _write_figures(panel: Axes, cells: _Cells, colours: _Colours, unit: str) -> 
 
 def _mark_suspects(panel: Axes, cells: _Cells) -> None:
     wrong = [place for place, point in cells.items() if point.is_wrong]
-    doubtful = [place for place, point in cells.items() if point.is_doubtful]
+    doubtful = [place for place, point in cells.items() if point.doubt]
     for mark, places in ((WRONG_MARK, wrong), (DOUBT_MARK, doubtful)):
         if places:
             panel.plot(*zip(*places, strict=True), **mark)

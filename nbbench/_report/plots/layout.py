@@ -31,7 +31,6 @@ class Caption(NamedTuple):
 
 
 def message_card(text: str) -> Card:
-    """Return a card that says why there is no plot."""
     lines = wrapped(text, _TEXT_WIDTH)
     card = Card(0.6 + LINE_HEIGHT * len(lines))
     _write_lines(card, MARGIN, 0.4, lines)
@@ -81,17 +80,14 @@ def new_card(
 
 
 def width_of(panel: Axes) -> float:
-    """Return a panel's width."""
     return float(panel.get_position(original=True).width) * WIDTH
 
 
 def is_leftmost(panel: Axes, panels: Sequence[Axes]) -> bool:
-    """Tell whether a panel stands in the first column."""
     return bool(panel.bbox.x0 == panels[0].bbox.x0)
 
 
 def is_lowest(panel: Axes, panels: Sequence[Axes]) -> bool:
-    """Tell whether no panel stands below this one."""
     return not any(other.bbox.x0 == panel.bbox.x0 and other.bbox.y0 < panel.bbox.y0 for other in panels)
 
 

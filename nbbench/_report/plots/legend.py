@@ -9,6 +9,7 @@ from nbbench._report.labels import short_labels
 from nbbench._report.palette import ALARM, CAUTION, INK
 from nbbench._report.plots.card import WIDTH, Card
 from nbbench._report.plots.chart import Chart
+from nbbench._report.plots.points import doubts_among
 from nbbench._report.plots.text import LINE_HEIGHT, MARGIN, text_width
 
 Style = dict[str, Any]
@@ -35,7 +36,6 @@ _ENTRY_WIDTH = 0.48
 
 
 def series_entries(chart: Chart, **style: Any) -> list[tuple[str, Style]]:
-    """List the series."""
     entries = [
         (name, {"color": look.colour, "marker": look.marker, "ms": 5, "lw": 1.8, **style})
         for name, look in zip(short_labels(chart.looks, _LONGEST_NAME), chart.looks.values(), strict=True)
@@ -50,8 +50,8 @@ def suspect_entries(chart: Chart) -> list[tuple[str, Style]]:
     entries = []
     if any(point.is_wrong for point in chart.points):
         entries.append(("wrong result", WRONG_MARK))
-    if any(point.is_doubtful for point in chart.points):
-        entries.append(("weak or differs", DOUBT_MARK))
+    if doubts := doubts_among(chart.points):
+        entries.append((doubts, DOUBT_MARK))
     return entries
 
 
@@ -61,7 +61,6 @@ def previous_entries(chart: Chart) -> list[tuple[str, Style]]:
 
 
 def legend_lines(entries: Legend, width: float) -> list[Legend]:
-    """Break the entries into lines."""
     lines: list[list[tuple[str, Style]]] = []
     for entry in entries:
         if not lines or sum(text_width(name) + _ENTRY_WIDTH for name, _ in [*lines[-1], entry]) > width:

@@ -64,7 +64,7 @@ def draw_lines(chart: Chart) -> Card:
             )
         if math.isfinite(reference):
             panel.axhline(reference, **REFERENCE_LINE)
-            if metric.column != "speedup" and panels[references.index(reference)] is panel:
+            if metric.name != "speedup" and panels[references.index(reference)] is panel:
                 _name_peak(panel, reference, metric.unit)
     return card
 
@@ -153,7 +153,7 @@ def _draw_series(
         )
     for mark, chosen in (
         (WRONG_MARK, [p.is_wrong for p in points]),
-        (DOUBT_MARK, [p.is_doubtful for p in points]),
+        (DOUBT_MARK, [bool(p.doubt) for p in points]),
     ):
         if any(chosen):
             marks: dict[str, Any] = mark | {"ms": mark["ms"] * size / _MARKER_SIZE, "markevery": chosen}

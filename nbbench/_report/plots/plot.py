@@ -9,11 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from nbbench._model.axes import are_numbers
+from nbbench._model.columns import COMPARISON_COLUMNS, Column, axis_names, column_for
+from nbbench._model.device import EMULATION_WARNING, Device
 from nbbench._model.errors import InputError, suggestion
-from nbbench._model.schema import COMPARISON_COLUMNS, EMULATION_WARNING, FAILED_STATUSES, Device, axis_names
 from nbbench._model.sizes import size_axes
+from nbbench._model.standing import FAILED_STATUSES, Standing
 from nbbench._model.text import counted
-from nbbench._report.metrics import Metric, metric_for
 from nbbench._report.plots.bars import draw_bars
 from nbbench._report.plots.card import Card
 from nbbench._report.plots.chart import Chart
@@ -30,12 +31,11 @@ from nbbench._report.rows import (
     axis_values,
     completed,
     device_labels,
-    is_doubtful,
     is_emulated,
     state_label,
 )
 from nbbench._results.comparison import against_baseline
-from nbbench._results.frame import disturbances, keys_of
+from nbbench._results.frame import disturbances, keys_of, standings
 
 _METRIC_OF_KIND = {
     "speedup": "speedup",
@@ -181,7 +181,7 @@ def _check_names(axes: list[str], x: str | None, second: str | None, kind: str |
         raise InputError(f"y={second!r} is an axis, which only a heat map with another x can take as y.")
 
 
-def _metric(rows: pd.DataFrame, y: str | None, kind: str | None) -> Metric:
+def _metric(rows: pd.DataFrame, y: str | None, kind: str | None) -> Column:
     fixed = _METRIC_OF_KIND.get(kind or "")
     if fixed and y not in (None, fixed):
         raise InputError(f"A {kind} plot has its own y, so leave out y={y!r}.")
@@ -191,26 +191,26 @@ def _metric(rows: pd.DataFrame, y: str | None, kind: str | None) -> Metric:
         raise InputError(
             f"y must be a numeric column such as time_s, but got {y!r}.{suggestion(str(y), numeric)}"
         )
-    return metric_for(column)
+    return column_for(column)
 
 
-def _points(rows: pd.DataFrame, metric: Metric) -> tuple[pd.DataFrame, int]:
+def _points(rows: pd.DataFrame, metric: Column) -> tuple[pd.DataFrame, int]:
     """Return the rows that have a figure, and how many were dropped as repeats of a later one."""
     keys = keys_of(rows, ["benchmark", "variant", *axis_names(rows.columns), "device", "device_id"])
     last_places = {key: place for place, key in enumerate(keys)}
     latest = _kept(rows, [last_places[key] == place for place, key in enumerate(keys)])
-    if metric.column == "speedup" and "speedup" not in latest:
+    if metric.name == "speedup" and "speedup" not in latest:
         latest = latest.join(against_baseline(latest)[list(COMPARISON_COLUMNS)])
-    has_figure = np.isfinite(latest[metric.column].to_numpy(float, na_value=np.nan))
+    has_figure = np.isfinite(latest[metric.name].to_numpy(float, na_value=np.nan))
     return _kept(latest.assign(**{DEVICE: device_labels(latest)}), has_figure.tolist()), len(rows) - len(
         latest
     )
 
 
-def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame:
+def _reduced(rows: pd.DataFrame, metric: Column, facets: Facets) -> pd.DataFrame:
     order = {variant: place for place, variant in enumerate(rows["variant"].unique())}
     rows = facets.reduce(rows)
-    if metric.column != "speedup" or not facets.best_of:
+    if metric.name != "speedup" or not facets.best_of:
         return rows
     # A variant at its best is held against the baseline at its best, wherever that lies.
     merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
@@ -219,13 +219,13 @@ def _reduced(rows: pd.DataFrame, metric: Metric, facets: Facets) -> pd.DataFrame
     return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS})
 
 
-def _check_figures(rows: pd.DataFrame, metric: Metric, kind: str | None) -> None:
+def _check_figures(rows: pd.DataFrame, metric: Column, kind: str | None) -> None:
     if kind == "roofline" and not (rows["bytes_per_s"] > 0).any():
         raise InputError("A roofline needs both: call throughput(bytes=..., flops=...) in the Python part.")
     if rows.empty:
-        argument = _THROUGHPUT_ARGUMENTS.get(metric.column)
+        argument = _THROUGHPUT_ARGUMENTS.get(metric.name)
         remedy = f" Call throughput({argument}=...) in the Python part." if argument else ""
-        raise InputError(f"No row has a figure for {metric.column}.{remedy}")
+        raise InputError(f"No row has a figure for {metric.name}.{remedy}")
 
 
 def _shown_axes(
@@ -259,12 +259,12 @@ def _facets(facets: Facets, rows: pd.DataFrame, axes: AxisValues, sizes: Sequenc
 
 
 def _earlier(
-    previous: pd.DataFrame | None, rows: pd.DataFrame, axes: AxisValues, metric: Metric, facets: Facets
+    previous: pd.DataFrame | None, rows: pd.DataFrame, axes: AxisValues, metric: Column, facets: Facets
 ) -> pd.DataFrame | None:
     """Return the earlier revision's points for the states that are drawn now."""
     if previous is None or previous.empty or axis_names(previous.columns) != axis_names(rows.columns):
         return None
-    if metric.column not in (*previous.columns, "speedup"):
+    if metric.name not in (*previous.columns, "speedup"):
         return None
     earlier, _ = _points(completed(previous), metric)
     wanted = {"status": {"ok"}, **{name: set(values) for name, values in axes.items()}}
@@ -288,9 +288,9 @@ def _shown(rows: pd.DataFrame, hidden: Sequence[str]) -> pd.DataFrame:
     return _kept(rows, [name not in hidden for name in rows["variant"].tolist()])
 
 
-def _omissions(rows: pd.DataFrame, metric: Metric, repeats: int) -> list[str]:
+def _omissions(rows: pd.DataFrame, metric: Column, repeats: int) -> list[str]:
     failed = int(
-        rows["status"].isin(FAILED_STATUSES if metric.column == "speedup" else ["error", "timeout"]).sum()
+        rows["status"].isin(FAILED_STATUSES if metric.name == "speedup" else ["error", "timeout"]).sum()
     )
     notes = [f"Not shown: {counted(failed, 'row')} that failed."] if failed else []
     if disturbed := sum(disturbances(rows)):
@@ -303,14 +303,14 @@ def _suspects_left_out(rows: pd.DataFrame) -> list[str]:
     notes = []
     if wrong := int((rows["status"] == "wrong").sum()):
         notes.append(f"Not shown: {counted(wrong, 'row')} with a wrong result.")
-    if doubtful := int(is_doubtful(rows).sum()):
+    if doubtful := standings(rows).count(Standing.DOUBTFUL):
         notes.append(f"Not shown: {counted(doubtful, 'row')} whose check is weak or differs.")
     return notes
 
 
-def _title(rows: pd.DataFrame, metric: Metric, kind: str) -> str:
+def _title(rows: pd.DataFrame, metric: Column, kind: str) -> str:
     subject = _TITLE_OF_KIND.get(kind, metric.label)
-    if metric.column == "speedup":
+    if metric.name == "speedup":
         baselines = rows["variant"][rows["baseline"].eq(True)].unique().tolist() or [rows["variant"].iloc[0]]
         subject += f" over {baselines[0] if len(baselines) == 1 else 'the baseline'}"
     names = rows["benchmark"].dropna().unique()

@@ -1,15 +1,17 @@
 """One row as a plot needs it. Plain values, since pandas takes longer over a small series than drawing it."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from nbbench._model.schema import DOUBTFUL_CHECKS, axis_names
-from nbbench._report.metrics import Metric
+from nbbench._model.columns import Column, axis_names
+from nbbench._model.standing import Standing
+from nbbench._report.metrics import interval
 from nbbench._report.rows import REVISION_NUMBER, state_label
 from nbbench._report.units import quantity
-from nbbench._results.frame import disturbances
+from nbbench._results.frame import standings
 
 
 class Point(NamedTuple):
@@ -19,40 +21,42 @@ class Point(NamedTuple):
     value: float
     low: float
     high: float
+    standing: Standing
     # What shows when the pointer rests on it.
     description: str = ""
 
     @property
     def is_wrong(self) -> bool:
-        """Whether its result is wrong."""
         return bool(self.row["status"] == "wrong")
 
     @property
-    def is_doubtful(self) -> bool:
-        """Whether it is ok, but its check is too doubtful to let it win."""
-        return self.row["status"] == "ok" and self.row["check"] in DOUBTFUL_CHECKS
+    def doubt(self) -> str:
+        """Why it cannot be trusted though it is ok, if so: "weak", "differs" or "disturbed"."""
+        words = {Standing.DOUBTFUL: self.row["check"], Standing.DISTURBED: "disturbed"}
+        return str(words.get(self.standing, ""))
 
     @property
     def is_trusted(self) -> bool:
-        """Whether it may win."""
-        return not (self.is_wrong or self.is_doubtful)
+        """Whether it is drawn without a mark."""
+        return self.standing == Standing.TRUSTED
 
 
-def points_of(rows: pd.DataFrame, metric: Metric, *, described: bool = True) -> list[Point]:
-    """Return a point for each row."""
+def doubts_among(points: Iterable[Point]) -> str:
+    """List the doubts that occur, as in "weak or disturbed"."""
+    return " or ".join(dict.fromkeys(point.doubt for point in points if point.doubt))
+
+
+def points_of(rows: pd.DataFrame, metric: Column, *, described: bool = True) -> list[Point]:
     names, axes = list(rows.columns), axis_names(rows.columns)
     records = [dict(zip(names, values, strict=True)) for values in rows.to_numpy(object).tolist()]
-    figures = [each.to_numpy(float).tolist() for each in (rows[metric.column], *metric.interval(rows))]
-    points = [Point(*each) for each in zip(records, *figures, strict=True)]
+    figures = [each.to_numpy(float).tolist() for each in (rows[metric.name], *interval(metric, rows))]
+    points = [Point(*each) for each in zip(records, *figures, standings(rows), strict=True)]
     if not described:
         return points
-    return [
-        point._replace(description=_description(point, metric, axes, is_disturbed))
-        for point, is_disturbed in zip(points, disturbances(rows), strict=True)
-    ]
+    return [point._replace(description=_description(point, metric, axes)) for point in points]
 
 
-def _description(point: Point, metric: Metric, axes: list[str], is_disturbed: bool) -> str:
+def _description(point: Point, metric: Column, axes: list[str]) -> str:
     row = point.row
     time = "CPU time" if row["backend"] == "cpu" else "Time"
     lines = [
@@ -62,11 +66,11 @@ def _description(point: Point, metric: Metric, axes: list[str], is_disturbed: bo
     ]
     if REVISION_NUMBER in axes:
         lines.insert(2, row["revision"])
-    if metric.column != "time_s":
+    if metric.name != "time_s":
         lines.append(_figure(metric.label, point.value, point.low, point.high, metric.unit))
-    if not point.is_trusted:
+    if point.standing >= Standing.DOUBTFUL:
         lines.append("Wrong result" if point.is_wrong else f"Check: {row['check']}")
-    if is_disturbed:
+    if row["disturbed"] is True:
         lines.append("Disturbed by another process")
     return "\n".join(filter(None, lines))
 

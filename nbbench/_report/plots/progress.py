@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbbench._report.metrics import Metric
+from nbbench._model.columns import Column
 from nbbench._report.palette import looks
 from nbbench._report.plots.card import Card, Spot
 from nbbench._report.plots.layout import Caption, new_card
@@ -35,7 +35,7 @@ class Course(NamedTuple):
     baseline: float
 
 
-def draw_progress(caption: Caption, courses: Sequence[Course], metric: Metric, is_maximised: bool) -> Card:
+def draw_progress(caption: Caption, courses: Sequence[Course], metric: Column) -> Card:
     """Draw a panel for each search, with a scale of its own."""
     shown = courses[-_MOST_PANELS:]
     if len(shown) < len(courses):
@@ -51,8 +51,10 @@ def draw_progress(caption: Caption, courses: Sequence[Course], metric: Metric, i
     )
     for panel, course in zip(panels, shown, strict=True):
         counts, figures = range(1, len(course.attempts) + 1), [attempt.figure for attempt in course.attempts]
-        bests = list(accumulate(figures, np.fmax if is_maximised else np.fmin))
-        near = [each for each in figures if is_maximised or not 0 < _WIDEST_RATIO * bests[-1] < each]
+        bests = list(accumulate(figures, np.fmax if metric.higher_is_better else np.fmin))
+        near = [
+            each for each in figures if metric.higher_is_better or not 0 < _WIDEST_RATIO * bests[-1] < each
+        ]
         value_scale([len(counts)], "", log=False, most_ticks=4).apply(panel, "x", grid=False)
         value_scale([*near, course.baseline], metric.unit).apply(panel, "y")
         panel.plot(counts, figures, **dot)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from nbbench._model.columns import axis_names
 from nbbench._model.errors import InputError
-from nbbench._model.schema import axis_names
 from nbbench._model.sizes import size_axes
 from nbbench._model.text import counted
 from nbbench._report.rows import REVISION_NUMBER, axis_values, state_label

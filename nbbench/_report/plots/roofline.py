@@ -73,7 +73,7 @@ def draw_roofline(chart: Chart) -> Card:
                 mfc="none",
             )
         panel.plot(*_places([point for point in points if point.is_wrong]), **WRONG_MARK)
-        panel.plot(*_places([point for point in points if point.is_doubtful]), **DOUBT_MARK)
+        panel.plot(*_places([point for point in points if point.doubt]), **DOUBT_MARK)
         card.spots[panel] = [Spot(point.description, _intensity(point), point.value) for point in points]
     return card
 

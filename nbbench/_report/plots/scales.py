@@ -22,8 +22,6 @@ _GRID_LINES: dict[str, Any] = {"colors": GRID, "alpha": 0.2, "lw": 0.8, "zorder"
 
 @dataclass(frozen=True)
 class Scale:
-    """One axis of a panel."""
-
     low: float
     high: float
     is_log: bool

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tabulate import tabulate
 
 from nbbench._report import markup
-from nbbench._report.tables.columns import Column
+from nbbench._report.tables.columns import TableColumn
 from nbbench._report.tables.table import aligned
 from nbbench._results.formats import markdown
 
@@ -33,15 +33,11 @@ class Paragraph(NamedTuple):
 
 
 class Items(NamedTuple):
-    """A list with bullets."""
-
     texts: Sequence[str]
 
 
 class Table(NamedTuple):
-    """Columns of equal length."""
-
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
 
 
 class Diff(NamedTuple):
@@ -51,8 +47,6 @@ class Diff(NamedTuple):
 
 
 class Code(NamedTuple):
-    """C++ to paste."""
-
     text: str
 
 
@@ -66,12 +60,10 @@ Part = Heading | Paragraph | Items | Table | Diff | Code | Plot
 
 
 def to_markdown(parts: Sequence[Part]) -> str:
-    """Return GitHub-flavoured Markdown."""
     return "\n\n".join(filter(None, map(_markdown, parts))) + "\n"
 
 
 def to_text(parts: Sequence[Part]) -> str:
-    """Return plain text."""
     return "\n".join(filter(None, map(_text, parts)))
 
 

@@ -6,14 +6,15 @@ from statistics import geometric_mean
 
 import pandas as pd
 
-from nbbench._model.schema import DOUBTFUL_CHECKS, axis_names
+from nbbench._model.columns import axis_names
+from nbbench._model.standing import DOUBTFUL_CHECKS, Standing
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
 from nbbench._report.rows import is_emulated
 from nbbench._report.summary.document import Paragraph, Part, Table
-from nbbench._report.tables.columns import Cell, Column, speedup_cell, state_columns
+from nbbench._report.tables.columns import Cell, TableColumn, speedup_cell, state_columns
 from nbbench._report.units import quantity
-from nbbench._results.frame import disturbances, keys_of
+from nbbench._results.frame import disturbances, keys_of, standings
 
 # A comment on GitHub holds 65,536 characters.
 _MOST_CELLS = 500
@@ -32,7 +33,7 @@ def grid(rows: pd.DataFrame, speedups: Sequence[Speedup | None], counts: Sequenc
     means = []
     for variant in variants:
         own = [cells[places[key, variant]] if (key, variant) in places else Cell("") for key in shown]
-        columns.append(Column(variant, "figure", own))
+        columns.append(TableColumn(variant, "figure", own))
         judged = [places[key, variant] for key in states if (key, variant) in places]
         means.append(_mean([speedups[place] for place in judged if counts[place]], len(states)))
     if len(states) > 1 and any(mean.text for mean in means):
@@ -47,9 +48,7 @@ def grid(rows: pd.DataFrame, speedups: Sequence[Speedup | None], counts: Sequenc
 
 
 def are_trusted(rows: pd.DataFrame) -> list[bool]:
-    """Tell for each row whether its time can stand in a mean."""
-    checks = zip(rows["status"], rows["check"], disturbances(rows), strict=True)
-    return [status == "ok" and check not in DOUBTFUL_CHECKS and not bad for status, check, bad in checks]
+    return [each == Standing.TRUSTED for each in standings(rows)]
 
 
 def _cells(rows: pd.DataFrame, speedups: Sequence[Speedup | None]) -> list[Cell]:

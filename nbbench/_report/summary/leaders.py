@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from nbbench._model.columns import Column
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
-from nbbench._report.metrics import Metric
 from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary.document import Paragraph, Part, Table
-from nbbench._report.tables.columns import Cell, Column, check_cell, speedup_cell
+from nbbench._report.tables.columns import Cell, TableColumn, check_cell, speedup_cell
 from nbbench._report.units import quantity, value_labels
 from nbbench._results.ranking import Ranking
 
@@ -17,30 +17,32 @@ _MOST_ROWS = 10
 
 
 def leaders(
-    rows: pd.DataFrame, ranking: Ranking, speedups: Sequence[Speedup], axes: Sequence[str], objective: Metric
+    rows: pd.DataFrame, ranking: Ranking, speedups: Sequence[Speedup], axes: Sequence[str], objective: Column
 ) -> list[Part]:
     """Show the ten best of `rows`, how many are tied, and the baseline. `speedups` has one for each row."""
     placings = ranking.placings[:_MOST_ROWS]
     shown = rows.iloc[[each.place for each in placings]]
     own_speedups, is_marked = [speedups[each.place] for each in placings], not is_emulated(rows)
 
-    def figures(heading: str, name: str, unit: str) -> Column:
-        return Column(heading, "figure", [Cell(quantity(each, unit)) for each in shown[name]])
+    def figures(heading: str, name: str, unit: str) -> TableColumn:
+        return TableColumn(heading, "figure", [Cell(quantity(each, unit)) for each in shown[name]])
 
-    columns = [Column(name, "state", list(map(Cell, value_labels(shown[name].tolist())))) for name in axes]
+    columns = [
+        TableColumn(name, "state", list(map(Cell, value_labels(shown[name].tolist())))) for name in axes
+    ]
     if rows["variant"][~rows["baseline"]].nunique() > 1:
-        columns.append(Column("Variant", "variant", list(map(Cell, shown["variant"]))))
-    if objective.column != "time_s":
-        columns.append(figures(objective.label, objective.column, objective.unit))
+        columns.append(TableColumn("Variant", "variant", list(map(Cell, shown["variant"]))))
+    if objective.name != "time_s":
+        columns.append(figures(objective.label, objective.name, objective.unit))
     ratios = [
         Cell(quantity(each.ratio_to_best, "×") + (" (tied)" if each.is_tied else "")) for each in placings[1:]
     ]
     over_baseline = [speedup_cell(each.speedup, each.verdict, is_marked=is_marked) for each in own_speedups]
     columns += [
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
-        Column("To the best", "figure", [Cell("best", "good"), *ratios]),
-        Column("Speed-up", "figure", over_baseline),
-        Column("Check", "word", [check_cell(row) for row in shown.to_dict("records")]),
+        TableColumn("To the best", "figure", [Cell("best", "good"), *ratios]),
+        TableColumn("Speed-up", "figure", over_baseline),
+        TableColumn("Check", "word", [check_cell(row) for row in shown.to_dict("records")]),
     ]
     table = Table([column for column in columns if any(cell.text for cell in column.cells)])
     return [table, Paragraph(" ".join([_ties(ranking), _baseline(rows, ranking, axes)]).strip(), "muted")]

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from nbbench._model.schema import COMPARISON_COLUMNS, DOUBTFUL_CHECKS, EMULATION_WARNING
+from nbbench._model.columns import COMPARISON_COLUMNS
+from nbbench._model.device import EMULATION_WARNING
+from nbbench._model.standing import DOUBTFUL_CHECKS
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted, shorten
 from nbbench._report.edits import Edit
@@ -53,7 +55,6 @@ def with_doubts_from(changes: Sequence[Change], rows: pd.DataFrame) -> pd.DataFr
 
 
 def against_previous(rows: pd.DataFrame, changes: Sequence[Change], edit: Edit, title: str) -> list[Part]:
-    """Show what the last edit did, if there was one."""
     if not edit.sentence:
         return []
     parts: list[Part] = [Heading(title, 3), Paragraph(f"{edit.sentence}.")]
@@ -89,7 +90,6 @@ def checks(rows: pd.DataFrame, notes: Sequence[str] = ()) -> list[Part]:
 
 
 def speedups_in(compared: pd.DataFrame) -> list[Speedup]:
-    """Return the rows of a comparison."""
     return list(map(Speedup, *(compared[name].tolist() for name in COMPARISON_COLUMNS)))
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nbbench._model.columns import COLUMNS, SUMMARY_PREFIX, axis_names
 from nbbench._model.judgement import error_factor, is_much_less_accurate
-from nbbench._model.schema import SUMMARY_PREFIX, axis_names
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import shorten
 from nbbench._report.labels import short_labels
@@ -33,7 +33,7 @@ class Cell(NamedTuple):
     tone: str = ""
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     """A heading and its cells. The role is state, variant, figure, word or prose."""
 
     heading: str
@@ -41,7 +41,7 @@ class Column(NamedTuple):
     cells: list[Cell]
 
 
-def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup] = ()) -> list[Column]:
+def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup] = ()) -> list[TableColumn]:
     """Describe `shown`, a part of `rows`. Columns that would be empty are left out.
 
     `edits` has each row's speed-up over the previous revision, if there is one.
@@ -49,28 +49,27 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
     since_edit = [speedup_cell(edits[i].speedup, edits[i].verdict) for i in shown.index] if edits else []
     records = shown.to_dict("records")
 
-    def figures(heading: str, name: str, unit: str, tone: str = "") -> Column:
-        return Column(heading, "figure", [Cell(quantity(row[name], unit), tone) for row in records])
+    def figures(heading: str, name: str, unit: str) -> TableColumn:
+        return TableColumn(heading, "figure", [Cell(quantity(row[name], unit)) for row in records])
 
     columns = [
         *state_columns(rows, shown),
-        Column("Variant", "variant", _labels(shown["variant"])),
+        TableColumn("Variant", "variant", _labels(shown["variant"])),
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
-        Column("±", "figure", [Cell(_margin(row), "muted") for row in records]),
-        Column("Speed-up", "figure", _speedups(rows, shown)),
-        Column("Since the edit", "figure", since_edit),
-        figures("Bandwidth", "bytes_per_s", "B/s"),
-        figures("Of peak", "bandwidth_util", "%"),
-        figures("Arithmetic", "flops_per_s", "FLOP/s"),
-        figures("Items", "items_per_s", "items/s"),
+        TableColumn("±", "figure", [Cell(_margin(row), "muted") for row in records]),
+        TableColumn("Speed-up", "figure", _speedups(rows, shown)),
+        TableColumn("Since the edit", "figure", since_edit),
+        *(figures(each.heading, each.name, each.unit) for each in COLUMNS.values() if each.heading),
         *(
-            Column(name.removeprefix(SUMMARY_PREFIX), "figure", [_summary(row[name]) for row in records])
+            TableColumn(name.removeprefix(SUMMARY_PREFIX), "figure", [_summary(row[name]) for row in records])
             for name in map(str, rows.columns)
             if name.startswith(SUMMARY_PREFIX)
         ),
-        Column("Check", "word", [check_cell(row) for row in records]),
-        Column("Error", "figure", [Cell(_error(each), "muted") for each in figures_of(shown, "check_error")]),
-        Column("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
+        TableColumn("Check", "word", [check_cell(row) for row in records]),
+        TableColumn(
+            "Error", "figure", [Cell(_error(each), "muted") for each in figures_of(shown, "check_error")]
+        ),
+        TableColumn("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
     ]
     return [column for column in columns if any(cell.text for cell in column.cells)]
 
@@ -83,7 +82,7 @@ def speedup_cell(ratio: float, verdict: str, *, is_marked: bool = True) -> Cell:
     return Cell(quantity(ratio, "×") + mark, _VERDICT_TONES.get(verdict, "muted"))
 
 
-def state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
+def state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[TableColumn]:
     """Return the columns that tell the states of `shown`, a part of `rows`, apart."""
     texts = {name: value_labels(shown[name].tolist()) for name in axis_names(rows.columns)}
     if rows["benchmark"].nunique() > 1:
@@ -94,7 +93,7 @@ def state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[Column]:
     if rows["revision"].nunique() > rows["benchmark"].nunique():
         texts["Revision "] = shown["revision"].tolist()
     # The trailing spaces keep these headings apart from axes of the same name.
-    return [Column(name.strip(), "state", _labels(map(str, own))) for name, own in texts.items()]
+    return [TableColumn(name.strip(), "state", _labels(map(str, own))) for name, own in texts.items()]
 
 
 def _labels(names: Iterable[str]) -> list[Cell]:

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nbbench._model.schema import axis_names
+from nbbench._model.columns import axis_names
+from nbbench._model.standing import Standing
 from nbbench._model.text import counted, shorten
 from nbbench._report.labels import short_labels
-from nbbench._report.rows import is_doubtful, state_label
+from nbbench._report.rows import state_label
+from nbbench._results.frame import standings
 
 _MOST_CAUSES = 8
 _LONGEST_MESSAGE = 1200
@@ -30,8 +32,9 @@ def failures(rows: pd.DataFrame) -> list[Failure]:
 
 def doubts(rows: pd.DataFrame) -> list[Failure]:
     """Likewise for the rows that are ok, but have a doubtful check or some other message."""
-    noted = rows[(rows["status"] == "ok") & ((rows["message"] != "") | is_doubtful(rows))]
-    return _by_cause(rows, noted.assign(status=noted["check"].where(is_doubtful(noted), "note")))
+    is_doubtful = pd.Series(standings(rows), rows.index, int) == Standing.DOUBTFUL
+    noted = rows[is_doubtful | ((rows["status"] == "ok") & (rows["message"] != ""))]
+    return _by_cause(rows, noted.assign(status=noted["check"].where(is_doubtful, "note")))
 
 
 def _by_cause(rows: pd.DataFrame, failed: pd.DataFrame) -> list[Failure]:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nbbench._model.schema import EMULATION_WARNING
+from nbbench._model.device import EMULATION_WARNING
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
 from nbbench._report.markup import block, escape, tag
 from nbbench._report.palette import looks
 from nbbench._report.rows import completed, is_emulated
-from nbbench._report.tables.columns import Column, columns_for
+from nbbench._report.tables.columns import TableColumn, columns_for
 from nbbench._report.tables.failures import Failure, failures
 
 MAX_ROWS = 60
@@ -21,7 +21,7 @@ _ALIGNMENTS = {"variant": "nb-left", "word": "nb-left", "prose": "nb-wrap"}
 
 
 class _Table(NamedTuple):
-    columns: list[Column]
+    columns: list[TableColumn]
     variants: list[str]
     failures: list[Failure]
     is_emulated: bool
@@ -77,7 +77,7 @@ def text_table(
     return "\n".join(filter(None, lines)) or _NO_ROWS
 
 
-def aligned(columns: Sequence[Column]) -> list[str]:
+def aligned(columns: Sequence[TableColumn]) -> list[str]:
     """Return the headings, a rule and the rows, as lines of text."""
     return ["  ".join(cells).rstrip() for cells in zip(*map(_padded, columns), strict=True)]
 
@@ -120,7 +120,7 @@ def _html_failure(failure: Failure) -> str:
     return f'<div class="nb-line">{status} {escape(failure.where)}{message}</div>'
 
 
-def _padded(column: Column) -> list[str]:
+def _padded(column: TableColumn) -> list[str]:
     texts = [column.heading, *(" ".join(cell.text.split()) for cell in column.cells)]
     width = max(map(len, texts))
     texts.insert(1, "-" * (len(column.heading) if column.role == "prose" else width))

@@ -41,7 +41,6 @@ class CellReader:
         )
 
     def figures(self, column: int, whole: bool = False) -> list[Any]:
-        """Read a column that must hold numbers."""
         values = self.values(column)
         for row, value in enumerate(values):
             if isinstance(value, str | bool):
@@ -52,7 +51,6 @@ class CellReader:
         return values
 
     def flags(self, column: int) -> list[bool]:
-        """Read a column that must hold booleans."""
         words = [cell.strip().lower() for cell in self._sheet.columns[column]]
         for row, word in enumerate(words):
             if word not in _FLAGS:

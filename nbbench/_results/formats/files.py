@@ -14,8 +14,8 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.schema import Device
 from nbbench._model.text import counted
 from nbbench._results.formats import json_export, nvbench_csv, nvbench_json, own_csv, strict_json
 from nbbench._results.formats.markdown import markdown
@@ -23,8 +23,6 @@ from nbbench._results.formats.sheet import find_sheet
 from nbbench._results.journal.parsing import damaged_lines, is_journal, parse_run
 from nbbench._results.journal.reading import history_frame
 from nbbench._system.reading import read_text
-
-__all__ = ["load", "markdown", "write_csv", "write_json", "write_markdown", "write_text"]
 
 FilePath = str | os.PathLike[str]
 
@@ -60,7 +58,7 @@ def load(path: FilePath) -> pd.DataFrame:
     if source.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a workbook. Save it as CSV, and load that.")
     # DOS tools end a file with Ctrl-Z, and an interrupted copy may leave NULs.
-    text = read_text(source).lstrip("\ufeff").rstrip("\x00\x1a")
+    text = read_text(source).rstrip("\x00\x1a")
     try:
         if is_journal(text):
             return _from_journal(text, source)
@@ -70,14 +68,12 @@ def load(path: FilePath) -> pd.DataFrame:
 
 
 def write_csv(df: pd.DataFrame, path: FilePath) -> None:
-    """Save `df` as CSV."""
     text = own_csv.to_text(df)
     # Without a byte-order mark, Excel takes UTF-8 for the local code page.
     write_text(path, text if text.isascii() else "\ufeff" + text)
 
 
 def write_markdown(df: pd.DataFrame, path: FilePath) -> None:
-    """Save `df` as Markdown tables."""
     write_text(path, markdown(df))
 
 
@@ -144,7 +140,6 @@ def _expanded(path: FilePath) -> Path:
 
 
 def write_text(path: FilePath, text: str) -> None:
-    """Save `text` in UTF-8."""
     target = _expanded(path)
     content = text.encode(errors="backslashreplace")
     try:

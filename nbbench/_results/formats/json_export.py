@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nbbench._model.columns import SUMMARY_PREFIX, Row, axis_names
 from nbbench._model.ctype import ctype, find_ctype
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.schema import SUMMARY_PREFIX, Device, Row, axis_names
 from nbbench._results.formats import nvbench_rows as nv
+from nbbench._results.formats.stored_axes import todays_names
 from nbbench._results.frame import to_frame, to_rows
 
 SECTION = "nbbench"
@@ -75,7 +77,7 @@ def from_document(document: _Node) -> pd.DataFrame:
     section = document[SECTION]
     if section["version"] > VERSION:
         raise InputError(f"its format, version {section['version']}, needs a newer nbbench.")
-    names = section["columns"]
+    names = todays_names(section["columns"])
     rows = [dict(zip(names, values, strict=True)) for values in section["rows"]]
     # This adds the columns that an older file lacks.
     return to_frame(rows, axis_names(names))

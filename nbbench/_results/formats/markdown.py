@@ -6,28 +6,13 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from nbbench._model.schema import (
-    COMPARISON_COLUMNS,
-    EMULATION_WARNING,
-    SUMMARY_PREFIX,
-    YIELDING_COLUMNS,
-    axis_names,
-)
-from nbbench._results.frame import FIXED_TYPES, values_of
+from nbbench._model.columns import COLUMNS, COMPARISON_COLUMNS, SUMMARY_PREFIX
+from nbbench._model.device import EMULATION_WARNING
+from nbbench._results.frame import values_of
 
 # Said once above the table, if all its rows agree.
 _SHARED = ("device", "device_id", "backend", "revision")
-_DETAILS = (
-    "time_low_s",
-    "time_high_s",
-    "paired_margin_s",
-    "event_time_s",
-    "host_time_s",
-    "stop_reason",
-    "clock_hz",
-    "disturbed",
-    "baseline",
-)
+_HIDDEN = {"benchmark", *(name for name, column in COLUMNS.items() if column.is_detail)}
 # An underscore inside a word is plain text already.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub would notify the user @name, even behind a backslash.
@@ -41,9 +26,7 @@ def markdown(df: pd.DataFrame) -> str:
 
 
 def _section(benchmark: str, df: pd.DataFrame) -> str:
-    axes = axis_names(df.columns) if "status" in df else df.columns
-    hidden = {"benchmark", *_DETAILS} - YIELDING_COLUMNS.intersection(axes)
-    names = [name for name in df.columns if name not in hidden]
+    names = [name for name in df.columns if name not in _HIDDEN]
     columns = {name: [_cell(name, value) for value in values_of(df, name)] for name in names}
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     shared = [f"{name}: {columns.pop(name)[0]}" for name in _SHARED if len(set(columns.get(name, ()))) == 1]
@@ -63,7 +46,7 @@ def _cell(name: str, value: Any) -> str:
         return ""
     if not isinstance(value, float):
         return escape(str(value))
-    is_figure = name in FIXED_TYPES or name in COMPARISON_COLUMNS or str(name).startswith(SUMMARY_PREFIX)
+    is_figure = name in COLUMNS or name in COMPARISON_COLUMNS or str(name).startswith(SUMMARY_PREFIX)
     # An axis keeps all its digits, and so does a count such as shared_bytes.
     is_count = value.is_integer() and not str(name).endswith("_s")
     return f"{value:.4g}" if is_figure and not is_count else f"{value:.15g}"

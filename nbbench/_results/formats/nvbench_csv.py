@@ -27,7 +27,6 @@ _BESIDE_A_TIME = {"samples": -1, "noise": 1, "batch": 1}
 
 
 def from_sheet(sheet: Sheet) -> pd.DataFrame:
-    """Return the results that `sheet` holds."""
     # pandas saves a repeated name as "Noise.1".
     titles = [re.sub(r"\.\d$", "", _UNIT.sub("", name)).lower() for name in sheet.header]
     lowered = [name.strip("\"'").lower() for name in sheet.header]

@@ -22,7 +22,6 @@ _MEASUREMENT_TAGS = ("nv/cold/", "nv/batch/", "nv/cpu_only/", "nv/json/")
 
 
 def from_document(document: dict[str, Any]) -> pd.DataFrame:
-    """Return the results in a parsed file."""
     version = document.get("meta", {}).get("version", {}).get("json", {})
     if int(version.get("major", 0)) > 1:
         raise InputError(f"NVBench's JSON version {version['major']} needs a newer nbbench. Load its CSV.")

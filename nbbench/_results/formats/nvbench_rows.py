@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._model.columns import RESERVED_NAMES, SUMMARY_PREFIX, Row
 from nbbench._model.ctype import ctype, find_ctype
-from nbbench._model.schema import RESERVED_NAMES, SUMMARY_PREFIX, Row
 from nbbench._model.statistics import FEWEST_FOR_INTERVAL, placement_margin
 from nbbench._results.frame import NVBENCH_REVISION, to_frame, union
 
@@ -53,7 +53,6 @@ class NvbenchState:
 
 
 def to_results(states: list[NvbenchState]) -> pd.DataFrame:
-    """Return `states` in the columns of our own results."""
     _use_c_names(states)
     axes = union(map(_column_name, state.axes) for state in states)
     return to_frame([_row(state) for state in states], [name for name in axes if name != "variant"])

@@ -10,11 +10,13 @@ from typing import Any
 
 import pandas as pd
 
+from nbbench._model.columns import COLUMNS
 from nbbench._model.errors import InputError
-from nbbench._model.schema import STATUSES, axis_names
+from nbbench._model.standing import STATUSES
 from nbbench._results.formats.cells import BOOLEANS, GAPS, CellReader
 from nbbench._results.formats.sheet import Sheet
-from nbbench._results.frame import FIXED_TYPES, column_type, to_column, to_frame, values_of
+from nbbench._results.formats.stored_axes import stored_axes, todays_names
+from nbbench._results.frame import to_column, to_frame, values_of
 
 TELLING_COLUMNS = ("benchmark", "variant", "status", "time_s")
 
@@ -28,7 +30,6 @@ _FRAGILE = re.compile(
 
 
 def to_text(df: pd.DataFrame) -> str:
-    """Return `df` as CSV."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_protect(str(name)) for name in df.columns)
@@ -37,16 +38,12 @@ def to_text(df: pd.DataFrame) -> str:
 
 
 def from_sheet(sheet: Sheet) -> pd.DataFrame:
-    """Return the results that `sheet` holds."""
     names = _column_names(sheet.header)
-    axes = [name for name in axis_names(names) if column_type(name, [name]) is None]
-    reader = CellReader(
-        sheet, (place for place, name in enumerate(names) if column_type(name, axes) is float)
-    )
+    axes, kinds = stored_axes(names), [COLUMNS[name].type if name in COLUMNS else None for name in names]
+    reader = CellReader(sheet, (place for place, kind in enumerate(kinds) if kind is float))
     benchmarks = sheet.columns[names.index("benchmark")]
     columns = {}
-    for place, name in enumerate(names):
-        kind = column_type(name, axes)
+    for place, (name, kind) in enumerate(zip(names, kinds, strict=True)):
         values: list[Any]
         if name == "status":
             values = _statuses(sheet, place)
@@ -65,12 +62,12 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         columns[name] = values
     gaps = [None] * len(sheet.lines)
     order = dict.fromkeys([*to_frame([], axes).columns, *names])
-    return pd.DataFrame({name: to_column(name, columns.get(name, gaps), axes) for name in order})
+    return pd.DataFrame({name: to_column(name, columns.get(name, gaps)) for name in order})
 
 
 def _cells(df: pd.DataFrame, name: str) -> list[Any]:
     values = values_of(df, name)
-    if FIXED_TYPES.get(name) is str:
+    if name in COLUMNS and COLUMNS[name].type is str:
         # Here an empty cell can only be empty text.
         return [_protect(str(value)) if value else value for value in values]
     return [_protect(value) if isinstance(value, str) else value for value in values]
@@ -91,17 +88,19 @@ def _restore(cell: str) -> str:
 
 
 def _column_names(header: list[str]) -> list[str]:
-    names = [_restore(name) for name in header]
+    typed = [_restore(name) for name in header]
     # "Status" is our column, retyped, unless that is there too. Then it is an axis.
     names = [
-        name.lower() if name.lower() in FIXED_TYPES and name.lower() not in names else name for name in names
+        name.lower() if name.lower() in COLUMNS and name.lower() not in typed else name for name in typed
     ]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(f"{count} columns are named {name}. Rename or remove all but one.")
     if not set(TELLING_COLUMNS) <= set(names) or names.index("status") < names.index("variant"):
         raise InputError("the header must have benchmark, variant, the axes and status, in that order.")
-    return names
+    # In a file from before the column ``disturbed``, an axis may be called "Disturbed".
+    axes = stored_axes(names)
+    return todays_names(own if name in axes else name for own, name in zip(typed, names, strict=True))
 
 
 def _axis(sheet: Sheet, reader: CellReader, column: int, benchmarks: Sequence[str]) -> list[Any]:

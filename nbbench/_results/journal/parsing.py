@@ -8,17 +8,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from nbbench._model.columns import COLUMNS, RESERVED_NAMES, SUMMARY_PREFIX, Row
 from nbbench._model.errors import InputError
-from nbbench._model.schema import STATUSES, SUMMARY_PREFIX, YIELDING_COLUMNS, Row
-from nbbench._results.frame import FIXED_TYPES, union
-from nbbench._results.journal.record import (
-    FORMAT,
-    HEADER_TYPES,
-    STAMP,
-    VERSION,
-    RunRecord,
-    StateRecord,
-)
+from nbbench._model.standing import STATUSES
+from nbbench._results.formats.stored_axes import with_todays_names
+from nbbench._results.frame import free_names, union
+from nbbench._results.journal.record import FORMAT, HEADER_TYPES, STAMP, VERSION, RunRecord
+from nbbench._results.journal.states import StateRecord
 
 
 def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
@@ -32,6 +28,8 @@ def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
     rows = [{name: math.nan if value is None else value for name, value in row.items()} for row in rows]
     if not all(isinstance(header.get(name), kind) for name, kind in HEADER_TYPES.items()):
         return _without_header(file_name, environments, rows)
+    renamed = free_names(header["axes"], RESERVED_NAMES)
+    header["axes"] = [renamed.get(name, name) for name in header["axes"]]
     conditions = header.get("conditions")
     return RunRecord(
         **{name: header[name] for name in HEADER_TYPES},
@@ -94,7 +92,7 @@ def _without_header(file_name: str, environments: list[dict[str, Any]], rows: li
     with suppress(ValueError):  # The file may have been renamed.
         started = datetime.strptime(file_name.partition("-")[0], STAMP).replace(tzinfo=UTC)
         stamp = started.isoformat(timespec="microseconds")
-    axes = [name for name in union(rows) if name not in FIXED_TYPES and not name.startswith(SUMMARY_PREFIX)]
+    axes = [name for name in union(rows) if name not in COLUMNS and not name.startswith(SUMMARY_PREFIX)]
     benchmark, revision = rows[0].get("benchmark", ""), rows[0].get("revision", "")
     return RunRecord(benchmark, revision, stamp, axes, {}, "", [], environments, rows)
 
@@ -105,14 +103,19 @@ def entry_of(line: str | bytes) -> dict[str, Any]:
         entry = json.loads(line)
     except ValueError:
         return {}
-    return entry if isinstance(entry, dict) else {}
+    if not isinstance(entry, dict):
+        return {}
+    for key in ("row", "corrected_row"):
+        if isinstance(entry.get(key), dict):
+            entry[key] = with_todays_names(entry[key])
+    return entry
 
 
 def _is_row(row: Any) -> bool:
     if not (isinstance(row, dict) and row.get("status") in STATUSES):
         return False
     return all(
-        value is None or isinstance(value, str if FIXED_TYPES[name] is str else (int, float))
+        value is None or isinstance(value, str if COLUMNS[name].type is str else (int, float))
         for name, value in row.items()
-        if name in FIXED_TYPES and name not in YIELDING_COLUMNS
+        if name in COLUMNS
     )

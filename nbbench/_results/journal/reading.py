@@ -12,11 +12,7 @@ from nbbench._model.errors import InputError, suggestion
 from nbbench._model.text import shorten
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.parsing import entry_of, parse_run
-from nbbench._results.journal.record import (
-    FOLDER_NAME,
-    RunRecord,
-    benchmark_folder,
-)
+from nbbench._results.journal.record import FOLDER_NAME, RunRecord, benchmark_folder
 from nbbench._results.journal.writing import unsaved_runs
 
 # A file never changes its revision, and each run of a cell looks through all the earlier files.

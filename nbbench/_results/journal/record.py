@@ -4,9 +4,11 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from nbbench._model.schema import Row
+from nbbench._model.axes import StateKey, state_key
+from nbbench._model.columns import Row
+from nbbench._results.journal.states import StateRecord
 
 FORMAT = "nbbench-journal"
 VERSION = 1
@@ -25,13 +27,6 @@ HEADER_TYPES: dict[str, type] = {
 STAMP = "%Y%m%dT%H%M%S.%fZ"
 
 
-class StateRecord(NamedTuple):
-    """The line that completes a state, and the state's rows."""
-
-    line: dict[str, Any]
-    rows: list[Row]
-
-
 @dataclass
 class RunRecord:
     """One run of a benchmark: what was run, where, and what came of it."""
@@ -45,14 +40,16 @@ class RunRecord:
     flags: list[str]
     environments: list[dict[str, Any]] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    # These serve --resume. Older files have none of them.
+    # The earliest files have none of these.
     conditions: dict[str, Any] = field(default_factory=dict)
     files_read: dict[str, str] = field(default_factory=dict)
     states: list[StateRecord] = field(default_factory=list)
 
+    def state_key(self, row: Row) -> StateKey:
+        return state_key({name: row.get(name, "") for name in self.axes})
+
 
 def benchmark_folder(folder: Path, benchmark: str) -> Path:
-    """Return the folder of one benchmark's runs."""
     # The digest tells apart names that differ only in case or in the characters replaced.
     digest = hashlib.sha256(benchmark.encode(errors="surrogatepass")).hexdigest()[:8]
     return folder.absolute() / f"{re.sub('[^a-z0-9]', '_', benchmark.lower())[:40]}-{digest}"

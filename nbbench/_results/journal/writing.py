@@ -5,17 +5,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from nbbench._model.schema import Row
+from nbbench._model.columns import Row
 from nbbench._results.formats import strict_json
-from nbbench._results.journal.record import (
-    FORMAT,
-    HEADER_TYPES,
-    STAMP,
-    VERSION,
-    RunRecord,
-    StateRecord,
-    benchmark_folder,
-)
+from nbbench._results.journal.record import FORMAT, HEADER_TYPES, STAMP, VERSION, RunRecord, benchmark_folder
+from nbbench._results.journal.states import StateRecord
 
 # Runs whose file could not be written, by the path that it would have had.
 unsaved_runs: dict[Path, RunRecord] = {}
@@ -37,7 +30,6 @@ class Journal:
         self._has_reported_problem = False
 
     def add_environment(self, environment: dict[str, Any]) -> None:
-        """Record a device and its software, unless that is done."""
         if environment not in self.record.environments:
             self.record.environments.append(environment)
             self._append({"environment": environment})
@@ -54,11 +46,11 @@ class Journal:
             self.record.files_read = known | news
             self._append({"files_read": news})
 
-    def add_state(self, rows: list[Row], line: dict[str, Any]) -> None:
+    def add_state(self, state: StateRecord) -> None:
         """Record a state's rows, and then the line that shows them to be complete."""
-        self.record.rows += rows
-        self.record.states.append(StateRecord(line, rows))
-        self._append(*({"row": row} for row in rows), {"state": line})
+        self.record.rows += state.rows
+        self.record.states.append(state)
+        self._append(*({"row": row} for row in state.rows), {"state": state.line})
 
     def correct_row(self, row: Row) -> None:
         """Record that a row of `record` has been given another check and message."""

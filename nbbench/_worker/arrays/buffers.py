@@ -30,15 +30,13 @@ Origin = Literal["uniform", "normal", "copy", "zeros", "empty", "variable", "oth
 
 @dataclass(eq=False)
 class Buffer:
-    """The memory of one array."""
-
     memory: Memory
     region: Region
     shape: tuple[int, ...]
     name: str = ""
     guard_word: int | None = None
     # What it was filled with, as long as that describes its first contents.
-    recipe: int | Seeded | None = None
+    filling: int | Seeded | None = None
     origin: Origin = "other"
     # Whether its first contents are still the poison that ``empty`` gave it.
     is_poisoned: bool = False
@@ -55,7 +53,6 @@ class Buffer:
 
     @property
     def label(self) -> str:
-        """What messages call it."""
         return self.name or "an array"
 
     @cached_property
@@ -68,11 +65,9 @@ class Buffer:
         return self.region.address <= low and high <= self.region.address + self.region.nbytes
 
     def present_checksums(self) -> tuple[int, ...]:
-        """Hash the present contents."""
         return self.memory.fingerprints([(self.region, None)])[0].checksums
 
     def copy(self) -> Region:
-        """Return a copy of the present contents."""
         copy = self.memory.allocate(self.region.length, self.region.dtype)
         self.memory.copy(copy.address, self.region.address, copy.nbytes)
         return copy
@@ -81,8 +76,8 @@ class Buffer:
         """Bring the first contents back."""
         if self.snapshot:
             self.memory.copy(self.region.address, self.snapshot.address, self.region.nbytes)
-        elif self.recipe is not None:
-            self.memory.fill(self.region, self.recipe)
+        elif self.filling is not None:
+            self.memory.fill(self.region, self.filling)
 
 
 class Buffers:
@@ -130,14 +125,14 @@ class Buffers:
             self._check_reachable(contents)
             self.memory.copy(region.address, contents.address, region.nbytes)
         else:
-            recipe = poison_byte(dtype) if contents is None else contents
+            filling = poison_byte(dtype) if contents is None else contents
             self.memory.fill(
                 region._replace(length=region.nbytes // component(dtype).itemsize, dtype=component(dtype)),
-                recipe,
+                filling,
             )
             is_large = self.memory.regenerates and region.nbytes >= _REGENERATED_BYTES and dtype.kind != "c"
             if (buffer.is_poisoned or is_large) and not is_temporary:
-                buffer.recipe, buffer.checksums = recipe, _checksums_of_fill(buffer, recipe)
+                buffer.filling, buffer.checksums = filling, _checksums_of_fill(buffer, filling)
         if not is_temporary:
             self._track(buffer)
         if buffer.is_poisoned and self.after_empty:
@@ -207,7 +202,6 @@ class Buffers:
         return None
 
     def at(self, address: int) -> Buffer | None:
-        """Return the buffer that a pointer points into."""
         return next((buffer for buffer in self._all if buffer.holds(address, address + 1)), None)
 
     def poison(self, array: Any) -> None:
@@ -337,9 +331,9 @@ def _origin(contents: int | Seeded | ArrayView | None) -> Origin:
     return "copy" if isinstance(contents, ArrayView) else "zeros"
 
 
-def _checksums_of_fill(buffer: Buffer, recipe: int | Seeded) -> tuple[int, ...]:
-    """Hash a buffer that `recipe` has just filled. Most states of a sweep fill theirs alike."""
-    key = buffer.memory, recipe, buffer.region.dtype, buffer.region.length
+def _checksums_of_fill(buffer: Buffer, filling: int | Seeded) -> tuple[int, ...]:
+    """Hash a buffer that `filling` has just filled. Most states of a sweep fill theirs alike."""
+    key = buffer.memory, filling, buffer.region.dtype, buffer.region.length
     if key not in _known_fills:
         if len(_known_fills) >= _MOST_KNOWN_FILLS:
             _known_fills.clear()

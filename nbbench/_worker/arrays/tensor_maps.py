@@ -31,7 +31,6 @@ _MOST_AXES, _LONGEST_SIDE, _ALIGNMENT = 5, 256, 16
 def tensor_map(
     backend: Backend, view: ArrayView, box: Any, swizzle: int, promotion: int, nan_fill: bool
 ) -> Any:
-    """Return the map as a struct."""
     return np.frombuffer(backend.tensor_map(tiling_of(view, box, swizzle, promotion, nan_fill)), TENSOR_MAP)[
         0
     ]

@@ -49,5 +49,4 @@ class Uploads:
         return bool(pairs)
 
     def clear(self) -> None:
-        """Forget all."""
         self._pairs.clear()

@@ -24,7 +24,6 @@ class ArrayView(NamedTuple):
 
     @property
     def length(self) -> int:
-        """The number of elements."""
         return math.prod(self.shape)
 
     @property
@@ -45,7 +44,6 @@ class ArrayView(NamedTuple):
 
 
 def is_array(value: Any) -> bool:
-    """Tell whether `value` is an array of any library."""
     kind = type(value)
     if issubclass(kind, type):
         return False
@@ -78,7 +76,6 @@ def view_of(array: Any) -> ArrayView:
 
 
 def is_writable(view: ArrayView) -> bool:
-    """Tell whether the array may be written to."""
     return not isinstance(view.array, np.ndarray) or view.array.flags.writeable
 
 

@@ -24,8 +24,6 @@ from nbbench._worker.building.slips import fails_in_every_state
 
 
 class LoadedKernel(NamedTuple):
-    """A specialisation that is ready to launch."""
-
     expression: str
     compiled: CompiledKernel
     module: Module
@@ -145,7 +143,6 @@ class Builds:
         return address, replace(pointer_to_it, is_pointer=False)
 
     def close(self) -> None:
-        """Unload every module."""
         self._lookahead.close()
         self._unload()
         for build in itertools.chain(*self._by_macros.values()):

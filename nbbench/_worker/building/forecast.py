@@ -51,7 +51,6 @@ class Forecast:
         return self._earlier + [use for use in self._present if use not in self._earlier]
 
     def begin(self, index: int) -> None:
-        """Move on to another state."""
         self.was_idle = self.index >= 0 and not self._present
         self.index, self._earlier, self._present = index, self._present or self._earlier, []
 
@@ -73,7 +72,7 @@ class Forecast:
     def units(self, known: Collection[tuple[Macros, str]], needed: Unit | None) -> list[Planned]:
         """Pack `needed` and the coming kernels that are not `known` into units, soonest first."""
         # A search's few states should all compile at once, and seldom meet again in the same company.
-        size = 1 if self._job.is_search else max(_KERNELS_ON_ALL_CORES // usable_cores(), _FEWEST_KERNELS)
+        size = 1 if self._job.batch else max(_KERNELS_ON_ALL_CORES // usable_cores(), _FEWEST_KERNELS)
         units = [needed] if needed else []
         first_states = [self.index] * len(units)
         taken = {*known, *((unit.macros, name) for unit in units for name in unit.kernels)}

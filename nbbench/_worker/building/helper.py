@@ -54,7 +54,6 @@ class Helper:
             os.killpg(self._process.pid, number)
 
     def close(self) -> None:
-        """End it."""
         self.send_signal(signal.SIGKILL)
         self._connection.close()
         self._lifeline.close()

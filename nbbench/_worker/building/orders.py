@@ -13,8 +13,6 @@ Outcomes = dict[Unit, Binary | str]
 
 
 class Order(NamedTuple):
-    """A unit of a program, and the compiler for it."""
-
     compiler: Compiler
     program: Program
     unit: Unit
@@ -51,7 +49,6 @@ class Order(NamedTuple):
 
 
 def merged(first: Unit, second: Unit) -> Unit:
-    """Return a unit with the kernels and variables of both."""
     kernels = tuple(dict.fromkeys(first.kernels + second.kernels))
     return Unit(first.macros, kernels, tuple(dict.fromkeys(first.variables + second.variables)))
 

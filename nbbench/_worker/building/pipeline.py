@@ -23,8 +23,6 @@ _SHORTEST_COMPILE_S = 0.03
 
 
 class Ticket(NamedTuple):
-    """An order in the queue."""
-
     order: Order
     future: Future[Outcomes | None]
     # An earlier job's order for the same unit. Unless a header has changed since, it fills the cache.
@@ -50,7 +48,6 @@ class Pipeline:
 
     @property
     def is_busy(self) -> bool:
-        """Whether helpers have work."""
         return bool(self._helpers and self._waiting)
 
     @property
@@ -99,7 +96,6 @@ class Pipeline:
         self._pause(True)
 
     def resume(self) -> None:
-        """Let them go on, if they are paused."""
         if self._is_paused:
             self._pause(False)
 

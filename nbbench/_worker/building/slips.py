@@ -19,7 +19,7 @@ def fails_in_every_state(job: Job, compiler: Compiler, message: str) -> bool:
     if not job.macro_axes:
         return True
     # A search has more states than its job, and a library's headers may test any macro.
-    if job.is_search or not is_slip(message) or library_digests(job.program):
+    if job.batch or not is_slip(message) or library_digests(job.program):
         return False
     shaping = macros_that_shape(job.program.device_code.values(), job.macro_axes)
     # States with the same shape differ only in some numbers of their text.

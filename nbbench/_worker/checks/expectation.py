@@ -9,7 +9,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Summary
 from nbbench._model.ctype import DType, component, is_float8, is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.checks import inputs, sums
@@ -70,25 +70,25 @@ class Judge:
         # The results that are none of the state's arrays.
         self.new_arrays: list[Any] = []
 
-    def judge(self, returned: Any, changes: Collection[Buffer], is_kernel: bool) -> Finding:
+    def judge(self, returned: Any, changes: Collection[Buffer], is_kernel: bool) -> Judgement:
         """Judge the run, given what the variant `returned` and which buffers it changed."""
-        finding, already_there = Finding(), {}
+        judgement, already_there = Judgement(), {}
         stand_ins = self._stand_ins(returned)
         for expectation in self._expectations:
             result = self._result(expectation, stand_ins)
             own = self._compared(expectation, result.value, result.name)
             own = self._by_inputs(expectation, result, own, changes)
             own = own.with_worst_of(self._left_from_last_run(expectation, result))
-            finding = finding.with_worst_of(own.with_prefix(f"{expectation.line}: "))
+            judgement = judgement.with_worst_of(own.with_prefix(f"{expectation.line}: "))
             if own.check != "failed" and self._was_there(expectation, result, own, changes, is_kernel):
                 already_there[expectation] = result
             if is_array(result.value) and result.holder is None and result.value is not expectation.target:
                 self.new_arrays.append(result.value)
-        if finding.check == "failed" and isinstance(returned, tuple | list) and not stand_ins:
+        if judgement.check == "failed" and isinstance(returned, tuple | list) and not stand_ins:
             count = len(self._expectations)
             hint = f"The returned values stand in only if they are new arrays, one for each expect ({count})."
-            return finding._replace(message=f"{finding.message} {hint}")
-        return finding.with_worst_of(self._idle_would_pass(already_there))
+            return judgement._replace(message=f"{judgement.message} {hint}")
+        return judgement.with_worst_of(self._idle_would_pass(already_there))
 
     def _error_before(self, expectation: Expectation) -> float | None:
         """Return the error of the target as it is now, or `None` if that is outside the tolerance."""
@@ -98,8 +98,8 @@ class Judge:
         holder = self._buffers.holder_of(expectation.target)
         if holder and holder.is_poisoned:
             return None
-        finding = expectation.reference.judge(*self._buffers.region(expectation.target), "")
-        return None if finding.check == "failed" else finding.error
+        judgement = expectation.reference.judge(*self._buffers.region(expectation.target), "")
+        return None if judgement.check == "failed" else judgement.error
 
     def _stand_ins(self, returned: Any) -> dict[Expectation, Any]:
         expectations = self._expectations
@@ -124,12 +124,12 @@ class Judge:
         holder = self._buffers.holder_of(value)
         return _Result(value, (holder and holder.name) or fallback, holder)
 
-    def _compared(self, expectation: Expectation, value: Any, name: str) -> Finding:
+    def _compared(self, expectation: Expectation, value: Any, name: str) -> Judgement:
         region, shape = self._buffers.region(value)
         reference, computed_in = expectation.reference, self._computed_in(expectation, value)
         if is_float8(region.dtype) and computed_in is not None and computed_in != region.dtype:
             # Its own tolerance is wide enough to hide that.
-            return Finding("failed", f"{name} has {region.dtype} elements, but {computed_in} is expected.")
+            return Judgement("failed", f"{name} has {region.dtype} elements, but {computed_in} is expected.")
         if computed_in is not None and _must_be_exact(reference, computed_in):
             reference = replace(reference, rtol=0.0, atol=0.0)
         elif computed_in is not None and computed_in.itemsize < component(region.dtype).itemsize:
@@ -151,7 +151,7 @@ class Judge:
         self,
         expectation: Expectation,
         result: _Result,
-        finding: Finding,
+        judgement: Judgement,
         changes: Collection[Buffer],
         is_kernel: bool,
     ) -> bool:
@@ -160,30 +160,30 @@ class Judge:
             if (before := self._before[expectation]) is None:
                 return False
             # The tolerance lets any element stay as it was, so only a small error shows that none has.
-            rounding = _ROUNDING * finding.precision
+            rounding = _ROUNDING * judgement.precision
             limit = min(CLEARLY_CLOSER * before, math.hypot(rounding, _SHARE_LEFT_UNDONE * before))
-            return not (finding.error is not None and finding.error < limit)
+            return not (judgement.error is not None and judgement.error < limit)
         if result.holder:
             return not self._buffers.was_written(result.holder)
         # A function may have left its result anywhere, but a kernel only in the state's arrays.
         return is_kernel and not changes
 
-    def _left_from_last_run(self, expectation: Expectation, result: _Result) -> Finding:
+    def _left_from_last_run(self, expectation: Expectation, result: _Result) -> Judgement:
         """A number cannot be poisoned. But one that was computed anew is another object."""
         value = result.value
         # Python has only one object for each small integer.
         if not isinstance(value, float | np.number) and not (isinstance(value, int) and abs(value) > 256):
-            return Finding()
+            return Judgement()
         last, self._last_numbers[expectation] = self._last_numbers.get(expectation), value
         if value is not last:
-            return Finding()
-        return Finding(
+            return Judgement()
+        return Judgement(
             "weak",
             f"This run did not compute {result.name}: it is left from an earlier one. "
             "To assign an outer variable, a function needs global or nonlocal.",
         )
 
-    def _idle_would_pass(self, already_there: dict[Expectation, _Result]) -> Finding:
+    def _idle_would_pass(self, already_there: dict[Expectation, _Result]) -> Judgement:
         """One expectation among several may rightly say that an array stays as it is, but not an output."""
         for expectation, result in already_there.items():
             is_output = result.holder is not None and result.holder.origin == "empty"
@@ -192,17 +192,17 @@ class Judge:
                     remedy = "Use inputs that change it by more than the tolerance."
                 else:
                     remedy = "Compute the reference into another array, or start from other contents."
-                return Finding(
+                return Judgement(
                     "weak",
                     f"{expectation.line}: The answer was in {result.name} before the run, so a variant that "
                     f"does nothing would pass. {remedy}",
                 )
-        return Finding()
+        return Judgement()
 
     def _by_inputs(
-        self, expectation: Expectation, result: _Result, own: Finding, changes: Collection[Buffer]
-    ) -> Finding:
-        """Return the finding `own`, or a doubt about it."""
+        self, expectation: Expectation, result: _Result, own: Judgement, changes: Collection[Buffer]
+    ) -> Judgement:
+        """Return the judgement `own`, or a doubt about it."""
         buffers, reference = self._buffers, expectation.reference
         if own.check == "failed":
             return inputs.allowing_for_8_bit_sums(buffers, reference, result.value, own)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Summary
 from nbbench._model.ctype import epsilon, is_float8, is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.checks.reference import BOTH_SIGNS, EXACT, Reference
@@ -24,33 +24,33 @@ _RTOL_OF_8_BIT_SUMS = 4e-3
 
 def copy_would_pass(
     buffers: Buffers, reference: Reference, output: Buffer | None, changes: Collection[Buffer]
-) -> Finding:
+) -> Judgement:
     """Catch relu, abs and their kin on positive inputs, where they do nothing."""
     values = reference.values
     is_positive = is_floating(values.dtype) and 0 <= reference.summary.lowest < reference.summary.highest
     if not (is_positive and values.length >= _SHORTEST_COPY):
-        return Finding()
+        return Judgement()
     for buffer in buffers:
         is_input = (buffer.origin == "uniform" or buffer.is_argument) and buffer not in changes
         if is_input and buffer is not output and buffer.checksums == reference.checksums:
-            return Finding(
+            return Judgement(
                 "weak",
                 f"The reference equals the input {buffer.label}, which has no negative values, so a "
                 f"plain copy would pass. {BOTH_SIGNS}. If a copy is right, expect that array itself.",
             )
-    return Finding()
+    return Judgement()
 
 
-def moves_nothing(buffers: Buffers, function: Any, result: Any, target: Any) -> Finding:
+def moves_nothing(buffers: Buffers, function: Any, result: Any, target: Any) -> Judgement:
     """Catch ``x.T`` and its clones, which have a transpose's values without its work."""
     if not (is_array(result) and is_array(target)):
-        return Finding()
+        return Judgement()
     view = view_of(result)
     if view.is_contiguous or not view_of(target).is_contiguous:
-        return Finding()
+        return Judgement()
     if not (original := buffers.original_of(view, function)):
-        return Finding()
-    return Finding(
+        return Judgement()
+    return Judgement(
         "weak",
         f"The returned array is {original.label} with other strides, so no element has moved. "
         "Make it contiguous, with .contiguous() or xp.ascontiguousarray.",
@@ -65,31 +65,33 @@ def summaries_before_updates(buffers: Buffers, targets: Iterable[Any]) -> dict[B
 
 
 def inexact_order(
-    inputs: Mapping[Buffer, Summary | None], reference: Reference, passed: Finding, name: str
-) -> Finding:
+    inputs: Mapping[Buffer, Summary | None], reference: Reference, passed: Judgement, name: str
+) -> Judgement:
     """Catch a sort that swaps near neighbours. Inputs that have changed come with their first summaries."""
     values = reference.values
     if not (passed.error and reference.has_default_tolerance and is_floating(values.dtype)):
-        return Finding()
+        return Judgement()
     for buffer, summary in inputs.items():
         if not (fits_without_rounding(buffer, passed) and buffer.region.length == values.length):
             continue
         own = summary or buffer.first_summary
         if _has_same_values(own, reference.summary) and not _equals(buffer, reference):
-            return Finding(
+            return Judgement(
                 "weak",
                 f"The reference has the values of {buffer.label} in another order, which takes no "
                 f"rounding, but {name} is not exact. Give expect an rtol: 0 shows where it differs.",
             )
-    return Finding()
+    return Judgement()
 
 
-def fits_without_rounding(buffer: Buffer, passed: Finding) -> bool:
+def fits_without_rounding(buffer: Buffer, passed: Judgement) -> bool:
     """Tell whether a result can hold a buffer's values exactly. One in a shorter type is rightly rounded."""
     return is_floating(buffer.region.dtype) and passed.precision == epsilon(buffer.region.dtype)
 
 
-def allowing_for_8_bit_sums(buffers: Buffers, reference: Reference, result: Any, failure: Finding) -> Finding:
+def allowing_for_8_bit_sums(
+    buffers: Buffers, reference: Reference, result: Any, failure: Judgement
+) -> Judgement:
     """Doubt a failure that the sums of 8-bit products on tensor cores would explain."""
     has_8_bit_input = any(is_float8(each.region.dtype) and not each.is_poisoned for each in buffers)
     is_float = is_array(result) and view_of(result).dtype == np.float32

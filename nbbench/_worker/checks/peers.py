@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
 from nbbench._model.ctype import CType, is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import Reference, as_real, default_rtol
 from nbbench._worker.plan import Plan, Variant
@@ -21,8 +21,8 @@ class Snapshot:
 
     def difference(self) -> str:
         """Describe how a buffer now differs from its copy, if one does."""
-        findings = (_compared(copy, buffer) for buffer, copy in self._copies.items())
-        return next((finding.message for finding in findings if finding.check == "failed"), "")
+        judgements = (_compared(copy, buffer) for buffer, copy in self._copies.items())
+        return next((judgement.message for judgement in judgements if judgement.check == "failed"), "")
 
 
 @dataclass(eq=False)
@@ -61,33 +61,33 @@ class Peers:
         idle = [each for each in self._kernels if not each.changes]
         if writers and idle:
             for variant in idle:
-                variant.result.record(Finding("differs", f"It changes no array, unlike {writers[0].name}."))
+                variant.result.record(Judgement("differs", f"It changes no array, unlike {writers[0].name}."))
             first, second, *others = self._baseline_first(self._kernels)
             if first in idle and not others:
                 second.result.record(
-                    Finding("differs", f"Differs from {first.name}, which changes no array.")
+                    Judgement("differs", f"Differs from {first.name}, which changes no array.")
                 )
         undecided: set[Variant] = set()
         for buffer, groups in self._groups.items():
             undecided.update(self._judge(buffer, groups))
         for variant in undecided:
-            if variant.result.finding.check == "matches":
-                variant.result.finding = Finding()
-        if any(each.result.finding.check == "matches" for each in self._kernels):
+            if variant.result.judgement.check == "matches":
+                variant.result.judgement = Judgement()
+        if any(each.result.judgement.check == "matches" for each in self._kernels):
             self._note_positive_inputs()
 
     def _sort(self, variant: Variant, buffer: Buffer) -> None:
         groups = self._groups.setdefault(buffer, [])
         for group in groups:
-            finding = _compared(group.values, buffer)
-            if finding.check != "failed":
+            judgement = _compared(group.values, buffer)
+            if judgement.check != "failed":
                 group.members.append(variant)
-                if finding.check == "passed" and finding.error:
+                if judgement.check == "passed" and judgement.error:
                     # The first member may be the one that is plainly wrong.
                     copy = group.values.values
-                    finding = _copy_of(buffer).judge(copy, buffer.shape, buffer.label)
-                if finding.check == "weak":
-                    group.doubts[variant] = finding.message
+                    judgement = _copy_of(buffer).judge(copy, buffer.shape, buffer.label)
+                if judgement.check == "weak":
+                    group.doubts[variant] = judgement.message
                 return
         groups.append(_Group(_copy_of(buffer), [variant]))
 
@@ -107,13 +107,13 @@ class Peers:
             is_incomplete = other.values.is_part_of(own.values)
             if is_incomplete or writes_less(first.changes[buffer], second.changes[buffer]):
                 first.result.record(
-                    Finding("differs", f"It writes less of {buffer.label} than {second.name}.")
+                    Judgement("differs", f"It writes less of {buffer.label} than {second.name}.")
                 )
             return []
         winners = majority([group.members for group in groups])
         most_written = max(variant.changes[buffer] for variant in variants)
         if winners is None or writes_less(winners[0].changes[buffer], most_written):
-            self._plan.notes.append(_NO_MAJORITY)
+            self._plan.note("no-majority", _NO_MAJORITY)
             return variants
         agreeing = next(group for group in groups if group.members is winners)
         _record_agreement(agreeing)
@@ -129,9 +129,10 @@ class Peers:
         plan = self._plan
         origins = {each.origin for each in plan.buffers if is_floating(each.region.dtype)}
         if "uniform" in origins and "normal" not in origins and plan.options.trials == 1:
-            plan.notes.append(
+            plan.note(
+                "positive-inputs",
                 "The kernels match on inputs in [0, 1). To try both signs, use randn, "
-                "or --trials 2 where nbbench chose the inputs."
+                "or --trials 2 where nbbench chose the inputs.",
             )
 
 
@@ -139,7 +140,7 @@ def _copy_of(buffer: Buffer) -> Reference:
     return Reference(buffer.memory, buffer.copy(), buffer.shape)
 
 
-def _compared(reference: Reference, buffer: Buffer) -> Finding:
+def _compared(reference: Reference, buffer: Buffer) -> Judgement:
     return reference.judge(buffer.region, buffer.shape, buffer.label)
 
 
@@ -150,7 +151,7 @@ def _without_incomplete(buffer: Buffer, groups: list[_Group]) -> list[_Group]:
         if whole := next((other for other in groups if group.values.is_part_of(other.values)), None):
             message = f"It leaves part of {buffer.label} unwritten or NaN, unlike {whole.members[0].name}."
             for variant in group.members:
-                variant.result.record(Finding("differs", message))
+                variant.result.record(Judgement("differs", message))
         else:
             complete.append(group)
     return complete
@@ -159,18 +160,18 @@ def _without_incomplete(buffer: Buffer, groups: list[_Group]) -> list[_Group]:
 def _record_agreement(group: _Group) -> None:
     first, *others = group.members
     for variant in group.members:
-        variant.result.record(Finding("matches"))
+        variant.result.record(Judgement("matches"))
     for variant, doubt in group.doubts.items():
-        variant.result.record(Finding("weak", f"Against {first.name}: {doubt}"))
+        variant.result.record(Judgement("weak", f"Against {first.name}: {doubt}"))
         if len(group.doubts) == len(others):
-            first.result.record(Finding("weak", f"Against {variant.name}: {doubt}"))
+            first.result.record(Judgement("weak", f"Against {variant.name}: {doubt}"))
 
 
 def _record_difference(buffer: Buffer, group: _Group, reference: _Group) -> None:
-    finding = reference.values.judge(group.values.values, buffer.shape, buffer.label)
+    judgement = reference.values.judge(group.values.values, buffer.shape, buffer.label)
     for variant in group.members:
         variant.result.record(
-            Finding("differs", f"Differs from {reference.members[0].name}: {finding.message}")
+            Judgement("differs", f"Differs from {reference.members[0].name}: {judgement.message}")
         )
 
 

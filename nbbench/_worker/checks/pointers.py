@@ -3,10 +3,10 @@
 import math
 
 from nbbench._backends.protocol import PARTS
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import as_real
-from nbbench._worker.launch.binding import DEFAULT_GRID, BoundLaunch
+from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
 _MANY_TIMES = 8
@@ -21,23 +21,26 @@ def note_unguarded(plan: Plan, variant: Variant) -> None:
                 buffer is None or (buffer.guard_word is None and buffer in variant.changes)
             ):
                 name = (buffer and buffer.name) or f"An array that {launch.name} takes as {pointer.parameter}"
-                plan.notes.append(
+                plan.note(
+                    "unguarded",
                     f"{name} has no guard zones, so a write outside it may go unnoticed. "
-                    "Arrays from empty, zeros, randn and asarray have them."
+                    "Arrays from empty, zeros, randn and asarray have them.",
                 )
 
 
 def note_small_grid(plan: Plan, variant: Variant) -> None:
     """Say so if the default grid seems to cover only the start of an array, as for a matrix of n rows."""
-    if not (variant.timed.is_kernel and DEFAULT_GRID in plan.scope.defaults) or variant.timed.is_launcher:
+    has_default_grid = any(default.kind == "grid" for default in plan.scope.defaults)
+    if not (variant.timed.is_kernel and has_default_grid) or variant.timed.is_launcher:
         return
     [launch] = variant.launches.values()
     threads = math.prod((*launch.geometry.grid, *launch.geometry.block))
     for buffer, parts in variant.changes.items():
         if parts <= PARTS // _MANY_TIMES and buffer.region.length >= threads * _MANY_TIMES:
-            variant.result.messages.append(
+            variant.result.note(
+                "small-grid",
                 f"It writes only a small part of {buffer.label}, which has {buffer.region.length:,} elements "
-                f"for {threads:,} threads. If the default grid is too small, assign grid."
+                f"for {threads:,} threads. If the default grid is too small, assign grid.",
             )
 
 
@@ -56,7 +59,6 @@ def prefilled_scratch(plan: Plan, variant: Variant) -> list[Buffer]:
 
 
 def is_zero(buffer: Buffer) -> bool:
-    """Tell whether a buffer holds nothing but zeros."""
     summary = buffer.memory.summarise(as_real(buffer.region))
     return not (summary.largest or summary.overflowed)
 
@@ -71,7 +73,7 @@ class ConstWatcher:
     """Runs launches one by one, to see whether one of them writes through a const pointer."""
 
     def __init__(self, plan: Plan) -> None:
-        self.finding = Finding()
+        self.judgement = Judgement()
         self._plan = plan
 
     def launch(self, launch: BoundLaunch) -> None:
@@ -82,7 +84,7 @@ class ConstWatcher:
         for (buffer, parameter), checksums in zip(buffers.items(), before, strict=True):
             if buffer.present_checksums() != checksums:
                 message = f"{launch.name} writes to {parameter}, which it takes as const."
-                self.finding = self.finding.with_worst_of(Finding("failed", message))
+                self.judgement = self.judgement.with_worst_of(Judgement("failed", message))
 
 
 def _read_only(plan: Plan, launch: BoundLaunch) -> dict[Buffer, str]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
 from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating, limits
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 
 Shape = tuple[int, ...]
 # A result's error must be under this share of a wrong answer's.
@@ -72,12 +72,10 @@ class Reference:
 
     @cached_property
     def summary(self) -> Summary:
-        """Figures of the values."""
         return self.memory.summarise(as_real(self.values))
 
     @cached_property
     def checksums(self) -> tuple[int, ...]:
-        """A hash of the values, as a `Buffer` has it."""
         return self.memory.fingerprints([(self.values, None)])[0].checksums
 
     @property
@@ -92,16 +90,15 @@ class Reference:
         return self.shape == () or own == other or is_flat
 
     def default_rtol(self, dtype: DType) -> float:
-        """Return the default tolerance for a result of this type."""
         return default_rtol(dtype, *self._float_types(dtype))
 
-    def judge(self, actual: Region, shape: Shape, name: str) -> Finding:
+    def judge(self, actual: Region, shape: Shape, name: str) -> Judgement:
         """Find `actual` passed, weak or failed. Messages call it `name`."""
         if not self.fits(shape):
-            return Finding("failed", f"{name} has the shape {shape}, but {self.shape} is expected.")
+            return Judgement("failed", f"{name} has the shape {shape}, but {self.shape} is expected.")
         got, wanted = as_real(actual), as_real(self.values)
         if wanted.length not in (1, got.length):
-            return Finding(
+            return Judgement(
                 "failed", f"{name} has {actual.dtype} elements, but {self.values.dtype} is expected."
             )
         rules = self._rules(got.dtype)
@@ -109,7 +106,7 @@ class Reference:
         error = _relative(found.error_sum, found.expected_sum)
         if found.mismatches:
             # With no error among the finite values, the mismatch is one that no figure measures.
-            return Finding("failed", self._mismatch(actual, shape, name, found), error or math.nan)
+            return Judgement("failed", self._mismatch(actual, shape, name, found), error or math.nan)
         weakness = (
             self._unusable(got, name)
             or self._as_close_as_a_wrong_answer(found, name)
@@ -119,7 +116,7 @@ class Reference:
             or self._hidden_by_8_bits(got, error, name)
         )
         floats = self._float_types(got.dtype)
-        return Finding(
+        return Judgement(
             "weak" if weakness else "passed", weakness, error, max(map(epsilon, floats), default=1.0)
         )
 

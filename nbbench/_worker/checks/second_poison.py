@@ -12,7 +12,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Region
 from nbbench._model.ctype import DType, component, is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer, Buffers, poison_byte
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import EXACT, FEW, Reference, as_real
@@ -52,12 +52,12 @@ def for_last_runs(plan: Plan, outputs: list[Buffer]) -> list[SecondPoison]:
     return [SecondPoison(_HIGH, outputs, partial(_refilled, plan.buffers, outputs, each)) for each in shares]
 
 
-def finding_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: Finding) -> Finding:
+def judgement_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: Judgement) -> Judgement:
     """Judge a variant that is right with the usual poison, but has this `failure` with `poison`."""
     expectations = plan.expectations_for(variant)
     # Such a reference began as an empty array too, and says that those elements are not to be written.
     if any(_holds_poison(each.reference) for each in expectations):
-        return Finding()
+        return Judgement()
     if variant.timed.runs_host_code:
         # A returned array may have stood in for those that it does not write.
         names = [each.label for each in poison.outputs if each in variant.changes]
@@ -70,8 +70,8 @@ def finding_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: Fin
     )
     # The check itself may count on the poison, to find what is meant to stay unwritten.
     if any(_has_nan(each.reference) or not is_array(each.target) for each in expectations):
-        return Finding("weak", f"{message} If that is meant, fill the array in the set-up.")
-    return Finding("failed", f"{message} With other contents there: {failure.message}", failure.error)
+        return Judgement("weak", f"{message} If that is meant, fill the array in the set-up.")
+    return Judgement("failed", f"{message} With other contents there: {failure.message}", failure.error)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Summary
 from nbbench._model.ctype import is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer, Buffers
 from nbbench._worker.checks.inputs import fits_without_rounding
 from nbbench._worker.checks.reference import EXACT, Reference
@@ -22,11 +22,11 @@ _ROUNDING_OF_A_SCALE = 2
 
 
 def inexact_selection(
-    buffers: Buffers, function: Any, changes: Collection[Buffer], reference: Reference, passed: Finding
-) -> Finding:
+    buffers: Buffers, function: Any, changes: Collection[Buffer], reference: Reference, passed: Judgement
+) -> Judgement:
     """Doubt a result of `function` that has `passed` with an error, if the reference only picks values."""
     if not (passed.error and reference.has_default_tolerance and is_floating(reference.values.dtype)):
-        return Finding()
+        return Judgement()
     rounding = _ROUNDING_OF_A_SCALE * passed.precision
     for buffer in buffers:
         if buffer in changes or not _could_be_picked_from(buffer, reference, passed):
@@ -38,15 +38,15 @@ def inexact_selection(
         if (is_off_scale or _is_picked(buffers, buffer, own, reference)) and _is_input(
             buffers, buffer, function
         ):
-            return Finding(
+            return Judgement(
                 "weak",
                 f"The reference picks values from {buffer.label}, so rounding does not explain the error "
                 f"of {passed.error:.1e}. If that error is expected, give expect an rtol.",
             )
-    return Finding()
+    return Judgement()
 
 
-def _could_be_picked_from(buffer: Buffer, reference: Reference, passed: Finding) -> bool:
+def _could_be_picked_from(buffer: Buffer, reference: Reference, passed: Judgement) -> bool:
     # An array of a short type holds nearly every value by chance.
     is_alike = fits_without_rounding(buffer, passed) and buffer.region.dtype.itemsize >= 4
     is_longer = buffer.region.length > reference.values.length

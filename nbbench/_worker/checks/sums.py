@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Region, Summary
 from nbbench._model.ctype import is_floating
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.checks.reference import BOTH_SIGNS, CLEARLY_CLOSER, FEW, Reference, Shape, default_rtol
 
 _BLOCK = 256
@@ -23,30 +23,35 @@ def is_few(reference: Reference, length: int) -> bool:
 
 def judge_few(
     reference: Reference, actual: Region, shape: Shape, name: str, inputs: Sequence[Summary]
-) -> Finding:
+) -> Judgement:
     """Do what `Reference.judge` does, but allow for cancellation, and doubt a sum of positive terms."""
-    finding = reference.judge(actual, shape, name)
-    if not is_floating(actual.dtype) or finding.error is None or math.isnan(finding.error):
-        return finding
-    if finding.check == "failed":
+    judgement = reference.judge(actual, shape, name)
+    if not is_floating(actual.dtype) or judgement.error is None or math.isnan(judgement.error):
+        return judgement
+    if judgement.check == "failed":
         signed = [each for each in inputs if each.lowest < 0 < each.highest]
-        return _allowing_for_cancellation(reference, actual, shape, name, signed, finding)
-    if finding.check == "passed" and actual.length == 1:
+        return _allowing_for_cancellation(reference, actual, shape, name, signed, judgement)
+    if judgement.check == "passed" and actual.length == 1:
         rtol = reference.default_rtol(actual.dtype)
         for terms in inputs:
             is_positive_sum = terms.lowest >= 0 and _divisor(reference, terms, rtol * terms.total)
-            if is_positive_sum and finding.error * terms.finite >= CLEARLY_CLOSER * _BLOCK:
+            if is_positive_sum and judgement.error * terms.finite >= CLEARLY_CLOSER * _BLOCK:
                 message = (
                     f"A sum that leaves out {_BLOCK} of its {terms.finite:,} terms would be about as close "
                     f"to the reference as {name} is. {BOTH_SIGNS}, or integers."
                 )
-                return finding._replace(check="weak", message=message)
-    return finding
+                return judgement._replace(check="weak", message=message)
+    return judgement
 
 
 def _allowing_for_cancellation(
-    reference: Reference, actual: Region, shape: Shape, name: str, inputs: Sequence[Summary], failure: Finding
-) -> Finding:
+    reference: Reference,
+    actual: Region,
+    shape: Shape,
+    name: str,
+    inputs: Sequence[Summary],
+    failure: Judgement,
+) -> Judgement:
     """A sum's rounding error follows the size of its terms, however small the sum turns out."""
     # Short types are summed in float.
     rtol = min(reference.default_rtol(actual.dtype), default_rtol(np.dtype(np.float32)))
@@ -63,7 +68,7 @@ def _allowing_for_cancellation(
         and error * reference.summary.largest <= max(allowances, default=0)
     ):
         doubt = "If its terms cancel, that may be rounding. Try --trials 3, or give expect an atol."
-        return Finding("weak", f"{failure.message} {doubt}", error, precision=rtol)
+        return Judgement("weak", f"{failure.message} {doubt}", error, precision=rtol)
     return failure
 
 

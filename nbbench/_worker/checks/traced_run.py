@@ -9,10 +9,10 @@ import numpy as np
 from nbbench._backends.cpu.memory import OWN_MARGIN_BYTES, allocation_of
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.layout import Area
-from nbbench._backends.cpu.tracing.tracer import CHECK, Effort, trace
-from nbbench._backends.protocol import Geometry
+from nbbench._backends.cpu.tracing.tracer import CHECK, Depth, trace
 from nbbench._model.errors import BackendError, LaunchError
-from nbbench._model.judgement import Finding
+from nbbench._model.geometry import Geometry
+from nbbench._model.judgement import Judgement
 from nbbench._model.trace import MemoryFault, Trace
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffer
@@ -38,13 +38,13 @@ class _Identity(NamedTuple):
     aliases: tuple[int, ...]
 
 
-class Tracing:
+class TracedRun:
     """Watches one run of a variant. It traces each launch that is unlike those before, up to a limit."""
 
-    def __init__(self, plan: Plan, variant: Variant, effort: Effort = CHECK) -> None:
+    def __init__(self, plan: Plan, variant: Variant, depth: Depth = CHECK) -> None:
         self._plan = plan
         self._variant = variant
-        self._effort = effort
+        self._depth = depth
         self._launches: Counter[_Identity] = Counter()
         self._traces: dict[_Identity, Trace] = {}
 
@@ -79,7 +79,7 @@ class Tracing:
             try:
                 self._traces[identity] = self._trace(bound)
             except BackendError as obstacle:
-                self._plan.notes.append(f"No trace has looked for races and overruns, since {obstacle}.")
+                self._plan.note("untraced", f"No trace has looked for races and overruns, since {obstacle}.")
             for fault in self._faults():
                 if fault.severity == "fatal":
                     raise LaunchError(fault.message)
@@ -90,20 +90,20 @@ class Tracing:
             self._record_worst(faults)
         asks_for_convergence = any(each.source.uses_active_mask for each in self._variant.launches.values())
         if asks_for_convergence and self._variant.result.status == "wrong":
-            self._variant.result.messages.append(_CONVERGENCE)
+            self._variant.result.note("convergence", _CONVERGENCE)
 
     def _record_worst(self, faults: list[MemoryFault]) -> None:
         result = self._variant.result
         worst = next((each for each in faults if each.severity == "wrong"), faults[0])
-        if result.finding.check == "failed":
-            result.messages.append(worst.message)
+        if result.judgement.check == "failed":
+            result.note(worst.kind, worst.message)
         elif worst.severity == "wrong":
-            result.record(Finding("failed", worst.message))
+            result.record(Judgement("failed", worst.message))
         else:
             doubt = "weak" if self._plan.expectations_for(self._variant) else "differs"
-            others = filter(None, [result.finding.message])
-            result.finding = result.finding._replace(check="none", message="")
-            result.record(Finding(doubt, " ".join([worst.message, *others])))
+            others = filter(None, [result.judgement.message])
+            result.judgement = result.judgement._replace(check="none", message="")
+            result.record(Judgement(doubt, " ".join([worst.message, *others])))
 
     def _has_room_for(self, launch: _Identity) -> bool:
         """A loop over one kernel must leave room for the kernels after it."""
@@ -135,9 +135,9 @@ class Tracing:
             arrays = [each._replace(alignment=_WIDEST_VECTOR_BYTES) for each in arrays]
         plan.supervisor.running(name, _COMPILING_S)
         library = plan.builds.traced(bound.kernel)
-        plan.supervisor.running(name, plan.hang_timeout + self._effort.longest_s)
+        plan.supervisor.running(name, plan.hang_timeout + self._depth.longest_s)
         found = trace(
-            library, bound.kernel.expression, bound.geometry, bound.arguments.address, arrays, self._effort
+            library, bound.kernel.expression, bound.geometry, bound.arguments.address, arrays, self._depth
         )
         plan.supervisor.running(name, plan.hang_timeout)
         return found

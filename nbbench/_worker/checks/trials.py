@@ -8,7 +8,7 @@ import zlib
 from typing import NamedTuple
 
 from nbbench._model.job import StateResult, VariantResult
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.plan import Plan, Variant
 
 # Beyond any number of trials, and small enough for every library's generator.
@@ -28,32 +28,30 @@ class Trial(NamedTuple):
 
     @property
     def prefix(self) -> str:
-        """What goes before its messages."""
         return "On other inputs: " if self.suspect else f"In trial {self.seed + 1}: "
 
     def variants(self, result: StateResult) -> list[str]:
-        """Name those that it checks."""
         right = [name for name, each in result.variants.items() if each.status == "ok"]
         return [name for name in right if self.suspect in (None, name)]
 
     def record_failed_set_up(self, result: StateResult, failure: VariantResult) -> None:
         """Only a user who has asked for trials needs a set-up that works with every seed."""
         if failure.status != "skipped" and not self.suspect:
-            result.failure = VariantResult("error", [self.prefix + " ".join(failure.messages)])
+            result.failure = VariantResult.failed(self.prefix + failure.message)
 
     def record(self, result: StateResult, plan: Plan, name: str) -> None:
-        """Keep the worse of a variant's findings. `plan` is this trial's."""
+        """Keep the worse of a variant's judgements. `plan` is this trial's."""
         first, again = result.variants[name], plan.variants[name].result
         if self.suspect:
             # A reference that has not followed the seed, such as a cached one, shows nothing.
             if again.status != "ok" and _references(plan, name) != self.first_references:
-                first.record(Finding("weak", _USES_LEFTOVERS))
+                first.record(Judgement("weak", _USES_LEFTOVERS))
         elif again.status == "error":
-            result.variants[name] = VariantResult("error", [self.prefix + " ".join(again.messages)])
-        elif (first.finding.check, again.finding.check) == ("matches", "none"):
-            first.finding = again.finding
+            result.variants[name] = VariantResult.failed(self.prefix + again.message)
+        elif (first.judgement.check, again.judgement.check) == ("matches", "none"):
+            first.judgement = again.judgement
         else:
-            first.record(again.finding.with_prefix(self.prefix))
+            first.record(again.judgement.with_prefix(self.prefix))
 
 
 def later_trials(plan: Plan) -> list[Trial]:
@@ -64,7 +62,7 @@ def later_trials(plan: Plan) -> list[Trial]:
 
 
 def _may_use_leftovers(plan: Plan, variant: Variant) -> bool:
-    if variant.result.finding.check != "passed":
+    if variant.result.judgement.check != "passed":
         return False
     if variant.launches and plan.unrestored_variables:
         return True

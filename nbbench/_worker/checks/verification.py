@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from nbbench._backends.protocol import ALL_ONES, Poisoning
 from nbbench._model.errors import InputError
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.kept import note_kept_arrays, reaches_kept_array
@@ -17,7 +17,7 @@ from nbbench._worker.checks.expectation import Judge
 from nbbench._worker.checks.peers import Peers, Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
 from nbbench._worker.checks.second_poison import Alteration, SecondPoison
-from nbbench._worker.checks.traced_run import Tracing
+from nbbench._worker.checks.traced_run import TracedRun
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
 from nbbench._worker.plan import Plan, Variant
@@ -38,7 +38,7 @@ _LEFT_OVER = (
 
 
 class _Run(NamedTuple):
-    finding: Finding
+    judgement: Judgement
     changes: dict[Buffer, int]
     has_new_arrays: bool
     may_have_allocated: bool
@@ -55,20 +55,20 @@ class Verifier:
         """Run `variant`, and record the check and what it changes."""
         plan = self._plan
         is_traced = plan.backend.device.backend == "cpu" and not plan.options.profile
-        tracing = Tracing(plan, variant)
+        traced = TracedRun(plan, variant)
         is_checked_function = not variant.timed.is_kernel and bool(plan.expectations_for(variant))
         variant.inherits_arrays = is_checked_function and reaches_kept_array(variant.given)
         if not plan.options.profile:
             plan.backend.poison_shared_memory()
-        first = self._run(variant, tracing.launch if is_traced else None)
+        first = self._run(variant, traced.launch if is_traced else None)
         if is_checked_function:
             note_kept_arrays(variant.given, plan.buffers)
         variant.changes = first.changes
         variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
-        variant.result.record(first.finding)
+        variant.result.record(first.judgement)
         if not plan.expectations_for(variant):
             self._peers.add(variant)
-        if first.finding.check in ("none", "failed"):
+        if first.judgement.check in ("none", "failed"):
             pointers.note_small_grid(plan, variant)
         pointers.note_unguarded(plan, variant)
         if plan.options.profile:
@@ -76,16 +76,16 @@ class Verifier:
         with output.muted():
             if variant.launches and plan.backend.reversed_threads():
                 self._run_with_threads_reversed(variant, first)
-            if variant.result.finding.check in ("passed", "weak"):
+            if variant.result.judgement.check in ("passed", "weak"):
                 self._run_with_low_allocations(variant, first)
             if pointers.may_write_to_const(plan, variant):
                 watcher = pointers.ConstWatcher(plan)
                 self._run(variant, watcher.launch)
-                variant.result.record(watcher.finding)
-            if variant.result.finding.check == "passed":
+                variant.result.record(watcher.judgement)
+            if variant.result.judgement.check == "passed":
                 for buffer in pointers.prefilled_scratch(plan, variant):
                     self._run_without_contents_of(buffer, variant)
-        tracing.conclude()
+        traced.conclude()
 
     def compare_kernels(self) -> None:
         """Once all variants have run, judge those without an expectation by each other."""
@@ -102,7 +102,7 @@ class Verifier:
                 remedy = (
                     _LEFT_OVER if variant.reset is None else "Check that reset restores all that it needs."
                 )
-                variant.result.record(Finding(check, f"{problem} So less work was timed. {remedy}"))
+                variant.result.record(Judgement(check, f"{problem} So less work was timed. {remedy}"))
         if is_checked:
             self._run_last(variant)
 
@@ -128,14 +128,14 @@ class Verifier:
         """Check a later run. The poison is to blame only for a failure that comes and goes with it."""
         run_poisoned = partial(self._run, variant, altered=poison.refill, poison_byte=poison.byte)
         run = run_poisoned()
-        if run.finding.check != "failed":
-            variant.result.record(run.finding)
+        if run.judgement.check != "failed":
+            variant.result.record(run.judgement)
             return True
         usual, again = self._run(variant), run_poisoned()
-        if usual.finding.check != "failed" and again.finding.check == "failed":
-            variant.result.record(second_poison.finding_for(self._plan, variant, poison, run.finding))
+        if usual.judgement.check != "failed" and again.judgement.check == "failed":
+            variant.result.record(second_poison.judgement_for(self._plan, variant, poison, run.judgement))
         elif must_repeat:
-            self._record_later_run(variant, usual if usual.finding.check == "failed" else run)
+            self._record_later_run(variant, usual if usual.judgement.check == "failed" else run)
         return False
 
     def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
@@ -145,40 +145,40 @@ class Verifier:
             second = self._run(variant)
         variant.changes = second.changes | first.changes
         difference = snapshot.difference()
-        if not difference and second.finding.check == first.finding.check:
+        if not difference and second.judgement.check == first.judgement.check:
             return
         # Only if the first order gives the first output again is the order to blame.
         third = self._run(variant)
-        if snapshot.difference() or third.finding.check != first.finding.check:
+        if snapshot.difference() or third.judgement.check != first.judgement.check:
             self._record_later_run(variant, third)
             self._record_later_run(variant, second)
         elif self._plan.expectations_for(variant):
-            result.record(second.finding)
+            result.record(second.judgement)
             if result.status == "wrong":
-                result.messages.append(_RACE)
+                result.note("race", _RACE)
         else:
-            result.messages.append(f"{_RACE} {difference}")
+            result.note("race", f"{_RACE} {difference}")
 
     def _run_without_contents_of(self, scratch: Buffer, variant: Variant) -> None:
         """Making the reference may have left right values in an array that the variant fills only in part."""
         run = self._run(variant, altered=lambda: _cleared(self._plan, scratch))
         # An array that stays zero is one of its inputs.
-        if run.finding.check == "failed" and not pointers.is_zero(scratch):
+        if run.judgement.check == "failed" and not pointers.is_zero(scratch):
             message = (
                 f"It writes to {scratch.label}, but is right only with what the set-up left there. "
                 "If that array is scratch space, give the reference one of its own."
             )
-            variant.result.record(Finding("weak", message))
+            variant.result.record(Judgement("weak", message))
 
     def _record_later_run(self, variant: Variant, run: _Run) -> None:
-        finding = run.finding
-        if finding.check == "failed":
+        judgement = run.judgement
+        if judgement.check == "failed":
             if not run.has_new_arrays and self._plan.buffers.unknown_arrays(variant.given):
                 # A second step of an optimizer is rightly not the first.
-                finding = Finding("weak", f"{_ONLY_AT_FIRST} {_OWN_STATE}")
+                judgement = Judgement("weak", f"{_ONLY_AT_FIRST} {_OWN_STATE}")
             else:
-                finding = finding._replace(message=f"{_ONLY_AT_FIRST} {finding.message} {_LEFT_OVER}")
-        variant.result.record(finding)
+                judgement = judgement._replace(message=f"{_ONLY_AT_FIRST} {judgement.message} {_LEFT_OVER}")
+        variant.result.record(judgement)
 
     def _run(
         self,
@@ -213,10 +213,10 @@ class Verifier:
                 f"The function only returned {returned!r}, and ran nothing. Call it: kernel[grid, block]()."
             )
         changes = plan.buffers.changed_by(variant)
-        finding = judge.judge(returned, changes, variant.timed.is_kernel) if expectations else Finding()
+        judgement = judge.judge(returned, changes, variant.timed.is_kernel) if expectations else Judgement()
         for array in judge.new_arrays:
             plan.buffers.poison(array)
-        return _Run(finding, changes, bool(judge.new_arrays), poisoning.may_have_allocated)
+        return _Run(judgement, changes, bool(judge.new_arrays), poisoning.may_have_allocated)
 
     def _call(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None) -> Any:
         plan = self._plan
@@ -265,4 +265,4 @@ def note_unchecked(plan: Plan, variants: list[Variant]) -> None:
     """Beside checked variants, name those that no ``expect`` holds for, since they can win too."""
     unchecked = [variant.name for variant in variants if not plan.expectations_for(variant)]
     if plan.expectations and unchecked:
-        plan.notes.append(f"No expect holds for {', '.join(unchecked)}.")
+        plan.note("unchecked", f"No expect holds for {', '.join(unchecked)}.")

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nbbench._backends.protocol import Action, Geometry
+from nbbench._backends.protocol import Action
 from nbbench._model.axes import is_integer
 from nbbench._model.ctype import ctype
 from nbbench._model.errors import InputError, LaunchError, suggestion
+from nbbench._model.geometry import Geometry
 from nbbench._model.program import KernelSource, Parameter, python_name
 from nbbench._source.parameter_types import ParameterType, decode
 from nbbench._worker.arrays.buffers import Buffers
@@ -24,7 +25,6 @@ from nbbench._worker.launch.geometry import checked_geometry, dimensions
 from nbbench._worker.setup.scope import DEFAULT_SIZE, MISSING, Scope
 
 DEFAULT_BLOCK = 256
-DEFAULT_GRID = "grid = cdiv(size, block)"
 _BLOCK_SIZE_NAME = re.compile(
     r"(?i)block_?(size|dim|threads)(_?x)?|(num|n)?_?threads(_?per_?block)?|tpb|block"
 )
@@ -42,8 +42,6 @@ class Request(NamedTuple):
 
 
 class Pointer(NamedTuple):
-    """An array that a launch takes."""
-
     parameter: str
     address: int
     is_const: bool
@@ -65,7 +63,6 @@ class BoundLaunch(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The kernel's name."""
         return self.source.name
 
     @property
@@ -81,8 +78,6 @@ class _Parameter(NamedTuple):
 
 
 class Binder:
-    """Binds the launches of one state."""
-
     def __init__(self, scope: Scope, builds: Builds, buffers: Buffers) -> None:
         self._scope = scope
         self._builds = builds
@@ -178,13 +173,13 @@ class Binder:
         # One who lists arguments by position has forgotten this one, and wants no guess.
         if not is_call:
             if kind.is_pointer and kind.dtype is not None:
-                self._scope.defaults.append(f"{name} = random {kind.dtype}")
+                self._scope.note_default(name, f"random {kind.dtype}")
                 return self._scope.default_array(name, kind, size.value())
             if kind.is_floating:
-                self._scope.defaults.append(f"{name} = 1")
+                self._scope.note_default(name, 1)
                 return 1
             if kind.is_integer and sum(each.kind.is_integer for each in parameters) == 1:
-                self._scope.defaults.append(f"{name} = the size")
+                self._scope.note_default(name, "the size")
                 return size.value()
         raise InputError(
             f"nothing binds it in {source.signature}. Pass it, add -a {python_name(name)}=..., "
@@ -193,7 +188,7 @@ class Binder:
         )
 
     def _geometry(self, request: Request, size: "_Size") -> Geometry:
-        source, defaults = request.source, self._scope.defaults
+        source = request.source
         if source.is_launcher:
             if request.shape or request.cooperative or request.cluster:
                 raise InputError(
@@ -206,14 +201,14 @@ class Binder:
             raise InputError(f"{source.name} ({source.place}) {question}")
         if block is MISSING:
             block = DEFAULT_BLOCK
-            defaults.append(f"block = {DEFAULT_BLOCK}")
+            self._scope.note_default("block", DEFAULT_BLOCK)
         try:
             if grid is MISSING:
                 threads = dimensions("block", block)
                 if math.prod(threads) != threads[0]:
                     raise InputError("its block has more than one dimension")
                 grid = -(-size.value() // threads[0])
-                defaults.append(DEFAULT_GRID)
+                self._scope.note_default("grid", "cdiv(size, block)")
             cooperative = request.cooperative or source.uses_grid_sync
             return checked_geometry(
                 grid, block, 0 if shared is MISSING else shared, cooperative, request.cluster
@@ -242,7 +237,7 @@ class _Size:
             ):
                 raise InputError("the size is not known. Add -a n=..., or assign n in the Python part")
             size = DEFAULT_SIZE
-            self._scope.defaults.append("size = 2^20")
+            self._scope.note_default("size", "2^20")
         if not (is_integer(size) or (isinstance(size, float) and size.is_integer())) or size < 0:
             raise InputError(f"the size must be a whole number of 0 or more, but it is {size!r}")
         return int(size)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nbbench._backends.protocol import Dim3, Geometry
 from nbbench._model.errors import LaunchError
+from nbbench._model.geometry import Dim3, Geometry
 from nbbench._model.text import shorten
 
 _MOST_THREADS = 1024

@@ -36,7 +36,6 @@ class LaunchMemo:
         self._entries: dict[Any, _Entry] = {}
 
     def bind(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> BoundLaunch:
-        """Return what `Binder.bind` would."""
         source, template_arguments, *geometry = request
         given = (*geometry, *template_arguments.items()), positional, tuple(keywords.items())
         arrays: list[weakref.ref[Any]] = []
@@ -54,7 +53,6 @@ class LaunchMemo:
         return entry.launch
 
     def clear(self) -> None:
-        """Forget everything."""
         self._entries.clear()
 
 

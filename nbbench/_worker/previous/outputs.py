@@ -6,7 +6,7 @@ from numbers import Number
 from time import perf_counter
 from typing import Any
 
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import Reference
@@ -15,7 +15,7 @@ from nbbench._worker.plan import Plan, Variant
 _RETURNED = "the returned result"
 
 
-def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Finding:
+def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Judgement:
     """Give `old` its checked run, which also records what it changes, and compare `new` with that."""
     old.changes, returned = _run(plan, old)
     written = [each for each in old.changes | new.changes if each.origin != "variable"]
@@ -28,7 +28,7 @@ def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Finding:
         if each.latest_checksums != new.output_checksums.get(each, each.checksums)
     }
     results = [] if targets else _copies_of_results(plan, returned)
-    worst = Finding("matches") if outputs or results else Finding()
+    worst = Judgement("matches") if outputs or results else Judgement()
     if copies or results:
         _, returned = _run(plan, new)
     for buffer, copy in copies.items():
@@ -68,23 +68,23 @@ def _copies_of_results(plan: Plan, returned: Any) -> list[Reference]:
     return []
 
 
-def _compare_results(old: list[Reference], new: list[Reference]) -> Finding:
+def _compare_results(old: list[Reference], new: list[Reference]) -> Judgement:
     if [each.shape for each in old] != [each.shape for each in new]:
-        return Finding("differs", f"{_RETURNED} has another shape")
-    worst = Finding()
+        return Judgement("differs", f"{_RETURNED} has another shape")
+    worst = Judgement()
     for before, after in zip(old, new, strict=True):
         worst = _worded(_RETURNED, before.judge(after.values, after.shape, _RETURNED)).with_worst_of(worst)
     return worst
 
 
-def _worded(label: str, found: Finding) -> Finding:
+def _worded(label: str, found: Judgement) -> Judgement:
     error = found.error or 0.0
     if found.check == "failed":
         size = f", by {error:.1e} of their size" if error > 0 else ""
-        return Finding("differs", f"the values in {label} differ{size}", found.error)
+        return Judgement("differs", f"the values in {label} differ{size}", found.error)
     if not error > 0:
-        return Finding("matches")
+        return Judgement("matches")
     moved = f"the values in {label} move by {error:.1e} of their size"
     if found.check == "weak":
-        return Finding("weak", f"{moved}, as a wrong answer's might", error)
-    return Finding("matches", f"{moved}, within the tolerance", error)
+        return Judgement("weak", f"{moved}, as a wrong answer's might", error)
+    return Judgement("matches", f"{moved}, within the tolerance", error)

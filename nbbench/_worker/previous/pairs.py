@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
-from nbbench._model.job import Task
-from nbbench._model.judgement import Finding
+from nbbench._model.judgement import Judgement
 from nbbench._model.recipe import Pairing, Recipe, is_unchanged, previous_names
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.previous.outputs import compare_outputs
 from nbbench._worker.previous.recipes import recipe_of
 from nbbench._worker.previous.replay import Replay, Unpairable
-from nbbench._worker.timing.sampling import Series
+from nbbench._worker.timing.series import Series
 
 _FIRST_CALL_ALLOWANCE = 6
 
@@ -17,13 +16,12 @@ _FIRST_CALL_ALLOWANCE = 6
 class Pairs:
     """Gives each right variant its recipe. If it has changed, it also gets its previous code, or a reason."""
 
-    def __init__(self, plan: Plan, variants: list[Variant], task: Task) -> None:
+    def __init__(self, plan: Plan, variants: list[Variant], earlier: Mapping[str, Recipe | None]) -> None:
         self._plan = plan
         self._replays: dict[Variant, Replay] = {}
-        self._outputs: dict[Variant, Finding] = {}
+        self._outputs: dict[Variant, Judgement] = {}
         # All of them first, since the previous code brings variables of its own.
         recipes = {each: recipe_of(plan, each) for each in variants if each.result.status == "ok"}
-        earlier = plan.job.previous.get((task.index, plan.backend.device.name), {})
         launches_kernels = {name: bool(each.launches) for name, each in plan.variants.items()}
         names = previous_names(earlier, launches_kernels, plan.job.only_kernels)
         for variant, recipe in recipes.items():
@@ -31,7 +29,7 @@ class Pairs:
             old = earlier[names[variant.name]] if variant.name in names else None
             if old and not is_unchanged(old, recipe):
                 try:
-                    self._add(variant, old, recipe, task)
+                    self._add(variant, old, recipe)
                 except Unpairable as reason:
                     variant.result.pairing = Pairing(str(reason))
 
@@ -41,7 +39,6 @@ class Pairs:
         return [(new, replay.variant) for new, replay in self._replays.items()]
 
     def record(self, sampled: Mapping[Variant, Series]) -> None:
-        """Give the paired variants the times of their previous code."""
         for new, replay in self._replays.items():
             old, output = replay.variant, self._outputs[new]
             if replay.has_strayed:
@@ -52,12 +49,12 @@ class Pairs:
             else:
                 new.result.pairing = Pairing("", sampled[old].full_estimate, output)
 
-    def _add(self, new: Variant, old: Recipe, today: Recipe, task: Task) -> None:
+    def _add(self, new: Variant, old: Recipe, today: Recipe) -> None:
         plan = self._plan
         if plan.options.no_previous:
             raise Unpairable("--no-previous is set")
-        if task.previous_fault:
-            raise Unpairable(f"a state failed while the previous code ran in it ({task.previous_fault})")
+        if plan.task.previous_fault:
+            raise Unpairable(f"a state failed while the previous code ran in it ({plan.task.previous_fault})")
         plan.supervisor.running(None, plan.hang_timeout * _FIRST_CALL_ALLOWANCE)
         replay = self._replays[new] = Replay(plan, new, old, today)
         self._outputs[new] = compare_outputs(plan, new, replay.variant)

@@ -29,7 +29,6 @@ def array_of(buffer: Buffer) -> Array:
 
 
 def recipe_of(plan: Plan, variant: Variant) -> Recipe:
-    """Describe a variant that has had its checked run."""
     writer = _Writer(plan, variant)
     launches = tuple(map(writer.launch, variant.launches.values()))
     variables = [buffer for buffer in plan.buffers if buffer.origin == "variable"] if launches else []
@@ -90,9 +89,7 @@ class _Writer:
     def launch(self, bound: BoundLaunch) -> Launch:
         kernel = bound.kernel
         values = tuple(self._argument(*each) for each in bound.values)
-        return Launch(
-            kernel.expression, kernel.binary.key, kernel.compiled.code, tuple(bound.geometry), values
-        )
+        return Launch(kernel.expression, kernel.binary.key, kernel.compiled.code, bound.geometry, values)
 
     def variable(self, buffer: Buffer) -> Value:
         first = buffer.snapshot or buffer.region

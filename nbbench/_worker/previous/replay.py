@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nbbench._backends.protocol import Action, Geometry, Region, Timed
+from nbbench._backends.protocol import Action, Region, Timed
+from nbbench._model.geometry import Geometry
 from nbbench._model.recipe import Launch, Recipe, Value
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.building.builds import LoadedKernel
@@ -74,7 +75,7 @@ class Replay:
 
     def _bound(self, launch: Launch) -> Action:
         arguments = PackedArguments(list(map(self._bytes, launch.arguments)))
-        return self._launcher(launch.expression, Geometry(*launch.geometry), arguments)
+        return self._launcher(launch.expression, launch.geometry, arguments)
 
     def _launcher(self, expression: str, geometry: Geometry, arguments: PackedArguments) -> Action:
         """Keeping it also keeps the arguments alive."""

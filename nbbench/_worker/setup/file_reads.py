@@ -12,10 +12,9 @@ from typing import Any
 from nbbench._backends.compiling.cache import cache_folder
 from nbbench._model.errors import InputError
 from nbbench._model.program import Program
-from nbbench._model.text import plain
 from nbbench._source.digests import input_digest
+from nbbench._source.includes import source_text
 from nbbench._system.installation import is_in_library
-from nbbench._system.reading import read_text
 
 # The system's files, and compilers' caches.
 _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")
@@ -90,7 +89,7 @@ def refuse_rewritten_source(program: Program) -> None:
     """Raise `InputError` if the latest set-up has given a source file another text than was compiled."""
     written = {str(path.resolve()) for path in file_reads.written}
     for file in program.files:
-        if file.path in written and plain(read_text(file.path, is_source=True)) != file.text:
+        if file.path in written and source_text(Path(file.path)) != file.text:
             raise InputError(
                 f"The Python part writes {file.name}, but the kernels are compiled from its earlier text. "
                 "Give the values with -D, or write the file before the cell runs."

@@ -1,12 +1,12 @@
 """Lambdas that are made in a loop all see its last value, and so would time one thing under several names."""
 
-import contextlib
 import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nbbench._model.errors import InputError
+from nbbench._worker.arrays.reachable import used_by
 
 
 class _Declared(NamedTuple):
@@ -22,7 +22,6 @@ class LateBinding:
         self._declared: list[_Declared] = []
 
     def add(self, name: str, function: Callable[[], Any]) -> None:
-        """Note a variant."""
         if inspect.isfunction(function):
             self._declared.append(_Declared(name, function, _outer_values(function)))
 
@@ -52,10 +51,7 @@ def _defaults(function: Any) -> dict[str, Any]:
 
 
 def _outer_values(function: Any) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):  # One of them is yet to be assigned.
-        found = inspect.getclosurevars(function)
-        return {**found.globals, **found.nonlocals}
-    return {}
+    return {name: value for name, value in used_by(function) if name}
 
 
 def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:

@@ -31,7 +31,6 @@ class Outline:
                 waiting += self._holders[-1][1]
 
     def has_changed(self) -> bool:
-        """Tell whether anything differs from when the outline was made."""
         for holder, before in self._holders:
             now = _held_by(holder)
             if len(now) != len(before) or any(map(operator.is_not, now, before)):

@@ -10,6 +10,7 @@ from nbbench._backends.protocol import Seeded
 from nbbench._model.axes import Values
 from nbbench._model.ctype import is_floating, limits
 from nbbench._model.errors import InputError
+from nbbench._model.notes import Note
 from nbbench._model.program import KernelSource, python_name
 from nbbench._model.sizes import declared_sizes
 from nbbench._source.parameter_types import ParameterType
@@ -23,16 +24,14 @@ _SEEDS_PER_TRIAL = 1 << 33
 
 
 class Scope:
-    """A state's axes and the set-up's variables."""
-
     def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, seed: int) -> None:
         self.axes = axes
         self._trial_seed = seed
         self._seeds = itertools.count(seed * _SEEDS_PER_TRIAL)
         self.variables: dict[str, Any] = {}
         self.used_names: set[str] = set()
-        # Each default that was used, in words.
-        self.defaults: list[str] = []
+        # Each default that was used, with the name that it stands in for as its kind.
+        self.defaults: list[Note] = []
         self._kernels = kernels
         self._buffers = buffers
         self._default_arrays: dict[tuple[Any, ...], Any] = {}
@@ -55,8 +54,11 @@ class Scope:
             raise InputError(f"the size could be {' or '.join(taken)}. Assign n in the Python part")
         return self.lookup(taken[0]) if taken else MISSING
 
+    def note_default(self, name: str, value: object) -> None:
+        """Record that nothing has bound `name`, so that it got `value`."""
+        self.defaults.append(Note(name, f"{name} = {value}"))
+
     def next_seed(self) -> int:
-        """Return the seed for the next array that a built-in draws."""
         return next(self._seeds)
 
     def default_array(self, name: str, kind: ParameterType, size: int) -> Any:
@@ -73,6 +75,5 @@ class Scope:
         return self._default_arrays[key]
 
     def close(self) -> None:
-        """Let go of all arrays."""
         self.variables.clear()
         self._default_arrays.clear()

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from nbbench._backends.seeding import loaded_torch
-from nbbench._model import library_settings
 from nbbench._model.job import Job, Outdated, StartOver, Stopped
-from nbbench._model.library_settings import LIBRARY_VARIABLES, Settings
+from nbbench._system import library_settings
+from nbbench._system.library_settings import LIBRARY_VARIABLES, Settings
 
 # Past its limit of 8, torch.compile runs a function uncompiled. A state may have more variants than that.
 _RECOMPILE_LIMIT = 64

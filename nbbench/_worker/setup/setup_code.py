@@ -11,15 +11,13 @@ from typing import Any
 
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
-from nbbench._model.job import Setup
+from nbbench._model.job import BUILT_INS, Setup
 from nbbench._model.program import PART_FILE, Program, place, python_name
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
 from nbbench._worker.setup.remedies import remedy_for
 from nbbench._worker.setup.state import State
-
-BUILT_INS = tuple(name for name in vars(State) if not name.startswith("_") and name != "bind")
 
 
 class SetupCode:
@@ -49,7 +47,6 @@ class SetupCode:
             del self._variables, self._function
 
     def close(self) -> None:
-        """Let go of the notebook's data."""
         if self._notebook_arrays:
             self._notebook_arrays.close()
         vars(self).clear()
@@ -60,7 +57,6 @@ class SetupCode:
         if self._function:
             self._function(state)
         elif self._setup.python_part:
-            # `notebook` lacks the variables that a built-in hides, and its others hide built-ins.
             built_ins = {name: getattr(state, name) for name in BUILT_INS}
             given = built_ins | notebook | _kernels_by_name(plan) | dict(plan.scope.axes)
             # What the part only reads lies among the built-ins, so that its globals are what it assigns.

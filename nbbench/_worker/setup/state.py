@@ -13,10 +13,11 @@ import numpy as np
 from nbbench._backends.protocol import Seeded
 from nbbench._model.axes import is_integer
 from nbbench._model.ctype import DType, component, is_float8, is_floating, limits, to_dtype
+from nbbench._model.device import Device
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.options import SPECS, flag
 from nbbench._model.program import CELL, PART_FILE, place
-from nbbench._model.schema import Device
+from nbbench._model.purpose import Explain
 from nbbench._model.text import checked_text, shorten
 from nbbench._worker.arrays.tensor_maps import tensor_map
 from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of
@@ -60,8 +61,8 @@ class State:
     @property
     def device(self) -> Device:
         """The device that this state runs on."""
-        if gpu := self._plan.job.explained_gpu:
-            return replace(gpu, backend="cpu")
+        if isinstance(purpose := self._plan.job.purpose, Explain) and purpose.gpu:
+            return replace(purpose.gpu, backend="cpu")
         return self._plan.backend.device
 
     @property

@@ -7,13 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nbbench._model.options import Options
-from nbbench._model.statistics import SMALLEST_CHANGE_S, Estimate, scatter_of_a_quarter
+from nbbench._model.statistics import SMALLEST_CHANGE_S, Estimate
 
 Criterion = Callable[[Sequence[float], Estimate], bool]
 
-# Samples this many times the wanted precision beyond the middle half would matter if there were more of them.
-_STRAY = 5
-_MOST_SAMPLES_FOR_STRAYS = 100
 # The windows and thresholds are NVBench's.
 _NOISE_WINDOW = 512
 _FEWEST_FOR_STABLE_NOISE = 64
@@ -21,16 +18,14 @@ _STABLE_NOISE = 0.05
 _ENTROPY_WINDOW = 299
 
 
-def make_criterion(
-    options: Options, least_precision: float = 0.0, tick: float = 0.0
-) -> tuple[str, Criterion]:
+def make_criterion(options: Options, finest_precision: float = 0.0) -> tuple[str, Criterion]:
     """Return the name and a fresh instance of the criterion that `options` ask for."""
     chosen, noise = options.stopping_criterion, options.max_noise / 100
     if callable(chosen):
         return "custom", lambda samples, _: bool(chosen(np.array(samples)))
-    precision = max(noise, least_precision)
+    precision = max(noise, finest_precision)
     criteria: dict[str, Criterion] = {
-        "interval": lambda samples, estimate: _is_known_to(precision, samples, estimate, tick),
+        "interval": lambda _, estimate: _is_known_to(precision, estimate),
         "stdrel": lambda samples, _: _noise_is_low_or_stable(samples, noise),
         "entropy": _EntropyIsFlat(options.max_angle, options.min_r2),
         "sample-count": lambda samples, _: len(samples) >= options.target_samples,
@@ -38,25 +33,8 @@ def make_criterion(
     return chosen, criteria[chosen]
 
 
-def _is_known_to(precision: float, samples: Sequence[float], estimate: Estimate, tick: float) -> bool:
-    """Tell whether the interval is within a share `precision` of the time, and can be trusted."""
-    allowed = max(precision * estimate.time, SMALLEST_CHANGE_S)
-    return estimate.margin <= allowed and not _may_hide_a_hump(samples, _STRAY * allowed + tick)
-
-
-def _may_hide_a_hump(samples: Sequence[float], distance: float) -> bool:
-    """The interval is blind to a quarter of the samples on each side.
-
-    So a few strays among few samples may be the first of a second hump, which belongs in the time.
-    """
-    ordered, count = sorted(samples), len(samples)
-    if count >= _MOST_SAMPLES_FOR_STRAYS:
-        return False
-    trimmed = count // 4
-    # So few strays are two standard deviations short of a quarter.
-    harmless = max(int(count / 4 - 2 * scatter_of_a_quarter(count)), 0)
-    below, above = ordered[trimmed] - ordered[harmless], ordered[-1 - harmless] - ordered[-1 - trimmed]
-    return max(below, above) > distance
+def _is_known_to(precision: float, estimate: Estimate) -> bool:
+    return estimate.margin <= max(precision * estimate.time, SMALLEST_CHANGE_S)
 
 
 def _noise_is_low_or_stable(samples: Sequence[float], max_noise: float) -> bool:

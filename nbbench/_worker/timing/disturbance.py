@@ -24,7 +24,7 @@ def share_lost_before(timer: Timer, longest_sample: float) -> float:
 
 
 def share_lost_after(timer: Timer, finished: Round) -> float:
-    """Likewise after a round. Watching takes time, so a round of short and prompt samples goes without."""
+    """Watching takes time, so a round of short and prompt samples goes without."""
     is_short = max(finished.times) < _LONG_SAMPLE_S
     if is_short and finished.delay < _SUSPICIOUS_DELAY_S:
         return 0.0

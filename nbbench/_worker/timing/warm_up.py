@@ -1,8 +1,9 @@
 """Bring a card that has been idle back to its working clock, by keeping it busy."""
 
 import math
+from collections.abc import Callable
 
-from nbbench._worker.plan import Plan
+from nbbench._backends.protocol import Timer
 
 _GLANCE_S = 0.25e-3
 _STEP_S = 0.005
@@ -14,13 +15,12 @@ _NEAR_CLOCK = 0.9
 _LONGEST_S = 2.0
 
 
-def warm_up(plan: Plan) -> None:
+def warm_up(timer: Timer, peak_hz: float, announce: Callable[[], None]) -> None:
     """Return at once if the clock is what it was when last steady, and else once it is steady again."""
-    timer = plan.backend.timer
-    expected_hz = timer.steady_clock_hz or plan.backend.device.clock_hz
+    expected_hz = timer.steady_clock_hz or peak_hz
     if not expected_hz or math.isclose(timer.recent_clock_hz(), timer.steady_clock_hz, rel_tol=_SAME_CLOCK):
         return
-    plan.supervisor.running(None, plan.hang_timeout)
+    announce()
     clock_hz = timer.watch(_GLANCE_S).clock_hz
     highest_hz = elapsed = last_rise = 0.0
     while not math.isclose(clock_hz, timer.steady_clock_hz, rel_tol=_SAME_CLOCK):
@@ -32,6 +32,6 @@ def warm_up(plan: Plan) -> None:
                 timer.steady_clock_hz = clock_hz
             timer.update_floor(clock_hz)
             return
-        plan.supervisor.running(None, plan.hang_timeout)
+        announce()
         watch = timer.watch(_STEP_S)
         clock_hz, elapsed = watch.clock_hz, elapsed + watch.seconds

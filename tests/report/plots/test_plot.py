@@ -225,15 +225,22 @@ def test_doubtful_cell_is_marked_and_never_outlined():
 @pytest.mark.parametrize(
     ("kind", "mark"),
     [
-        ("line", "weak or differs"),
+        ("line", "differs"),
         ("bar", "? differs"),
-        ("roofline", "weak or differs"),
+        ("roofline", "differs"),
         ("samples", "? tiled"),
     ],
 )
 def test_doubtful_rows_are_marked_in_every_kind(kind, mark):
     df = frame(change=lambda row: row["variant"] == "tiled" and {"check": "differs"}, n=SIZES[:2])
     assert any(mark in text for text in texts(draw(df, kind=kind, samples=samples_of(df))))
+
+
+@pytest.mark.parametrize("kind", ["line", "bar", "roofline", "samples"])
+def test_disturbed_rows_are_marked_in_every_kind(kind):
+    df = frame(change=lambda row: row["variant"] == "tiled" and {"disturbed": True}, n=SIZES[:2])
+    shown = texts(draw(df, kind=kind, samples=samples_of(df)))
+    assert any(text == "disturbed" or "? disturbed" in text or "doubt: disturbed" in text for text in shown)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from nbbench import Device, InputError, compare, load
-from nbbench._model.schema import axis_names
+from nbbench._model.columns import axis_names
 from nbbench._results.formats.files import write_csv, write_json
 from nbbench._results.frame import to_frame
 

@@ -1,7 +1,7 @@
 """Which results an ``expect`` is held against, for which variants, and on which inputs."""
 
 import pytest
-from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
+from kernels import SCALE, by_variant, cell, checks, elementwise, kinds, notes, only_row
 
 import nbbench
 
@@ -97,22 +97,18 @@ def test_set_up_that_fails_in_a_later_trial_gives_no_passed_row(run_cpu_cell):
     assert row["message"].startswith("In trial 2: line 4: AssertionError")
 
 
-def test_randn_yields_to_a_notebook_variable_a_kernel_and_an_axis(run_cpu_cell, shell):
+def test_built_in_yields_to_a_kernel_and_an_axis_but_hides_a_notebook_variable(run_cpu_cell, shell):
     assert only_row(run_cpu_cell(cell("-a n=1 -a randn=7", SCALE, "summary('it', randn)")))["summary_it"] == 7
     kernel = elementwise("randn", "y[i] = 1")
     assert only_row(run_cpu_cell(cell("-a n=1", kernel, "variant('v', randn[1, 1])")))["status"] == "ok"
     shell.run_cell("def randn(n): return 8")
-    assert only_row(run_cpu_cell(cell("-a n=1", SCALE, "summary('it', randn(n))")))["summary_it"] == 8
+    assert only_row(run_cpu_cell(cell("-a n=1", SCALE, "summary('it', len(randn(3)))")))["summary_it"] == 3
 
 
-@pytest.mark.parametrize("values", [[1, 2], ["on", "off"]])
-def test_an_axis_may_still_be_called_check_error(run_cpu_cell, values):
-    python = "x, y, a, _ = randn(n), empty(n), 2, check_error\nexpect(y, a * x)"
-    bench = run_cpu_cell(cell(f"-a n=9 -a check_error={values} --csv a.csv --json a.json", SCALE, python))
-    for df in (bench.df, bench.history, nbbench.load("a.csv"), nbbench.load("a.json")):
-        assert (list(df.columns[2:5]), df.check_error.tolist()) == (["n", "check_error", "status"], values)
-    assert nbbench.compare(bench.df, bench.df).check_error.tolist() == values
-    bench.show()
+@pytest.mark.parametrize("name", ["check_error", "disturbed", "energy_j", "time_s"])
+def test_axis_cannot_have_the_name_of_a_column(run_cpu_cell, name):
+    with pytest.raises(nbbench.InputError, match=f"{name} is reserved"):
+        run_cpu_cell(cell(f"-a n=9 -a {name}=1", SCALE, name))
 
 
 @pytest.mark.parametrize("launch", ["cheat", "lambda: cheat()"])
@@ -136,7 +132,7 @@ def test_output_from_another_library_is_said_to_have_no_guard(run_cell):
     assert "y has no guard zones" in notes(
         run_cell(cell("-a n=99", SCALE, python.format("xp.zeros(n, 'f4')")))
     )
-    assert "guard" not in notes(run_cell(cell("-a n=99", SCALE, python.format("zeros(n)"))))
+    assert "unguarded" not in kinds(run_cell(cell("-a n=99", SCALE, python.format("zeros(n)"))))
 
 
 def test_integers_stay_exact_where_a_float_stands_in(run_cell):

@@ -1,7 +1,7 @@
 """Memory that cannot be restored must not let one run's right values cover for another."""
 
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, notes, only_row
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, kinds, only_row
 
 TWO_PASSES = (
     "__device__ float scratch[1024];\n"
@@ -55,7 +55,7 @@ def test_static_variable_starts_afresh_in_each_state_and_is_named(run_cell):
     python = "x, y = randn(n), empty(n)\nexpect(y, a * x)"
     bench = run_cell(cell("-a n=1 -a a=[2,3]", source, python))
     assert bench.df.check.tolist() == ["passed", "passed"]
-    assert "first is static, so it keeps its value between samples" in notes(bench)
+    assert "unrestored" in kinds(bench)
 
 
 def test_static_that_nothing_can_change_is_not_named(run_cell):
@@ -63,7 +63,7 @@ def test_static_that_nothing_can_change_is_not_named(run_cell):
     helper = "static __device__ float times(float a, float x) { return static_cast<float>(a * x); }\n"
     body = f"{statics} own[threadIdx.x] = one * two; y[i] = times(own[threadIdx.x], x[i])"
     bench = run_cell(cell("-a n=64", helper + elementwise("k", body), SCALE_SETUP))
-    assert (only_row(bench)["check"], "is static" in notes(bench)) == ("passed", False)
+    assert (only_row(bench)["check"], "unrestored" in kinds(bench)) == ("passed", False)
 
 
 def test_function_that_leaves_part_of_a_cached_array_to_another_is_weak(run_cell):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
+from kernels import SCALE, by_variant, cell, checks, elementwise, kinds, only_row
 
 IDLE = "__global__ void idle(float* y) {}\n"
 HOST = "def host(array): return (array.get() if xp is not np else array).astype('f8')\n"
@@ -208,7 +208,7 @@ def test_right_cell_gets_no_message_and_no_note_on_its_check(run_cell):
     python = "x, y, a = randn(n), empty(n), 2\nexpect(y, a * x)\nbaseline('library', lambda: a * x)"
     bench = run_cell(cell("-a n=5000 -a block=[32,64,128] --timeout 0.02", SCALE, python))
     assert set(zip(bench.df.check, bench.df.message, strict=True)) == {("passed", "")}
-    assert "expect" not in notes(bench)
+    assert "no-majority" not in kinds(bench)
 
 
 def test_atol_that_exceeds_the_values_does_not_hide_a_large_error(run_cell):

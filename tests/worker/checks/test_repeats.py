@@ -4,7 +4,9 @@ import math
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, by_variant, cell, checks, elementwise, notes, only_row
+from kernels import SCALE, by_variant, cell, checks, elementwise, kinds, notes, only_row, row_kinds
+
+import nbbench
 
 QUEUE = """
 __global__ void queue(const float* x, float* y, int n%s) {
@@ -27,7 +29,7 @@ def test_kernel_that_is_right_only_on_its_first_launch_is_wrong(run_cell):
     assert by_variant(bench) == {"scale": "ok", "queue": "wrong"}
     message = by_variant(bench, "message")["queue"]
     assert message.startswith("Right on its first run, but not on a later one.")
-    assert "Likely a race" not in message
+    assert "race" not in row_kinds(bench)[1]
     assert list(bench.best().variant) == ["scale"]
 
 
@@ -50,7 +52,7 @@ def test_work_counter_in_an_array_costs_only_the_hot_time(run_cell, output, expe
     assert (row["status"], row["check"]) == ("ok", "passed" if expect else "none")
     assert row["time_s"] > 0
     assert math.isnan(row["hot_time_s"])
-    assert row["message"].startswith("No hot time.")
+    assert row_kinds(nbbench.last()) == [["no-hot-time"]]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +167,7 @@ def test_array_in_any_container_is_restored(run_cell, holder, reach):
 
 def test_variable_that_is_too_large_to_search_is_named(run_cpu_cell):
     bench = run_cpu_cell(cell("-a n=1", SCALE, "forest = [[] for _ in range(200_000)]"))
-    assert "forest holds too many objects to search" in notes(bench)
+    assert ("unsearched" in kinds(bench), "forest" in notes(bench)) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The poison of an empty array must not stand in for a value that a kernel fails to write."""
 
 import pytest
-from kernels import by_variant, cell, checks, elementwise, only_row
+from kernels import by_variant, cell, checks, elementwise, only_row, row_kinds
 
 ROWS = "x, y = randn(n, n), empty(n)\nexpect(y, x.{0}(1))"
 ONE = "x, y = randint(1, 999, n, dtype='{1}'), empty(1, dtype='{1}')\nexpect(y, x.{0}())"
@@ -106,5 +106,5 @@ def test_kernel_that_writes_all_that_is_expected_passes(run_cell, body, types, p
 )
 def test_default_grid_that_covers_little_of_a_matrix_is_told(run_cell, grid, is_told):
     source = elementwise("k", "y[i] = x[i]", "const float* x, float* y, int n", "i < n * n")
-    row = only_row(run_cell(cell("-a n=256", source, f"x, y = randn(n, n), empty(n, n)\n{grid}")))
-    assert ("writes only a small part of y" in row["message"]) == is_told
+    [noted] = row_kinds(run_cell(cell("-a n=256", source, f"x, y = randn(n, n), empty(n, n)\n{grid}")))
+    assert ("small-grid" in noted) == is_told

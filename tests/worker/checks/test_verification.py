@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, notes, only_row
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, kinds, notes, only_row, row_kinds
+
+import nbbench
 
 IDLE = "__global__ void idle(float* y) {}\n"
 COUNT_DIRTY_STARTS = """
@@ -63,7 +65,7 @@ def test_compaction_keeps_its_cold_time_when_the_hot_run_overflows(run_cell):
     assert list(df.status) == ["ok", "ok"]
     assert df.time_s.notna().all()
     assert df.hot_time_s.isna().all()
-    assert "No hot time" in df.message[0]
+    assert row_kinds(nbbench.last()) == [["no-hot-time"]] * 2
 
 
 def test_reset_replaces_restoring(run_cell):
@@ -229,7 +231,7 @@ def test_device_variable_is_restored_once_constant_fills_it(run_cell):
         cell("-a n=[64,128] --no-batch", source, "y = empty(n)\nconstant('count', 0)\nexpect(y, 1)")
     )
     assert list(bench.df.status) == ["ok", "ok"]
-    assert "count keeps" not in notes(bench)
+    assert "unrestored" not in kinds(bench)
     assert "count keeps its value" in notes(run_cell(cell("-a n=64 --list", source)))
 
 

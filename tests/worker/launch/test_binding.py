@@ -2,6 +2,7 @@ import pytest
 from kernels import SCALE, SCALE_SETUP, by_variant, cell, details, elementwise, only_row
 
 import nbbench
+from nbbench._model.notes import text_of
 
 
 def test_bare_kernel_runs_on_defaults_and_says_so(run_cell):
@@ -9,7 +10,7 @@ def test_bare_kernel_runs_on_defaults_and_says_so(run_cell):
         cell("", elementwise("f", "y[i] = a", "float* y, float a, int count", "i < count") + "int main() {}")
     )
     assert only_row(bench)["status"] == "ok"
-    notes = " ".join(details(bench).notes)
+    notes = text_of(details(bench).notes)
     for default in ("size = 2^20", "a = 1", "y = random float32", "count = the size", "block = 256", "main"):
         assert default in notes
 

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, cell, notes, only_row, printed
+from kernels import SCALE, cell, kinds, notes, only_row, printed
 
 import nbbench
-from nbbench._model.library_settings import apply_settings, read_settings, unusual
+from nbbench._system.library_settings import apply_settings, read_settings, unusual
 
 TF32 = "torch.backends.cuda.matmul.allow_tf32"
 VARIANT = "\nvariant('v', lambda: None, host=True)"
@@ -66,7 +66,7 @@ def test_setting_follows_the_notebook_and_does_not_leak(run_cpu_cell, torch, cha
 
 def test_setting_is_recorded_and_takes_effect_at_the_next_run(run_cpu_cell, torch):
     bench = seen(run_cpu_cell, TF32)
-    assert "Settings" not in notes(bench)
+    assert "settings" not in kinds(bench)
     torch.backends.cuda.matmul.allow_tf32 = True
     assert list(bench.run().summary_v) == [True]
     lines = max(Path(".nbbench").glob("*/*.jsonl")).read_text().splitlines()

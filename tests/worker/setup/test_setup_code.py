@@ -166,7 +166,14 @@ def test_cached_notebook_function_travels(run_cpu_cell, shell):
 IN_A_LOOP = "for u in 1, 2: variant(f'v{u}', lambda: x * u)"
 
 
-@pytest.mark.parametrize("python", [IN_A_LOOP, f"def declare():\n    {IN_A_LOOP}\ndeclare()"])
+@pytest.mark.parametrize(
+    "python",
+    [
+        IN_A_LOOP,
+        f"def declare():\n    {IN_A_LOOP}\ndeclare()",
+        IN_A_LOOP.replace("x * u", "sum(x * u for _ in 'a')"),
+    ],
+)
 def test_lambdas_that_all_see_a_loops_last_value_are_refused(run_cpu_cell, python):
     with pytest.raises(nbbench.InputError, match="v1 and v2 would run the same code, since both read u"):
         run_cpu_cell(cell("", "", f"x = rand(4)\n{python}"))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row, row_kinds
 
 import nbbench
 from nbbench._model.options import Options
@@ -25,8 +25,8 @@ def test_bytes_and_flops_are_never_guessed(run_cell):
     assert np.isnan([row["bytes_per_s"], row["flops_per_s"], row["bandwidth_util"]]).all()
 
 
-def test_same_kernel_under_two_names_has_no_winner(run_cell):
-    bench = run_cell(cell("-a n=65536", SCALE + elementwise("twin", "y[i] = a * x[i]"), SCALE_SETUP))
+def test_same_kernel_under_two_names_has_no_winner(run_gpu_cell):
+    bench = run_gpu_cell(cell("-a n=65536", SCALE + elementwise("twin", "y[i] = a * x[i]"), SCALE_SETUP))
     assert set(bench.compare().verdict) <= {"same", "unclear"}
 
 
@@ -37,13 +37,14 @@ def test_sample_count_takes_exactly_its_target_and_a_state_can_change_it(run_cel
     assert list(df.hot_time_s.isna()) == [False, True]
 
 
-@pytest.mark.parametrize("criterion", ["stdrel", "entropy"])
-def test_nvbench_criteria_run(run_cell, criterion):
+@pytest.mark.parametrize(
+    ("criterion", "bounds"), [("stdrel", "--max-noise 1000"), ("entropy", "--max-angle 90 --min-r2 0")]
+)
+def test_nvbench_criterion_stops_the_sampling_by_its_own_bounds(run_cell, criterion, bounds):
     row = only_row(
-        run_cell(cell(f"-a n=65536 --stopping-criterion {criterion} --min-time 0.002 --timeout 2", SCALE))
+        run_cell(cell(f"-a n=65536 --stopping-criterion {criterion} --min-time 0 {bounds}", SCALE))
     )
-    assert row["stop_reason"] in (criterion, "timeout")
-    assert row["samples"] >= 10
+    assert (row["stop_reason"], row["samples"]) == (criterion, 10)
 
 
 def test_own_criterion_gets_the_samples(run_cell, shell):
@@ -92,8 +93,7 @@ def test_variant_that_fetches_a_value_is_measured_and_noted(run_cell, backend):
     python = SCALE_SETUP + "variant('fetch', lambda: (scale(), y[0].item()))\nvariant('plain', scale)"
     bench = run_cell(cell("-a n=64 --timeout 0.3", SCALE, python))
     assert by_variant(bench) == {"fetch": "ok", "plain": "ok"}
-    messages = by_variant(bench, "message")
-    assert ("synchronises" in messages["fetch"], messages["plain"]) == (backend == "cuda", "")
+    assert row_kinds(bench) == [["synchronises"] if backend == "cuda" else [], []]
 
 
 def test_a_state_cannot_choose_the_backend(run_cpu_cell):
@@ -129,27 +129,23 @@ def test_time_from_the_hosts_clock_has_the_fixed_part_of_the_interval(run_cell, 
     assert row["paired_margin_s"] < row["time_high_s"] - row["time_s"]
 
 
-NOISY_AMONG_MANY = """
+QUICK_THEN_NOISY = """
 import itertools, time
-if mode not in (0, 1):
+is_first = (n, T.name, mode) == (64, "float", 0)
+if mode != 1 and not is_first:
     skip("Only the number of states matters.")
-x, y, pauses = rand(n, dtype=T), empty(n, dtype=T), itertools.cycle([0.003, 0.006])
+x, y, pauses = rand(n, dtype=T), empty(n, dtype=T), itertools.cycle([0.004, 0.03])
 expect(y, x + x)
-
 def double():
-    if mode or n > 64 or x.dtype != np.float32:
-        time.sleep(next(pauses))
+    time.sleep(0 if is_first else next(pauses))
     y[:] = x + x * (mode or factor)
-
 variant("double", double, host=True)
 """
 
 
-@pytest.mark.parametrize(("factor", "is_cut_short"), [(1, True), (2, False)])
-def test_large_sweep_spares_the_samples_of_a_clear_loser_to_a_right_row_of_its_size_and_type(
-    run_cell, factor, is_cut_short
-):
+@pytest.mark.parametrize(("factor", "is_outrun"), [(1, True), (2, False)])
+def test_large_sweep_spares_a_loser_only_to_a_right_row_of_its_size_and_type(run_cell, factor, is_outrun):
     axes = f"-a n=[64,65] -a T=[float,double] -a mode=[0:74] -a factor={factor}"
-    df = run_cell(cell(axes, "", NOISY_AMONG_MANY)).df
-    counts = df.query("mode == 1").samples.tolist()
-    assert [count == 10 for count in counts] == [is_cut_short, False, False, False]
+    noisy = run_cell(cell(axes, "", QUICK_THEN_NOISY)).df.query("mode == 1")
+    assert (noisy.stop_reason == "outrun").tolist() == [is_outrun, False, False, False]
+    assert noisy.samples.min() >= 10

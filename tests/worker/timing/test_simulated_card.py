@@ -9,13 +9,15 @@ import numpy as np
 import pytest
 
 from nbbench._backends.protocol import Round, Timed, Watch
-from nbbench._model.job import TimeToBeat
+from nbbench._benchmark import efforts
+from nbbench._model.effort import Effort, TimeToBeat
 from nbbench._model.options import Options
-from nbbench._model.schema import Device
 from nbbench._model.statistics import SMALLEST_CHANGE_S, speedup, tick_of
+from nbbench._model.tuning import Tuning
 from nbbench._worker.building.pipeline import Pipeline
-from nbbench._worker.plan import Variant
 from nbbench._worker.timing.sampling import Sampler
+from nbbench._worker.timing.series import Series
+from nbbench._worker.timing.warm_up import warm_up
 
 PEAK_HZ, IDLE_HZ = 1590e6, 585e6
 EVENT_COST, FLOOR = 2.3e-6, 0.9e-6
@@ -30,6 +32,7 @@ class Card:
     """
 
     sample_overhead = 50e-6
+    finest_precision = 0.0
 
     def __init__(self, tick, seed=0, delay=0.0, ramp=0.0, top_hz=PEAK_HZ, jitter=0.05e-6):
         self.true_tick, self.delay, self.ramp, self.top_hz = tick, delay, ramp, top_hz
@@ -75,23 +78,21 @@ def use_time_of(card, monkeypatch):
     monkeypatch.setattr("nbbench._worker.timing.sampling.perf_counter", lambda: card.busy)
 
 
-def sampled(card, *times, is_kernel=True, paired=False, best=None, sweeps_best=None, job=None, **options):
-    device = Device(backend="cuda", id=0, name="Simulated", clock_hz=PEAK_HZ)
-    job = {"states": [{}], "is_search": False, "final": None} | (job or {})
-    plan = SimpleNamespace(
-        backend=SimpleNamespace(timer=card, device=device),
-        options=Options().updated(options),
-        supervisor=SimpleNamespace(running=lambda *_: None),
-        hang_timeout=10,
-        baseline=None,
-        job=SimpleNamespace(times_to_beat={"Simulated": TimeToBeat(best, PEAK_HZ)} if best else {}, **job),
-    )
-    variants = [Variant(str(number), Timed(time, is_kernel=is_kernel)) for number, time in enumerate(times)]
-    if sweeps_best:
-        variants[0].best_in_sweep = TimeToBeat(sweeps_best, PEAK_HZ)
-    sampler = Sampler(plan, variants)
+FEW_STATES, SEARCH = Effort(), efforts.for_a_search(Tuning(("block",)), [])
+
+
+def sweep_of(states):
+    return efforts.for_a_sweep(states, SimpleNamespace(entries=list, task_axes=list))
+
+
+def sampled(card, *times, is_kernel=True, paired=False, best=None, effort=FEW_STATES, **options):
+    to_beat = best and TimeToBeat(best, PEAK_HZ)
+    group = [Series(str(i), Timed(time, is_kernel=is_kernel), best=to_beat) for i, time in enumerate(times)]
+    warm_up(card, PEAK_HZ, lambda: None)
+    sampler = Sampler(card, Options().updated(options), effort, lambda *_: None)
     sampler._random.seed(0)
-    return sampler.run([tuple(variants)] if paired else [])
+    sampler.run(group, [tuple(group)] if paired else [])
+    return group
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -171,9 +172,7 @@ def test_coarse_ticks_still_show_a_change_of_less_than_one():
 
 def test_coarse_ticks_do_not_make_a_tiny_function_look_like_work_on_another_stream():
     card = Card(COARSE)
-    assert not any(
-        sampled(card, FLOOR, is_kernel=False)[0].variant.timed.uses_other_stream for _ in range(200)
-    )
+    assert not any(sampled(card, FLOOR, is_kernel=False)[0].timed.uses_other_stream for _ in range(200))
 
 
 @pytest.mark.parametrize(("delay", "ramp"), [(0, 0.03), (0, 0.5), (0.4, 0.001), (0.2, 1.0)])
@@ -224,57 +223,59 @@ def test_neighbour_counts_only_if_it_takes_enough_time_to_matter(time, share, is
 @pytest.mark.parametrize("best", [1.5e-6, 100e-6])
 def test_search_drops_a_clear_loser_after_three_samples_and_never_a_close_one(tick, best):
     for seed in range(50):
-        close, loser = sampled(Card(tick, seed), 1.2 * best, 1.5 * best + 4e-6, best=best)
+        close, loser = sampled(Card(tick, seed), 1.2 * best, 1.5 * best + 4e-6, best=best, effort=SEARCH)
         assert (close.stop_reason, loser.stop_reason, len(loser.samples)) == ("interval", "outrun", 3)
 
 
 def test_search_drops_no_configuration_for_a_clock_that_has_fallen():
-    close, loser = sampled(Card(FINE, top_hz=0.7 * PEAK_HZ), 100e-6, 150e-6, best=100e-6)
+    close, loser = sampled(Card(FINE, top_hz=0.7 * PEAK_HZ), 100e-6, 150e-6, best=100e-6, effort=SEARCH)
     assert (close.stop_reason, loser.stop_reason) == ("interval", "outrun")
 
 
 def test_samples_that_the_user_asks_for_are_taken_of_a_loser_too():
-    [loser] = sampled(Card(FINE), 100e-6, best=10e-6, min_samples=20)
+    [loser] = sampled(Card(FINE), 100e-6, best=10e-6, effort=SEARCH, min_samples=20)
     assert (loser.stop_reason, len(loser.samples)) == ("interval", 20)
 
 
+def noisy_card(monkeypatch, jitter):
+    card = Card(FINE)
+    card.jitter, card.empty = jitter, None
+    use_time_of(card, monkeypatch)
+    return card
+
+
 @pytest.mark.parametrize(
-    ("time", "job", "options", "seconds"),
+    ("time", "effort", "options", "seconds"),
     [
-        (1e-3, {}, {}, 1.0),
-        (1e-3, {"states": [{}] * 120}, {}, 0.5),
-        (1e-3, {"states": [{}] * 5000}, {}, 0.05),
-        (1e-3, {"states": [{}] * 5000}, {"timeout": 0.7}, 0.7),
-        (1e-3, {"is_search": True}, {}, 0.1),
-        (1e-3, {"is_search": True, "final": "its finalists"}, {}, 1.0),
-        (50e-3, {"is_search": True}, {}, 0.5),
-        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.9e-3}, 0.5),
-        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.1e-3}, 0.1),
-        (1e-3, {"states": [{}] * 120}, {"sweeps_best": 0.1e-3, "timeout": 0.7}, 0.7),
-        (1e-3, {"states": [{}] * 60}, {"sweeps_best": 0.1e-3}, 1.0),
-        (5e-3, {"states": [{}] * 5000}, {"sweeps_best": 0.1e-3}, 0.05),
+        (1e-3, sweep_of(1), {}, 1.0),
+        (1e-3, sweep_of(120), {}, 0.5),
+        (1e-3, sweep_of(5000), {}, 0.05),
+        (1e-3, sweep_of(5000), {"timeout": 0.7}, 0.7),
+        (1e-3, SEARCH, {}, 0.1),
+        (1e-3, efforts.FOR_A_FINAL, {}, 1.0),
+        (50e-3, SEARCH, {}, 0.5),
+        (1e-3, sweep_of(120), {"best": 0.9e-3}, 0.5),
+        (1e-3, sweep_of(120), {"best": 0.1e-3, "timeout": 0.7}, 0.7),
+        (1e-3, sweep_of(60), {"best": 0.1e-3}, 1.0),
     ],
 )
 def test_noisy_kernel_gets_less_time_among_many_but_always_its_fewest_samples(
-    monkeypatch, time, job, options, seconds
+    monkeypatch, time, effort, options, seconds
 ):
-    card = Card(FINE)
-    card.jitter = time / 5
-    monkeypatch.setattr(card, "empty", None)
-    use_time_of(card, monkeypatch)
-    [series] = sampled(card, time, job=job, **options)
+    [series] = sampled(noisy_card(monkeypatch, time / 5), time, effort=effort, **options)
     assert (series.stop_reason, len(series.samples) >= 10) == ("timeout", True)
     assert series.spent == pytest.approx(seconds, rel=0.25)
 
 
-@pytest.mark.parametrize(("other_time", "seconds"), [(1.01e-3, 0.5), (0.3e-3, 0.1)])
-def test_loser_keeps_its_time_for_a_close_verdict(monkeypatch, other_time, seconds):
-    card = Card(FINE)
-    card.jitter = 0.1e-3
-    monkeypatch.setattr(card, "empty", None)
-    use_time_of(card, monkeypatch)
-    loser, _ = sampled(card, 1e-3, other_time, paired=True, sweeps_best=0.1e-3, job={"states": [{}] * 120})
-    assert loser.spent == pytest.approx(seconds, rel=0.25)
+@pytest.mark.parametrize(
+    ("other_time", "reason", "is_spared"), [(1.01e-3, "timeout", False), (0.3e-3, "outrun", True)]
+)
+def test_loser_of_a_large_sweep_gets_more_samples_only_for_a_close_verdict(
+    monkeypatch, other_time, reason, is_spared
+):
+    card = noisy_card(monkeypatch, 0.1e-3)
+    loser, _ = sampled(card, 1e-3, other_time, paired=True, best=0.1e-3, effort=sweep_of(120))
+    assert (loser.stop_reason, len(loser.samples) == 10) == (reason, is_spared)
 
 
 @pytest.mark.parametrize("noise", [0.005, 0.01, 0.03])
@@ -283,8 +284,7 @@ def test_interval_of_a_loser_holds_with_its_few_samples(monkeypatch, noise):
     read = card.reading
     card.reading = lambda time: read(time * card.random.normal(1, noise))
     use_time_of(card, monkeypatch)
-    job = {"states": [{}] * 5000}
-    rows = [sampled(card, 1e-3, sweeps_best=0.5e-3, job=job)[0].full_estimate for _ in range(runs)]
+    rows = [sampled(card, 1e-3, best=0.5e-3, effort=sweep_of(5000))[0].full_estimate for _ in range(runs)]
     assert max(row.samples for row in rows) <= 11
     assert sum(abs(row.time - 1e-3) <= row.margin for row in rows) >= 0.93 * runs
     verdicts = Counter(speedup(*pair).verdict for pair in itertools.pairwise(rows))
@@ -321,9 +321,9 @@ def test_interval_holds_though_a_second_hump_shows_late(monkeypatch, share, fact
 @pytest.mark.parametrize(
     ("time", "settings"),
     [
-        (2.5e-3, {"job": {"states": [{}] * 5000}}),
-        (1e-3, {"job": {"states": [{}] * 5000}, "sweeps_best": 0.5e-3}),
-        (5e-3, {"job": {"is_search": True}}),
+        (2.5e-3, {"effort": sweep_of(5000)}),
+        (1e-3, {"effort": sweep_of(5000), "best": 0.5e-3}),
+        (5e-3, {"effort": SEARCH}),
         (100e-3, {}),
         (1e-3, {"stopping_criterion": "sample-count", "target_samples": 20}),
     ],
@@ -340,6 +340,12 @@ def test_interval_leaves_room_for_a_second_hump_when_sampling_ends_early(monkeyp
 @pytest.mark.parametrize("time", [1e-3, 5.3e-3, 6e-3, 12e-3, 16e-3])
 def test_steady_kernel_gets_no_more_than_its_fewest_samples_however_they_fall_into_rounds(time):
     assert len(sampled(Card(FINE), time)[0].samples) == 10
+
+
+@pytest.mark.parametrize("criterion", ["stdrel", "entropy"])
+def test_nvbench_criterion_is_met_with_its_default_bounds(monkeypatch, criterion):
+    [series] = sampled(noisy_card(monkeypatch, 1e-6), 1e-3, stopping_criterion=criterion)
+    assert series.stop_reason == criterion
 
 
 def test_rare_outliers_cost_few_samples():

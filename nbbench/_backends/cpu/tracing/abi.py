@@ -59,8 +59,6 @@ class Fault(ctypes.Structure):
 
 
 class Event(ctypes.Structure):
-    """One thread's access."""
-
     _fields_ = (
         ("address", c_uint64),
         *((name, c_uint32) for name in ("site", "block", "barriers", "meetings")),
@@ -89,7 +87,7 @@ class Request(ctypes.Structure):
         ("ranges", c_void_p),
         ("first_blocks", c_void_p),
         *((name, c_uint64) for name in ("range_count", "first_block_count", "block_count", "library")),
-        ("budget", c_uint64),
+        ("enough", c_uint64),
         ("limit", c_uint64),
         ("events", c_void_p),
         ("most_events", c_uint64),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from nbbench._backends.cpu.tracing.abi import Actor, Fault, Problem, Space
 from nbbench._backends.cpu.tracing.layout import Area, Layout
-from nbbench._backends.protocol import Dim3, Geometry
+from nbbench._model.geometry import Dim3, Geometry
 from nbbench._model.trace import Line, MemoryFault
 
 DYNAMIC_SHARED = "the dynamic shared memory"

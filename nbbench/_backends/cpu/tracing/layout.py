@@ -23,7 +23,6 @@ class Area(NamedTuple):
 
     @property
     def end(self) -> int:
-        """The address after its last byte."""
         return self.start + self.size
 
 

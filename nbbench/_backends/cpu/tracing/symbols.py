@@ -21,7 +21,6 @@ class Symbol(NamedTuple):
 
     @property
     def end(self) -> int:
-        """The offset after its last byte."""
         return self.offset + self.size
 
     @property
@@ -31,12 +30,10 @@ class Symbol(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The name in its declaration."""
         return self.full_name.rpartition("::")[2]
 
 
 def symbols_of(image: bytes) -> list[Symbol]:
-    """List what a library defines."""
     found = []
     for line in _run(image, "nm", "--format=sysv", "--demangle", "--defined-only").splitlines():
         name, *fields = (each.strip() for each in line.rsplit("|", 6))

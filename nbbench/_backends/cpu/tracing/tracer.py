@@ -16,8 +16,8 @@ from nbbench._backends.cpu.tracing.layout import Area, Layout
 from nbbench._backends.cpu.tracing.library import TracedLibrary, runtime
 from nbbench._backends.cpu.tracing.symbols import lines_of
 from nbbench._backends.cpu.tracing.traffic import traffic_of
-from nbbench._backends.protocol import Geometry
 from nbbench._model.errors import BackendError
+from nbbench._model.geometry import Geometry
 from nbbench._model.trace import Trace
 
 _MOST_EVENTS = 4_000_000
@@ -26,10 +26,10 @@ _ENOUGH_EVENTS = 30_000
 _MOST_VISITS = 64
 
 
-class Effort(NamedTuple):
-    """After `budget` accesses no further block starts, and at `limit` the trace ends."""
+class Depth(NamedTuple):
+    """After `enough` accesses no further block starts, and at `limit` the trace ends."""
 
-    budget: int
+    enough: int
     limit: int
     records_traffic: bool = False
 
@@ -39,9 +39,9 @@ class Effort(NamedTuple):
         return self.limit * 1e-7
 
 
-CHECK = Effort(1_000_000, 20_000_000)
-SEARCH_FOR_FAULT = Effort(200_000_000, 400_000_000)
-TRAFFIC = Effort(1_000_000, 50_000_000, records_traffic=True)
+CHECK = Depth(1_000_000, 20_000_000)
+SEARCH_FOR_FAULT = Depth(200_000_000, 400_000_000)
+TRAFFIC = Depth(1_000_000, 50_000_000, records_traffic=True)
 
 
 def trace(
@@ -50,16 +50,16 @@ def trace(
     geometry: Geometry,
     arguments: int,
     arrays: Sequence[Area],
-    effort: Effort,
+    depth: Depth,
 ) -> Trace:
-    """Run the blocks that tell most, and then other blocks while the effort lasts."""
+    """Run the blocks that tell most, and then other blocks as far as `depth` allows."""
     library.copy_variables()
     own_stacks = stacks()
     ignored = Area("", own_stacks.address, own_stacks.size, Space.IGNORED)
     layout = Layout([*arrays, *library.areas(geometry.shared)], [library.whole, ignored])
     ranges, blocks = layout.ranges(), np.array(_first_blocks(geometry), np.uint64)
     table = (Range * len(ranges))(*ranges)
-    most_events = _MOST_EVENTS if effort.records_traffic else 0
+    most_events = _MOST_EVENTS if depth.records_traffic else 0
     # Anonymous mappings are shared with the child.
     report = Report.from_buffer(mmap.mmap(-1, ctypes.sizeof(Report)))
     events = np.frombuffer(mmap.mmap(-1, (most_events + 1) * ctypes.sizeof(Event)), np.dtype(Event))
@@ -70,8 +70,8 @@ def trace(
         first_block_count=len(blocks),
         block_count=math.prod(geometry.grid),
         library=library.base,
-        budget=effort.budget,
-        limit=effort.limit,
+        enough=depth.enough,
+        limit=depth.limit,
         events=events.ctypes.data,
         most_events=most_events,
         enough_events=_ENOUGH_EVENTS,

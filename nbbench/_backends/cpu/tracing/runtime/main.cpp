@@ -190,7 +190,7 @@ EXPORT bool nbbench_trace_next_block(uint64_t* rank) {
         block = first[blocks_begun];
     } else {
         while (std::count(first, end, next_in_line)) ++next_in_line;
-        if (next_in_line >= request->block_count || accesses + histories.cost() > request->budget) return false;
+        if (next_in_line >= request->block_count || accesses + histories.cost() > request->enough) return false;
         block = next_in_line++;
     }
     ++blocks_begun;

@@ -55,8 +55,8 @@ struct Request {
     const uint64_t* first_blocks;
     uint64_t range_count, first_block_count, block_count;
     uint64_t library;
-    // After `budget` accesses no further block starts, except the first ones. At `limit` the trace ends.
-    uint64_t budget, limit;
+    // After `enough` accesses no further block starts, except the first ones. At `limit` the trace ends.
+    uint64_t enough, limit;
     Event* events;
     // Events come from two of the first blocks, from the others until there are enough, and from about so many
     // visits of each thread to a site.

@@ -1,0 +1,54 @@
+"""The work that ``throughput`` states, over the cold time."""
+
+from collections.abc import Iterator
+
+from nbbench._model.arithmetic import FLOAT32
+from nbbench._model.columns import Row
+from nbbench._worker.plan import Plan, Variant
+
+ORDER = 20
+
+# Over float32, for 4-bit types on the cards that gain most.
+_MOST_TENSOR_CORE_GAIN = 128
+
+
+def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]]:
+    """A rate that the device cannot reach gets a note."""
+    for variant in variants:
+        if time := variant.result.figures.get("time_s"):
+            yield variant, _rates(plan, variant, time)
+
+
+def _rates(plan: Plan, variant: Variant, time: float) -> Row:
+    result, device = variant.result, plan.backend.device
+    work = plan.work | plan.work_by_variant.get(variant.name, {})
+    rates = {kind: amount / time for kind, amount in work.items()}
+    columns = {f"{kind}_per_s": rate for kind, rate in rates.items()}
+    if variant.timed.on_host_clock:
+        return columns
+    if "bytes" in rates and device.peak_bytes_per_s:
+        share = columns["bandwidth_util"] = rates["bytes"] / device.peak_bytes_per_s
+        if share > 1:
+            result.note(
+                "above-peak",
+                f"Above the device's peak bandwidth ({share:.0%}): data stays in the cache, work is skipped, "
+                "or throughput counts too many bytes.",
+            )
+    if "flops" in rates and device.peak_flops_per_s:
+        peak = device.peak_flops_per_s
+        if not _has_plain_arithmetic(variant):
+            peak *= _MOST_TENSOR_CORE_GAIN
+        if rates["flops"] > peak:
+            result.note(
+                "above-peak",
+                f"Above the device's peak arithmetic rate ({rates['flops'] / peak:.0%}): work is skipped, "
+                "or throughput counts too many flops.",
+            )
+    return columns
+
+
+def _has_plain_arithmetic(variant: Variant) -> bool:
+    """Tell whether the float32 peak bounds a variant. A function may call a library, so it is not known."""
+    return not variant.timed.runs_host_code and all(
+        each.arithmetic == FLOAT32 for each in variant.result.resources
+    )

@@ -1,0 +1,48 @@
+"""One variant's samples so far."""
+
+import math
+import statistics
+
+from nbbench._backends.protocol import Timed
+from nbbench._model.effort import TimeToBeat
+from nbbench._model.statistics import Estimate, clock_handicap, far_behind, with_host_error
+
+
+class Series:
+    """`duration` is a first guess at its time, and `best` its variant's best time in other states."""
+
+    def __init__(
+        self, name: str, timed: Timed, duration: float = 0.0, best: TimeToBeat | None = None
+    ) -> None:
+        self.name = name
+        self.timed = timed
+        self.best = best
+        self.samples: list[float] = []
+        self.clocks: list[float] = []
+        self.estimate = Estimate(duration, math.nan, 0)
+        # How much quicker than the typical sample the quickest one is.
+        self.lead = 0.0
+        self.stop_reason = ""
+        # The wall time that its samples have taken.
+        self.spent = 0.0
+        # The largest share of the GPU's time that other processes took around one of its rounds.
+        self.share_lost = 0.0
+
+    @property
+    def host_time(self) -> float:
+        return statistics.median(self.timed.host_times) if self.timed.host_times else math.nan
+
+    @property
+    def full_estimate(self) -> Estimate:
+        """The estimate with the error of the host's share, which no sample could shrink."""
+        if self.timed.is_gated or not self.timed.host_times:
+            return self.estimate
+        return with_host_error(self.estimate, self.host_time if self.timed.on_host_clock else 0.0)
+
+    @property
+    def is_far_behind(self) -> bool:
+        """Whether even its quickest sample is far behind `best`."""
+        if not self.best or self.share_lost:
+            return False
+        handicap = clock_handicap(min(self.clocks, default=math.nan), self.best.clock_hz)
+        return (self.estimate.time - self.lead) / handicap > far_behind(self.best.time)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pytest
 
 import nbbench
-from nbbench._model.schema import DOUBTFUL_CHECKS, FAILED_STATUSES
+from nbbench._model.job import BUILT_INS
+from nbbench._model.standing import DOUBTFUL_CHECKS, FAILED_STATUSES
 from nbbench._syntax.cell import parser
-from nbbench._worker.setup.setup_code import BUILT_INS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +26,7 @@ throughput(bytes=y.nbytes)
 """
 # Cells that make what a page takes for granted.
 GIVEN = {
-    "plots": [
+    "panel": [
         "%%nbbench transpose -q -a n=[1,2]" + FILL,
         "%%nbbench -q -a n=1 -a BM=[1,2] -a BN=[1,2] --csv matmul.csv" + FILL + "summary('area', BM * BN)",
     ],

@@ -1,18 +1,24 @@
-"""Plant ordinary bugs in right kernels, and count how many of them pass the check.
+"""Count the planted bugs that pass the check, and the right programs that do not.
 
 Usage: python benchmarks/mutants.py [--backend cpu|cuda] [--seeds 20] [KERNEL ...]
 """
 
 import argparse
 import functools
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from IPython.core.interactiveshell import InteractiveShell
 
 import nbbench
 
 SOURCE = Path(__file__).with_suffix(".cu")
+PROGRAMS = {
+    text.split()[0]: text
+    for text in re.split(r"(?m)^%%nbbench ", SOURCE.with_name("programs.txt").read_text())[1:]
+}
 TYPES = ["float", "half", "bfloat16"]
 # In the order of the enum in mutants.cu.
 BUGS = ["right", "tail", "tile", "off by one", "swapped", "missing term", "constant", "nothing"]
@@ -83,6 +89,25 @@ def measure(names, backend, seeds, types=TYPES):
     return right, rows[is_counted]
 
 
+def run_program(name, backend):
+    """Return the rows of one of the cells in programs.txt, less those that this backend skips."""
+    shell = InteractiveShell.instance()
+    shell.extension_manager.load_extension("nbbench")
+    line, _, body = PROGRAMS[name].partition("\n")
+    options = f"-q --no-journal --timeout 0.002 {f'--backend {backend}' if backend else ''}"
+    shell.find_cell_magic("nbbench")(f"{line} {options}", body)
+    rows = nbbench.last().df.query("status != 'skipped'")
+    return rows.assign(is_bug=rows.variant.str.startswith("bug"))
+
+
+def print_programs(backend):
+    rows = pd.concat((run_program(name, backend) for name in PROGRAMS), ignore_index=True)
+    print(f"\n{rows.benchmark.nunique()} programs, by whether a variant has a bug:")
+    print(pd.crosstab(rows.is_bug, rows.check).to_markdown())
+    misjudged = rows[rows.is_bug == (rows.check == "passed")]
+    print(misjudged[["benchmark", "variant", "check", "message"]].to_markdown(index=False))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", default=list(KERNELS))
@@ -99,6 +124,7 @@ def main():
     print("\nSurvivors:")
     columns = ["benchmark", "variant", "T", "inputs", "check_error", "right_error"]
     print(mutants[mutants.check == "passed"][columns].to_markdown(index=False, floatfmt=".1e"))
+    print_programs(arguments.backend)
 
 
 if __name__ == "__main__":

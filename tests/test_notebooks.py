@@ -29,7 +29,11 @@ OUTCOMES = {
         "start.df": {"naive": RIGHT, "library": RIGHT},
         "tuning.df": {"tiled": RIGHT, "library": RIGHT},
     },
-    "pytorch": {"tuned.df": {"fused": RIGHT}, "norm.df": {"eager": RIGHT, "ours": RIGHT}},
+    "pytorch": {
+        "tuned.df": {"fused": RIGHT},
+        "norm.df": {"eager": RIGHT, "ours": RIGHT},
+        "training.df": {"eager": RIGHT, "rms_norm": RIGHT},
+    },
     "compare": {"before": {"scale": RIGHT}, "after": {"scale": RIGHT}, "scale.df": {"scale": WRONG}},
 }
 # What an explanation must teach without a GPU.

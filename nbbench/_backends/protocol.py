@@ -1,7 +1,7 @@
 """What the measuring code needs from a backend."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -13,12 +13,15 @@ from nbbench._model.geometry import Geometry
 from nbbench._model.program import Program
 
 Action = Callable[[], Any]
+LATE_WARPS = "nbbench_late_warps"
 
 GUARD_BYTES = 4096
 # As every byte of an element, this is NaN in any float type.
 ALL_ONES = 0xFF
 # An array is hashed in this many parts, which shows roughly how much of it a launch has written.
 PARTS = 64
+# So many neighbours have an average error that chance hardly moves.
+STRETCH = 128
 
 
 class Tiling(NamedTuple):
@@ -64,8 +67,8 @@ class Module(Protocol):
     def variable(self, symbol: str) -> int:
         """Return a variable's address."""
 
-    def keeps_memory(self) -> bool:
-        """Tell whether its host code still holds device memory, or has ever had pinned or managed memory."""
+    def variables(self, names: Collection[str]) -> dict[str, "Region"]:
+        """Return the bytes of the variables with these names, by symbol, as far as they can be found."""
 
     def close(self) -> None:
         """Unload it."""
@@ -83,6 +86,11 @@ class Region(NamedTuple):
     def nbytes(self) -> int:
         """The size in bytes."""
         return self.length * self.dtype.itemsize
+
+    def part(self, start: int, length: int) -> "Region":
+        """Return so many elements from `start` on, or as many as there are."""
+        address = self.address + start * self.dtype.itemsize
+        return self._replace(address=address, length=min(length, self.length - start))
 
 
 class Seeded(NamedTuple):
@@ -132,6 +140,9 @@ class Rules(NamedTuple):
     ceiling: float = math.inf
 
 
+EXACT = Rules(rtol=0.0, atol=0.0, scale=1.0, mean=0.0, least_small=1.0)
+
+
 class Comparison(NamedTuple):
     """What one pass over two regions finds. The sums are of squares, over the finite expected values."""
 
@@ -146,6 +157,11 @@ class Comparison(NamedTuple):
     # Small values whose result is off by half or more, as zero would be.
     small_lost: int
     largest_small: float
+
+
+class Stretch(NamedTuple):
+    error: float
+    start: int
 
 
 def is_exact(actual: Region, expected: Region, rules: Rules) -> bool:
@@ -178,14 +194,20 @@ class Memory(Protocol):
     ) -> list[Fingerprint]:
         """Check each region's guard zones against its guard word if it has one, and hash it if asked."""
 
-    def element(self, region: Region, index: int) -> Any:
-        """Return one element, as a NumPy scalar."""
+    def read(self, region: Region) -> Any:
+        """Return a copy of the elements, as a NumPy array."""
 
     def summarise(self, region: Region) -> Summary:
         """Describe a region of real numbers."""
 
     def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
         """Compare real elements with as many, or with one. NaN matches NaN."""
+
+    def worst_stretch(self, actual: Region, expected: Region, scale: float, floor: float) -> Stretch:
+        """Find the `STRETCH` values whose root-mean-square error is the largest share of their size.
+
+        That size is the expected values' root mean square, but at least `floor`. `scale` is as in `Rules`.
+        """
 
     def sketch(self, region: Region) -> Any:
         """Return a 3 × `PARTS` array that stands for real elements. Element i counts in column i % `PARTS`.
@@ -200,6 +222,8 @@ class Poisoning:
     """Whether a library may have handed out poisoned memory. Only CuPy tells for certain."""
 
     may_have_allocated: bool
+    # The size asked for at each address, oldest first, where a guard zone of poison follows the array.
+    guarded: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -305,6 +329,12 @@ class Backend(Protocol):
 
     def reversed_threads(self) -> AbstractContextManager[None] | None:
         """Return a context in which threads run in the opposite order, if the backend has an order."""
+
+    def with_late_warps(self, binary: Binary) -> Module | None:
+        """Load a twin, whose variable `LATE_WARPS` has a bit for each warp of a block that is to lag.
+
+        Return `None` where there are no warps to delay, and raise `CompileError` if it does not load.
+        """
 
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Return a context in which libraries hand out memory full of `byte`, not what a freed array held."""

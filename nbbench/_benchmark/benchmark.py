@@ -17,6 +17,7 @@ from nbbench._benchmark.explain.listing import first_specialisation, listing
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.problems import NO_WINNER
 from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.search.summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
@@ -35,7 +36,7 @@ from nbbench._results.formats import files
 from nbbench._results.formats.files import FilePath
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
-from nbbench._results.verdicts import speedup_columns
+from nbbench._results.verdicts import UNMATCHED, speedup_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -219,7 +220,7 @@ class Benchmark:
         if measurements.tuning and "speedup" in (y, kind):
             raise InputError("A search times its baseline only once. For speed-ups, see top() or compare().")
         return draw(
-            self.history if kind == "revisions" else measurements.frame(),
+            self.history if kind == "revisions" else measurements.frame_of(measurements.entries()),
             x,
             y,
             kind,
@@ -259,14 +260,18 @@ class Benchmark:
         write_report([self._controller.measurements], path)
 
     def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
-        """Return the fastest ``ok`` row for each value of `by`: by default, each size and each type.
+        """Return the fastest ``ok`` row for each value of `by`: by default, each size, type and problem.
 
         A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left.
         A search gives its best row by the objective, which is never the declared baseline's.
         """
         measurements = self._controller.measurements
-        names = measurements.task_axes() if by is None else list(map(str, _several(by)))
-        return ranking.best(measurements.frame(), names, measurements.tuning or ranking.BY_TIME)
+        tuning = measurements.tuning or ranking.BY_TIME
+        if by is not None:
+            return ranking.best(measurements.frame(), list(map(str, _several(by))), tuning)
+        entries = measurements.entries()
+        df = measurements.frame_of(entries).iloc[self._rankable(entries)]
+        return ranking.best(df, measurements.task_axes(), tuning)
 
     def top(self, n: int = 10) -> pd.DataFrame:
         """Return the `n` best rows of each search, or without one, of each size and each type.
@@ -278,6 +283,7 @@ class Benchmark:
             raise InputError(f"top needs a whole number above 0, but got {n!r}.")
         measurements = self._controller.measurements
         entries, tuning = measurements.entries(), measurements.tuning or ranking.BY_TIME
+        entries = [entries[place] for place in self._rankable(entries)]
         df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
         speedups = self._against_baseline(df, entries)["speedup"].tolist()
         return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
@@ -334,12 +340,20 @@ class Benchmark:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
 
+    def _rankable(self, entries: Sequence[Entry]) -> list[int]:
+        are_mixed = self._controller.measurements.in_mixed_searches(entries)
+        if any(are_mixed):
+            warnings.warn(NO_WINNER, stacklevel=3)
+        return [place for place, is_mixed in enumerate(are_mixed) if not is_mixed]
+
     def _against_baseline(self, df: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
         measurements = self._controller.measurements
         if not measurements.tuning:
             return comparison.against_baseline(df)
         inputs = [entry.outcome.baseline_inputs for entry in entries]
         judged = ranking.against_searches_baseline(df, measurements.task_axes(), inputs)
+        are_mixed = measurements.in_mixed_searches(entries)
+        judged = [UNMATCHED if is_mixed else each for each, is_mixed in zip(judged, are_mixed, strict=True)]
         return df[comparison.matching_columns(df)].assign(**speedup_columns(judged))
 
     def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
+from nbbench._model.agreement import StateDigest, vote
 from nbbench._model.judgement import Judgement
 
 if TYPE_CHECKING:
     from nbbench._benchmark.measurements import Entry
 
-# With this many different outputs there is hardly a majority, and comparing all pairs would take long.
-_MOST_GROUPS = 64
 _MOST_VALUES_NAMED = 3
 # The number of an entry, and its digest.
 _Member = tuple[int, StateDigest]
@@ -57,38 +55,21 @@ class Consensus:
         # An array whose length follows the axis, such as one of partial sums, says nothing.
         if len({output.length for output in written.values()}) > 1:
             return
-        groups = self._without_incomplete(_groups(written), written, axes, array)
-        groups += [[number] for number in outputs if number not in written]
-        if len(groups) <= 1:
-            return
-        winners = majority(groups)
-        most_written = max(output.parts_written for output in written.values())
-        if winners is None or writes_less(written[winners[0]].parts_written, most_written):
-            if (name := ", ".join(axes)) not in self.undecided:
-                self.undecided.append(name)
-            return
-        message = (
-            f"{array} differs from what most values give on the same inputs: {self._label(winners, axes)}."
-        )
-        for number in outputs.keys() - set(winners):
-            self.judgements.setdefault(number, Judgement("differs", message))
-
-    def _without_incomplete(
-        self, groups: list[list[int]], outputs: dict[int, OutputDigest], axes: Sequence[str], array: str
-    ) -> list[list[int]]:
-        """Mark the groups that drop the tail of what another writes, even a majority. Return the rest."""
-        complete = []
-        for group in groups:
-            wholes = (
-                other for other in groups[:_MOST_GROUPS] if outputs[group[0]].is_part_of(outputs[other[0]])
+        result = vote(written)
+        for number, whole in result.incomplete.items():
+            self._mark(
+                number, f"Part of {array} is unwritten or NaN, unlike with {self._label(whole, axes)}."
             )
-            if whole := next(wholes, None):
-                message = f"Part of {array} is unwritten or NaN, unlike with {self._label(whole, axes)}."
-                for number in group:
-                    self.judgements.setdefault(number, Judgement("differs", message))
-            else:
-                complete.append(group)
-        return complete
+        others = [*result.others, *(outputs.keys() - written.keys())]
+        if others and len(result.winners) >= max(len(others), 2):
+            label = self._label(result.winners, axes)
+            for number in others:
+                self._mark(number, f"{array} differs from what most values give on the same inputs: {label}.")
+        elif others and (name := ", ".join(axes)) not in self.undecided:
+            self.undecided.append(name)
+
+    def _mark(self, number: int, message: str) -> None:
+        self.judgements.setdefault(number, Judgement("differs", message))
 
     def _label(self, numbers: Sequence[int], axes: Sequence[str]) -> str:
         states = [self._entries[number].state for number in numbers]
@@ -96,15 +77,3 @@ class Consensus:
         if len(values) > _MOST_VALUES_NAMED:
             values[_MOST_VALUES_NAMED:] = ["…"]
         return f"{'/'.join(axes)} = {', '.join(values)}"
-
-
-def _groups(outputs: dict[int, OutputDigest]) -> list[list[int]]:
-    groups: list[list[int]] = []
-    for number, output in outputs.items():
-        for group in groups[:_MOST_GROUPS]:
-            if outputs[group[0]].agrees_with(output):
-                group.append(number)
-                break
-        else:
-            groups.append([number])
-    return groups

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.problems import NO_WINNER
 from nbbench._report.rows import state_label
 
 _BASELINE_HAS_OTHER_INPUTS = (
@@ -15,6 +16,8 @@ _BASELINE_HAS_OTHER_INPUTS = (
 
 def doubts_about(measurements: Measurements) -> list[str]:
     doubts = list(measurements.idle_axes().values())
+    if any(measurements.in_mixed_searches(measurements.entries())):
+        doubts.append(NO_WINNER)
     for rivals in _by_task(measurements):
         if len({entry.outcome.baseline_inputs for entry in rivals} - {""}) > 1:
             doubts.append(_BASELINE_HAS_OTHER_INPUTS)

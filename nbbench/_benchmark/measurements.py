@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nbbench._benchmark import axis_use
+from nbbench._benchmark import axis_use, problems
 from nbbench._benchmark.consensus import Consensus
 from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
@@ -30,7 +30,7 @@ from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_
 from nbbench._model.space import Space
 from nbbench._model.text import counted, storable
 from nbbench._results.edits import Change, Side, change_between
-from nbbench._results.frame import to_frame
+from nbbench._results.frame import PROBLEM, to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 from nbbench._results.journal.states import StateRecord
@@ -172,8 +172,9 @@ class Measurements:
     def compare_states(self) -> None:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
         entries = self.entries()
-        searched = self.tuning.searched(self.space) if self.tuning else []
-        consensus = Consensus(entries, self.space.groups, self._tuning_axes(), self.task_axes(), searched)
+        consensus = Consensus(
+            entries, self.space.groups, self._tuning_axes(), self.task_axes(), self._searched()
+        )
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result, *_) in enumerate(entries):
             columns = _check_columns(
@@ -241,10 +242,13 @@ class Measurements:
         return [own for own in states if all(stored(value) in wanted[name] for name, value in own.items())]
 
     def frame(self, states: Sequence[Values] | None = None) -> pd.DataFrame:
-        return self.frame_of(self.entries(states))
+        return to_frame([entry.row for entry in self.entries(states)], self.space.names)
 
     def frame_of(self, entries: Sequence[Entry]) -> pd.DataFrame:
-        return to_frame([entry.row for entry in entries], self.space.names)
+        """Return the frame to judge and to draw, which may have the column `PROBLEM`."""
+        frame = to_frame([entry.row for entry in entries], self.space.names)
+        numbers = problems.problem_numbers(entries)
+        return frame.assign(**{PROBLEM: numbers}) if any(numbers) else frame
 
     def samples(self) -> pd.DataFrame:
         entries = self.entries()
@@ -261,12 +265,24 @@ class Measurements:
         )
 
     def known_sizes(self) -> dict[str, bool]:
-        """Tell whether each axis is a size, as far as the source and the measured states show."""
+        """Tell whether each axis is a size, or changes the problem otherwise, as far as is known so far."""
         first_values = {axis.name: axis.values[0] for axis in self.space.axes}
         with self._lock:
             workloads = list(self._workloads.values())
         declared = declared_sizes(first_values, self.revision.program.kernels)
-        return measured_sizes(self.space, declared, self._tuning_axes(), workloads)
+        known = measured_sizes(self.space, declared, self._tuning_axes(), workloads)
+        entries, tuned = self._unordered_entries(), {*self._tuning_axes(), *self._searched()}
+        for group in self.space.groups:
+            is_settled = any(known.get(name) or isinstance(first_values[name], CType) for name in group)
+            if not is_settled and problems.changes_problem(entries, group, not tuned.isdisjoint(group)):
+                known |= dict.fromkeys(group, True)
+        return known
+
+    def in_mixed_searches(self, entries: Sequence[Entry]) -> list[bool]:
+        """Tell for each of `entries` whether its search has no winner, since it holds several problems."""
+        return (
+            problems.in_mixed_searches(entries, self._searched()) if self.tuning else [False] * len(entries)
+        )
 
     def task_axes(self) -> list[str]:
         """Name the axes across which no winner is picked: those not tuned, or else the sizes and types."""
@@ -300,6 +316,12 @@ class Measurements:
         if refusals and (not ran or (only_libraries and isinstance(refusals[0], CompileError))):
             return type(refusals[0])(storable(str(refusals[0])))
         return None
+
+    def _searched(self) -> list[str]:
+        return self.tuning.searched(self.space) if self.tuning else []
+
+    def _unordered_entries(self) -> list[Entry]:
+        return list(itertools.chain.from_iterable(self.tried()))
 
     def _tuning_axes(self) -> set[str]:
         """Name the axes that should change how a result is computed, but not the result."""

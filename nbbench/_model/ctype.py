@@ -9,6 +9,7 @@ import numpy as np
 from nbbench._model.errors import InputError, suggestion
 
 DType = np.dtype[Any]
+BYTE: DType = np.dtype(np.uint8)
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT8_E4M3: DType = np.dtype(ml_dtypes.float8_e4m3fn)
 FLOAT8_E5M2: DType = np.dtype(ml_dtypes.float8_e5m2)

@@ -19,6 +19,8 @@ class Judgement(NamedTuple):
     error: float | None = None
     # The error that rounding to the results' type may cause by itself.
     precision: float = 0.0
+    # Whether it has failed by so little that less exact arithmetic would explain it.
+    is_near_miss: bool = False
 
     def with_worst_of(self, other: "Judgement") -> "Judgement":
         """Return the worse check, or else this one, with the larger error. NaN is the largest."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nbbench._model.geometry import Geometry
 from nbbench._model.judgement import Judgement
+from nbbench._model.problem import Problem
 from nbbench._model.sizes import Workload
 from nbbench._model.statistics import Estimate
 
@@ -72,6 +73,7 @@ class Recipe(NamedTuple):
     obstacle: str
     flush: str
     workload: Workload
+    problem: Problem | None = None
 
     @property
     def depends_on_python(self) -> bool:

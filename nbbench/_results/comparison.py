@@ -13,6 +13,7 @@ from nbbench._model.statistics import DRIFT_BETWEEN_RUNS
 from nbbench._model.text import counted
 from nbbench._results.frame import (
     NVBENCH_REVISION,
+    PROBLEM,
     check_results,
     figures_of,
     keys_of,
@@ -128,10 +129,10 @@ def against_baseline(df: pd.DataFrame, *, shared_rounds: bool = True) -> pd.Data
         outcomes = [
             each._replace(estimate=each.estimate._replace(paired_margin=math.nan)) for each in outcomes
         ]
-    judged = [
-        judge_itself(outcome) if baseline == place else judge(outcomes[baseline], outcome)
-        for place, (baseline, outcome) in enumerate(zip(baseline_places(df), outcomes, strict=True))
-    ]
+    problems, judged = values_of(df, PROBLEM), []
+    for place, (baseline, outcome) in enumerate(zip(baseline_places(df), outcomes, strict=True)):
+        reference = outcomes[baseline] if problems[baseline] == problems[place] else None
+        judged.append(judge_itself(outcome) if baseline == place else judge(reference, outcome))
     return df[matching_columns(df)].assign(**speedup_columns(judged))
 
 

@@ -155,6 +155,8 @@ def _reason_against_faster(old: Side, new: Side, pairing: Pairing) -> str:
 
 
 def _reason_against_comparing(old: Recipe, new: Recipe, is_stored: bool) -> str:
+    if old.problem and new.problem and old.problem.is_unlike(new.problem):
+        return "the expected result has changed, so it solves another problem"
     if not is_stored:  # They ran on the same arrays, under the same options.
         return _OTHER_WORK if old.workload.is_stated_unlike(new.workload) else ""
     if reason := _flush_change(old, new):

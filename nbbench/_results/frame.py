@@ -14,6 +14,8 @@ from nbbench._model.standing import Standing, standing
 
 # The `revision` of rows that NVBench measured. Their times include the events' own cost.
 NVBENCH_REVISION = "nvbench"
+# Where a state's variants have different references, this column tells them apart. Users never see it.
+PROBLEM = "problem number"
 
 # It depends on the version of pandas, which takes long to work it out.
 _TEXT = pd.Series(dtype=str).dtype

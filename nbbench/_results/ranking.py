@@ -21,7 +21,7 @@ from nbbench._model.statistics import (
 )
 from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
-from nbbench._results.frame import disturbances, keys_of, to_rows, with_columns
+from nbbench._results.frame import PROBLEM, disturbances, keys_of, to_rows, with_columns
 from nbbench._results.verdicts import UNMATCHED, Outcome, judge, outcomes_of
 
 # How rows rank outside a search.
@@ -94,7 +94,7 @@ def best(df: pd.DataFrame, by: Sequence[str], tuning: Tuning = BY_TIME) -> pd.Da
         if name not in df.columns:
             raise InputError(f"There is no column {name} to group by.{suggestion(str(name), df.columns)}")
     _warn_of_doubts(df, tuning)
-    return df.iloc[[each.placings[0].place for each in rankings(df, by, tuning) if each.placings]]
+    return _public(df).iloc[[each.placings[0].place for each in rankings(df, by, tuning) if each.placings]]
 
 
 def top(
@@ -113,7 +113,7 @@ def top(
         "tied": np.array([each.is_tied for each in placings], bool),
         "speedup": np.array([speedups[each.place] for each in placings], float),
     }
-    return with_columns(df.iloc[[each.place for each in placings]].reset_index(drop=True), added)
+    return with_columns(_public(df).iloc[[each.place for each in placings]].reset_index(drop=True), added)
 
 
 def unranked(rows: Sequence[dict[str, Any]], tuning: Tuning) -> str:
@@ -122,6 +122,10 @@ def unranked(rows: Sequence[dict[str, Any]], tuning: Tuning) -> str:
     if not tuning.axes or not (lacking := sum(tuning.cost(row) is None for row in right)):
         return ""
     return f"{tuning.objective} is missing in {counted(lacking, 'right row')}, which therefore cannot win."
+
+
+def _public(df: pd.DataFrame) -> pd.DataFrame:
+    return df.drop(columns=PROBLEM, errors="ignore")
 
 
 def _warn_of_doubts(df: pd.DataFrame, tuning: Tuning) -> None:
@@ -143,7 +147,7 @@ def _ratio(figure: float, best: float) -> float:
 
 def _groups(df: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:
     groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
-    for place, key in enumerate(keys_of(df, ["device", *by])):
+    for place, key in enumerate(keys_of(df, ["device", PROBLEM, *by])):
         groups[key].append(place)
     return list(groups.values())
 

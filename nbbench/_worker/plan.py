@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
-from nbbench._model.errors import CompileError, InputError, LaunchError, suggestion
-from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantResult
+from nbbench._model.errors import BackendError, CompileError, InputError, LaunchError, suggestion
+from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.notes import Note
 from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.arrays.variables import DeviceVariables
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.expectation import Expectation
@@ -24,7 +25,7 @@ from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
 from nbbench._worker.launch.kernels import Kernel, Kernels, request_of
 from nbbench._worker.launch.memo import LaunchMemo
 from nbbench._worker.setup.late_binding import LateBinding
-from nbbench._worker.setup.scope import Scope
+from nbbench._worker.setup.scope import Draw, Scope
 from nbbench._worker.setup.settings import StateSettings
 
 _HANG_TIMEOUT_S = {"cuda": 10.0, "cpu": 60.0}
@@ -48,8 +49,11 @@ class Variant:
     duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
-    # Whether it holds arrays that an earlier run has made, and that are not restored.
-    inherits_arrays: bool = False
+    # The buffers that its first run took, or could have read.
+    reach: list[Buffer] = field(default_factory=list)
+    draws_random_numbers: bool = False
+    # For a result of a few numbers, the absolute error that cancelling terms would explain.
+    cancellations: dict[Expectation, float] = field(default_factory=dict)
 
 
 def refused(error: BaseException, message: str) -> VariantResult:
@@ -69,7 +73,7 @@ class Plan:
     """Collects a state's variants, expectations and figures while its set-up runs."""
 
     def __init__(
-        self, job: Job, task: Task, backend: Backend, builds: Builds, supervisor: Supervisor, seed: int
+        self, job: Job, task: Task, backend: Backend, builds: Builds, supervisor: Supervisor, draw: Draw
     ) -> None:
         self.job = job
         self.task = task
@@ -80,13 +84,13 @@ class Plan:
         self.options = job.options
         # The sanitizer would take a guard zone for a part of its array.
         self.buffers = Buffers(backend, has_guards=job.tool != "sanitizer")
-        self.scope = Scope(job.states[task.index], job.program.kernels, self.buffers, seed)
-        self.seed = seed
+        self.scope = Scope(job.states[task.index], job.program.kernels, self.buffers, draw)
+        self.seed = draw.seed
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None
+        # This stays, also where a search leaves the baseline out of `variants`.
+        self.declared_baseline: Variant | None = None
         self.expectations: list[Expectation] = []
-        # What each expectation was last held against, where that was a Python object and no array.
-        self.last_numbers: dict[Expectation, Any] = {}
         self.work: dict[str, float] = {}
         self.work_by_variant: dict[str, dict[str, float]] = {}
         self.summaries: dict[str, Any] = {}
@@ -100,6 +104,7 @@ class Plan:
         # The name of a launcher that the set-up has called, if any.
         self.launcher_in_set_up = ""
         self._filled_variables: set[str] = set()
+        self._at_risk: tuple[str, Note] | None = None
         self._late_binding = LateBinding()
         self._binder = Binder(self.scope, builds, self.buffers)
         self._memo = LaunchMemo(self._binder, self.scope)
@@ -107,6 +112,13 @@ class Plan:
     @functools.cached_property
     def kernels(self) -> Kernels:
         return Kernels(self.builds.kernels(), self._launch, self.job.program)
+
+    @functools.cached_property
+    def variables(self) -> DeviceVariables:
+        """A lone variant finds them as the set-up left them anyway."""
+        return DeviceVariables(
+            self.backend.memory, self.unrestored_variables if len(self.variants) > 1 else ()
+        )
 
     @property
     def hang_timeout(self) -> float:
@@ -123,7 +135,7 @@ class Plan:
         if Note(kind, text) not in self.result.notes:
             self.result.notes.append(Note(kind, text))
 
-    def may_risk(self, variant: Variant, limit: float, instead: Note) -> bool:
+    def may_risk(self, variant: Variant, limit: float | None, instead: Note) -> bool:
         """Announce a measurement whose crash or hang must not cost the variant its row.
 
         Once it has failed, return `False`, and give the variant the note `instead`.
@@ -133,6 +145,21 @@ class Plan:
             return False
         self.supervisor.running(variant.name, limit, instead)
         return True
+
+    @contextlib.contextmanager
+    def risking(self, variant: Variant, instead: Note) -> Iterator[None]:
+        """After `may_risk`, return a context in which that holds for all that `announce` says."""
+        self._at_risk = variant.name, instead
+        try:
+            yield
+        finally:
+            self._at_risk = None
+        self.announce(variant, self.hang_timeout)
+
+    def announce(self, variant: Variant, limit: float) -> None:
+        """Say that `variant` runs, and after how many seconds that is a hang."""
+        name, instead = self._at_risk or (variant.name, None)
+        self.supervisor.running(name, limit, instead)
 
     def add(
         self, name: str, fn: Callable[[], Any], reset: Action | bool | None = None, host: bool = False
@@ -176,6 +203,7 @@ class Plan:
             self.variants = {
                 name: each for name, each in declared.items() if not each.launches or self.is_chosen(each)
             }
+        self.declared_baseline = self.variants.get(self.baseline or "")
         if not self.variants:
             raise InputError(
                 "There is nothing to time. Write a __global__ kernel, or call variant(name, fn). "
@@ -198,10 +226,15 @@ class Plan:
     def expectations_for(self, variant: Variant) -> list[Expectation]:
         return [each for each in self.expectations if not each.variants or variant.name in each.variants]
 
+    def restore(self) -> None:
+        """Undo what runs have done to arrays and gradients."""
+        self.buffers.restore()
+        self.buffers.restore_gradients()
+
     def prepare(self, variant: Variant) -> None:
         """Give a variant its arrays back, as before each cold sample."""
         if variant.reset is None:
-            self.buffers.restore()
+            self.restore()
         elif variant.reset is False:
             self.buffers.restore(keep=variant.changes, if_written_by=variant)
         else:
@@ -252,11 +285,11 @@ class Plan:
         self.scope.close()
         self._memo.clear()
         self._late_binding = LateBinding()
-        for variant in self.variants.values():
+        for variant in {*self.variants.values(), *filter(None, [self.declared_baseline])}:
             vars(variant.timed).clear()
             vars(variant).clear()
         self.expectations.clear()
-        self.last_numbers.clear()
+        vars(self).pop("variables", None)
 
     def _check_variant_names(self) -> None:
         known = list(self.variants)
@@ -290,3 +323,15 @@ class Plan:
             self.launch_watcher(bound)
         else:
             bound.run()
+
+
+@contextlib.contextmanager
+def attempting(plan: Plan) -> Iterator[None]:
+    """Return a context for an experiment that the user's code may refuse. What it raises ends only that."""
+    try:
+        yield
+    except (BackendError, VariantFault):
+        raise
+    except (Exception, SystemExit):
+        plan.backend.synchronize()
+        plan.buffers.changed_by(None)

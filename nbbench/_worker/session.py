@@ -16,12 +16,14 @@ from nbbench._model.standing import Standing, standing
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.accuracy import note_lost_accuracy
-from nbbench._worker.checks.trials import Trial, later_trials
+from nbbench._worker.checks.races import check_with_late_warps
+from nbbench._worker.checks.trials import SecondInputs, Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.kinds import take_measurements
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
 from nbbench._worker.search_baseline import settle_baseline
 from nbbench._worker.setup.file_reads import file_reads, refuse_rewritten_source
+from nbbench._worker.setup.scope import Draw
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
 from nbbench._worker.watched_runs import run_watched
@@ -45,7 +47,7 @@ class Session:
         # Other notebooks may use the GPU while this one compiles.
         self._builds.prepare(task.index)
         with self._backend.exclusive():
-            result, trials = self._on_fresh_plan(task, supervisor, 0, self._measure)
+            result, trials = self._on_fresh_plan(task, supervisor, Draw(), self._measure)
             for trial in trials:
                 if set(trial.variants(result)) - task.excluded:
                     self._run_trial(trial, task, supervisor, result)
@@ -72,10 +74,10 @@ class Session:
             self._backend.synchronize()
             raise VariantFault(self._setup.describe(error)) from None
 
-    def _on_fresh_plan(self, task: Task, supervisor: Supervisor, seed: int, work: Callable[[Plan], T]) -> T:
+    def _on_fresh_plan(self, task: Task, supervisor: Supervisor, draw: Draw, work: Callable[[Plan], T]) -> T:
         while True:
             self._builds.begin()
-            plan = Plan(self._job, task, self._backend, self._builds, supervisor, seed)
+            plan = Plan(self._job, task, self._backend, self._builds, supervisor, draw)
             try:
                 with contextlib.suppress(StartOver), self._faults():
                     return work(plan)
@@ -95,6 +97,7 @@ class Session:
             variants = self._checked(plan)
             with output.muted():
                 take_measurements(plan, variants)
+                check_with_late_warps(plan, [] if plan.options.profile else variants)
             note_lost_accuracy(plan, variants)
             trials = [] if result.failure or plan.options.profile else later_trials(plan)
         result.defaults = list(dict.fromkeys(plan.scope.defaults))
@@ -146,24 +149,28 @@ class Session:
                 trial.record_failed_set_up(result, failure)
                 return
             names = (set(trial.variants(result)) - task.excluded) & plan.variants.keys()
+            if isinstance(trial, SecondInputs):
+                trial.check(plan, _bound(plan, names), result)
+                return
             self._verified(plan, names)
             for name in names:
-                trial.record(result, plan, name)
+                trial.record(result, name, plan.variants[name].result)
             result.notes = list(dict.fromkeys(result.notes + plan.result.notes))
 
         try:
             with output.muted():
-                self._on_fresh_plan(task, supervisor, trial.seed, check)
+                self._on_fresh_plan(task, supervisor, trial.draw, check)
         except VariantFault as fault:
             raise VariantFault(f"{trial.prefix}{fault}") from None
 
     def _verified(self, plan: Plan, names: Collection[str]) -> list[Variant]:
         """Check the named variants that have bound, and return those that ran."""
         verifier = Verifier(plan)
-        bound = [each for each in plan.variants.values() if each.name in names and each.result.status == "ok"]
-        ran = [variant for variant in bound if self._verify(plan, verifier, variant)]
+        bound = _bound(plan, names)
+        failed = [each for each in verifier.in_order(bound) if not self._verify(plan, verifier, each)]
+        ran = [each for each in bound if each not in failed]
         output.attribute_to("")
-        verifier.compare_kernels()
+        verifier.conclude(ran)
         return ran
 
     def _set_up(self, plan: Plan) -> VariantResult | None:
@@ -223,3 +230,7 @@ class Session:
             variant.result.refusal = failure.refusal if isinstance(error, NbbenchError) else None
             return False
         return True
+
+
+def _bound(plan: Plan, names: Collection[str]) -> list[Variant]:
+    return [each for each in plan.variants.values() if each.name in names and each.result.status == "ok"]

@@ -122,12 +122,6 @@ class TestBuilt:
             assert call() == "fill7 wait7 launch7"
         assert call() == "launch7"
 
-    @pytest.mark.parametrize("keeps", [False, True])
-    def test_library_knows_whether_it_keeps_memory(self, binary, keeps):
-        library, arguments = load_library(binary), PackedArguments([bytes([keeps])])
-        caller(library, binary.kernels["allocates"], arguments.address, lambda: TIMED)()
-        assert library.nbbench_keeps_memory() == keeps
-
     def test_no_two_launchers_count_as_the_same_code(self, binary):
         assert len({each.code for each in binary.kernels.values()}) == len(binary.kernels)
 

@@ -18,7 +18,9 @@ QUICK = "--timeout 0.01 -a n=4096"
     ("source", "expected"),
     [
         (SCALE + LAZY, {"scale": "none", "lazy": "differs"}),
-        (LAZY + SCALE, {"lazy": "differs", "scale": "differs"}),
+        (LAZY + SCALE, {"lazy": "differs", "scale": "none"}),
+        (NEGATE + SCALE, {"negate": "differs", "scale": "differs"}),
+        (SCALE + LAZY + LAZY.replace("lazy", "too"), {"scale": "none", "lazy": "differs", "too": "differs"}),
         (LAZY + SCALE + TWIN, {"lazy": "differs", "scale": "matches", "twin": "matches"}),
         (NEGATE + SCALE + TWIN, {"negate": "differs", "scale": "matches", "twin": "matches"}),
     ],
@@ -38,8 +40,8 @@ def test_declared_baseline_is_the_reference_of_two_kernels(run_cell):
     }
 
 
-@pytest.mark.parametrize("source", [SCALE + NEGATE + LAZY, SCALE + LAZY + LAZY.replace("lazy", "lazy_too")])
-def test_kernels_without_a_majority_that_does_the_work_get_one_note(run_cell, source):
+def test_kernels_without_a_majority_get_one_note(run_cell):
+    source = SCALE + NEGATE + elementwise("square", "y[i] = x[i] * x[i]")
     bench = run_cell(cell(f"{QUICK} -a a=[2,3]", source))
     assert set(bench.df.check) == {"none"}
     assert kinds(bench).count("no-majority") == 1
@@ -61,7 +63,7 @@ def test_copy_matches_relu_with_a_note_and_differs_in_a_second_trial(run_cell):
     assert set(bench.df.check) == {"matches"}
     assert "positive-inputs" in kinds(bench)
     bench = run_cell(cell(f"{QUICK} --trials 2", source))
-    assert checks(bench) == {"relu": "none", "copy": "differs"}
+    assert checks(bench) == {"relu": "differs", "copy": "differs"}
     assert by_variant(bench, "message")["copy"].startswith("In trial 2: Differs from relu")
 
 
@@ -106,7 +108,7 @@ def test_outputs_that_rightly_differ_get_one_note_and_no_mark(run_cell):
         ("-a block=[32,64,128]", PARTIAL_SUMS, "y = zeros(n // block)"),
         ("-a block=[32,64,128]", PARTIAL_SUMS.replace("blockIdx.x]", "0]"), "y = zeros(1)"),
         ("-D K=[1,2,3]", elementwise("f", "y[i] = x[i] / (K + 6) * (K + 6)"), ""),
-        ("-a level=[1,2,3]", SCALE, "x = np.full(n, level, 'f4')"),
+        ("-a level=[1,2,3]", SCALE, "x = np.arange(n, dtype='f4') * level"),
     ],
 )
 def test_right_cell_is_not_nagged(run_cell, axes, source, python):
@@ -165,3 +167,39 @@ def test_state_without_an_expect_among_checked_ones_of_its_size_is_told(run_cell
         run_cell(cell("-a n=64 -a block=[32,48] --no-batch --timeout 0.002", SCALE, python))
     run_cell(cell("-a n=[64,48] -a block=32 --no-batch --timeout 0.002", SCALE, python))
     assert not [each for each in recwarn if "No expect" in str(each.message)]
+
+
+@pytest.mark.parametrize("output", ["empty(n)", "zeros(n)", "randn(n)"])
+def test_value_that_leaves_gaps_all_over_differs(run_cell, output):
+    source = elementwise("gaps", "y[i] = sinf(x[i])", condition="i < n && i % STEP == 0")
+    bench = run_cell(cell(f"{QUICK} -D STEP=[3,1]", source, f"x, y = randn(n), {output}"))
+    assert list(bench.df.check) == ["differs", "none"]
+
+
+def test_functions_vote_with_kernels_by_what_they_return_or_write(run_cell):
+    python = """x, y, t, a = randn(n), empty(n), empty(n), 2
+baseline("library", lambda: 2 * x)
+variant("kernel", scale)
+variant("two steps", lambda: (scale(x, t, 4, n), scale(t, y, 0.5, n)))
+variant("other steps", lambda: (scale(x, t, 1, n), scale(t, y, 2, n)))
+variant("negate", negate)
+variant("negate too", lambda: -x)
+variant("keeps it to itself", lambda: None)"""
+    found = run_cell(cell(QUICK, SCALE + NEGATE, python)).df.check
+    assert list(found) == ["matches"] * 4 + ["differs"] * 2 + ["none"]
+
+
+def test_search_over_an_unchecked_function_votes_on_what_it_returns(run_cell):
+    python = "x = randn(n)\nvariant('v', lambda: x[: n // chunk * chunk].sum())"
+    df = run_cell(cell(f"{QUICK} -a chunk=[64,128,256,3000] --tune chunk", "", python)).df
+    assert list(df.check) == ["none", "none", "none", "differs"]
+
+
+def test_order_that_threads_decide_marks_nobody_but_a_fixed_wrong_order_does(run_cell):
+    parameters = "const float* x, float* y, int* count, int n"
+    source = elementwise("plain", "y[i] = x[i]; atomicAdd(count, 1)", parameters)
+    source += elementwise("atomic", "y[n - 1 - atomicAdd(count, 1)] = x[i]", parameters)
+    source += elementwise("swapped", "y[i ^ 1] = x[i]; atomicAdd(count, 1)", parameters)
+    python = "x, y, count = randn(n), empty(n), zeros(1, dtype='int')\nbaseline('plain', plain)"
+    found = checks(run_cell(cell("-a n=262144 --timeout 0.002 --no-batch", source, python)))
+    assert (found["atomic"], found["swapped"]) == ("none", "differs")

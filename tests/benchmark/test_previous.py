@@ -300,9 +300,7 @@ def test_pairing_outlasts_a_restart_and_an_edited_header(edit):
 )
 def test_fault_in_the_previous_code_costs_the_new_rows_nothing(edit, trouble):
     source = elementwise("scale", f"y[i] = a * x[i]; if (x[0] == 5 && i == 0) {{ {trouble}; }}")
-    python = (
-        "import os\nx, y, a = asarray(np.full(n, int(os.environ['FIRST' + '_VALUE']), 'f')), empty(n), 2.0"
-    )
+    python = "import os\nx, y, a = rand(n), empty(n), 2.0\nx[0] = int(os.environ['FIRST' + '_VALUE'])"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FIRST_VALUE", "1")
         edit((source, python), options="-a n=[64,128]")

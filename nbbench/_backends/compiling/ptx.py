@@ -60,6 +60,11 @@ class Ptx:
         return hashlib.sha256(" ".join([*toolchain, *code.split()]).encode()).hexdigest()[:16]
 
 
+def variable_symbols(text: str) -> list[str]:
+    """List the variables of a whole module, shared ones too."""
+    return [match["name"] for match in _VARIABLE.finditer(text)]
+
+
 def _reached(symbol: str, definitions: dict[str, str]) -> list[str]:
     names = [symbol]
     for name in names:

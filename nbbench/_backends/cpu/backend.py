@@ -97,6 +97,9 @@ class CpuBackend:
     def reversed_threads(self) -> AbstractContextManager[None]:
         return reversed_threads()
 
+    def with_late_warps(self, binary: Binary) -> None:
+        """Return nothing, since the trace finds races here."""
+
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Poison what ``malloc`` hands out, which serves NumPy and PyTorch."""
         return poisoning_malloc(byte)

@@ -20,6 +20,7 @@ from nbbench._backends.protocol import (
     Region,
     Rules,
     Seeded,
+    Stretch,
     Summary,
     is_exact,
 )
@@ -125,8 +126,8 @@ class HostMemory:
                 found.append(Fingerprint(checksums, before, after))
         return found
 
-    def element(self, region: Region, index: int) -> Any:
-        return _elements(region)[index]
+    def read(self, region: Region) -> Any:
+        return _elements(region).copy()
 
     def summarise(self, region: Region) -> Summary:
         return reductions.summarise(_elements(region))
@@ -134,6 +135,10 @@ class HostMemory:
     def compare(self, actual: Region, expected: Region, rules: Rules) -> Comparison:
         wanted = np.broadcast_to(_elements(expected), actual.length)
         return reductions.compare(_elements(actual), wanted, rules, is_exact(actual, expected, rules))
+
+    def worst_stretch(self, actual: Region, expected: Region, scale: float, floor: float) -> Stretch:
+        wanted = np.broadcast_to(_elements(expected), actual.length)
+        return reductions.worst_stretch(_elements(actual), wanted, scale, floor)
 
     def sketch(self, region: Region) -> Any:
         return reductions.sketch(_elements(region))

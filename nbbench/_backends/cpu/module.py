@@ -4,7 +4,7 @@ import ctypes
 import math
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -14,13 +14,16 @@ from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, MAX_THREADS, Cause, Launch, Site, Variable
 from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.stacks import stacks
-from nbbench._backends.protocol import Action
+from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of, variables_among
+from nbbench._backends.protocol import Action, Region
+from nbbench._model.ctype import BYTE
 from nbbench._model.errors import BackendError, LaunchError
 from nbbench._model.geometry import Geometry
 from nbbench._model.program import place
 
 __all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "reversed_threads"]
 
+_ENTRY = "nbbench_run_0"
 _is_reversed = ContextVar("is_reversed", default=False)
 # Launches share the stacks, and ctypes lets other Python threads run meanwhile.
 _one_launch = threading.Lock()
@@ -53,6 +56,7 @@ def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
 class CpuModule:
     def __init__(self, binary: Binary) -> None:
         self._libc = ctypes.CDLL(None)
+        self._image = binary.image
         self._library: ctypes.CDLL | None = load_library(binary.image)
 
     def function(self, symbol: str) -> Any:
@@ -87,9 +91,19 @@ class CpuModule:
             raise LaunchError("A const variable cannot be filled. Remove const from its declaration.")
         return int(variable.address)
 
-    def keeps_memory(self) -> bool:
-        """Return false, since it has no host code."""
-        return False
+    def variables(self, names: Collection[str]) -> dict[str, Region]:
+        symbols = symbols_of(self._image) if names else ()
+        return {
+            each.full_name: Region(self.base(symbols) + each.offset, each.size, BYTE, None)
+            for each in variables_among(symbols, names)
+        }
+
+    def base(self, symbols: Sequence[Symbol]) -> int:
+        """Return the address from which its `symbols` count."""
+        offset = next((symbol.offset for symbol in symbols if symbol.full_name == _ENTRY), None)
+        if offset is None:
+            raise BackendError("nm cannot read the compiled kernels")
+        return int(ctypes.cast(self.function(_ENTRY), ctypes.c_void_p).value or 0) - offset
 
     def close(self) -> None:
         with _one_launch:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nbbench._backends.protocol import PARTS, Comparison, Rules, Summary
+from nbbench._backends.protocol import PARTS, STRETCH, Comparison, Rules, Stretch, Summary
 
 # Going through an array in pieces keeps the float64 copies small, and in the cache.
 _PIECE = 1 << 16
@@ -65,6 +65,22 @@ def compare(actual: Any, expected: Any, rules: Rules, is_exact: bool) -> Compari
             small_lost=found.small_lost + int(np.count_nonzero(small & (errors >= magnitudes / 2))),
             largest_small=float(magnitudes.max(initial=found.largest_small, where=small)),
         )
+    return found
+
+
+@np.errstate(all="ignore")
+def worst_stretch(actual: Any, expected: Any, scale: float, floor: float) -> Stretch:
+    found = Stretch(0.0, 0)
+    for piece in _pieces(len(actual)):
+        got, wanted = actual[piece].astype(float) / scale, expected[piece].astype(float) / scale
+        starts, is_finite = np.arange(0, len(got), STRETCH), np.isfinite(wanted)
+        errors, sizes = (
+            np.add.reduceat(np.where(is_finite, np.square(each), 0), starts)
+            for each in (got - wanted, wanted)
+        )
+        least = (floor / scale) ** 2 * np.diff(starts, append=len(got))
+        shares = np.nan_to_num(np.sqrt(errors / np.maximum(sizes, least)))
+        found = max(found, Stretch(float(shares.max()), piece.start + int(starts[shares.argmax()])))
     return found
 
 

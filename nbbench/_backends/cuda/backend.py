@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import cupy
 from cupy.cuda import nvtx, runtime
 
 from nbbench._backends.compiling.binary import Binary
+from nbbench._backends.cuda import late_warps
 from nbbench._backends.cuda.library import LibraryModule
 from nbbench._backends.cuda.memory import DeviceMemory
 from nbbench._backends.cuda.module import CudaModule
@@ -25,7 +27,7 @@ from nbbench._backends.cuda.timer import EventTimer
 from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.device import Device
-from nbbench._model.errors import DeviceFault
+from nbbench._model.errors import CompileError, DeviceFault
 from nbbench._model.program import Program
 
 _CUDA_ERROR_ASSERT = 710
@@ -98,6 +100,18 @@ class CudaBackend:
 
     def reversed_threads(self) -> None:
         """Return nothing, since a GPU's threads have no order."""
+
+    def with_late_warps(self, binary: Binary) -> Module:
+        """Have the driver compile the twin."""
+
+        def loaded(ptx: str) -> Module:
+            return self.load(replace(binary, image=ptx.encode() + b"\0", ptx=ptx, library_start=None))
+
+        ptx = late_warps.with_delays(binary.ptx)
+        try:
+            return loaded(ptx)
+        except CompileError:
+            return loaded(late_warps.for_older_driver(ptx, runtime.driverGetVersion() // 1000))
 
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[Poisoning]:
         """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""

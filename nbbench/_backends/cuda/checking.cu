@@ -1,7 +1,7 @@
 // Passes over arrays, for checks. This follows support.cu, and cpu/reductions.py does the same on the host.
 // Results start as zeros. Their layouts are those of the classes in protocol.py.
 
-constexpr u64 PARTS = 64;
+constexpr u64 PARTS = 64, STRETCH = 128;
 
 #if __CUDA_ARCH__ < 600
 // Cards before Pascal lack this overload.
@@ -156,6 +156,28 @@ extern "C" __global__ void compare(const void* actual, u64 actual_type, const vo
     add_over_warp(&result->small, own.small);
     add_over_warp(&result->small_lost, own.small_lost);
     max_over_warp(&result->largest_small, own.largest_small);
+}
+
+// A warp takes one stretch at a time. The result has its error as a float, above its number.
+extern "C" __global__ void worst_stretch(const void* actual, u64 actual_type, const void* expected, u64 expected_type,
+                                         u64 count, u64 step, double scale, double floor, u64* result) {
+    auto square = [inverse = 1 / scale](double value) { return value * inverse * (value * inverse); };
+    u64 worst = 0;
+    for (u64 stretch = first_index() / 32; stretch * STRETCH < count; stretch += stride() / 32) {
+        const u64 start = stretch * STRETCH, end = min(count, start + STRETCH);
+        double errors = 0, sizes = 0;
+        for (u64 i = start + threadIdx.x % 32; i < end; i += 32) {
+            const double wanted = load_real(expected, expected_type, i * step);
+            if (isfinite(wanted)) errors += square(load_real(actual, actual_type, i) - wanted), sizes += square(wanted);
+        }
+        for (int offset = 16; offset; offset /= 2) {
+            errors += __shfl_xor_sync(~0u, errors, offset);
+            sizes += __shfl_xor_sync(~0u, sizes, offset);
+        }
+        const float error = sqrt(errors / fmax(sizes, square(floor) * (end - start)));
+        if (error > 0) worst = max(worst, u64(__float_as_uint(error)) << 32 | stretch);
+    }
+    max_over_warp(result, worst);
 }
 
 // A block is a multiple of PARTS, so each thread stays in one column.

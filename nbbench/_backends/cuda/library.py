@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from collections.abc import Collection
 from ctypes import byref, c_void_p
 
 import cupy
@@ -9,7 +10,7 @@ import cupy
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
 from nbbench._backends.cuda.launchers import caller, load_library
 from nbbench._backends.cuda.module import CudaModule
-from nbbench._backends.protocol import Action
+from nbbench._backends.protocol import Action, Region
 from nbbench._model.errors import CompileError
 from nbbench._model.geometry import Geometry
 
@@ -29,8 +30,9 @@ class LibraryModule(CudaModule):
     def variable(self, symbol: str) -> int:
         return self._looked_up(symbol)
 
-    def keeps_memory(self) -> bool:
-        return bool(self._library.nbbench_keeps_memory())
+    def variables(self, names: Collection[str]) -> dict[str, Region]:
+        """Return none, since its own runtime knows them only by their addresses on the host."""
+        return {}
 
     def close(self) -> None:
         """Leave it loaded, since its static objects may hold arrays and handles."""

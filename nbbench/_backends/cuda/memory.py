@@ -13,11 +13,13 @@ from nbbench._backends.cuda.support import Support
 from nbbench._backends.protocol import (
     GUARD_BYTES,
     PARTS,
+    STRETCH,
     Comparison,
     Fingerprint,
     Region,
     Rules,
     Seeded,
+    Stretch,
     Summary,
     is_exact,
 )
@@ -95,18 +97,20 @@ class DeviceMemory:
             result = results.address + 8 * width * index
             arguments = region.address, region.nbytes, hashing, zone, word or 0, result
             self._support.launch("fingerprint", threads, *arguments, grid_multiple=PARTS)
-        rows = self._read(results).reshape(-1, width).tolist()
+        rows = self.read(results).reshape(-1, width).tolist()
         return [Fingerprint(tuple(checksums), not before, not after) for *checksums, before, after in rows]
 
-    def element(self, region: Region, index: int) -> Any:
-        address = region.address + index * region.dtype.itemsize
-        return self._read(region._replace(address=address, length=1))[0]
+    def read(self, region: Region) -> Any:
+        values = np.empty(region.length, region.dtype)
+        self.copy(values.ctypes.data, region.address, region.nbytes)
+        runtime.streamSynchronize(self._stream)
+        return values
 
     def summarise(self, region: Region) -> Summary:
         result = self._zeros(len(Summary._fields))
         self._support.launch("summarise", region.length, *_typed(region), region.length, result.address)
         finite, total, squares, negated_lowest, highest, overflowed = struct.unpack(
-            "Q2d3Q", self._read(result)
+            "Q2d3Q", self.read(result)
         )
         return Summary(
             finite, total, squares, -_from_ordered(negated_lowest), _from_ordered(highest), overflowed
@@ -117,21 +121,22 @@ class DeviceMemory:
         step = int(expected.length > 1)
         arguments = *_typed(actual), *_typed(expected), actual.length, step, is_exact(actual, expected, rules)
         self._support.launch("compare", actual.length, *arguments, *map(float, rules), result.address)
-        mismatches, first_inverted, *sums = struct.unpack("2Q4d2Qd", self._read(result))
+        mismatches, first_inverted, *sums = struct.unpack("2Q4d2Qd", self.read(result))
         return Comparison(mismatches, first_inverted ^ _ALL_ONES, *sums)
+
+    def worst_stretch(self, actual: Region, expected: Region, scale: float, floor: float) -> Stretch:
+        result, step = self._zeros(1), int(expected.length > 1)
+        arguments = *_typed(actual), *_typed(expected), actual.length, step, float(scale), float(floor)
+        self._support.launch("worst_stretch", actual.length, *arguments, result.address)
+        number, error = struct.unpack("If", self.read(result))
+        return Stretch(error, number * STRETCH)
 
     def sketch(self, region: Region) -> Any:
         result = self._zeros(3 * PARTS)
         self._support.launch("sketch", region.length, *_typed(region), region.length, result.address)
-        return self._read(result).view(float).reshape(3, PARTS)
+        return self.read(result).view(float).reshape(3, PARTS)
 
     def _zeros(self, count: int) -> Region:
         region = self.allocate(count, _UINT64)
         self.fill(region, 0)
         return region
-
-    def _read(self, region: Region) -> Any:
-        values = np.empty(region.length, region.dtype)
-        self.copy(values.ctypes.data, region.address, region.nbytes)
-        runtime.streamSynchronize(self._stream)
-        return values

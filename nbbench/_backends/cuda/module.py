@@ -2,14 +2,17 @@
 
 import ctypes
 import math
-from ctypes import byref, c_uint, c_void_p
+from collections.abc import Collection
+from ctypes import byref, c_size_t, c_uint, c_void_p
 
 import cupy
 from cupy.cuda import driver
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
+from nbbench._backends.compiling.ptx import variable_symbols
 from nbbench._backends.cuda.support import MAX_DYNAMIC_SHARED
-from nbbench._backends.protocol import Action
+from nbbench._backends.protocol import Action, Region
+from nbbench._model.ctype import BYTE
 from nbbench._model.device import Device
 from nbbench._model.errors import CompileError, LaunchError
 from nbbench._model.geometry import Geometry
@@ -62,6 +65,7 @@ class CudaModule:
     def __init__(self, binary: Binary, device: Device, threads_per_multiprocessor: int) -> None:
         self._device = device
         self._threads_per_multiprocessor = threads_per_multiprocessor
+        self._ptx = binary.ptx
         self._load(binary)
 
     def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
@@ -96,9 +100,16 @@ class CudaModule:
     def variable(self, symbol: str) -> int:
         return int(driver.moduleGetGlobal(self._handle, symbol))
 
-    def keeps_memory(self) -> bool:
-        """Return false, since it has no host code."""
-        return False
+    def variables(self, names: Collection[str]) -> dict[str, Region]:
+        found = {}
+        for symbol in variable_symbols(self._ptx) if names else ():
+            # A mangled symbol holds the name. CuPy's call does not give the size.
+            if any(name in symbol for name in names):
+                address, size = c_void_p(), c_size_t()
+                module = c_void_p(self._handle)
+                if not _libcuda.cuModuleGetGlobal_v2(byref(address), byref(size), module, symbol.encode()):
+                    found[symbol] = Region(address.value or 0, size.value, BYTE, None)
+        return found
 
     def close(self) -> None:
         driver.moduleUnload(self._handle)

@@ -8,7 +8,7 @@ import cupy
 from cupy.cuda import runtime
 
 from nbbench._backends.cuda.launchers import poisoning_allocations
-from nbbench._backends.protocol import Poisoning
+from nbbench._backends.protocol import GUARD_BYTES, Poisoning
 from nbbench._backends.seeding import loaded_torch
 
 _DEFAULT_POOL = (0, 0)
@@ -22,12 +22,16 @@ def poisoning_new_arrays(device_id: int, byte: int) -> Iterator[Poisoning]:
 
     def allocate_poisoned(size: int) -> Any:
         poisoning.may_have_allocated = True
-        pointer, stream = allocate(size), cupy.cuda.get_current_stream()
+        stream = cupy.cuda.get_current_stream()
         # In a user's graph, the fill would be replayed and timed.
-        if size and not (stream.ptr and stream.is_capturing()):
-            runtime.memsetAsync(pointer.ptr, byte, size, stream.ptr)
-            # The array may be used on another stream next.
-            stream.synchronize()
+        if not size or (stream.ptr and stream.is_capturing()):
+            return allocate(size)
+        pointer = allocate(size + GUARD_BYTES)
+        runtime.memsetAsync(pointer.ptr, byte, size + GUARD_BYTES, stream.ptr)
+        # The array may be used on another stream next.
+        stream.synchronize()
+        poisoning.guarded.pop(pointer.ptr, None)
+        poisoning.guarded[pointer.ptr] = size
         return pointer
 
     with cupy.cuda.using_allocator(allocate_poisoned), poisoning_allocations(byte):

@@ -49,7 +49,7 @@ class Finalists(NamedTuple):
 def finalists_of(entries: Sequence[Entry], measurements: Measurements, tuning: Tuning) -> Finalists | None:
     """Choose among one search's `entries` on one device, unless their leader has been in a final."""
     # Only the cold time comes from rounds that rivals can share.
-    if not (entries and tuning.follows_the_cold_time):
+    if not (entries and tuning.follows_the_cold_time) or any(measurements.in_mixed_searches(entries)):
         return None
     placings = rankings(measurements.frame_of(entries), [], tuning)[0].placings
     if not placings or (leader := entries[placings[0].place]).result.final:

@@ -2,11 +2,13 @@
 
 import itertools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.problems import NO_WINNER
 from nbbench._benchmark.search.winner_code import winner_as_code
 from nbbench._model.axes import state_key
 from nbbench._model.columns import Row, column_for
@@ -41,8 +43,8 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
         parts += [Heading(f"The best for {label}" if label else "The best", 3)]
         parts += [Paragraph(_scope(own, space, tuning), "muted")]
         parts += [Paragraph(unranked([entry.row for entry in own], tuning), "warn")]
-        if not ranking.placings:
-            parts.append(Paragraph("No row can win.", "warn"))
+        if not ranking.placings or any(measurements.in_mixed_searches(own)):
+            parts.append(Paragraph(NO_WINNER if ranking.placings else "No row can win.", "warn"))
             continue
         winner = entries[ranking.placings[0].place]
         parts += leaders(rows, ranking, speedups, tuning.searched(space), column_for(tuning.objective))
@@ -64,7 +66,8 @@ def progress_plot(measurements: Measurements, tuning: Tuning) -> "Card":
     has_several_models = len({device.name for device in details.devices}) > 1
     # For each search, the rows of each state in the order in which they were tried.
     searches: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for entry in itertools.chain.from_iterable(measurements.tried()):
+    entries = list(itertools.chain.from_iterable(measurements.tried()))
+    for entry in itertools.compress(entries, map(operator.not_, measurements.in_mixed_searches(entries))):
         searches[_label(entry, fixed, has_several_models)][state_key(entry.state)].append(entry.row)
     courses = []
     for label, by_state in searches.items():

@@ -14,7 +14,7 @@ from nbbench._results.frame import standings
 
 _MOST_CAUSES = 8
 _LONGEST_MESSAGE = 1200
-_NUMBER = re.compile(r"(?<![A-Za-z_\d])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
+_NUMBER = re.compile(r"(?<![A-Za-z_\d])(?<!line )-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 
 
 class Failure(NamedTuple):
@@ -26,7 +26,7 @@ class Failure(NamedTuple):
 
 
 def failures(rows: pd.DataFrame) -> list[Failure]:
-    """Group the rows whose messages differ only in their numbers. Skipped rows come last."""
+    """Group each variant's rows whose messages differ only in their figures. Skipped rows come last."""
     return _by_cause(rows, rows[rows["status"] != "ok"])
 
 
@@ -41,7 +41,9 @@ def _by_cause(rows: pd.DataFrame, failed: pd.DataFrame) -> list[Failure]:
     if failed.empty:
         return []
     causes = failed["message"].map({text: _NUMBER.sub("#", str(text)) for text in failed["message"].unique()})
-    groups = [group for _, group in failed.groupby([failed["status"], causes], sort=False)]
+    # Two variants share a cause only if they say just the same.
+    first_messages = failed.groupby(["status", "variant", causes], sort=False)["message"].transform("first")
+    groups = [group for _, group in failed.groupby([failed["status"], first_messages], sort=False)]
     groups.sort(key=lambda group: group["status"].iloc[0] in ("skipped", "note"))
     variants = list(rows["variant"].unique())
     names = dict(zip(variants, short_labels(variants, 48), strict=True))

@@ -25,9 +25,11 @@ def write_fields(record: Any, names: Collection[str]) -> dict[str, Any]:
 def read_fields(kind: type, data: Any, names: Collection[str]) -> dict[str, Any]:
     """Undo `write_fields`. Earlier releases wrote a record as the list of its fields."""
     data = dict(zip(names, data, strict=False)) if isinstance(data, list) else _checked(dict, data)
-    if missing := [name for name in names if name not in data]:
+    # A named tuple may since have gained fields at its end, with defaults.
+    gained = getattr(kind, "_field_defaults", ()) if list(data) == list(names)[: len(data)] else ()
+    if missing := [name for name in names if name not in data and name not in gained]:
         raise Damaged(f"{missing[0]} is missing")
-    return {name: decoded(_types_of(kind)[name], data[name]) for name in names}
+    return {name: decoded(_types_of(kind)[name], data[name]) for name in names if name in data}
 
 
 def decoded(kind: Any, data: Any) -> Any:

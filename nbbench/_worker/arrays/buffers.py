@@ -4,24 +4,26 @@ import math
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from nbbench._backends.cpu.memory import HostMemory
-from nbbench._backends.protocol import ALL_ONES, Backend, Fingerprint, Memory, Region, Seeded, Summary
-from nbbench._model.ctype import DType, component, is_floating
+from nbbench._backends.protocol import ALL_ONES, EXACT, Backend, Fingerprint, Memory, Region, Seeded
+from nbbench._model.ctype import BYTE, DType, component, is_floating
 from nbbench._model.errors import InputError
 from nbbench._model.job import VariantFault
+from nbbench._worker.arrays.generators import Generators
 from nbbench._worker.arrays.reachable import ArraySearch, arrays_of
 from nbbench._worker.arrays.uploads import Uploads
-from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_writable, view_of
+from nbbench._worker.arrays.views import ArrayView, dense_view, is_array, is_writable, view_of, weak_reference
 
 # Below this, a copy costs less than finding out whether the contents can be made again.
 _REGENERATED_BYTES = 16 << 20
-_BYTE: DType = np.dtype(np.uint8)
+_SEVERAL = 3
+_WIDEST_INTEGER = 8
+_AT_AN_END = 32
 _MOST_KNOWN_FILLS = 256
 _known_fills: dict[tuple[Memory, int | Seeded, DType, int], tuple[int, ...]] = {}
 # Where a buffer comes from: one of the built-ins, a device variable, or another library.
@@ -45,6 +47,9 @@ class Buffer:
     checksums: tuple[int, ...] = ()
     latest_checksums: tuple[int, ...] = ()
     snapshot: Region | None = None
+    first_ends: Any = None
+    # For a copy, a weak reference to the array that it was made from.
+    source: Callable[[], Any] | None = None
 
     @property
     def has_data(self) -> bool:
@@ -55,10 +60,25 @@ class Buffer:
     def label(self) -> str:
         return self.name or "an array"
 
-    @cached_property
-    def first_summary(self) -> Summary:
-        """Figures of its first contents. Ask only while it has those."""
-        return self.memory.summarise(self.region)
+    @property
+    def is_constant(self) -> bool:
+        """Whether its several elements have one finite value. Ask only while it has its first contents."""
+        ends, region = self.first_ends, self.region
+        if (
+            region.length < _SEVERAL
+            or region.dtype.names
+            or not (np.isfinite(ends) & (ends == ends[0])).all()
+        ):
+            return False
+        if region.dtype.itemsize > _WIDEST_INTEGER:
+            return True
+        bits = region._replace(dtype=np.dtype(f"u{region.dtype.itemsize}"))
+        return not self.memory.compare(bits, bits.part(0, 1), EXACT).mismatches
+
+    def ends(self) -> Any:
+        """Return its first few elements, and then its last few."""
+        starts = 0, max(self.region.length - _AT_AN_END, 0)
+        return np.concatenate([self.memory.read(self.region.part(each, _AT_AN_END)) for each in starts])
 
     def holds(self, low: int, high: int) -> bool:
         """Tell whether the addresses from `low` up to `high` lie in this buffer."""
@@ -101,6 +121,10 @@ class Buffers:
         self.is_sealed = False
         # The variable, if any, that holds too much to look through for arrays.
         self.unsearched = ""
+        # For each PyTorch tensor that gathers a gradient: its name, itself, and its first gradient.
+        self._gradients: list[tuple[str, Any, Any]] = []
+        # Known once it is sealed, if any host code is to run.
+        self.generators: Generators | None = None
         # If set, this is given each new array from ``empty``.
         self.after_empty: Callable[[Buffer], None] | None = None
 
@@ -124,6 +148,7 @@ class Buffers:
         if isinstance(contents, ArrayView):
             self._check_reachable(contents)
             self.memory.copy(region.address, contents.address, region.nbytes)
+            buffer.source = weak_reference(contents.array)
         else:
             filling = poison_byte(dtype) if contents is None else contents
             self.memory.fill(
@@ -168,7 +193,7 @@ class Buffers:
     def fill_variable(self, address: int, size: int, source: Region) -> None:
         """Copy `source` to the start of a device variable of `size` bytes, for this state only."""
         if address not in self._unfilled_variables:
-            earlier = self._unfilled_variables[address] = self.memory.allocate(size, _BYTE)
+            earlier = self._unfilled_variables[address] = self.memory.allocate(size, BYTE)
             self.memory.copy(earlier.address, address, size)
         self.memory.copy(address, source.address, source.nbytes)
 
@@ -190,16 +215,8 @@ class Buffers:
         """List the buffers that a function can reach."""
         return list(filter(None, map(self._holder, arrays_of(function))))
 
-    def original_of(self, view: ArrayView, function: Any) -> Buffer | None:
-        """Return the buffer of `function` whose first contents fill the memory of `view`, in their order."""
-        low, high = view.bounds
-        memory = self.memory if view.on_gpu else self._host
-        for buffer in self.held_by(function):
-            if buffer.memory is memory and buffer.region.nbytes == high - low:
-                [found] = memory.fingerprints([(buffer.region._replace(address=low), None)])
-                if found.checksums == buffer.checksums:
-                    return buffer
-        return None
+    def memory_of(self, view: ArrayView) -> Memory:
+        return self.memory if view.on_gpu else self._host
 
     def at(self, address: int) -> Buffer | None:
         return next((buffer for buffer in self._all if buffer.holds(address, address + 1)), None)
@@ -214,8 +231,7 @@ class Buffers:
             for each in self._all
         )
         if _can_be_restored(view) and is_dense and not overlaps:
-            memory = self.memory if view.on_gpu else self._host
-            memory.fill(Region(low, high - low, _BYTE, array), poison_byte(view.dtype))
+            self.memory_of(view).fill(Region(low, high - low, BYTE, array), poison_byte(view.dtype))
 
     def seal(self, variables: Iterable[tuple[str, Any]], with_host_arrays: bool) -> None:
         """End the set-up: add the arrays that `variables` hold, and record all first contents."""
@@ -223,7 +239,10 @@ class Buffers:
         for name, view in search.arrays_in(variables):
             if view.on_gpu == self._on_gpu or (with_host_arrays and not view.on_gpu):
                 self._adopt(view, name)
+            if getattr(view.array, "requires_grad", False) and view.array.is_leaf:
+                self._track_gradient(view.array, name)
         self.unsearched = search.unsearched
+        self.generators = Generators(search.generators) if with_host_arrays else None
         self.uploads.push()
         self.is_sealed = True
         self._record(self._all)
@@ -267,13 +286,28 @@ class Buffers:
                 buffer.restore()
                 del self._writers[buffer]
 
+    def restore_gradients(self) -> None:
+        """Take away the gradients that runs have made. Those from the set-up are restored as arrays."""
+        for _, tensor, gradient in self._gradients:
+            if tensor.grad is not gradient:
+                tensor.grad = gradient
+
+    def new_gradients(self) -> dict[int, tuple[str, Any]]:
+        """Return the dense ones that the last run has made, with their names, by their tensors' ids."""
+        made = [
+            (name, each) for name, each, first in self._gradients if first is None and each.grad is not None
+        ]
+        return {id(each): (f"{name}.grad", each.grad) for name, each in made if not each.grad.is_sparse}
+
     def restore_all(self) -> None:
         """Give every array its first contents back, whether or not a write was noted."""
+        self.restore_gradients()
         for buffer in self._all:
             buffer.restore()
 
     def close(self) -> None:
         """Restore what outlives the state: other libraries' arrays, and device variables."""
+        self.restore_gradients()
         for buffer in self._writers:
             if buffer.guard_word is None:
                 buffer.restore()
@@ -283,6 +317,7 @@ class Buffers:
         self._all.clear()
         self._writers.clear()
         self._arguments.clear()
+        self._gradients.clear()
         self.uploads.clear()
 
     def _upload(self, view: ArrayView, name: str) -> ArrayView:
@@ -302,11 +337,17 @@ class Buffers:
             holder.name = holder.name or name
         elif _can_be_restored(view):
             low, high = view.bounds
-            dtype, shape = (view.dtype, view.shape) if view.is_contiguous else (_BYTE, (high - low,))
+            dtype = BYTE if (high - low) % view.dtype.itemsize else view.dtype
+            shape = view.shape if view.is_contiguous else ((high - low) // dtype.itemsize,)
             # A tensor may be given other memory, as by ``model.half()``, so it alone would not keep this.
             storage = view.array.untyped_storage() if hasattr(view.array, "untyped_storage") else None
             region = Region(low, math.prod(shape), dtype, (view.array, storage))
-            self._track(Buffer(self.memory if view.on_gpu else self._host, region, shape, name))
+            self._track(Buffer(self.memory_of(view), region, shape, name))
+
+    def _track_gradient(self, tensor: Any, name: str) -> None:
+        self._gradients.append((name, tensor, tensor.grad))
+        for _, view in ArraySearch().arrays_in([("", tensor.grad)]):
+            self._adopt(view, f"{name}.grad")
 
     def _track(self, buffer: Buffer) -> None:
         self._all.append(buffer)
@@ -315,6 +356,7 @@ class Buffers:
 
     def _record(self, buffers: list[Buffer]) -> None:
         for buffer, found in _checked(_fingerprints(buffers)).items():
+            buffer.first_ends = buffer.ends()
             if found.checksums != buffer.checksums:
                 buffer.checksums, buffer.snapshot, buffer.is_poisoned = found.checksums, buffer.copy(), False
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from nbbench._model.errors import InputError
 from nbbench._system.installation import is_in_library, is_in_package
+from nbbench._worker.arrays.generators import is_generator
 from nbbench._worker.arrays.views import ArrayView, is_array, view_of
 
 # The user's own containers and objects are searched to any depth. A library's lead on to everything,
@@ -38,6 +39,8 @@ class ArraySearch:
 
     def __init__(self) -> None:
         self.unsearched = ""
+        # The random generators that it has come across.
+        self.generators: list[Any] = []
         self._seen: set[int] = set()
         self._own_objects = self._library_objects = 0
 
@@ -54,6 +57,8 @@ class ArraySearch:
                 with contextlib.suppress(InputError, RuntimeError, BufferError):
                     yield name, view_of(value)
                 continue
+            if is_generator(value):
+                self.generators.append(value)
             if library_depth or is_from_library(value):
                 library_depth += 1
             if self._may_look_into(name, library_depth):

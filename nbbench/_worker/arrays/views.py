@@ -1,6 +1,8 @@
 """One description for the arrays of NumPy, CuPy, PyTorch and any other library."""
 
 import math
+import weakref
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +75,14 @@ def view_of(array: Any) -> ArrayView:
     import cupy
 
     return view_of(cupy.from_dlpack(array))
+
+
+def weak_reference(array: Any) -> Callable[[], Any] | None:
+    """Return one, unless the array's library allows none."""
+    try:
+        return weakref.ref(array)
+    except TypeError:
+        return None
 
 
 def is_writable(view: ArrayView) -> bool:

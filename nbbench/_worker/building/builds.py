@@ -37,6 +37,7 @@ class _Build:
     unit: Unit | None = None
     module: Module | None = None
     traced: TracedLibrary | None = None
+    late: Module | None = None
 
     def has(self, unit: Unit) -> bool:
         return self.binary.kernels.keys() >= set(unit.kernels) and self.binary.variables.keys() >= set(
@@ -123,12 +124,18 @@ class Builds:
 
     def traced(self, kernel: LoadedKernel) -> TracedLibrary:
         """Return the traced twin of a CPU kernel's module. Raise `BackendError` if there can be none."""
-        build = next(each for each in self._by_macros[self._used.macros] if each.module is kernel.module)
+        build = self._build_of(kernel)
         assert build.unit
         assert isinstance(build.module, CpuModule)
         build.traced = build.traced or TracedLibrary(self._job.program, build.unit, build.binary)
         build.traced.follow(build.module)
         return build.traced
+
+    def late_twin(self, kernel: LoadedKernel) -> Module | None:
+        """Return the twin of a GPU kernel's module in which warps can lag, or raise `CompileError`."""
+        build = self._build_of(kernel)
+        build.late = build.late or self._backend.with_late_warps(build.binary)
+        return build.late
 
     def variable(self, name: str) -> tuple[int, ParameterType]:
         """Return the address and the type of a ``__constant__`` or ``__device__`` variable."""
@@ -148,8 +155,13 @@ class Builds:
         for build in itertools.chain(*self._by_macros.values()):
             if build.traced:
                 build.traced.module.close()
+            if build.late:
+                build.late.close()
         self._by_macros.clear()
         self._earlier.clear()
+
+    def _build_of(self, kernel: LoadedKernel) -> _Build:
+        return next(each for each in self._by_macros[self._used.macros] if each.module is kernel.module)
 
     def _loaded(self, build: _Build, expression: str) -> LoadedKernel:
         return LoadedKernel(expression, build.binary.kernels[expression], self._module(build), build.binary)

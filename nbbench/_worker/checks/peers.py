@@ -1,129 +1,146 @@
-"""Without an ``expect``, judge a state's kernels by each other, and sum their outputs up for other states."""
+"""Without an ``expect``, judge a state's variants by each other."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Hashable
+from dataclasses import dataclass
 
-from nbbench._model.agreement import OutputDigest, StateDigest, majority, writes_less
-from nbbench._model.ctype import CType, is_floating
+from nbbench._model.agreement import OutputDigest, vote
+from nbbench._model.ctype import is_floating
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer
-from nbbench._worker.checks.reference import Reference, as_real, default_rtol
+from nbbench._worker.checks.outputs import Output, may_repeat_inputs, outputs_of, state_digest
+from nbbench._worker.checks.reference import Reference
+from nbbench._worker.checks.runs import Run, run_once
 from nbbench._worker.plan import Plan, Variant
 
-_NO_MAJORITY = "Kernels give different results, and no majority agrees. To check them, add expect(...)."
-
-
-class Snapshot:
-    """Copies of some buffers, to compare their later contents with."""
-
-    def __init__(self, buffers: Iterable[Buffer]) -> None:
-        self._copies = {buffer: _copy_of(buffer) for buffer in buffers}
-
-    def difference(self) -> str:
-        """Describe how a buffer now differs from its copy, if one does."""
-        judgements = (_compared(copy, buffer) for buffer, copy in self._copies.items())
-        return next((judgement.message for judgement in judgements if judgement.check == "failed"), "")
+_NO_MAJORITY = "Variants give different results, and no majority agrees. To check them, add expect(...)."
+_BY_CHANCE = (
+    "Variants give different results, but chance or the order of threads decides those. To check them, "
+    "add expect(...), with key= if any order will do."
+)
 
 
 @dataclass(eq=False)
-class _Group:
-    """Kernels that leave the same values in one buffer: those of its first member."""
+class _Kept:
+    """One output of one variant. All that agree share the `values` of the first."""
 
     values: Reference
-    members: list[Variant]
-    # For members that are within the tolerance, but no closer than a wrong answer would be.
-    doubts: dict[Variant, str] = field(default_factory=dict)
+    label: str
+    digest: OutputDigest
+    # Set if it is within the tolerance, but no closer than a wrong answer would be.
+    doubt: str = ""
+
+    @property
+    def parts_written(self) -> int:
+        return self.digest.parts_written
+
+    def agrees_with(self, other: "_Kept") -> bool:
+        return self.values is other.values
+
+    def is_part_of(self, other: "_Kept") -> bool:
+        return self.digest.is_part_of(other.digest)
 
 
 class Peers:
-    """Takes each variant that has no expectation, just after its first run."""
+    """Takes each variant that has no expectation, just after the run that counts."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        unchecked = [each for each in plan.variants.values() if not plan.expectations_for(each)]
-        # A function may use arrays as scratch space, so only kernels are compared.
-        self._has_peers = sum(each.timed.is_kernel for each in unchecked) > 1
-        self._kernels: list[Variant] = []
-        self._groups: dict[Buffer, list[_Group]] = {}
+        self.are_several = sum(not plan.expectations_for(each) for each in plan.variants.values()) > 1
+        self._outputs: dict[Variant, dict[Hashable, _Kept]] = {}
+        self._distinct: list[Reference] = []
 
-    def add(self, variant: Variant) -> None:
-        """Sort the variant's outputs into groups, while the buffers hold them."""
-        if variant.launches and not self._plan.seed and _may_repeat_inputs(self._plan):
-            variant.result.digest = _digest(self._plan, variant)
-        if self._has_peers and variant.timed.is_kernel:
-            self._kernels.append(variant)
-            for buffer in variant.changes:
-                self._sort(variant, buffer)
+    def add(self, variant: Variant, run: Run) -> None:
+        plan = self._plan
+        needs_digest = not plan.seed and may_repeat_inputs(plan)
+        outputs = outputs_of(plan, variant, run) if needs_digest or self.are_several else []
+        if needs_digest:
+            variant.result.digest = state_digest(plan, variant, outputs)
+        if self.are_several:
+            self._outputs[variant] = {each.place: self._kept(each) for each in outputs}
 
     def conclude(self) -> None:
-        """Record which kernels match and which differ."""
-        writers = [each for each in self._kernels if each.changes]
-        idle = [each for each in self._kernels if not each.changes]
-        if writers and idle:
-            for variant in idle:
-                variant.result.record(Judgement("differs", f"It changes no array, unlike {writers[0].name}."))
-            first, second, *others = self._baseline_first(self._kernels)
-            if first in idle and not others:
-                second.result.record(
-                    Judgement("differs", f"Differs from {first.name}, which changes no array.")
-                )
-        undecided: set[Variant] = set()
-        for buffer, groups in self._groups.items():
-            undecided.update(self._judge(buffer, groups))
+        """Record which variants match and which differ."""
+        if writers := [variant for variant, outputs in self._outputs.items() if outputs]:
+            # A function may keep its result where it cannot be seen.
+            for idle in (each for each in self._outputs if each.timed.is_kernel and each not in writers):
+                idle.result.record(Judgement("differs", f"It changes no array, unlike {writers[0].name}."))
+        undecided = [
+            each for outputs in self._by_result() if len(outputs) > 1 for each in self._judge(outputs)
+        ]
         for variant in undecided:
             if variant.result.judgement.check == "matches":
                 variant.result.judgement = Judgement()
-        if any(each.result.judgement.check == "matches" for each in self._kernels):
+        if any(each.result.judgement.check == "matches" for each in self._outputs):
             self._note_positive_inputs()
 
-    def _sort(self, variant: Variant, buffer: Buffer) -> None:
-        groups = self._groups.setdefault(buffer, [])
-        for group in groups:
-            judgement = _compared(group.values, buffer)
+    def _kept(self, output: Output) -> _Kept:
+        own, digest = output.copy_in(self._plan.buffers.memory), output.digest(with_sketch=False)
+        for other in (each for each in self._distinct if each.values.length == own.values.length):
+            judgement = other.judge(own.values, own.shape, output.label)
+            if judgement.check == "passed" and judgement.error:
+                # The first of them may be the one that is plainly wrong.
+                judgement = own.judge(other.values, other.shape, output.label)
             if judgement.check != "failed":
-                group.members.append(variant)
-                if judgement.check == "passed" and judgement.error:
-                    # The first member may be the one that is plainly wrong.
-                    copy = group.values.values
-                    judgement = _copy_of(buffer).judge(copy, buffer.shape, buffer.label)
-                if judgement.check == "weak":
-                    group.doubts[variant] = judgement.message
-                return
-        groups.append(_Group(_copy_of(buffer), [variant]))
+                return _Kept(other, output.label, digest, judgement.message)
+        self._distinct.append(own)
+        return _Kept(own, output.label, digest)
 
-    def _judge(self, buffer: Buffer, groups: list[_Group]) -> list[Variant]:
-        """Judge the kernels that write `buffer`, and return those about which nothing can be said."""
-        variants = [variant for group in groups for variant in group.members]
-        if len(variants) == 1:
-            return []
-        if len(variants) > 2 and (complete := _without_incomplete(buffer, groups)) != groups:
-            return self._judge(buffer, complete)
-        if len(variants) == len(groups) == 2:
-            first, second = self._baseline_first(variants)
-            own, other = (
-                next(group for group in groups if each in group.members) for each in (second, first)
-            )
-            _record_difference(buffer, own, other)
-            is_incomplete = other.values.is_part_of(own.values)
-            if is_incomplete or writes_less(first.changes[buffer], second.changes[buffer]):
-                first.result.record(
-                    Judgement("differs", f"It writes less of {buffer.label} than {second.name}.")
-                )
-            return []
-        winners = majority([group.members for group in groups])
-        most_written = max(variant.changes[buffer] for variant in variants)
-        if winners is None or writes_less(winners[0].changes[buffer], most_written):
+    def _by_result(self) -> list[dict[Variant, _Kept]]:
+        """Collect the outputs for each result. A written array meets a returned one of its length."""
+        results: dict[Hashable, dict[Variant, _Kept]] = {}
+        for variant, outputs in self._outputs.items():
+            for place, output in outputs.items():
+                results.setdefault(place, {})[variant] = output
+        for returned in [each for place, each in results.items() if isinstance(place, int)]:
+            given = [each.values for each in returned.values()]
+            for variant in (each for each, outputs in self._outputs.items() if 0 not in outputs):
+                written = [
+                    each for place, each in results.items() if variant in each and not isinstance(place, int)
+                ]
+                fitting = [
+                    each for each in written if each[variant].values.values.length == given[0].values.length
+                ]
+                if fitting:
+                    best = max(fitting, key=lambda each: each[variant].values in given)
+                    returned[variant] = best.pop(variant)
+        return list(results.values())
+
+    def _judge(self, outputs: dict[Variant, _Kept]) -> list[Variant]:
+        """Judge the variants by one result, and return those about which nothing can be said."""
+        result = vote(outputs, self._plan.declared_baseline)
+        for variant, whole in result.incomplete.items():
+            message = f"It leaves part of {outputs[variant].label} unwritten or NaN, unlike {whole[0].name}."
+            variant.result.record(Judgement("differs", message))
+        if not result.winners and len(result.others) > 2:
             self._plan.note("no-majority", _NO_MAJORITY)
-            return variants
-        agreeing = next(group for group in groups if group.members is winners)
-        _record_agreement(agreeing)
-        for group in groups:
-            if group is not agreeing:
-                _record_difference(buffer, group, agreeing)
-        return []
+            return list(result.others)
+        if len(result.winners) > 1:
+            _record_agreement({each: outputs[each] for each in result.winners})
+        undecided = []
+        for variant in result.others:
+            # Of two that disagree, either may be the right one.
+            rival = next(each for each in (*result.winners, *outputs) if each is not variant)
+            own, other = outputs[variant], outputs[rival]
+            if self._is_left_to_chance(variant, rival, other.values.has_values_of(own.values.values)):
+                self._plan.note("no-majority", _BY_CHANCE)
+                undecided.append(variant)
+            else:
+                difference = other.values.judge(own.values.values, own.values.shape, own.label).message
+                variant.result.record(Judgement("differs", f"Differs from {rival.name}: {difference}"))
+        return undecided
 
-    def _baseline_first(self, variants: list[Variant]) -> list[Variant]:
-        return sorted(variants, key=lambda each: each.name != self._plan.baseline)
+    def _is_left_to_chance(self, variant: Variant, rival: Variant, has_same_values: bool) -> bool:
+        if variant.draws_random_numbers or rival.draws_random_numbers:
+            return True
+        return has_same_values and not (self._repeats_itself(variant) and self._repeats_itself(rival))
+
+    def _repeats_itself(self, variant: Variant) -> bool:
+        plan, seen = self._plan, []
+        for order in (None, plan.backend.reversed_threads(), None):
+            with order or contextlib.nullcontext():
+                outputs = outputs_of(plan, variant, run_once(plan, variant))
+            seen.append([self._kept(each).values for each in outputs])
+        return all(each == seen[0] for each in seen)
 
     def _note_positive_inputs(self) -> None:
         plan = self._plan
@@ -131,78 +148,17 @@ class Peers:
         if "uniform" in origins and "normal" not in origins and plan.options.trials == 1:
             plan.note(
                 "positive-inputs",
-                "The kernels match on inputs in [0, 1). To try both signs, use randn, "
+                "The variants match on inputs in [0, 1). To try both signs, use randn, "
                 "or --trials 2 where nbbench chose the inputs.",
             )
 
 
-def _copy_of(buffer: Buffer) -> Reference:
-    return Reference(buffer.memory, buffer.copy(), buffer.shape)
-
-
-def _compared(reference: Reference, buffer: Buffer) -> Judgement:
-    return reference.judge(buffer.region, buffer.shape, buffer.label)
-
-
-def _without_incomplete(buffer: Buffer, groups: list[_Group]) -> list[_Group]:
-    """Mark the groups that leave out part of what another writes, however many they are. Return the rest."""
-    complete = []
-    for group in groups:
-        if whole := next((other for other in groups if group.values.is_part_of(other.values)), None):
-            message = f"It leaves part of {buffer.label} unwritten or NaN, unlike {whole.members[0].name}."
-            for variant in group.members:
-                variant.result.record(Judgement("differs", message))
-        else:
-            complete.append(group)
-    return complete
-
-
-def _record_agreement(group: _Group) -> None:
-    first, *others = group.members
-    for variant in group.members:
+def _record_agreement(outputs: dict[Variant, _Kept]) -> None:
+    doubted = [variant for variant, each in outputs.items() if each.doubt]
+    for variant in outputs:
         variant.result.record(Judgement("matches"))
-    for variant, doubt in group.doubts.items():
-        variant.result.record(Judgement("weak", f"Against {first.name}: {doubt}"))
-        if len(group.doubts) == len(others):
-            first.result.record(Judgement("weak", f"Against {variant.name}: {doubt}"))
-
-
-def _record_difference(buffer: Buffer, group: _Group, reference: _Group) -> None:
-    judgement = reference.values.judge(group.values.values, buffer.shape, buffer.label)
-    for variant in group.members:
-        variant.result.record(
-            Judgement("differs", f"Differs from {reference.members[0].name}: {judgement.message}")
-        )
-
-
-def _may_repeat_inputs(plan: Plan) -> bool:
-    """Tell whether another state could have this one's inputs. Other sizes and types cannot."""
-    return any(name != "n" and not isinstance(value, CType) for name, value in plan.scope.axes.items())
-
-
-def _digest(plan: Plan, variant: Variant) -> StateDigest:
-    launches = list(variant.launches.values())
-    constant = {
-        plan.buffers.at(each.address) for launch in launches for each in launch.pointers if each.is_const
-    }
-    inputs = [each for each in plan.buffers if each.has_data or each.origin == "variable" or each in constant]
-    # Python salts the hash of text and bytes in each process, but not that of numbers.
-    taken = [tuple(launch.name.encode() + launch.scalars) for launch in launches]
-    return StateDigest(
-        inputs=hash((*taken, *(each.checksums for each in inputs))),
-        launch_shapes=str([launch.geometry[:3] for launch in launches]),
-        outputs={
-            buffer.name or f"array {number}": _output_digest(buffer)
-            for number, buffer in enumerate(variant.changes, 1)
-        },
-        input_arrays=hash(tuple(each.checksums for each in inputs)),
-    )
-
-
-def _output_digest(buffer: Buffer) -> OutputDigest:
-    region = as_real(buffer.region)
-    pairs = zip(buffer.present_checksums(), buffer.checksums, strict=True)
-    parts = tuple(None if now == first else now for now, first in pairs)
-    if not is_floating(region.dtype):
-        return OutputDigest(region.length, parts)
-    return OutputDigest(region.length, parts, buffer.memory.sketch(region), default_rtol(region.dtype))
+        # One whom all the others fail to confirm is in doubt too.
+        if variant in doubted or len(doubted) == len(outputs) - 1:
+            rival = next(each for each in outputs if each is not variant)
+            doubt = outputs[variant].doubt or outputs[rival].doubt
+            variant.result.record(Judgement("weak", f"Against {rival.name}: {doubt}"))

@@ -6,14 +6,49 @@ from nbbench._backends.protocol import PARTS
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks.reference import as_real
+from nbbench._worker.checks.runs import Run
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
 _MANY_TIMES = 8
+_UNGUARDED = (
+    "has no guard zones, so a write outside it may go unnoticed. "
+    "The set-up's arrays from empty, zeros, randn and asarray have them."
+)
 
 
-def note_unguarded(plan: Plan, variant: Variant) -> None:
-    """Say which arrays the variant's kernels could overrun unnoticed."""
+def note_on_writes(plan: Plan, variant: Variant, run: Run) -> None:
+    """Say where a variant's first run writes too little, or could write too much unnoticed."""
+    if run.judgement.check in ("none", "failed"):
+        _note_small_grid(plan, variant)
+    if variant.timed.is_kernel and not run.changes and (outputs := writable(plan, variant)):
+        names = " or ".join(each.label for each in outputs)
+        variant.result.note(
+            "writes-nothing", f"It writes nothing to {names}, so its work may be compiled away."
+        )
+    _note_unguarded(plan, variant)
+    # The cell's own launches have their note, and a baseline is mostly a library's.
+    if run.returns_unguarded_array and not variant.launches and variant is not plan.declared_baseline:
+        plan.note("unguarded", f"An array that a variant makes and returns {_UNGUARDED}")
+
+
+def writable(plan: Plan, variant: Variant) -> list[Buffer]:
+    """List the arrays that the variant's kernels take through a pointer that is not const."""
+    pointers = [pointer for launch in variant.launches.values() for pointer in launch.pointers]
+    return list(
+        dict.fromkeys(filter(None, (plan.buffers.at(each.address) for each in pointers if not each.is_const)))
+    )
+
+
+def overwritten_unchecked(plan: Plan, variant: Variant) -> list[Buffer]:
+    """List the arrays that a variant changes, that held data, and that no expectation is about."""
+    written = [each for each in variant.changes if each.origin not in ("empty", "zeros", "variable")]
+    targets = [each.target for each in plan.expectations_for(variant)]
+    checked = plan.buffers.held_by(targets) if written else []
+    return [each for each in written if each not in checked]
+
+
+def _note_unguarded(plan: Plan, variant: Variant) -> None:
     for launch in variant.launches.values():
         for pointer in launch.pointers:
             buffer = plan.buffers.at(pointer.address)
@@ -21,14 +56,10 @@ def note_unguarded(plan: Plan, variant: Variant) -> None:
                 buffer is None or (buffer.guard_word is None and buffer in variant.changes)
             ):
                 name = (buffer and buffer.name) or f"An array that {launch.name} takes as {pointer.parameter}"
-                plan.note(
-                    "unguarded",
-                    f"{name} has no guard zones, so a write outside it may go unnoticed. "
-                    "Arrays from empty, zeros, randn and asarray have them.",
-                )
+                plan.note("unguarded", f"{name} {_UNGUARDED}")
 
 
-def note_small_grid(plan: Plan, variant: Variant) -> None:
+def _note_small_grid(plan: Plan, variant: Variant) -> None:
     """Say so if the default grid seems to cover only the start of an array, as for a matrix of n rows."""
     has_default_grid = any(default.kind == "grid" for default in plan.scope.defaults)
     if not (variant.timed.is_kernel and has_default_grid) or variant.timed.is_launcher:
@@ -48,9 +79,7 @@ def prefilled_scratch(plan: Plan, variant: Variant) -> list[Buffer]:
     """List the outputs that the set-up has filled, and that a function's kernels may fill again alike."""
     if variant.timed.is_kernel:
         return []
-    pointers = [pointer for launch in variant.launches.values() for pointer in launch.pointers]
-    writable = dict.fromkeys(plan.buffers.at(each.address) for each in pointers if not each.is_const)
-    unchanged = [buffer for buffer in writable if buffer and buffer not in variant.changes]
+    unchanged = [buffer for buffer in writable(plan, variant) if buffer not in variant.changes]
     return [
         each
         for each in unchanged
@@ -89,6 +118,6 @@ class ConstWatcher:
 
 def _read_only(plan: Plan, launch: BoundLaunch) -> dict[Buffer, str]:
     """Return the buffers that a launch reaches through const pointers alone, with their parameters."""
-    writable = {plan.buffers.at(pointer.address) for pointer in launch.pointers if not pointer.is_const}
+    written = {plan.buffers.at(pointer.address) for pointer in launch.pointers if not pointer.is_const}
     found = {plan.buffers.at(pointer.address): pointer.parameter for pointer in launch.pointers}
-    return {buffer: name for buffer, name in found.items() if buffer and buffer not in writable}
+    return {buffer: name for buffer, name in found.items() if buffer and buffer not in written}

@@ -1,17 +1,19 @@
 """Compare an output with a reference, and test whether that comparison could have failed.
 
 A result within the tolerance passes only if it is clearly closer to the reference than some plainly
-wrong answers are. docs/checks.md lists them.
+wrong answers are.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from nbbench._backends.protocol import Comparison, Memory, Region, Rules, Summary
+from nbbench._backends.protocol import STRETCH, Comparison, Memory, Region, Rules, Stretch, Summary
 from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating, limits
 from nbbench._model.judgement import Judgement
 
@@ -34,8 +36,6 @@ _BEYOND_ROUNDING_OF_FEW = 2.0
 # too, a few values may land on the next step.
 _HALF_A_STEP = 0.55
 _BEYOND_ROUNDING_OF_TWO = 0.15
-EXACT = Rules(rtol=0.0, atol=0.0, scale=1.0, mean=0.0, least_small=1.0)
-BOTH_SIGNS = "Use inputs of both signs (randn)"
 
 
 def default_rtol(*dtypes: DType) -> float:
@@ -67,21 +67,25 @@ class Reference:
     shape: Shape
     rtol: float | None = None
     atol: float | None = None
-    # The type that the result was computed in, where it arrives in a wider one.
-    computed_in: DType | None = None
+    # The type whose precision is asked for, whichever the result arrives in.
+    held_to: DType | None = None
+    # Whether no input has negative values, which makes many results nearly constant.
+    has_positive_inputs: Callable[[], bool] = lambda: True
 
     @cached_property
     def summary(self) -> Summary:
         return self.memory.summarise(as_real(self.values))
 
-    @cached_property
-    def checksums(self) -> tuple[int, ...]:
-        return self.memory.fingerprints([(self.values, None)])[0].checksums
-
     @property
     def has_default_tolerance(self) -> bool:
         """Whether the user has given neither `rtol` nor `atol`."""
         return self.rtol is None and self.atol is None
+
+    def with_type(self, held_to: DType, has_positive_inputs: Callable[[], bool]) -> "Reference":
+        """Return it for one variant's result, without another pass for its summary."""
+        copy = replace(self, held_to=held_to, has_positive_inputs=has_positive_inputs)
+        vars(copy)["summary"] = self.summary
+        return copy
 
     def fits(self, shape: Shape) -> bool:
         """Tell whether an array of `shape` can be compared. A flat array fits any shape of its size."""
@@ -90,7 +94,8 @@ class Reference:
         return self.shape == () or own == other or is_flat
 
     def default_rtol(self, dtype: DType) -> float:
-        return default_rtol(dtype, *self._float_types(dtype))
+        held_to = self._held_to(dtype)
+        return default_rtol(held_to, component(self.values.dtype)) if is_floating(dtype) else 0.0
 
     def judge(self, actual: Region, shape: Shape, name: str) -> Judgement:
         """Find `actual` passed, weak or failed. Messages call it `name`."""
@@ -120,22 +125,38 @@ class Reference:
             "weak" if weakness else "passed", weakness, error, max(map(epsilon, floats), default=1.0)
         )
 
-    def is_part_of(self, other: "Reference") -> bool:
-        """Tell whether these values are the other's, except that some are NaN, as unwritten ones are."""
-        if (missing := other.summary.finite - self.summary.finite) <= 0:
-            return False
-        whole = as_real(other.values)
+    def has_values_of(self, actual: Region) -> bool:
+        """Tell whether `actual` seems to hold the same values, in whatever order."""
+        own, other = self.summary, self.memory.summarise(as_real(actual))
+        rtol = max(self.default_rtol(component(actual.dtype)), 1e-9)
+        norm, other_norm = math.sqrt(own.squares), math.sqrt(other.squares)
+        ends = own.lowest - other.lowest, own.highest - other.highest
         return (
-            self.memory.compare(whole, as_real(self.values), self._rules(whole.dtype)).mismatches == missing
+            own.finite == other.finite
+            and own.lowest < own.highest
+            and all(abs(each) <= rtol * own.largest for each in ends)
+            and all(abs(each) <= rtol * norm for each in (own.total - other.total, norm - other_norm))
         )
 
+    def worst_stretch(self, actual: Region) -> Stretch:
+        """Where expected values are small, the error counts against those of the whole."""
+        summary = self.summary
+        if not 0 < (floor := math.sqrt(summary.squares / max(summary.finite, 1))) < math.inf:
+            return Stretch(0.0, 0)
+        return self.memory.worst_stretch(as_real(actual), as_real(self.values), summary.largest, floor)
+
+    def element(self, region: Region, index: int) -> Any:
+        return self.memory.read(region.part(index, 1))[0]
+
     def _float_types(self, dtype: DType) -> list[DType]:
-        types = [dtype, component(self.values.dtype), self.computed_in]
-        return [each for each in types if each is not None and is_floating(each)]
+        return list(filter(is_floating, [self._held_to(dtype), component(self.values.dtype)]))
+
+    def _held_to(self, dtype: DType) -> DType:
+        return dtype if self.held_to is None else self.held_to
 
     def _rounded_to_8_bits(self, dtype: DType) -> list[DType]:
         """List the 8-bit types of the result and of the reference, unless the user sets a tolerance."""
-        own = self.computed_in if self.computed_in is not None and is_float8(self.computed_in) else dtype
+        own = self._held_to(dtype)
         has_defaults = self.has_default_tolerance and is_floating(dtype)
         return [each for each in (own, self.values.dtype) if has_defaults and is_float8(each)]
 
@@ -151,14 +172,16 @@ class Reference:
         # A scale that is a normal number has an inverse.
         scale = max(summary.largest, 1e-300) if summary.largest else 1.0
         mean = summary.lowest if summary.lowest == summary.highest else summary.total / max(summary.finite, 1)
-        return Rules(rtol, atol, scale, mean, max(_least_reliable(dtype), _least_reliable(own)))
+        return Rules(
+            rtol, atol, scale, mean, max(_least_reliable(self._held_to(dtype)), _least_reliable(own))
+        )
 
     def _mismatch(self, actual: Region, shape: Shape, name: str, found: Comparison) -> str:
         got, wanted = as_real(actual), as_real(self.values)
         position, parts = found.first_mismatch, got.length // actual.length
         index = ", ".join(map(str, np.unravel_index(position // parts, shape or (1,))))
-        result = self.memory.element(got, position)
-        expected = self.memory.element(wanted, position if wanted.length > 1 else 0)
+        result = self.element(got, position)
+        expected = self.element(wanted, position if wanted.length > 1 else 0)
         message = (
             f"{found.mismatches:,} of {got.length:,} values in {name} differ. "
             f"The first is [{index}]: got {result!s}, expected {expected!s}."
@@ -178,9 +201,7 @@ class Reference:
     def _unusable(self, got: Region, name: str) -> str:
         summary, length = self.summary, as_real(self.values).length
         # To fill an array with one infinity is a task of its own.
-        is_fill = length == 1 < got.length and not np.isnan(
-            float(self.memory.element(as_real(self.values), 0))
-        )
+        is_fill = length == 1 < got.length and not np.isnan(float(self.element(as_real(self.values), 0)))
         if is_float8(self.values.dtype) and summary.finite < length and not is_fill:
             return (
                 f"The reference for {name} has values that are NaN or infinite, as an overflow in 8 bits "
@@ -195,16 +216,15 @@ class Reference:
 
     def _as_close_as_a_wrong_answer(self, found: Comparison, name: str) -> str:
         if _is_as_close(found.error_sum, found.mean_error_sum):
-            return (
-                f"A constant would be about as close to the reference as {name} is. "
-                "Use inputs that make the right values vary more, such as randn, or a wider type."
-            )
-        if _is_as_close(found.error_sum, found.shift_error_sum):
-            return (
-                f"The reference shifted by one element would be about as close to it as {name} is. "
-                f"{BOTH_SIGNS}, a smaller size, or a reference in a wider type."
-            )
-        return ""
+            wrong_answer = "A constant would be about as close to the reference"
+        elif _is_as_close(found.error_sum, found.shift_error_sum):
+            wrong_answer = "The reference shifted by one element would be about as close to it"
+        else:
+            return ""
+        inputs = "inputs of both signs (randn)" if self.has_positive_inputs() else "larger inputs (4 * x)"
+        return (
+            f"{wrong_answer} as {name} is. Make the right values vary more, with {inputs} or a smaller size."
+        )
 
     def _small_values_unchecked(self, got: Region, rules: Rules, found: Comparison, name: str) -> str:
         if self.atol is not None or not found.small:
@@ -237,12 +257,20 @@ class Reference:
         short = [each for each in self._float_types(got.dtype) if each.itemsize == 2]
         limit = _BEYOND_ROUNDING if got.length > FEW else _BEYOND_ROUNDING_OF_FEW
         has_defaults = self.has_default_tolerance and not self._rounded_to_8_bits(got.dtype)
-        if short and has_defaults and error > limit * max(map(epsilon, short)):
-            return (
-                f"{name} is off by {error:.2%} on average, which is more than rounding explains. A kernel "
-                "that leaves out a term would be as close. If this error is expected, give expect an rtol."
-            )
-        return ""
+        if not (short and has_defaults and error):
+            return ""
+        if error > limit * max(map(epsilon, short)):
+            where = "on average"
+        # A few large values set both atol and the whole error, and must not excuse the rest.
+        elif (worst := self.worst_stretch(got)).error > self.default_rtol(got.dtype):
+            error, where = worst.error, f"in its {STRETCH} values from number {worst.start:,} on"
+        else:
+            return ""
+        return (
+            f"{name} is off by {error:.2%} {where}, which is more than rounding explains. A kernel that "
+            "gets a term wrong would be as close. To find out, check it in float. "
+            "If this error is expected, give expect an rtol."
+        )
 
     def _hidden_by_8_bits(self, got: Region, error: float, name: str) -> str:
         """Only a reference in 8 bits leaves room for more than the result's own rounding."""

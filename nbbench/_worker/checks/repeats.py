@@ -75,7 +75,7 @@ def _is_quicker_after(prepare: Action | None, plan: Plan, variant: Variant) -> b
     """Time it on fresh inputs, and after `prepare` on what that run left. Both are cold, for fairness."""
 
     def restore_all() -> None:
-        plan.buffers.restore()
+        plan.restore()
         plan.reset(variant)
         plan.buffers.note_writes(variant.changes, variant)
 

@@ -3,23 +3,21 @@
 ``fmaxf`` ignores a NaN, a poisoned ``bool`` is true, and a reference may rightly hold a NaN too.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nbbench._backends.protocol import Region
+from nbbench._backends.protocol import EXACT, Region
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer, Buffers, poison_byte
-from nbbench._worker.arrays.views import is_array
-from nbbench._worker.checks.reference import EXACT, FEW, Reference, as_real
+from nbbench._worker.checks.reference import FEW, Reference, as_real
+from nbbench._worker.checks.runs import Alteration
 from nbbench._worker.plan import Plan, Variant
 
-# Gives the context for one checked run, in which some arrays have other contents than at first.
-Alteration = Callable[[], AbstractContextManager[None]]
 # As every byte of an element, these give a very high and a very low finite number, in any type.
 _HIGH, _LOW_FLOAT, _LOW_SIGNED = 0x7B, 0xFB, 0x80
 
@@ -69,7 +67,7 @@ def judgement_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: J
         "so it reads or leaves out some of that."
     )
     # The check itself may count on the poison, to find what is meant to stay unwritten.
-    if any(_has_nan(each.reference) or not is_array(each.target) for each in expectations):
+    if any(_has_nan(each.reference) or callable(each.target) or each.key for each in expectations):
         return Judgement("weak", f"{message} If that is meant, fill the array in the set-up.")
     return Judgement("failed", f"{message} With other contents there: {failure.message}", failure.error)
 

@@ -1,30 +1,23 @@
-"""A variant's checked runs: on fresh inputs, ungated, and untimed."""
+"""The checks of one variant, before its samples and after them."""
 
 import contextlib
-from collections.abc import Callable, Coroutine, Generator, Iterator
 from functools import partial
-from time import perf_counter
-from typing import Any, NamedTuple
 
-from nbbench._backends.protocol import ALL_ONES, Poisoning
-from nbbench._model.errors import InputError
 from nbbench._model.judgement import Judgement
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
-from nbbench._worker.arrays.kept import note_kept_arrays, reaches_kept_array
 from nbbench._worker.checks import pointers, second_poison
-from nbbench._worker.checks.expectation import Judge
-from nbbench._worker.checks.peers import Peers, Snapshot
+from nbbench._worker.checks.inputs import judge_constant_inputs
+from nbbench._worker.checks.judged_runs import judged_run
+from nbbench._worker.checks.peers import Peers
+from nbbench._worker.checks.races import Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
-from nbbench._worker.checks.second_poison import Alteration, SecondPoison
+from nbbench._worker.checks.runs import Conditions, Run, changing
+from nbbench._worker.checks.second_poison import SecondPoison
 from nbbench._worker.checks.traced_run import TracedRun
-from nbbench._worker.launch.binding import BoundLaunch
-from nbbench._worker.launch.kernels import Kernel
-from nbbench._worker.plan import Plan, Variant
+from nbbench._worker.plan import Plan, Variant, attempting
 
-# A function's first call may compile or autotune before it launches anything.
-_FIRST_CALL_ALLOWANCE = 6
-_CHECKING_S = 60
+_MOST_INPUTS_TRIED = 3
 _RACE = "Likely a race: the output changes with the order of the threads."
 _ONLY_AT_FIRST = "Right on its first run, but not on a later one."
 _OWN_STATE = (
@@ -35,61 +28,53 @@ _LEFT_OVER = (
     "Something may be left from an earlier run: a __device__ variable, which constant() would restore, "
     "a kept result, a counter in Python, or memory that is never written. It may also be a race."
 )
-
-
-class _Run(NamedTuple):
-    judgement: Judgement
-    changes: dict[Buffer, int]
-    has_new_arrays: bool
-    may_have_allocated: bool
+_DRAWS = (
+    "It draws random numbers. To give it those of the reference, seed the generator just before you compute "
+    "the reference, and again after that, as with torch.manual_seed(0)."
+)
 
 
 class Verifier:
-    """Checks a state's variants against its expectations, or else its kernels against each other."""
+    """Checks a state's variants against their expectations, or else against each other."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._peers = Peers(plan)
 
+    def in_order(self, variants: list[Variant]) -> list[Variant]:
+        """Where the type of a returned value is asked for, the baseline says which. So it runs first."""
+        plan, baseline = self._plan, self._plan.declared_baseline
+        if baseline is None or all(each.target is not None for each in plan.expectations):
+            return variants
+        if baseline.name not in plan.variants:  # A search times it in one state only.
+            with output.muted(), attempting(plan):
+                judged_run(plan, baseline)
+        return sorted(variants, key=lambda each: each is not baseline)
+
     def verify(self, variant: Variant) -> None:
         """Run `variant`, and record the check and what it changes."""
-        plan = self._plan
-        is_traced = plan.backend.device.backend == "cpu" and not plan.options.profile
-        traced = TracedRun(plan, variant)
-        is_checked_function = not variant.timed.is_kernel and bool(plan.expectations_for(variant))
-        variant.inherits_arrays = is_checked_function and reaches_kept_array(variant.given)
-        if not plan.options.profile:
-            plan.backend.poison_shared_memory()
-        first = self._run(variant, traced.launch if is_traced else None)
-        if is_checked_function:
-            note_kept_arrays(variant.given, plan.buffers)
-        variant.changes = first.changes
-        variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
-        variant.result.record(first.judgement)
-        if not plan.expectations_for(variant):
-            self._peers.add(variant)
-        if first.judgement.check in ("none", "failed"):
-            pointers.note_small_grid(plan, variant)
-        pointers.note_unguarded(plan, variant)
-        if plan.options.profile:
-            return
-        with output.muted():
-            if variant.launches and plan.backend.reversed_threads():
-                self._run_with_threads_reversed(variant, first)
-            if variant.result.judgement.check in ("passed", "weak"):
-                self._run_with_low_allocations(variant, first)
-            if pointers.may_write_to_const(plan, variant):
-                watcher = pointers.ConstWatcher(plan)
-                self._run(variant, watcher.launch)
-                variant.result.record(watcher.judgement)
-            if variant.result.judgement.check == "passed":
-                for buffer in pointers.prefilled_scratch(plan, variant):
-                    self._run_without_contents_of(buffer, variant)
-        traced.conclude()
+        plan, traced = self._plan, TracedRun(self._plan, variant)
+        with plan.variables.as_the_set_up_left_them():
+            first = self._first_run(variant, traced)
+            variant.changes = first.changes
+            variant.output_checksums = {buffer: buffer.latest_checksums for buffer in first.changes}
+            variant.result.record(first.judgement)
+            if not plan.expectations_for(variant):
+                self._peers.add(variant, first)
+            first.returned = None
+            if first.judgement.check == "failed" and variant.draws_random_numbers:
+                variant.result.note("random", _DRAWS)
+            pointers.note_on_writes(plan, variant, first)
+            if not plan.options.profile:
+                with output.muted():
+                    self._experiment(variant, first)
+                traced.conclude()
 
-    def compare_kernels(self) -> None:
-        """Once all variants have run, judge those without an expectation by each other."""
-        self._peers.conclude()
+    def conclude(self, variants: list[Variant]) -> None:
+        """Once all have run, judge them by each other where that is needed."""
+        with output.muted():
+            self._peers.conclude()
+            judge_constant_inputs(self._plan, variants)
 
     def verify_again(self, variant: Variant) -> None:
         """After the samples, make sure that the variant still does what was checked."""
@@ -106,7 +91,58 @@ class Verifier:
         if is_checked:
             self._run_last(variant)
 
-    def _run_with_low_allocations(self, variant: Variant, first: _Run) -> None:
+    def _first_run(self, variant: Variant, traced: TracedRun) -> Run:
+        plan = self._plan
+        if plan.options.profile:
+            return judged_run(plan, variant, Conditions(is_profiled=True))
+        plan.backend.poison_shared_memory()
+        run = judged_run(
+            plan, variant, Conditions(traced.launch if plan.backend.reversed_threads() else None)
+        )
+        may_mislead = run.judgement.check == "failed" or (
+            run.judgement.check == "none" and self._peers.are_several
+        )
+        if variant.timed.is_kernel or not may_mislead:
+            return run
+        # A first call may tune itself on the real arrays. Second inputs show if the next one relies on it.
+        plan.backend.poison_shared_memory()
+        with output.muted():
+            return judged_run(plan, variant)
+
+    def _experiment(self, variant: Variant, first: Run) -> None:
+        plan, result = self._plan, variant.result
+        if variant.launches and plan.backend.reversed_threads():
+            self._run_with_threads_reversed(variant, first)
+        if result.judgement.check in ("passed", "weak"):
+            self._run_with_low_allocations(variant, first)
+        if pointers.may_write_to_const(plan, variant):
+            watcher = pointers.ConstWatcher(plan)
+            judged_run(plan, variant, Conditions(watcher.launch))
+            result.record(watcher.judgement)
+        if result.judgement.check != "passed":
+            return
+        for scratch in pointers.prefilled_scratch(plan, variant):
+            # Making the reference may have left right values there. An array that stays zero is an input.
+            if self._needs_contents_of(scratch, variant) and not pointers.is_zero(scratch):
+                message = (
+                    f"It writes to {scratch.label}, but is right only with what the set-up left there. "
+                    "If that array is scratch space, give the reference one of its own."
+                )
+                result.record(Judgement("weak", message))
+        for buffer in pointers.overwritten_unchecked(plan, variant)[:_MOST_INPUTS_TRIED]:
+            if self._needs_contents_of(buffer, variant):
+                result.note(
+                    "overwrites-input",
+                    f"It overwrites its input {buffer.label}. If that is meant, give that an expect too.",
+                )
+
+    def _needs_contents_of(self, buffer: Buffer, variant: Variant) -> bool:
+        cleared = changing(self._plan, [buffer], lambda each: each.memory.fill(each.region, 0))
+        with attempting(self._plan):
+            return judged_run(self._plan, variant, cleared).judgement.check == "failed"
+        return True
+
+    def _run_with_low_allocations(self, variant: Variant, first: Run) -> None:
         """The first results are poisoned by now, so this also shows a kept or a recycled one."""
         calls_launcher = any(each.source.is_launcher for each in variant.launches.values())
         if first.has_new_arrays or first.may_have_allocated or calls_launcher:
@@ -126,29 +162,31 @@ class Verifier:
 
     def _passes_with(self, poison: SecondPoison, variant: Variant, must_repeat: bool) -> bool:
         """Check a later run. The poison is to blame only for a failure that comes and goes with it."""
-        run_poisoned = partial(self._run, variant, altered=poison.refill, poison_byte=poison.byte)
+        run_poisoned = partial(judged_run, self._plan, variant, Conditions(None, poison.refill, poison.byte))
         run = run_poisoned()
         if run.judgement.check != "failed":
             variant.result.record(run.judgement)
             return True
-        usual, again = self._run(variant), run_poisoned()
+        usual, again = judged_run(self._plan, variant), run_poisoned()
         if usual.judgement.check != "failed" and again.judgement.check == "failed":
             variant.result.record(second_poison.judgement_for(self._plan, variant, poison, run.judgement))
         elif must_repeat:
             self._record_later_run(variant, usual if usual.judgement.check == "failed" else run)
         return False
 
-    def _run_with_threads_reversed(self, variant: Variant, first: _Run) -> None:
+    def _run_with_threads_reversed(self, variant: Variant, first: Run) -> None:
         """Expose races, on a backend whose threads have an order."""
         result, snapshot = variant.result, Snapshot(first.changes)
         with self._plan.backend.reversed_threads() or contextlib.nullcontext():
-            second = self._run(variant)
+            second = judged_run(self._plan, variant)
         variant.changes = second.changes | first.changes
         difference = snapshot.difference()
+        # Atomics may rightly hand out places in another order.
+        has_same_values = not (difference and snapshot.difference(in_any_order=True))
         if not difference and second.judgement.check == first.judgement.check:
             return
         # Only if the first order gives the first output again is the order to blame.
-        third = self._run(variant)
+        third = judged_run(self._plan, variant)
         if snapshot.difference() or third.judgement.check != first.judgement.check:
             self._record_later_run(variant, third)
             self._record_later_run(variant, second)
@@ -156,21 +194,10 @@ class Verifier:
             result.record(second.judgement)
             if result.status == "wrong":
                 result.note("race", _RACE)
-        else:
+        elif not has_same_values:
             result.note("race", f"{_RACE} {difference}")
 
-    def _run_without_contents_of(self, scratch: Buffer, variant: Variant) -> None:
-        """Making the reference may have left right values in an array that the variant fills only in part."""
-        run = self._run(variant, altered=lambda: _cleared(self._plan, scratch))
-        # An array that stays zero is one of its inputs.
-        if run.judgement.check == "failed" and not pointers.is_zero(scratch):
-            message = (
-                f"It writes to {scratch.label}, but is right only with what the set-up left there. "
-                "If that array is scratch space, give the reference one of its own."
-            )
-            variant.result.record(Judgement("weak", message))
-
-    def _record_later_run(self, variant: Variant, run: _Run) -> None:
+    def _record_later_run(self, variant: Variant, run: Run) -> None:
         judgement = run.judgement
         if judgement.check == "failed":
             if not run.has_new_arrays and self._plan.buffers.unknown_arrays(variant.given):
@@ -179,86 +206,6 @@ class Verifier:
             else:
                 judgement = judgement._replace(message=f"{_ONLY_AT_FIRST} {judgement.message} {_LEFT_OVER}")
         variant.result.record(judgement)
-
-    def _run(
-        self,
-        variant: Variant,
-        launch: Callable[[BoundLaunch], None] | None = None,
-        altered: Alteration | None = None,
-        poison_byte: int = ALL_ONES,
-    ) -> _Run:
-        """Restore all arrays, run `variant` and judge it.
-
-        If given, `launch` runs each of its kernels, and `altered` changes the restored arrays.
-        The memory that it allocates is filled with `poison_byte`.
-        """
-        plan, expectations = self._plan, self._plan.expectations_for(variant)
-        self._announce_checking(variant)
-        plan.buffers.restore()
-        poisoning = Poisoning(may_have_allocated=False)
-        with contextlib.ExitStack() as contexts:
-            if altered:
-                contexts.enter_context(altered())
-            plan.reset(variant)
-            judge = Judge(plan.buffers, expectations, plan.last_numbers, variant.given)
-            plan.backend.synchronize()
-            if variant.timed.is_launcher or (expectations and not variant.timed.is_kernel):
-                poisoning = contexts.enter_context(plan.backend.poisoning_new_arrays(poison_byte))
-            if plan.options.profile:
-                contexts.enter_context(plan.backend.profiled(variant.name))
-            returned = self._call(variant, launch)
-        self._announce_checking(variant)
-        if isinstance(returned, Kernel | Generator | Coroutine):
-            raise InputError(
-                f"The function only returned {returned!r}, and ran nothing. Call it: kernel[grid, block]()."
-            )
-        changes = plan.buffers.changed_by(variant)
-        judgement = judge.judge(returned, changes, variant.timed.is_kernel) if expectations else Judgement()
-        for array in judge.new_arrays:
-            plan.buffers.poison(array)
-        return _Run(judgement, changes, bool(judge.new_arrays), poisoning.may_have_allocated)
-
-    def _call(self, variant: Variant, launch: Callable[[BoundLaunch], None] | None) -> Any:
-        plan = self._plan
-
-        def watch(bound: BoundLaunch) -> None:
-            if bound.kernel.expression not in variant.launches:
-                variant.launches[bound.kernel.expression] = bound
-                plan.supervisor.running(variant.name, plan.hang_timeout)
-            if launch:
-                launch(bound)
-            else:
-                bound.run()
-
-        start = perf_counter()
-        if variant.timed.is_kernel:
-            plan.supervisor.running(variant.name, plan.hang_timeout)
-            [bound] = variant.launches.values()
-            watch(bound)
-            returned = None
-        else:
-            plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE)
-            plan.launch_watcher = watch
-            try:
-                returned = variant.timed.run()
-            finally:
-                plan.launch_watcher = None
-            plan.supervisor.running(variant.name, plan.hang_timeout)
-        plan.backend.synchronize()
-        variant.duration = perf_counter() - start
-        return returned
-
-    def _announce_checking(self, variant: Variant) -> None:
-        """Checking is our work, and may compile or go through much data, so it is no hang."""
-        plan = self._plan
-        plan.supervisor.running(variant.name, plan.hang_timeout * _FIRST_CALL_ALLOWANCE + _CHECKING_S)
-
-
-@contextlib.contextmanager
-def _cleared(plan: Plan, buffer: Buffer) -> Iterator[None]:
-    plan.buffers.note_writes([buffer], None)
-    buffer.memory.fill(buffer.region, 0)
-    yield
 
 
 def note_unchecked(plan: Plan, variants: list[Variant]) -> None:

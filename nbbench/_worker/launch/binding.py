@@ -176,8 +176,10 @@ class Binder:
                 self._scope.note_default(name, f"random {kind.dtype}")
                 return self._scope.default_array(name, kind, size.value())
             if kind.is_floating:
-                self._scope.note_default(name, 1)
-                return 1
+                floats = sorted(
+                    each.name for each in parameters if each.kind.is_floating and not each.kind.is_pointer
+                )
+                return self._scope.default_number(name, floats.index(name) if name in floats else 0)
             if kind.is_integer and sum(each.kind.is_integer for each in parameters) == 1:
                 self._scope.note_default(name, "the size")
                 return size.value()

@@ -1,15 +1,11 @@
 """Run a variant and its previous code on the same inputs, and say how their outputs differ."""
 
-import contextlib
-from collections.abc import Mapping
-from numbers import Number
-from time import perf_counter
 from typing import Any
 
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffers import Buffer
-from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import Reference
+from nbbench._worker.checks.runs import returned_values, run_once
 from nbbench._worker.plan import Plan, Variant
 
 _RETURNED = "the returned result"
@@ -44,28 +40,14 @@ def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Judgement:
 
 def _run(plan: Plan, variant: Variant) -> tuple[dict[Buffer, int], Any]:
     """Return what it changed and what it returned."""
-    plan.supervisor.running(variant.name, plan.hang_timeout)
-    plan.buffers.restore()
-    plan.reset(variant)
-    plan.backend.synchronize()
-    # A new array could otherwise inherit the other side's answer from a memory pool.
-    with plan.backend.poisoning_new_arrays() if variant.timed.runs_host_code else contextlib.nullcontext():
-        start = perf_counter()
-        returned = variant.timed.run()
-        plan.backend.synchronize()
-        variant.duration = perf_counter() - start
-    return plan.buffers.changed_by(variant), returned
+    run = run_once(plan, variant)
+    return run.changes, run.returned
 
 
 def _copies_of_results(plan: Plan, returned: Any) -> list[Reference]:
     """Copy the numbers and the new arrays that a function has returned."""
-    if isinstance(returned, Mapping):
-        returned = list(returned.values())
-    if isinstance(returned, tuple | list):
-        return [copy for each in returned for copy in _copies_of_results(plan, each)]
-    if isinstance(returned, Number) or (is_array(returned) and not plan.buffers.holder_of(returned)):
-        return [Reference(plan.buffers.memory, *plan.buffers.region(returned, as_copy=True))]
-    return []
+    new = [each for each in returned_values(returned) if not plan.buffers.holder_of(each)]
+    return [Reference(plan.buffers.memory, *plan.buffers.region(each, as_copy=True)) for each in new]
 
 
 def _compare_results(old: list[Reference], new: list[Reference]) -> Judgement:

@@ -9,6 +9,7 @@ import numpy as np
 from nbbench._model.recipe import Address, Array, Launch, Recipe, Value
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.checks.problems import problem_of
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
@@ -48,6 +49,7 @@ def recipe_of(plan: Plan, variant: Variant) -> Recipe:
         obstacle=writer.obstacle or _obstacle(plan, variant),
         flush=plan.options.flush,
         workload=plan.workload(),
+        problem=problem_of(plan, variant),
     )
 
 

@@ -3,8 +3,8 @@
 import itertools
 import types
 import zlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from nbbench._backends.protocol import Seeded
 from nbbench._model.axes import Values
@@ -17,18 +17,31 @@ from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffers
 
 MISSING: Any = object()
+_NEVER_BOUND = types.ModuleType, types.FunctionType
 DEFAULT_SIZE = 1 << 20
 # Well away from the seeds of the built-ins, which count from 0.
 _FIRST_DEFAULT_SEED = 1 << 32
 _SEEDS_PER_TRIAL = 1 << 33
 
 
+class Draw(NamedTuple):
+    """Which inputs a run of the set-up gets."""
+
+    seed: int = 0
+    # Whether the arrays that nothing binds have both signs, and whether such numbers are other than 1.
+    has_both_signs: bool = False
+    varies_guesses: bool = False
+
+
 class Scope:
-    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, seed: int) -> None:
+    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, draw: Draw) -> None:
         self.axes = axes
-        self._trial_seed = seed
-        self._seeds = itertools.count(seed * _SEEDS_PER_TRIAL)
+        self._draw = draw
+        self._seeds = itertools.count(draw.seed * _SEEDS_PER_TRIAL)
         self.variables: dict[str, Any] = {}
+        # The notebook's variables that the Python part reads.
+        self.notebook: Mapping[str, Any] = {}
+        self.has_guessed_numbers = False
         self.used_names: set[str] = set()
         # Each default that was used, with the name that it stands in for as its kind.
         self.defaults: list[Note] = []
@@ -37,13 +50,13 @@ class Scope:
         self._default_arrays: dict[tuple[Any, ...], Any] = {}
 
     def lookup(self, name: str) -> Any:
-        """Return the variable or else the axis called `name`, or `MISSING`."""
+        """Return the variable, the axis or else the notebook's variable called `name`, or `MISSING`."""
         name = python_name(name)
         value = self.variables.get(name, MISSING)
-        if value is not MISSING and not isinstance(value, types.ModuleType | types.FunctionType):
-            return value
-        self.used_names.add(name)
-        return self.axes.get(name, MISSING)
+        if value is MISSING or isinstance(value, _NEVER_BOUND):
+            self.used_names.add(name)
+            value = self.axes.get(name, self.notebook.get(name, MISSING))
+        return MISSING if isinstance(value, _NEVER_BOUND) else value
 
     def size(self) -> Any:
         """Return ``n``, else the only integer axis that a kernel takes, else `MISSING`."""
@@ -58,6 +71,12 @@ class Scope:
         """Record that nothing has bound `name`, so that it got `value`."""
         self.defaults.append(Note(name, f"{name} = {value}"))
 
+    def default_number(self, name: str, rank: int) -> float:
+        """Guess the float that comes at `rank` among those of a kernel, in the order of their names."""
+        self.note_default(name, 1)
+        self.has_guessed_numbers = True
+        return 0.75 ** (rank + 1) if self._draw.varies_guesses else 1
+
     def next_seed(self) -> int:
         return next(self._seeds)
 
@@ -68,12 +87,13 @@ class Scope:
         if key not in self._default_arrays:
             # Integers below the size are safe to use as indices.
             high = None if is_floating(kind.dtype) else max(min(size, int(limits(kind.dtype)[1]) + 1), 1)
-            seed = self._trial_seed * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
+            seed = self._draw.seed * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
             # Values in [0, 1) suit every kernel, so they are timed. Later trials try both signs.
-            contents = Seeded(seed, 0, high, is_normal=high is None and self._trial_seed > 0)
+            contents = Seeded(seed, 0, high, is_normal=high is None and self._draw.has_both_signs)
             self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
         return self._default_arrays[key]
 
     def close(self) -> None:
         self.variables.clear()
+        self.notebook = {}
         self._default_arrays.clear()

@@ -58,6 +58,7 @@ class SetupCode:
             self._function(state)
         elif self._setup.python_part:
             built_ins = {name: getattr(state, name) for name in BUILT_INS}
+            plan.scope.notebook = notebook
             given = built_ins | notebook | _kernels_by_name(plan) | dict(plan.scope.axes)
             # What the part only reads lies among the built-ins, so that its globals are what it assigns.
             # Triton looks for modules and functions in the globals alone, and those never bind.

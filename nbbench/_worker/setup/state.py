@@ -20,7 +20,7 @@ from nbbench._model.program import CELL, PART_FILE, place
 from nbbench._model.purpose import Explain
 from nbbench._model.text import checked_text, shorten
 from nbbench._worker.arrays.tensor_maps import tensor_map
-from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of
+from nbbench._worker.arrays.views import ArrayView, as_tensor, dense_view, is_array, view_of, weak_reference
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.launch.kernels import Kernels
@@ -28,6 +28,7 @@ from nbbench._worker.plan import Plan, Skipped
 
 VariantNames = str | Sequence[str] | None
 Reset = Callable[[], Any] | Literal[False] | None
+_NOT_GIVEN: Any = ...
 
 
 class State:
@@ -182,36 +183,46 @@ class State:
     def expect(
         self,
         array: Any,
-        value: Any,
+        value: Any = _NOT_GIVEN,
         rtol: float | None = None,
         atol: float | None = None,
         *,
         variant: VariantNames = None,
+        key: Callable[[Any], Any] | None = None,
     ) -> None:
         """Require that after one run on fresh inputs, `array` equals `value` as it is now.
 
+        With one argument, that is the value which the variants must return, or a tuple of several.
         `array` may be a function, which is called after the run. An array that a variant returns
-        stands in for the first expectation's, and a tuple of new arrays for all of them in order.
+        stands in for the first expectation's, and a tuple for all of them in order.
         By default `rtol` follows the dtype, `atol` is `rtol` times the largest magnitude in `value`,
         and integers are exact. `variant` limits the expectation to that variant, or to those.
+        With `key`, ``key(result)`` is compared with ``key(value)``.
         """
-        if not (is_array(array) or callable(array)):
+        if value is _NOT_GIVEN:
+            array, values = None, array if isinstance(array, tuple) else (array,)
+        elif is_array(array) or callable(array):
+            values = (value,)
+        else:
             raise InputError(f"expect needs an array or a function first, but got {shorten(repr(array))}.")
         for name, tolerance in (("rtol", rtol), ("atol", atol)):
             if tolerance is not None:
                 _check_amount(f"expect's {name}", tolerance)
+        if not (key is None or callable(key)):
+            raise InputError(f"expect's key must be a function, but got {shorten(repr(key))}.")
         buffers, frame = self._plan.buffers, inspect.currentframe()
-        reference = Reference(buffers.memory, *buffers.region(value, as_copy=True), rtol, atol)
-        if is_array(array) and not reference.fits(shape := view_of(array).shape):
-            raise InputError(f"expect got an array of shape {shape}, but a value of shape {reference.shape}.")
-        expectation = Expectation(
-            target=array,
-            reference=reference,
-            line=_line_of(frame.f_back if frame else None),
-            variants=_variant_names("expect", variant),
-            is_computed=buffers.holder_of(value) is None,
-        )
-        self._plan.expectations.append(expectation)
+        line, names = _line_of(frame.f_back if frame else None), _variant_names("expect", variant)
+        for each in values:
+            reference = Reference(
+                buffers.memory, *buffers.region(key(each) if key else each, as_copy=True), rtol, atol
+            )
+            if is_array(array) and not key and not reference.fits(shape := view_of(array).shape):
+                raise InputError(
+                    f"expect got an array of shape {shape}, but a value of shape {reference.shape}."
+                )
+            address = view_of(each).address if is_array(each) and view_of(each).is_contiguous else None
+            expectation = Expectation(array, reference, line, names, key, address, weak_reference(each))
+            self._plan.expectations.append(expectation)
 
     def throughput(
         self,

@@ -150,3 +150,90 @@ def test_mismatch_with_zeros_suggests_a_tolerance(run_cell):
         "x = randn(8, 100)\nvariant('centre', lambda: (x.T - x.mean(1)).mean(0))\nexpect(empty(8), zeros(8))"
     )
     assert "give expect an atol" in only_row(run_cell(cell("--timeout 0.01", "", python)))["message"]
+
+
+@pytest.mark.parametrize(
+    ("function", "status"),
+    [
+        ("(2 * x, (x > 0).sum())", "ok"),
+        ("(2 * x, int((x > 0).sum()))", "ok"),
+        ("(x + 2, (x > 0).sum())", "wrong"),
+        ("2 * x", "error"),
+        ("None", "error"),
+    ],
+)
+def test_one_argument_is_what_the_variants_return(run_cell, function, status):
+    python = f"x = randn(99)\nexpect((2 * x, (x > 0).sum()))\nvariant('v', lambda: {function})"
+    row = only_row(run_cell(cell("--timeout 0.002", "", python)))
+    assert (row["status"], row["message"][:7]) == (status, "" if status == "ok" else "line 4:")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "declared", "check"),
+    [
+        ("float", "baseline('b', lambda: xp.exp(x))", "failed"),
+        ("float", "baseline('b', lambda: xp.exp(x).astype('e'))", "passed"),
+        ("float", "variant('b', lambda: xp.exp(x))", "passed"),
+        ("half", "baseline('b', lambda: xp.exp(x.astype('f')))", "passed"),
+    ],
+)
+def test_returned_value_is_held_to_the_baselines_type_or_the_inputs(run_cell, inputs, declared, check):
+    python = f"x = randn(999, dtype='{inputs}')\nexpect(xp.exp(x.astype('d')))\n"
+    python += f"variant('half', lambda: xp.exp(x.astype('f')).astype('e'))\n{declared}"
+    assert checks(run_cell(cell("--timeout 0.002", "", python))) == {"half": check, "b": "passed"}
+
+
+def test_key_compares_what_it_makes_of_both_sides(run_cell):
+    source = elementwise("keep", "y[n - 1 - i] = 2 * x[i]") + elementwise("lose", "y[i] = 2 * x[i / 2]")
+    python = "x, y = randn(n), empty(n)\nexpect(y, 2 * x{})\nbaseline('b', lambda: 2 * x)"
+    messages = by_variant(run_cell(cell("-a n=99 --timeout 0.002", source, python.format(""))), "message")
+    assert ("key=" in messages["keep"], "key=" in messages["lose"]) == (True, False)
+    bench = run_cell(cell("-a n=99 --timeout 0.002", source, python.format(", key=xp.sort")))
+    assert checks(bench) == {"keep": "passed", "lose": "failed", "b": "passed"}
+
+
+def test_returned_target_stands_for_itself_beside_new_arrays(run_cell):
+    python = f"{TWO_RESULTS}variant('v', lambda: (xp.multiply(x, 2, out=y), -x))\n"
+    python += "variant('w', lambda: (xp.multiply(x, 2, out=y), x + 0))"
+    assert checks(run_cell(cell("-a n=99 --timeout 0.002", "", python))) == {"v": "passed", "w": "failed"}
+
+
+@pytest.mark.parametrize(
+    ("result", "reference", "remedy"),
+    [
+        ("xp.exp(x.astype('e'))", "xp.exp(x)", "rtol=0.002"),
+        ("x.astype('d') * (1 + 3e-7)", "x.astype('d') * (1 + 1e-12)", "rtol=5e-07"),
+        ("(99 * x + 0.001).astype('i')", "(99 * x).astype('i')", "atol=1"),
+        ("xp.exp(x) * (xp.arange(n) > 3)", "xp.exp(x)", None),
+        ("(99 * x + 1).astype('i')", "(99 * x).astype('i')", None),
+    ],
+)
+def test_near_miss_names_a_tolerance_that_accepts_it_and_a_bug_does_not(run_cell, result, reference, remedy):
+    python = f"x = randn(n)\nright = {reference}\nexpect(xp.empty_like(right), right, {{}})\n"
+    python += f"variant('v', lambda: {result})"
+    row = only_row(run_cell(cell("-a n=65536 --profile", "", python.format(""))))
+    assert (row["check"], "near miss" in row["message"]) == ("failed", bool(remedy))
+    if remedy:
+        assert row["message"].endswith(f"{remedy}.")
+        assert (
+            only_row(run_cell(cell("-a n=65536 --profile", "", python.format(remedy))))["check"] == "passed"
+        )
+
+
+def test_write_past_a_returned_cupy_array_is_an_error(run_gpu_cell):
+    python = """x = randn(n)
+twice = xp.RawKernel('''extern "C" __global__ void twice(const float* x, float* y, int n) {
+    int i = blockIdx.x * 256 + threadIdx.x; if (i < n) y[i] = 2 * x[i]; }''', "twice")
+def call(count):
+    twice((4,), (256,), (x, y := xp.empty_like(x), np.int32(count)))
+    return y
+expect(2 * x)
+variant("right", lambda: call(n))
+variant("over", lambda: call(n + 1))"""
+    bench = run_gpu_cell(cell("-a n=1000", "", python))
+    assert (by_variant(bench), "unguarded" in kinds(bench)) == ({"right": "ok", "over": "error"}, False)
+
+
+def test_returned_array_that_cannot_be_guarded_gets_the_note(run_cell):
+    python = "x = np.random.randn(99)\nexpect(2 * x)\nvariant('v', lambda: 2 * x, host=True)"
+    assert "unguarded" in kinds(run_cell(cell("--timeout 0.002", "", python)))

@@ -1,7 +1,9 @@
 """Checks that the inputs make too easy, or too strict."""
 
 import pytest
-from kernels import by_variant, cell, checks, only_row
+from kernels import SCALE, by_variant, cell, checks, elementwise, only_row, row_kinds
+
+QUICK = "-a n=4096 --timeout 0.002"
 
 
 def test_array_with_other_strides_is_no_transpose(run_cell):
@@ -23,28 +25,6 @@ variant("v", lambda: 2 * x.T)"""
     assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
 
 
-@pytest.mark.parametrize(("output", "wide"), [("empty(n)", "f"), ("x", "f"), ("empty(n)", "d")])
-def test_sort_that_swaps_near_neighbours_is_weak(run_cell, output, wide):
-    python = f"""x = randn(n)
-y = {output}
-expect(y, xp.sort(x.astype("{wide}")))
-def by(keys):
-    y[:] = x[xp.argsort(keys)]
-variant("right", lambda: by(x))
-variant("coarse", lambda: by((x.view("i") & ~15).view("f")))"""
-    bench = run_cell(cell("-a n=65536", "", python))
-    assert checks(bench) == {"right": "passed", "coarse": "weak"}
-    assert "values of x in another order" in by_variant(bench, "message")["coarse"]
-
-
-@pytest.mark.parametrize("wide", "fd")
-def test_round_trip_may_round(run_cell, wide):
-    python = (
-        f"x, y = randn(4096), empty(4096)\nexpect(y, x.astype('{wide}'))\nvariant('v', lambda: x * 1.000001)"
-    )
-    assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
-
-
 @pytest.mark.parametrize(
     ("dtype", "factor", "check"),
     [("float8_e4m3fn", 1.001, "weak"), ("float8_e4m3fn", 1.02, "failed"), ("float", 1.001, "failed")],
@@ -53,7 +33,7 @@ def test_small_error_from_8_bit_inputs_may_be_the_tensor_cores(run_cell, dtype, 
     python = f"""a = randn(64, 64, dtype="{dtype}")
 wide = asarray(a, dtype="float")
 expect(empty(64, 64), wide @ wide)
-variant("v", lambda: wide @ wide * {factor})"""
+variant("v", lambda: asarray(a, dtype="float") @ wide * {factor})"""
     assert only_row(run_cell(cell("", "", python)))["check"] == check
 
 
@@ -65,8 +45,92 @@ variant("v", lambda: wide * (xp.arange(1 << 20) >= 8))"""
     assert only_row(run_cell(cell("", "", python)))["check"] == "failed"
 
 
-def test_update_in_place_is_no_reordering_of_its_own_result(run_cell):
-    python = """x, y = randn(4096), randn(4096)
-expect(y, xp.clip(x + y, -1, 1))
-variant("v", lambda: xp.clip((x + 9 + y) - 9, -1, 1, out=y))"""
-    assert only_row(run_cell(cell("", "", python)))["check"] == "passed"
+@pytest.mark.parametrize(
+    ("inputs", "operation", "check"),
+    [
+        ("-xp.random.rand(n).astype('f')", "xp.minimum(x, 0)", "weak"),
+        ("randn(n)", "xp.clip(x.astype('d'), -9, 9)", "weak"),
+        ("xp.arange(n, dtype='i')", "xp.sort(x)", "weak"),
+        ("randn(n)", "x", "passed"),
+        ("asarray(host := np.random.rand(n))", "host", "passed"),
+    ],
+)
+def test_copy_passes_only_where_a_copy_was_asked_for(run_cell, inputs, operation, check):
+    python = f"x = {inputs}\nexpect({operation})\nvariant('copy', lambda: x.copy())"
+    assert only_row(run_cell(cell(QUICK, "", python)))["check"] == check
+
+
+SUMS = elementwise("right", "y[i] = a[i] + b[i]", "const float* a, const float* b, float* y, int n")
+SUMS += SUMS.replace("right", "twice_a").replace("b[i]", "a[i]")
+SUMS += SUMS.replace("right", "first_b").replace("b[i]", "b[0]").partition("\n")[0] + "\n"
+
+
+@pytest.mark.parametrize("make", ["zeros(n)", "zeros(n) + 3", "np.full(n, -2, 'f4')"])
+@pytest.mark.parametrize(("baseline", "check"), [("", "weak"), ("baseline('sum', lambda: a + b)", "passed")])
+def test_constant_inputs_hide_no_bug_and_a_baseline_clears_right_code(run_cell, make, baseline, check):
+    python = f"a, b, y = {make}, {make}, empty(n)\nexpect(y, a + b)\n{baseline}"
+    bench = run_cell(cell(QUICK, SUMS, python))
+    assert list(bench.df.check[:3]) == [check, "weak", "weak"]
+    assert by_variant(bench, "message")["twice_a"].startswith("a and b are constant")
+
+
+def test_constant_integers_stay_valid_indices(run_cell):
+    python = """x, at = randn(8), xp.full(n, 7)
+expect(x[at])
+baseline("index", lambda: x[at])
+variant("take", lambda: xp.take(x, at))
+variant("first", lambda: x[at[:1].repeat(n)])"""
+    assert checks(run_cell(cell(QUICK, "", python))) == {"index": "passed", "take": "passed", "first": "weak"}
+
+
+def test_search_holds_every_state_against_its_baseline_on_varied_constants(run_cell):
+    python = "a, b, y = randn(n), zeros(n) + 1, empty(n)\nexpect(y, a + b)\nbaseline('sum', lambda: a + b)"
+    df = run_cell(cell(f"{QUICK} -a block=[32,64,128] --tune block -k right -k first_b", SUMS, python)).df
+    assert set(zip(df.variant, df.check, strict=True)) == {
+        ("right", "passed"),
+        ("first_b", "weak"),
+        ("sum", "passed"),
+    }
+
+
+def test_zeroed_accumulator_and_lock_are_no_constant_inputs(run_cell):
+    body = "atomicAdd(&y[i % 8], x[i]); atomicAdd(&lock[0], 0)"
+    source = elementwise("k", body, "const float* x, float* y, int* lock, int n")
+    python = "x, y, lock = randn(n), zeros(8), zeros(8, dtype='int')\nexpect(y, x.reshape(-1, 8).sum(0))"
+    assert only_row(run_cell(cell(QUICK, source, python)))["check"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("make", "words"), [("zeros(n)", "x is constant"), ("empty(n)", "x is never filled")]
+)
+def test_unchecked_row_names_an_input_that_flatters_it(run_cell, make, words):
+    assert words in only_row(run_cell(cell(QUICK, SCALE, f"x, y = {make}, empty(n)")))["message"]
+
+
+@pytest.mark.parametrize(
+    ("second", "check"), [("b * y[i] + a * x[i]", "matches"), ("b * x[i] + a * y[i]", "differs")]
+)
+def test_guessed_numbers_hide_no_swap(run_cell, second, check):
+    parameters = "const float* x, float* y, float a, float b, int n"
+    source = elementwise("one", "y[i] = a * x[i] + b * y[i]", parameters)
+    source += elementwise("two", f"y[i] = {second}", parameters)
+    assert set(run_cell(cell(QUICK, source)).df.check) == {check}
+
+
+@pytest.mark.parametrize(
+    ("python", "noted"),
+    [
+        ("x = xp.random.randn(n).astype('f'); expect(y, 2 * x)", ["overwrites-input"]),
+        ("x = randn(n); expect(y, 2 * x); expect(x, 2 * x)", []),
+    ],
+)
+def test_input_that_is_used_as_scratch_is_named(run_cell, python, noted):
+    source = elementwise("k", "t[i] = 2; y[i] = x[i] *= t[i]", "float* x, float* t, float* y, int n")
+    bench = run_cell(cell(QUICK, source, f"y, t = empty(n), xp.random.rand(n).astype('f')\n{python}"))
+    assert (only_row(bench)["check"], row_kinds(bench)) == ("passed", [noted])
+
+
+def test_kernel_that_writes_nothing_says_so(run_cell):
+    assert row_kinds(run_cell(cell(QUICK, elementwise("k", "if (x[i] > 9) y[i] = 0")))) == [
+        ["writes-nothing"]
+    ]

@@ -1,7 +1,7 @@
 """Memory that cannot be restored must not let one run's right values cover for another."""
 
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, checks, elementwise, kinds, only_row
+from kernels import SCALE, SCALE_SETUP, cell, checks, elementwise, kinds, only_row, row_kinds
 
 TWO_PASSES = (
     "__device__ float scratch[1024];\n"
@@ -12,12 +12,59 @@ ARRAYS = "x, y = randn(n), empty(n)\nexpect(y, 2 * x)\n"
 BOTH = ARRAYS + "def both(blocks):\n    first[blocks, 256]()\n    second[4, 256]()\n"
 
 
-def test_variant_that_leaves_part_of_a_device_variable_to_another_is_weak(run_cell):
+def test_variant_that_leaves_part_of_a_device_variable_to_another_is_wrong(run_cell):
     python = BOTH + "for name, count in ('whole', 4), ('part', 3), ('again', 4):\n"
     python += "    variant(name, lambda count=count: both(count))"
     bench = run_cell(cell("-a n=1024", TWO_PASSES, python))
-    assert checks(bench) == {"whole": "passed", "part": "weak", "again": "passed"}
-    assert "what another run left" in by_variant(bench, "message")["part"]
+    assert checks(bench) == {"whole": "passed", "part": "failed", "again": "passed"}
+
+
+def test_table_that_a_variant_fills_on_its_first_call_outlasts_the_others_checks(run_cell):
+    source = f"__device__ float table[256];\n__global__ void init() {{ {LOAD_TABLE} }}"
+    source += elementwise("looks_up", LOOK_UP) + elementwise("computes", "y[i] = x[i] * (i % 256)")
+    python = f"""{TIMES_INDEX}import functools
+once = functools.cache(lambda: init[1, 256]())
+variant("lazy", lambda: (once(), looks_up()))
+variant("forgets", looks_up)
+variant("computes", computes)"""
+    found = checks(run_cell(cell("-a n=1024 --timeout 0.002", source, python)))
+    assert found == {"lazy": "passed", "forgets": "failed", "computes": "passed"}
+
+
+def test_kernel_that_keeps_its_answer_in_a_device_variable_is_weak(run_cell):
+    body = "if (!kept[i]) kept[i] = a * x[i]; y[i] = kept[i]"
+    source = "__device__ float kept[1024];" + elementwise("k", body)
+    row = only_row(run_cell(cell("-a n=1024 --timeout 0.002", source, SCALE_SETUP)))
+    assert (row["check"], "prepare it in the set-up" in row["message"]) == ("weak", True)
+
+
+def test_unchecked_function_that_keeps_its_answer_differs(run_cell):
+    python = """import functools
+x = randn(99)
+answer = functools.cache(lambda: xp.sort(x))
+baseline("sort", lambda: xp.sort(x))
+variant("right", lambda: -xp.sort(-x)[::-1])
+variant("cached", lambda: answer().copy())"""
+    found = checks(run_cell(cell("--timeout 0.002", "", python)))
+    assert found == {"sort": "matches", "right": "matches", "cached": "differs"}
+
+
+@pytest.mark.parametrize(
+    "inputs", ["xp.arange(99)", "randn(99); assert np.random.rand() == 0.5488135039273248"]
+)
+def test_row_says_when_its_inputs_could_not_be_changed(run_cell, inputs):
+    bench = run_cell(cell("--timeout 0.002", "", f"x = {inputs}\nexpect(2 * x)\nvariant('v', lambda: x + x)"))
+    assert (only_row(bench)["check"], row_kinds(bench)) == ("passed", [["same-inputs"]])
+
+
+def test_crash_on_changed_inputs_costs_no_row(run_cpu_cell):
+    python = """import os
+x = randn(99)
+first = float(x[0])
+expect(2 * x)
+variant("v", lambda: 2 * x if x[0] == first else os.abort())"""
+    bench = run_cpu_cell(cell("--timeout 0.002", "", python))
+    assert (only_row(bench)["check"], row_kinds(bench)) == ("passed", [["same-inputs"]])
 
 
 def test_state_that_leaves_it_to_an_earlier_state_fails(run_cell):
@@ -110,7 +157,7 @@ def double(x, y, count):
 
 def test_function_that_needs_another_to_have_run_is_weak_and_keeps_its_time(run_cell):
     python = f"""{ARRAYS}saved = {{}}
-variant("forward", lambda: saved.setdefault("x", x.copy()) * 2)
+variant("forward", lambda: saved.update(x=x.copy()) or x * 2)
 variant("backward", lambda: saved["x"] * 2)"""
     bench = run_cell(cell("-a n=64", "", python))
     assert (checks(bench), bench.df.time_s.notna().all()) == ({"forward": "passed", "backward": "weak"}, True)
@@ -123,4 +170,5 @@ x, y, a = randn(n), empty(n), 2
 if not os.path.exists("right.npy"):
     xp.save("right.npy", 2 * x)
 expect(y, xp.load("right.npy"))"""
-    assert only_row(run_cell(cell("-a n=1024", source, python)))["check"] == "passed"
+    bench = run_cell(cell("-a n=1024", source, python))
+    assert (only_row(bench)["check"], row_kinds(bench)) == ("passed", [["same-inputs"]])

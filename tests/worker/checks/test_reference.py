@@ -66,12 +66,13 @@ def test_half_softmax_that_zeroes_half_of_its_small_values_does_not_pass(run_cel
 
 
 @pytest.mark.parametrize(
-    "right", ["np.maximum(a @ b, 0)", "a[:, :64] * a[:, 64:128] ** 3", "np.exp(-9 * a**2)", "0 * a + 1"]
+    "right", ["np.maximum(a @ b, 0)", "a[:, :64] * a[:, 64:128] ** 3", "np.exp(-9 * a**2)", "0 * a + 1.1"]
 )
 @pytest.mark.parametrize("dtype", ["float", "half", "bfloat16"])
 def test_rounded_right_result_is_never_weak(run_cell, dtype, right):
     python = f"{HOST}a, b = host(randn(64, 512)), host(randn(512, 64))\nright = {right}\n"
-    python += f"expect(empty(right.shape), right)\nvariant('v', lambda: asarray(right, dtype='{dtype}'))"
+    python += f"expect(empty(right.shape, dtype='{dtype}'), right)\n"
+    python += f"variant('v', lambda: asarray({right}, dtype='{dtype}'))"
     row = only_row(run_cell(cell("--trials 5 --timeout 0.001 --no-batch", "", python)))
     assert row["check"] == "passed", row["message"]
 
@@ -147,16 +148,46 @@ variant("one short", lambda: sum[1, 1](x, total, n - 1))
     }
 
 
-def test_long_sum_of_positive_terms_that_drops_a_block_does_not_pass(run_cell):
-    python = "T = 'float'\nx = rand(2**22)\nright = host(x).sum().reshape(1)"
-    bench = judged(run_cell, python, {"right": "right", "short": "host(x)[256:].sum().reshape(1)"})
-    assert checks(bench) == {"right": "passed", "short": "weak"}
+@pytest.mark.parametrize(
+    ("dtype", "terms"), [("float", "x * w"), ("float", "x * x * x / n"), ("bfloat16", "x * w")]
+)
+def test_any_sum_may_cancel_but_not_lose_a_tenth(run_cell, dtype, terms):
+    python = f"""{HOST}x, w = randn(n, dtype='{dtype}'), randn(n, dtype='{dtype}')
+x[n // 2 :], w[n // 2 :] = -x[: n // 2], w[: n // 2]
+x[0] = float(x[0]) + 0.25
+terms = lambda x, w: {terms}
+expect(empty(1, dtype='{dtype}'), terms(host(x), host(w)).sum())
+def total(count):
+    return np.float32(terms(host(x), host(w))[:count]).cumsum()[-1] * np.float32(1.0002)
+variant("all", lambda: total(n))
+variant("most", lambda: total(n - n // 10))"""
+    found = checks(run_cell(cell("-a n=65536 --profile", "", python)))
+    assert (found["all"] != "failed", found["most"]) == (True, "failed")
+
+
+@pytest.mark.parametrize("dtype", ["half", "bfloat16"])
+@pytest.mark.parametrize("start", [1000, 65536 - 128])
+def test_few_large_values_do_not_excuse_a_wrong_stretch(run_cell, dtype, start):
+    python = f"""T, right = '{dtype}', np.random.randn(65536)
+right[:64] *= 20
+off = right.copy()
+off[{start} : {start} + 128] += {0.015 if dtype == "half" else 0.12}"""
+    bench = judged(run_cell, python, {"right": "right", "off": "off"})
+    assert checks(bench) == {"right": "passed", "off": "weak"}
+    assert f"from number {round(start / 128) * 128:,} on" in by_variant(bench, "message")["off"]
+
+
+def test_advice_for_nearly_constant_results_of_both_signs_works(run_cell):
+    python = "x = {}randn(32, 4096)\nf = lambda: xp.log(xp.exp(x).sum(1))\n"
+    python += "expect(empty(32, dtype='bf16'), f())\nvariant('v', lambda: asarray(f(), dtype='bf16'))"
+    assert "larger inputs (4 * x)" in only_row(run_cell(cell("--profile", "", python.format(""))))["message"]
+    assert only_row(run_cell(cell("--profile", "", python.format("4 * "))))["check"] == "passed"
 
 
 def test_wrong_maximum_is_not_excused_as_cancellation(run_cell):
     python = "T = 'float'\nx = randn(2**20)\nright = host(x).max().reshape(1)"
     assert checks(judged(run_cell, python, {"near": "0.999 * right", "far": "0.98 * right"})) == {
-        "near": "weak",
+        "near": "failed",
         "far": "failed",
     }
 

@@ -254,8 +254,8 @@ def test_numpy_array_and_what_kernels_see_of_it_stay_alike(run_cell, python):
 
 def test_idle_kernel_is_pointed_out_when_it_comes_first(run_cell):
     bench = run_cell(cell("-a n=500", IDLE + SCALE))
-    assert by_variant(bench, "check") == {"idle": "differs", "scale": "differs"}
-    assert by_variant(bench, "message")["idle"] == "It changes no array, unlike scale."
+    assert by_variant(bench, "check") == {"idle": "differs", "scale": "none"}
+    assert by_variant(bench, "message")["idle"].startswith("It changes no array, unlike scale.")
 
 
 @pytest.mark.parametrize(

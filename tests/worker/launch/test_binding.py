@@ -53,11 +53,11 @@ def test_default_argument_beats_the_default_of_one(run_cell):
     assert only_row(run_cell(cell("-a n=9", source, "y = empty(n)\nexpect(y, 2.5)")))["check"] == "passed"
 
 
-def test_notebook_variable_binds_only_if_the_python_part_assigns_it(run_cell, shell):
+def test_notebook_variable_binds_only_if_the_python_part_names_it(run_cell, shell):
     shell.user_ns["a"] = 5.0
-    python = "x, y = rand(n), empty(n)\nassert a == 5\n"
-    assert only_row(run_cell(cell("-a n=9", SCALE, python + "expect(y, x)")))["check"] == "passed"
-    assert only_row(run_cell(cell("-a n=9", SCALE, python + "a = a\nexpect(y, 5 * x)")))["check"] == "passed"
+    for reference in ("x", "a * x"):
+        python = f"x, y = rand(n), empty(n)\nexpect(y, {reference})"
+        assert only_row(run_cell(cell("-a n=9", SCALE, python)))["check"] == "passed"
 
 
 def test_launch_binds_when_declared_and_a_function_when_called(run_cell):

@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,13 +16,11 @@ from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS, VARIABLE_SPACING
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.faults import DYNAMIC_SHARED
 from nbbench._backends.cpu.tracing.layout import Area
-from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of
+from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of, variables_among
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
 
-_ENTRY = "nbbench_run_0"
 _BEFORE_SHARED, _AFTER_SHARED = "NBBENCH_BEFORE_SHARED", "nbbench_after_shared"
-_WRITABLE = (*VARIABLE_SECTIONS, *VARIABLE_SECTIONS.values())
 
 
 @cache
@@ -46,13 +45,13 @@ class TracedLibrary:
         self.program = program
         self.module = CpuModule(self.binary)
         self._symbols = symbols_of(self.binary.image)
-        self.base = _base(self.module, self._symbols)
+        self.base = self.module.base(self._symbols)
         self._real_symbols = symbols_of(real.image) if program.device_variables else []
         self._real_base = 0
 
     def follow(self, real_module: CpuModule) -> None:
         """Take the variables' values from this load of the real binary."""
-        self._real_base = _base(real_module, self._real_symbols) if self._real_symbols else 0
+        self._real_base = real_module.base(self._real_symbols) if self._real_symbols else 0
 
     def copy_variables(self) -> None:
         """Give the device variables the values that they have in the real module."""
@@ -101,12 +100,8 @@ class TracedLibrary:
             for place, each in enumerate(shared)
         ]
 
-    def _variables(self, symbols: list[Symbol]) -> list[Symbol]:
-        names = self.program.device_variables
-        writable = [each for each in symbols if each.section in _WRITABLE and not each.is_guard]
-        return [
-            each for each in writable if each.name in names and not each.full_name.startswith("nbbench::")
-        ]
+    def _variables(self, symbols: Sequence[Symbol]) -> list[Symbol]:
+        return variables_among(symbols, self.program.device_variables)
 
     def _points_into_real_module(self, data: bytes) -> bool:
         """A table of functions must keep leading to the traced ones."""
@@ -116,16 +111,9 @@ class TracedLibrary:
         )
 
 
-def _base(module: CpuModule, symbols: list[Symbol]) -> int:
-    offset = next((symbol.offset for symbol in symbols if symbol.full_name == _ENTRY), None)
-    if offset is None:
-        raise BackendError("nm cannot read the compiled kernels")
-    return int(ctypes.cast(module.function(_ENTRY), ctypes.c_void_p).value or 0) - offset
-
-
 def _is_thread_local(symbol: Symbol) -> bool:
     return symbol.section in (".tbss", ".tdata") and symbol.size > 0
 
 
-def _extent(symbols: list[Symbol]) -> int:
+def _extent(symbols: Sequence[Symbol]) -> int:
     return max(each.end for each in symbols if not _is_thread_local(each))

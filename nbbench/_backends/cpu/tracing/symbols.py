@@ -3,12 +3,16 @@
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS
 from nbbench._model.program import SourceFile
 from nbbench._model.trace import Line
+
+_WRITABLE = (*VARIABLE_SECTIONS, *VARIABLE_SECTIONS.values())
 
 
 class Symbol(NamedTuple):
@@ -33,13 +37,20 @@ class Symbol(NamedTuple):
         return self.full_name.rpartition("::")[2]
 
 
-def symbols_of(image: bytes) -> list[Symbol]:
+@lru_cache(maxsize=1)  # Each state loads the library anew.
+def symbols_of(image: bytes) -> Sequence[Symbol]:
     found = []
     for line in _run(image, "nm", "--format=sysv", "--demangle", "--defined-only").splitlines():
         name, *fields = (each.strip() for each in line.rsplit("|", 6))
         if fields and fields[0]:
             found.append(Symbol(name, int(fields[0], 16), int(fields[3] or "0", 16), fields[5]))
     return found
+
+
+def variables_among(symbols: Iterable[Symbol], names: Collection[str]) -> list[Symbol]:
+    """Pick the user's variables that have one of these names, and can be written."""
+    writable = [each for each in symbols if each.section in _WRITABLE and not each.is_guard]
+    return [each for each in writable if each.name in names and not each.full_name.startswith("nbbench::")]
 
 
 def lines_of(image: bytes, sites: Iterable[int], files: Sequence[SourceFile]) -> dict[int, Line]:

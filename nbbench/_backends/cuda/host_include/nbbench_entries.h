@@ -55,7 +55,6 @@ int run(Result (*function)(Types...), Call* call, void** arguments) {
 }  // namespace nbbench
 
 #define NBBENCH_EXPORT extern "C" __attribute__((visibility("default")))
-NBBENCH_EXPORT int nbbench_keeps_memory() { return nbbench::allocations > 0 || nbbench::shares_memory; }
 
 #define NBBENCH_SIGNATURE(index, ...) \
     void* nbbench_signature_##index = (void*)&nbbench::signature<index, decltype(nbbench::codes_of(&__VA_ARGS__))>;

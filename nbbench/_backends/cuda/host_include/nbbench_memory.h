@@ -6,13 +6,8 @@
 
 namespace nbbench {
 
-// How many blocks of device memory are not yet freed.
-static long allocations;
-
 static void note_allocation(void* address, size_t bytes, cudaStream_t stream) {
-    if (!address) return;
-    ++allocations;
-    if (!running.call || running.call->poison < 0) return;
+    if (!address || !running.call || running.call->poison < 0) return;
     // In a user's graph, the fill would be replayed and timed.
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess || capture != cudaStreamCaptureStatusNone) return;
@@ -64,12 +59,10 @@ NBBENCH_WRAP(cudaMallocFromPoolAsync, void** address, size_t bytes, cudaMemPool_
 
 NBBENCH_WRAP(cudaFree, void* address) {
     nbbench::for_work(0);
-    if (address) --nbbench::allocations;
     return nbbench::note(__real_cudaFree(address), "cudaFree failed with");
 }
 
 NBBENCH_WRAP(cudaFreeAsync, void* address, cudaStream_t stream) {
-    if (address) --nbbench::allocations;
     return nbbench::note(__real_cudaFreeAsync(address, nbbench::for_work(stream)), "cudaFreeAsync failed with");
 }
 

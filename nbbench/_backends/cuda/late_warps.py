@@ -1,0 +1,46 @@
+"""Rewrite PTX so that chosen warps lag: as a kernel starts, and after each barrier."""
+
+import re
+
+from nbbench._backends.protocol import LATE_WARPS
+
+# Long enough for the other warps to fetch the next tile from memory, and to store it.
+_CYCLES = 3000
+_DELAY = f"""
+{{
+.reg .b32 %nb_a, %nb_b, %nb_c;
+.reg .pred %nb_waits;
+mov.u32 %nb_a, %tid.z;
+mov.u32 %nb_b, %ntid.y;
+mov.u32 %nb_c, %tid.y;
+mad.lo.u32 %nb_a, %nb_a, %nb_b, %nb_c;
+mov.u32 %nb_b, %ntid.x;
+mov.u32 %nb_c, %tid.x;
+mad.lo.u32 %nb_a, %nb_a, %nb_b, %nb_c;
+shr.u32 %nb_a, %nb_a, 5;
+ld.global.u32 %nb_b, [{LATE_WARPS}];
+shr.u32 %nb_b, %nb_b, %nb_a;
+and.b32 %nb_b, %nb_b, 1;
+mul.lo.u32 %nb_b, %nb_b, {_CYCLES};
+mov.u32 %nb_a, %clock;
+NB_WAIT:
+mov.u32 %nb_c, %clock;
+sub.u32 %nb_c, %nb_c, %nb_a;
+setp.lt.u32 %nb_waits, %nb_c, %nb_b;
+@%nb_waits bra NB_WAIT;
+}}
+"""
+_LINES_AND_COMMENTS = re.compile(r"^\s*\.(?:loc|file)\s.*|//.*", re.MULTILINE)
+_START_OR_BARRIER = re.compile(
+    r"\.entry\s(?:[^;{]|\.pragma[^;]*;)*\{|\bbar(?:rier)?\.(?:cta\.|cluster\.)?(?:sync|red|wait)\b[^;]*;"
+)
+
+
+def with_delays(ptx: str) -> str:
+    text = _START_OR_BARRIER.sub(lambda found: found[0] + _DELAY, _LINES_AND_COMMENTS.sub("", ptx))
+    return re.sub(r"\.address_size \d+", rf"\g<0>\n.visible .global .u32 {LATE_WARPS};", text, count=1)
+
+
+def for_older_driver(ptx: str, cuda_major: int) -> str:
+    """A driver refuses a newer compiler's PTX by its version alone. That of CUDA 12.0 is 8.0."""
+    return re.sub(r"\.version \S+", f".version {cuda_major - 4}.0", ptx, count=1)

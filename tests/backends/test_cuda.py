@@ -88,8 +88,8 @@ def test_worker_holds_the_gpus_lock_during_a_state(run_gpu_cell):
 
 def test_cupy_and_torch_data_from_the_notebook_are_arguments(run_gpu_cell, shell):
     torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
-    shell.user_ns |= {"ones": cupy.ones(100, "f4"), "target": torch.zeros(100, device="cuda")}
-    python = "x, y, a = ones, target, 2\nassert not y.any()\nexpect(y, 2)"
+    shell.user_ns |= {"steps": cupy.arange(100, dtype="f4"), "target": torch.zeros(100, device="cuda")}
+    python = "x, y, a = steps, target, 2\nassert not y.any()\nexpect(y, 2 * x)"
     assert list(run_gpu_cell(cell("-a n=100 -a block=[32,64]", SCALE, python)).df.check) == ["passed"] * 2
 
 

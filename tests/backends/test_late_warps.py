@@ -20,9 +20,11 @@ template <int BARRIERS> __global__ void halves(const float* x, float* y) {
     const int own = threadIdx.y * blockDim.x + threadIdx.x, i = blockIdx.x * 256 + own;
     room[own] = x[i];
     if (BARRIERS & 1) wait();
-    y[i] = factor * room[own % 128];
+    float value = room[own % 128];
+    for (int k = 0; k < 40; ++k) value = __shfl_xor_sync(~0u, value, 1);
+    y[i] = factor * value;
     if (BARRIERS & 2) asm volatile("bar.sync 0;" ::: "memory");
-    ((volatile float*)room)[own] = 0;
+    ((volatile float*)room)[own] = value + 1;
 }
 """
 ARRAYS = "x, y, grid, block = randn(2, 256), empty(2, 256), 2, (16, 16)\nconstant('factor', 2)\n"
@@ -39,7 +41,7 @@ def test_twin_has_a_delay_at_the_start_and_after_each_barrier_and_assembles():
     binary = gpu_compiler("sm_80").compile(
         prepare(SourceFile("cell", HALVES), Path.cwd()), Unit((), ("halves<3>",))
     )
-    twin = for_older_driver(with_delays(binary.ptx), 12)
+    twin = for_older_driver(with_delays(binary.ptx), 12040)
     assert twin.count("NB_WAIT:") == binary.ptx.count(".entry") + 2
     Path("twin.ptx").write_text(twin.rstrip("\0"))
     subprocess.run([Path(find_tool("nvcc")).with_name("ptxas"), "-arch=sm_80", "twin.ptx"], check=True)

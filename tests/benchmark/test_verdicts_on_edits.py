@@ -46,8 +46,9 @@ def test_checked_kernel_is_faster_than_a_stored_row(run_gpu_cell):
 @pytest.mark.parametrize(
     ("python", "reason"),
     [
-        ("expect(lambda: y[:n], 2 * x[:n]); throughput(items=n)", "the amount of work has changed"),
-        ("expect(y, xp.where(xp.arange(len(x)) < n, 2 * x, 0))", "so has the Python part"),
+        ("expect(lambda: y[:9], 2 * x[:9]); throughput(items=n)", "the amount of work has changed"),
+        ("expect(lambda: y[:9], 2 * x[:9])", "so has the Python part"),
+        ("expect(y, xp.where(xp.arange(len(x)) < n, 2 * x, 0))", "another problem"),
     ],
 )
 def test_less_work_on_the_same_arrays_is_not_faster(run_gpu_cell, python, reason):

@@ -111,7 +111,7 @@ class CudaBackend:
         try:
             return loaded(ptx)
         except CompileError:
-            return loaded(late_warps.for_older_driver(ptx, runtime.driverGetVersion() // 1000))
+            return loaded(late_warps.for_older_driver(ptx, runtime.driverGetVersion()))
 
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[Poisoning]:
         """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""

@@ -41,6 +41,8 @@ def with_delays(ptx: str) -> str:
     return re.sub(r"\.address_size \d+", rf"\g<0>\n.visible .global .u32 {LATE_WARPS};", text, count=1)
 
 
-def for_older_driver(ptx: str, cuda_major: int) -> str:
-    """A driver refuses a newer compiler's PTX by its version alone. That of CUDA 12.0 is 8.0."""
-    return re.sub(r"\.version \S+", f".version {cuda_major - 4}.0", ptx, count=1)
+def for_older_driver(ptx: str, driver_version: int) -> str:
+    """A driver refuses a newer compiler's PTX by its version alone. CUDA 12.x reads up to 8.x, nearly."""
+    major, minor = driver_version // 1000, driver_version % 1000 // 10
+    # From 12.6 on, PTX is one step behind.
+    return re.sub(r"\.version \S+", f".version {major - 4}.{minor - (minor > 5)}", ptx, count=1)

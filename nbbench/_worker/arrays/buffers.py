@@ -211,6 +211,10 @@ class Buffers:
         """Return the buffer that an array lies in, if it is one of the state's."""
         return self._holder(view_of(array)) if is_array(array) else None
 
+    def original_of(self, buffer: Buffer) -> Buffer:
+        """Return the buffer that this one is a copy of, as a host array's twin is, or else itself."""
+        return (buffer.source and self.holder_of(buffer.source())) or buffer
+
     def held_by(self, function: Any) -> list[Buffer]:
         """List the buffers that a function can reach."""
         return list(filter(None, map(self._holder, arrays_of(function))))
@@ -322,7 +326,17 @@ class Buffers:
 
     def _upload(self, view: ArrayView, name: str) -> ArrayView:
         self._adopt(view, name)
-        return view_of(self.create(view.shape, view.dtype, view, name))
+        host = self._holder(view)
+        if not (host and self.was_written(host)):
+            return view_of(self.create(view.shape, view.dtype, view, name))
+        # A check has given the array other contents, and those must not become the twin's first.
+        present = host.copy()
+        host.restore()
+        twin = view_of(self.create(view.shape, view.dtype, view, name))
+        host.memory.copy(host.region.address, present.address, present.nbytes)
+        self.memory.copy(twin.address, view.address, view.length * view.dtype.itemsize)
+        self.note_writes(filter(None, [self._holder(twin)]), None)
+        return twin
 
     def _check_reachable(self, view: ArrayView) -> None:
         if view.on_gpu and not self._on_gpu:

@@ -102,6 +102,10 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
     held = gc.get_referents(value)
     if all(issubclass(kind, LEAVES) for kind in set(map(type, held))):
         return attributes.items()
+    if isinstance(value, dict):  # Such as a PyTorch module's parameters.
+        attributes |= {
+            key: item for key, item in dict.items(value) if isinstance(key, str) and key.isidentifier()
+        }
     return [*attributes.items(), *(("", item) for item in held)]
 
 

@@ -1,7 +1,8 @@
-"""Constant inputs, which hide wrong indices and ignored arrays, and on which a GPU runs quicker."""
+"""Inputs that cannot tell right code from wrong: constant arrays, and numbers that were guessed to be 1."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from nbbench._model.ctype import component, is_floating
 from nbbench._model.judgement import Judgement
@@ -9,29 +10,77 @@ from nbbench._model.notes import Note
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.arrays.contents import repeat_into, varied
 from nbbench._worker.checks import pointers
-from nbbench._worker.checks.expectation import results_of
+from nbbench._worker.checks.expectation import Expectation, results_of
 from nbbench._worker.checks.judge import Judge
-from nbbench._worker.checks.runs import changing, run_once
+from nbbench._worker.checks.judged_runs import judged_once
+from nbbench._worker.checks.runs import Conditions, changing, run_once
+from nbbench._worker.launch.arguments import PackedArguments, pack
+from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant, attempting
+from nbbench._worker.setup.scope import OTHER_GUESS
 
 _MOST_NAMED = 3
 _FAILS = Note("not-varied", "It or the baseline fails on other values there.")
 
 
 def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
-    """Hold each variant that has some against the baseline on other values, or else doubt its check."""
-    baseline = plan.declared_baseline
-    for variant in (each for each in variants if each.result.status == "ok"):
-        constants = _constants(plan, variant)
+    """Hold each variant against the baseline on other values there, or else doubt its check."""
+    baseline, right = plan.declared_baseline, [each for each in variants if each.result.status == "ok"]
+    if (
+        baseline
+        and baseline not in variants
+        and plan.expectations
+        and baseline.name not in plan.task.excluded
+    ):
+        with attempting(plan):  # A search times it in one state only.
+            baseline.changes = run_once(plan, baseline).changes
+    constants = {each: _constants(plan, each) for each in dict.fromkeys([*right, *filter(None, [baseline])])}
+    for variant in right:
         if not plan.expectations_for(variant):
-            _note_quick_inputs(plan, variant, constants)
+            _note_quick_inputs(plan, variant, constants[variant])
         # The baseline is what the others are held against, so it needs only to have company.
-        elif constants and not (variant is baseline and len(plan.variants) > 1):
-            problem = _against_baseline(plan, variant, baseline, constants)
-            if problem is not None:
+        elif not (variant is baseline and len(plan.variants) > 1):
+            # A function that forgets an input does not even name it. Those that do the same task tell.
+            others = [each for each in ([baseline] if baseline else right) if _shared(plan, variant, each)]
+            hiding = [buffer for each in (variant, *others) for buffer in constants[each]]
+            if hiding and (problem := _against_baseline(plan, variant, constants)) is not None:
                 # This comes first, since it is also the cause of what else is weak.
-                doubt = Judgement("weak", _message(constants, problem))
+                doubt = Judgement("weak", _message(hiding, problem))
                 variant.result.judgement = doubt.with_worst_of(variant.result.judgement)
+
+
+def judge_guessed_numbers(plan: Plan, variants: Sequence[Variant]) -> None:
+    """A kernel may forget to multiply by 1. Doubt one that ignores a number which matters to another."""
+    for name in sorted(plan.scope.guessed_numbers):
+        passed = [each for each in variants if each.result.judgement.check == "passed"]
+        taking = [each for each in passed if any(name in _floats(own) for own in each.launches.values())]
+        ignoring = []
+        for variant in taking if len(taking) > 1 else ():
+            with attempting(plan):
+                run, _ = judged_once(plan, variant, Conditions(partial(_launch_with_another, plan, name)))
+                ignoring += [variant] * (run.judgement.check == "passed")
+        for variant in ignoring if len(ignoring) < len(taking) else ():
+            message = f"It ignores {name}, which nbbench has guessed to be 1. Give {name} another value."
+            variant.result.record(Judgement("weak", message))
+
+
+def _floats(launch: BoundLaunch) -> list[str]:
+    return [name for name, kind, _ in launch.values if kind.is_floating and not kind.is_pointer]
+
+
+def _launch_with_another(plan: Plan, name: str, bound: BoundLaunch) -> None:
+    changes = name in _floats(bound)
+    arguments = PackedArguments(
+        [
+            pack(OTHER_GUESS, kind, own, plan.buffers) if changes and own == name else data
+            for own, kind, data in bound.values
+        ]
+    )
+    bound.kernel.module.launcher(bound.kernel.compiled, bound.geometry, arguments.address)()
+
+
+def _shared(plan: Plan, first: Variant, second: Variant) -> list[Expectation]:
+    return [each for each in plan.expectations_for(first) if each in plan.expectations_for(second)]
 
 
 def _constants(plan: Plan, variant: Variant) -> list[Buffer]:
@@ -60,19 +109,16 @@ def _note_quick_inputs(plan: Plan, variant: Variant, constants: Sequence[Buffer]
 
 
 def _against_baseline(
-    plan: Plan, variant: Variant, baseline: Variant | None, constants: Sequence[Buffer]
+    plan: Plan, variant: Variant, constants: Mapping[Variant, Sequence[Buffer]]
 ) -> str | None:
     """Return `None` if it agrees with the baseline on other values, and else what more there is to say."""
+    baseline = plan.declared_baseline
     if baseline is None or baseline is variant or baseline.result.status != "ok":
         return ""
-    shared = [each for each in plan.expectations_for(variant) if each in plan.expectations_for(baseline)]
-    if not shared or not plan.may_risk(variant, plan.hang_timeout, _FAILS):
+    shared, seeds = _shared(plan, variant, baseline), _seeds(plan, constants[variant], constants[baseline])
+    if not (shared and seeds and plan.may_risk(variant, plan.hang_timeout, _FAILS)):
         return ""
     with plan.risking(variant, _FAILS), attempting(plan):
-        if baseline.name not in plan.variants or baseline.name in plan.task.excluded:
-            baseline.changes = run_once(plan, baseline).changes
-        if not (seeds := _seeds(plan, constants, _constants(plan, baseline))):
-            return ""
         conditions = changing(plan, seeds, lambda each: repeat_into(each, varied(each, seeds[each])))
         returned = run_once(plan, baseline, conditions).returned
         references = {}
@@ -90,22 +136,20 @@ def _against_baseline(
 
 
 def _seeds(plan: Plan, own: Sequence[Buffer], baselines: Sequence[Buffer]) -> dict[Buffer, int]:
-    """Give each array that both sides read a seed of its own. Others, as two models' weights, share one."""
-
-    def original(buffer: Buffer) -> Buffer:
-        return (buffer.source and plan.buffers.holder_of(buffer.source())) or buffer
+    """Give each array its own seed. Equal ones that the sides have apart, as two models do, share one."""
+    original = plan.buffers.original_of
 
     def contents(buffer: Buffer) -> tuple[int, complex]:
         return buffer.region.length, buffer.first_ends[0].item()
 
-    shared = [each for each in map(original, own) if each in map(original, baselines)]
-    apart = {contents(each) for each in own if original(each) not in shared}
+    apart = {contents(each) for each in own if original(each) not in map(original, baselines)}
     if not apart <= set(map(contents, baselines)):
         return {}
-    seeds = {each: 0 for each in (*own, *baselines) if contents(each) in apart}
+    originals = list(map(original, baselines))
     return {
-        each: shared.index(original(each)) + 1 for each in (*own, *baselines) if original(each) in shared
-    } | seeds
+        each: 0 if contents(each) in apart else originals.index(original(each)) + 1
+        for each in (*own, *baselines)
+    }
 
 
 def _message(constants: Sequence[Buffer], problem: str) -> str:

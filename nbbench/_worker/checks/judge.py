@@ -70,7 +70,7 @@ class Judge:
         if is_float8(own_type) and own_type != held_to:
             # One 8-bit type's tolerance is wide enough to hide the other.
             return Judgement("failed", f"{name} has {own_type} elements, but {held_to} is expected.")
-        held = reference.with_type(held_to, self._has_positive_inputs)
+        held = reference.with_type(held_to, self._has_positive_inputs())
         judgement = held.judge(region, shape, name)
         if judgement.check != "passed" and (atol := self._variant.cancellations.get(expectation)):
             lenient = replace(held, rtol=0.0, atol=atol).judge(region, shape, name)
@@ -81,7 +81,7 @@ class Judge:
             return judgement
         if is_floating(own_type) and is_floating(held_to) and epsilon(own_type) > epsilon(held_to):
             judgement = judgement._replace(message=f"{judgement.message} It is in {own_type}, not {held_to}.")
-        return explained(judgement, held, region, shape, self._input_types())
+        return explained(judgement, held, region, shape, self._input_types(), bool(expectation.key))
 
     def _inputs(self) -> list[Buffer]:
         return [each for each in self._variant.reach if not each.is_poisoned]

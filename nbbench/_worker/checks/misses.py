@@ -20,7 +20,12 @@ _INDEX_BYTES = 4
 
 
 def explained(
-    failure: Judgement, reference: Reference, actual: Region, shape: Shape, input_types: Sequence[DType] = ()
+    failure: Judgement,
+    reference: Reference,
+    actual: Region,
+    shape: Shape,
+    input_types: Sequence[DType],
+    has_key: bool,
 ) -> Judgement:
     """Add to a `failure` what could explain it short of a bug, and the remedy."""
     if failure.error is None or math.isnan(failure.error):
@@ -34,7 +39,7 @@ def explained(
         near_miss = _of_floats(failure.error, reference, actual, shape)
     else:
         near_miss = _of_integers(reference, actual)
-    remark = near_miss or _another_order(reference, actual)
+    remark = near_miss or ("" if has_key else _another_order(reference, actual))
     return failure._replace(message=f"{failure.message} {remark}".rstrip(), is_near_miss=bool(near_miss))
 
 

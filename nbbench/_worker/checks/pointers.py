@@ -45,7 +45,7 @@ def overwritten_unchecked(plan: Plan, variant: Variant) -> list[Buffer]:
     written = [each for each in variant.changes if each.origin not in ("empty", "zeros", "variable")]
     targets = [each.target for each in plan.expectations_for(variant)]
     checked = plan.buffers.held_by(targets) if written else []
-    return [each for each in written if each not in checked]
+    return [each for each in written if each not in checked and plan.buffers.original_of(each) not in checked]
 
 
 def _note_unguarded(plan: Plan, variant: Variant) -> None:

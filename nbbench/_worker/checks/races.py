@@ -69,16 +69,17 @@ def _patterns(warps: int) -> Iterator[int]:
 
 
 def _race(plan: Plan, variant: Variant, warps: int) -> Judgement | None:
-    """Return `None` if the twin does not behave as the kernel does, even with no warp late."""
+    """Return `None` if its result changes even with no warp late."""
     sharing = [each for each in variant.launches.values() if _warps_that_share(each) > 1]
     twins = {each.kernel.module: plan.builds.late_twin(each.kernel) for each in sharing}
     is_checked = bool(plan.expectations_for(variant))
     usual = Snapshot(() if is_checked else judged_run(plan, variant).changes)
 
-    def outcome(late_warps: int) -> Judgement:
+    def outcome(late_warps: int = 0) -> Judgement:
         # What the last run has left there would cover for a missing barrier.
         plan.backend.poison_shared_memory()
-        run = judged_run(plan, variant, Conditions(partial(_launch_late, plan, twins, late_warps)))
+        launch = partial(_launch_late, plan, twins, late_warps) if late_warps else None
+        run = judged_run(plan, variant, Conditions(launch))
         # Atomics may rightly hand out places in another order.
         difference = usual.difference(in_any_order=True)
         return Judgement("differs", difference) if difference else run.judgement
@@ -88,7 +89,7 @@ def _race(plan: Plan, variant: Variant, warps: int) -> Judgement | None:
     if late is None:
         return Judgement()
     # A race may show without a delay too, but then not in each run.
-    if all(has_failed(outcome(0).check) for _ in range(3)):
+    if all(has_failed(outcome().check) for _ in range(3)):
         return None
     message = f"A race: its result changes when some warps run late. {late.message} {_REMEDY}"
     return Judgement("weak" if late.is_near_miss else late.check, message, late.error)
@@ -111,7 +112,9 @@ def _with_variables_of(plan: Plan, module: Module, twin: Module) -> Iterator[Non
     program, memory = plan.job.program, plan.backend.memory
     names = program.device_variables | program.static_locals
     twins = twin.variables(names)
-    pairs = [(own, twins[symbol]) for symbol, own in module.variables(names).items() if symbol in twins]
+    # A library's variables cannot be found, which ends the attempt.
+    own_variables = module.variables(names)
+    pairs = [(own_variables[symbol], other) for symbol, other in twins.items() if symbol != LATE_WARPS]
     plan.backend.synchronize()
     for own, other in pairs:
         memory.copy(other.address, own.address, own.nbytes)

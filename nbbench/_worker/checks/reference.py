@@ -5,7 +5,6 @@ wrong answers are.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -70,7 +69,7 @@ class Reference:
     # The type whose precision is asked for, whichever the result arrives in.
     held_to: DType | None = None
     # Whether no input has negative values, which makes many results nearly constant.
-    has_positive_inputs: Callable[[], bool] = lambda: True
+    has_positive_inputs: bool = True
 
     @cached_property
     def summary(self) -> Summary:
@@ -81,7 +80,7 @@ class Reference:
         """Whether the user has given neither `rtol` nor `atol`."""
         return self.rtol is None and self.atol is None
 
-    def with_type(self, held_to: DType, has_positive_inputs: Callable[[], bool]) -> "Reference":
+    def with_type(self, held_to: DType, has_positive_inputs: bool) -> "Reference":
         """Return it for one variant's result, without another pass for its summary."""
         copy = replace(self, held_to=held_to, has_positive_inputs=has_positive_inputs)
         vars(copy)["summary"] = self.summary
@@ -130,11 +129,11 @@ class Reference:
         own, other = self.summary, self.memory.summarise(as_real(actual))
         rtol = max(self.default_rtol(component(actual.dtype)), 1e-9)
         norm, other_norm = math.sqrt(own.squares), math.sqrt(other.squares)
-        ends = own.lowest - other.lowest, own.highest - other.highest
+        ends = (own.lowest, other.lowest), (own.highest, other.highest)
         return (
             own.finite == other.finite
             and own.lowest < own.highest
-            and all(abs(each) <= rtol * own.largest for each in ends)
+            and all(math.isclose(*each, rel_tol=rtol) for each in ends)
             and all(abs(each) <= rtol * norm for each in (own.total - other.total, norm - other_norm))
         )
 
@@ -221,7 +220,7 @@ class Reference:
             wrong_answer = "The reference shifted by one element would be about as close to it"
         else:
             return ""
-        inputs = "inputs of both signs (randn)" if self.has_positive_inputs() else "larger inputs (4 * x)"
+        inputs = "inputs of both signs (randn)" if self.has_positive_inputs else "larger inputs (4 * x)"
         return (
             f"{wrong_answer} as {name} is. Make the right values vary more, with {inputs} or a smaller size."
         )

@@ -24,7 +24,8 @@ from nbbench._worker.setup.scope import Draw
 _OWN_SEEDS = range(1 << 20, 1 << 30)
 _KEEPS_SOMETHING = (
     "Right at first, but not after its inputs have changed. So it seems to use what an earlier run has left, "
-    "and is timed without that work. Compute it in each call, or prepare it in the set-up."
+    "and is timed without that work. Compute it in each call, or prepare it in the set-up, as an "
+    "optimizer's first step does."
 )
 _SAME_INPUTS = Note(
     "same-inputs", "It could not be checked on changed inputs, so a result that it keeps would go unnoticed."
@@ -141,7 +142,7 @@ def later_trials(plan: Plan) -> list[Trial]:
     suspects = {each.name: problem_of(plan, each) for each in right if _can_keep(plan, each)}
     matching = {each.name for each in right if each.result.judgement.check == "matches"}
     # A reference would not follow other guesses.
-    varies_guesses = bool(matching) and plan.scope.has_guessed_numbers and not plan.expectations
+    varies_guesses = bool(matching and plan.scope.guessed_numbers) and not plan.expectations
     if suspects or varies_guesses:
         voters = matching if varies_guesses or matching & suspects.keys() else set()
         trials.append(SecondInputs(Draw(_own_seed(plan), varies_guesses=varies_guesses), suspects, voters))

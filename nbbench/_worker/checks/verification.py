@@ -7,7 +7,7 @@ from nbbench._model.judgement import Judgement
 from nbbench._worker import output
 from nbbench._worker.arrays.buffers import Buffer
 from nbbench._worker.checks import pointers, second_poison
-from nbbench._worker.checks.inputs import judge_constant_inputs
+from nbbench._worker.checks.inputs import judge_constant_inputs, judge_guessed_numbers
 from nbbench._worker.checks.judged_runs import judged_run
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.races import Snapshot
@@ -29,8 +29,8 @@ _LEFT_OVER = (
     "a kept result, a counter in Python, or memory that is never written. It may also be a race."
 )
 _DRAWS = (
-    "It draws random numbers. To give it those of the reference, seed the generator just before you compute "
-    "the reference, and again after that, as with torch.manual_seed(0)."
+    "It draws random numbers, which must be those of the reference. For that, the generator must be seeded "
+    "just before the reference is computed, and again after it, as with torch.manual_seed(0)."
 )
 
 
@@ -75,6 +75,7 @@ class Verifier:
         with output.muted():
             self._peers.conclude()
             judge_constant_inputs(self._plan, variants)
+            judge_guessed_numbers(self._plan, variants)
 
     def verify_again(self, variant: Variant) -> None:
         """After the samples, make sure that the variant still does what was checked."""
@@ -129,12 +130,9 @@ class Verifier:
                     "If that array is scratch space, give the reference one of its own."
                 )
                 result.record(Judgement("weak", message))
-        for buffer in pointers.overwritten_unchecked(plan, variant)[:_MOST_INPUTS_TRIED]:
-            if self._needs_contents_of(buffer, variant):
-                result.note(
-                    "overwrites-input",
-                    f"It overwrites its input {buffer.label}. If that is meant, give that an expect too.",
-                )
+        written = pointers.overwritten_unchecked(plan, variant)[:_MOST_INPUTS_TRIED]
+        if names := ", ".join(each.label for each in written if self._needs_contents_of(each, variant)):
+            result.note("overwrites-input", f"It overwrites its input {names}, which no expect covers.")
 
     def _needs_contents_of(self, buffer: Buffer, variant: Variant) -> bool:
         cleared = changing(self._plan, [buffer], lambda each: each.memory.fill(each.region, 0))

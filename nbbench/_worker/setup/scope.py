@@ -19,6 +19,8 @@ from nbbench._worker.arrays.buffers import Buffers
 MISSING: Any = object()
 _NEVER_BOUND = types.ModuleType, types.FunctionType
 DEFAULT_SIZE = 1 << 20
+# Its first powers are exact in any float type.
+OTHER_GUESS = 0.75
 # Well away from the seeds of the built-ins, which count from 0.
 _FIRST_DEFAULT_SEED = 1 << 32
 _SEEDS_PER_TRIAL = 1 << 33
@@ -41,7 +43,7 @@ class Scope:
         self.variables: dict[str, Any] = {}
         # The notebook's variables that the Python part reads.
         self.notebook: Mapping[str, Any] = {}
-        self.has_guessed_numbers = False
+        self.guessed_numbers: set[str] = set()
         self.used_names: set[str] = set()
         # Each default that was used, with the name that it stands in for as its kind.
         self.defaults: list[Note] = []
@@ -74,8 +76,8 @@ class Scope:
     def default_number(self, name: str, rank: int) -> float:
         """Guess the float that comes at `rank` among those of a kernel, in the order of their names."""
         self.note_default(name, 1)
-        self.has_guessed_numbers = True
-        return 0.75 ** (rank + 1) if self._draw.varies_guesses else 1
+        self.guessed_numbers.add(name)
+        return OTHER_GUESS ** (rank + 1) if self._draw.varies_guesses else 1
 
     def next_seed(self) -> int:
         return next(self._seeds)

@@ -134,3 +134,15 @@ def test_kernel_that_writes_nothing_says_so(run_cell):
     assert row_kinds(run_cell(cell(QUICK, elementwise("k", "if (x[i] > 9) y[i] = 0")))) == [
         ["writes-nothing"]
     ]
+
+
+def test_function_that_does_not_name_a_constant_input_is_weak_too(run_cell):
+    python = "x, w = randn(n), {'weight': zeros(n) + 1}\nexpect(2 * x * w['weight'])\n"
+    python += "variant('right', lambda: 2 * x * w['weight'])\nvariant('forgets', lambda: 2 * x)"
+    assert all(each.startswith("weight is constant") for each in run_cell(cell(QUICK, "", python)).df.message)
+
+
+def test_checked_kernel_that_ignores_a_guessed_number_which_another_uses_is_weak(run_cell):
+    source = elementwise("uses", "y[i] = 2 * a * x[i]") + elementwise("forgets", "y[i] = 2 * x[i]")
+    bench = run_cell(cell(QUICK, source, "x, y = randn(n), empty(n)\nexpect(y, 2 * x)"))
+    assert checks(bench) == {"uses": "passed", "forgets": "weak"}

@@ -172,3 +172,13 @@ if not os.path.exists("right.npy"):
 expect(y, xp.load("right.npy"))"""
     bench = run_cell(cell("-a n=1024", source, python))
     assert (only_row(bench)["check"], row_kinds(bench)) == ("passed", [["same-inputs"]])
+
+
+@pytest.mark.parametrize("variant", ["saxpy", "lambda: saxpy(x, y, 2, n)"])
+def test_numpy_arrays_of_a_kernel_get_their_first_contents_back(run_cell, variant):
+    python = "x, y = (np.float32(np.random.randn(n)) for _ in 'xy')\n"
+    python += f"a = 2\nexpect(y, y + 2 * x)\nvariant('v', {variant})"
+    row = only_row(
+        run_cell(cell("-a n=99 --timeout 0.002", elementwise("saxpy", "y[i] += a * x[i]"), python))
+    )
+    assert (row["check"], row["message"]) == ("passed", "")

@@ -16,9 +16,9 @@ from nbbench._benchmark.explain.choice import candidates, explain_best
 from nbbench._benchmark.explain.listing import first_specialisation, listing
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
-from nbbench._benchmark.measurements import Entry, Measurements
-from nbbench._benchmark.problems import NO_WINNER
+from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.reports import write_report
+from nbbench._benchmark.rivals import against_baseline, rankable
 from nbbench._benchmark.search.summary import progress_plot
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, stored_values
@@ -30,13 +30,12 @@ from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
 from nbbench._model.tuning import tuning_of
 from nbbench._report.explanation.explanation import Explanation
-from nbbench._results import comparison, ranking
+from nbbench._results import ranking
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
 from nbbench._results.formats.files import FilePath
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
-from nbbench._results.verdicts import UNMATCHED, speedup_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -237,7 +236,7 @@ class Benchmark:
         measurements = self._controller.measurements
         entries = measurements.entries()
         df = measurements.frame_of(entries)
-        compared = self._against_baseline(df, entries).join(df[["check", "message"]])
+        compared = against_baseline(measurements, df, entries).join(df[["check", "message"]])
         return compared.loc[~df["baseline"]].reset_index(drop=True)
 
     def compare_previous(self) -> pd.DataFrame:
@@ -270,7 +269,7 @@ class Benchmark:
         if by is not None:
             return ranking.best(measurements.frame(), list(map(str, _several(by))), tuning)
         entries = measurements.entries()
-        df = measurements.frame_of(entries).iloc[self._rankable(entries)]
+        df = measurements.frame_of(entries).iloc[rankable(measurements, entries)]
         return ranking.best(df, measurements.task_axes(), tuning)
 
     def top(self, n: int = 10) -> pd.DataFrame:
@@ -283,9 +282,9 @@ class Benchmark:
             raise InputError(f"top needs a whole number above 0, but got {n!r}.")
         measurements = self._controller.measurements
         entries, tuning = measurements.entries(), measurements.tuning or ranking.BY_TIME
-        entries = [entries[place] for place in self._rankable(entries)]
+        entries = [entries[place] for place in rankable(measurements, entries)]
         df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
-        speedups = self._against_baseline(df, entries)["speedup"].tolist()
+        speedups = against_baseline(measurements, df, entries)["speedup"].tolist()
         return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
 
     def explain(self, /, variant: str | None = None, **axes: Any) -> Explanation:
@@ -339,22 +338,6 @@ class Benchmark:
     def __repr__(self) -> str:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
-
-    def _rankable(self, entries: Sequence[Entry]) -> list[int]:
-        are_mixed = self._controller.measurements.in_mixed_searches(entries)
-        if any(are_mixed):
-            warnings.warn(NO_WINNER, stacklevel=3)
-        return [place for place, is_mixed in enumerate(are_mixed) if not is_mixed]
-
-    def _against_baseline(self, df: pd.DataFrame, entries: Sequence[Entry]) -> pd.DataFrame:
-        measurements = self._controller.measurements
-        if not measurements.tuning:
-            return comparison.against_baseline(df)
-        inputs = [entry.outcome.baseline_inputs for entry in entries]
-        judged = ranking.against_searches_baseline(df, measurements.task_axes(), inputs)
-        are_mixed = measurements.in_mixed_searches(entries)
-        judged = [UNMATCHED if is_mixed else each for each, is_mixed in zip(judged, are_mixed, strict=True)]
-        return df[comparison.matching_columns(df)].assign(**speedup_columns(judged))
 
     def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:
         state, expression = first_specialisation(self._controller.measurements, kernel, axes)

@@ -15,7 +15,8 @@ from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantFault,
 from nbbench._model.notes import Note
 from nbbench._model.program import timed_by_default
 from nbbench._model.sizes import Workload
-from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.arrays.buffer import Buffer
+from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.arrays.variables import DeviceVariables
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.building.builds import Builds
@@ -46,7 +47,9 @@ class Variant:
     # The buffers that its checked run changed, and how many parts of each.
     changes: dict[Buffer, int] = field(default_factory=dict)
     output_checksums: dict[Buffer, tuple[int, ...]] = field(default_factory=dict)
+    # The seconds of its last checked run, and of its longest, which may have compiled.
     duration: float = 0.0
+    longest_duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
     # The buffers that its first run took, or could have read.

@@ -4,7 +4,7 @@ import hashlib
 
 from nbbench._model.ctype import component, is_floating
 from nbbench._model.purpose import Batch
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.plan import Plan, Variant
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nbbench._model.ctype import component, is_floating
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 
 # A prime, so that no two rows or tiles of an array get the same values.
 _PERIOD = 65521

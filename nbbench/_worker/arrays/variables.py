@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator
 
 from nbbench._backends.protocol import Memory, Module, Region
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 
 
 class DeviceVariables:

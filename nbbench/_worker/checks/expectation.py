@@ -10,7 +10,8 @@ import numpy as np
 from nbbench._model.ctype import DType
 from nbbench._model.errors import LaunchError
 from nbbench._model.text import counted
-from nbbench._worker.arrays.buffers import Buffer, Buffers
+from nbbench._worker.arrays.buffer import Buffer
+from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.checks.reference import Reference
 

@@ -7,20 +7,21 @@ from functools import partial
 from nbbench._model.ctype import component, is_floating
 from nbbench._model.judgement import Judgement
 from nbbench._model.notes import Note
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.contents import repeat_into, varied
 from nbbench._worker.checks import pointers
 from nbbench._worker.checks.expectation import Expectation, results_of
 from nbbench._worker.checks.judge import Judge
 from nbbench._worker.checks.judged_runs import judged_once
-from nbbench._worker.checks.runs import Conditions, changing, run_once
+from nbbench._worker.checks.peers import Peers
+from nbbench._worker.checks.runs import Conditions, changing, patience_for, run_once
 from nbbench._worker.launch.arguments import PackedArguments, pack
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant, attempting
 from nbbench._worker.setup.scope import OTHER_GUESS
 
 _MOST_NAMED = 3
-_FAILS = Note("not-varied", "It or the baseline fails on other values there.")
+_FAILS = Note("not-varied", "A run on other values in its constant inputs has failed.")
 
 
 def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
@@ -35,6 +36,8 @@ def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
         with attempting(plan):  # A search times it in one state only.
             baseline.changes = run_once(plan, baseline).changes
     constants = {each: _constants(plan, each) for each in dict.fromkeys([*right, *filter(None, [baseline])])}
+    if matching := [each for each in right if each.result.judgement.check == "matches"]:
+        _vote_again(plan, matching, constants)
     for variant in right:
         if not plan.expectations_for(variant):
             _note_quick_inputs(plan, variant, constants[variant])
@@ -119,7 +122,7 @@ def _against_baseline(
     if not (shared and seeds and plan.may_risk(variant, plan.hang_timeout, _FAILS)):
         return ""
     with plan.risking(variant, _FAILS), attempting(plan):
-        conditions = changing(plan, seeds, lambda each: repeat_into(each, varied(each, seeds[each])))
+        conditions = _varying(plan, seeds, [variant, baseline])
         returned = run_once(plan, baseline, conditions).returned
         references = {}
         for each, result in results_of(plan.buffers, plan.expectations_for(baseline), returned).items():
@@ -133,6 +136,33 @@ def _against_baseline(
                 return f"With other values there, against {baseline.name}: {found.message}"
         return None
     return _FAILS.text
+
+
+def _vote_again(
+    plan: Plan, matching: Sequence[Variant], constants: Mapping[Variant, Sequence[Buffer]]
+) -> None:
+    """Variants without an expectation must also agree on other values there."""
+    first, *others = sorted(
+        matching, key=lambda each: (each is not plan.declared_baseline, not constants[each])
+    )
+    hiding = [buffer for each in others for buffer in constants[each]]
+    if not (seeds := _seeds(plan, hiding, constants[first])):
+        return
+    conditions, peers = _varying(plan, seeds, matching), Peers(plan)
+    for variant in matching:
+        if plan.may_risk(variant, plan.hang_timeout, _FAILS):
+            with plan.risking(variant, _FAILS), attempting(plan):
+                peers.add(variant, run_once(plan, variant, conditions))
+    for variant, found in peers.judgements().items():
+        if found.check == "differs":
+            variant.result.record(
+                found.with_prefix(f"{_are(list(seeds))} constant. With other values there: ")
+            )
+
+
+def _varying(plan: Plan, seeds: Mapping[Buffer, int], variants: Sequence[Variant]) -> Conditions:
+    conditions = changing(plan, seeds, lambda each: repeat_into(each, varied(each, seeds[each])))
+    return replace(conditions, patience=patience_for(variants))
 
 
 def _seeds(plan: Plan, own: Sequence[Buffer], baselines: Sequence[Buffer]) -> dict[Buffer, int]:

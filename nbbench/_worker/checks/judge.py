@@ -7,7 +7,7 @@ from typing import Any
 
 from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.views import dense_view, is_array, view_of
 from nbbench._worker.checks.expectation import Expectation, Result, results_of
 from nbbench._worker.checks.misses import explained

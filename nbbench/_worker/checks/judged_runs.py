@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from nbbench._model.ctype import component, is_floating
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.expectation import Expectation, results_of
 from nbbench._worker.checks.judge import Judge
 from nbbench._worker.checks.reference import FEW, Reference, as_real

@@ -8,7 +8,8 @@ import numpy as np
 from nbbench._backends.protocol import Memory, Region
 from nbbench._model.agreement import OutputDigest, StateDigest
 from nbbench._model.ctype import CType, is_floating
-from nbbench._worker.arrays.buffers import Buffer, poison_byte
+from nbbench._worker.arrays.buffer import Buffer
+from nbbench._worker.arrays.buffers import poison_byte
 from nbbench._worker.arrays.views import is_array
 from nbbench._worker.checks.reference import Reference, Shape, as_real, default_rtol
 from nbbench._worker.checks.runs import Run, returned_values
@@ -67,12 +68,11 @@ def outputs_of(plan: Plan, variant: Variant, run: Run) -> list[Output]:
     return found + [Output(each, each.label, each.memory, each.region, each.shape) for each in written]
 
 
-def may_repeat_inputs(plan: Plan) -> bool:
-    """Tell whether another state could have this one's inputs. Other sizes and types cannot."""
-    return any(name != "n" and not isinstance(value, CType) for name, value in plan.scope.axes.items())
-
-
-def state_digest(plan: Plan, variant: Variant, outputs: list[Output]) -> StateDigest:
+def state_digest(plan: Plan, variant: Variant, run: Run) -> StateDigest | None:
+    """Return one if another state could have this one's inputs. Other sizes and types cannot."""
+    if plan.seed or all(name == "n" or isinstance(value, CType) for name, value in plan.scope.axes.items()):
+        return None
+    outputs = outputs_of(plan, variant, run)
     launches = list(variant.launches.values())
     constant = {
         plan.buffers.at(each.address) for launch in launches for each in launch.pointers if each.is_const

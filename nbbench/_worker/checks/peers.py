@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nbbench._model.agreement import OutputDigest, vote
 from nbbench._model.ctype import is_floating
 from nbbench._model.judgement import Judgement
-from nbbench._worker.checks.outputs import Output, may_repeat_inputs, outputs_of, state_digest
+from nbbench._worker.checks.outputs import Output, outputs_of
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.checks.runs import Run, run_once
 from nbbench._worker.plan import Plan, Variant
@@ -48,30 +48,30 @@ class Peers:
         self.are_several = sum(not plan.expectations_for(each) for each in plan.variants.values()) > 1
         self._outputs: dict[Variant, dict[Hashable, _Kept]] = {}
         self._distinct: list[Reference] = []
+        self._found: dict[Variant, Judgement] = {}
 
     def add(self, variant: Variant, run: Run) -> None:
-        plan = self._plan
-        needs_digest = not plan.seed and may_repeat_inputs(plan)
-        outputs = outputs_of(plan, variant, run) if needs_digest or self.are_several else []
-        if needs_digest:
-            variant.result.digest = state_digest(plan, variant, outputs)
         if self.are_several:
+            outputs = outputs_of(self._plan, variant, run)
             self._outputs[variant] = {each.place: self._kept(each) for each in outputs}
 
-    def conclude(self) -> None:
-        """Record which variants match and which differ."""
+    def judgements(self) -> dict[Variant, Judgement]:
+        """Tell which variants match and which differ. Ask once, after all have been added."""
+        self._found = dict.fromkeys(self._outputs, Judgement())
         if writers := [variant for variant, outputs in self._outputs.items() if outputs]:
             # A function may keep its result where it cannot be seen.
             for idle in (each for each in self._outputs if each.timed.is_kernel and each not in writers):
-                idle.result.record(Judgement("differs", f"It changes no array, unlike {writers[0].name}."))
+                self._record(idle, "differs", f"It changes no array, unlike {writers[0].name}.")
         undecided = [
             each for outputs in self._by_result() if len(outputs) > 1 for each in self._judge(outputs)
         ]
-        for variant in undecided:
-            if variant.result.judgement.check == "matches":
-                variant.result.judgement = Judgement()
-        if any(each.result.judgement.check == "matches" for each in self._outputs):
+        self._found |= {each: Judgement() for each in undecided if self._found[each].check == "matches"}
+        if any(each.check == "matches" for each in self._found.values()):
             self._note_positive_inputs()
+        return self._found
+
+    def _record(self, variant: Variant, check: str, message: str = "") -> None:
+        self._found[variant] = self._found[variant].with_worst_of(Judgement(check, message))
 
     def _kept(self, output: Output) -> _Kept:
         own, digest = output.copy_in(self._plan.buffers.memory), output.digest(with_sketch=False)
@@ -110,12 +110,12 @@ class Peers:
         result = vote(outputs, self._plan.declared_baseline)
         for variant, whole in result.incomplete.items():
             message = f"It leaves part of {outputs[variant].label} unwritten or NaN, unlike {whole[0].name}."
-            variant.result.record(Judgement("differs", message))
+            self._record(variant, "differs", message)
         if not result.winners and len(result.others) > 2:
             self._plan.note("no-majority", _NO_MAJORITY)
             return list(result.others)
         if len(result.winners) > 1:
-            _record_agreement({each: outputs[each] for each in result.winners})
+            self._record_agreement({each: outputs[each] for each in result.winners})
         undecided = []
         for variant in result.others:
             # Of two that disagree, either may be the right one.
@@ -126,8 +126,18 @@ class Peers:
                 undecided.append(variant)
             else:
                 difference = other.values.judge(own.values.values, own.values.shape, own.label).message
-                variant.result.record(Judgement("differs", f"Differs from {rival.name}: {difference}"))
+                self._record(variant, "differs", f"Differs from {rival.name}: {difference}")
         return undecided
+
+    def _record_agreement(self, outputs: dict[Variant, _Kept]) -> None:
+        doubted = [variant for variant, each in outputs.items() if each.doubt]
+        for variant in outputs:
+            self._record(variant, "matches")
+            # One whom all the others fail to confirm is in doubt too.
+            if variant in doubted or len(doubted) == len(outputs) - 1:
+                rival = next(each for each in outputs if each is not variant)
+                doubt = outputs[variant].doubt or outputs[rival].doubt
+                self._record(variant, "weak", f"Against {rival.name}: {doubt}")
 
     def _is_left_to_chance(self, variant: Variant, rival: Variant, has_same_values: bool) -> bool:
         if variant.draws_random_numbers or rival.draws_random_numbers:
@@ -151,14 +161,3 @@ class Peers:
                 "The variants match on inputs in [0, 1). To try both signs, use randn, "
                 "or --trials 2 where nbbench chose the inputs.",
             )
-
-
-def _record_agreement(outputs: dict[Variant, _Kept]) -> None:
-    doubted = [variant for variant, each in outputs.items() if each.doubt]
-    for variant in outputs:
-        variant.result.record(Judgement("matches"))
-        # One whom all the others fail to confirm is in doubt too.
-        if variant in doubted or len(doubted) == len(outputs) - 1:
-            rival = next(each for each in outputs if each is not variant)
-            doubt = outputs[variant].doubt or outputs[rival].doubt
-            variant.result.record(Judgement("weak", f"Against {rival.name}: {doubt}"))

@@ -4,7 +4,7 @@ import math
 
 from nbbench._backends.protocol import PARTS
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.reference import as_real
 from nbbench._worker.checks.runs import Run
 from nbbench._worker.launch.binding import BoundLaunch

@@ -11,7 +11,7 @@ from nbbench._backends.protocol import LATE_WARPS, Module
 from nbbench._model.effort import OUTRUN
 from nbbench._model.judgement import Judgement
 from nbbench._model.notes import Note
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.judged_runs import judged_run
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.checks.runs import Conditions

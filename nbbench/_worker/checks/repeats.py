@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nbbench._backends.protocol import Action
 from nbbench._model.agreement import writes_less
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.plan import Plan, Variant
 
 _PAIRS = 3

@@ -1,6 +1,7 @@
 """One run of a variant for a check: on restored inputs, ungated, and untimed."""
 
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -15,7 +16,7 @@ from nbbench._backends.protocol import ALL_ONES, GUARD_BYTES, Poisoning, Region
 from nbbench._model.ctype import BYTE
 from nbbench._model.errors import InputError, LaunchError
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.views import is_array, view_of
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.launch.kernels import Kernel
@@ -24,6 +25,7 @@ from nbbench._worker.plan import Plan, Variant
 # A function's first call may compile or autotune before it launches anything.
 _FIRST_CALL_ALLOWANCE = 6
 _CHECKING_S = 60
+_LEAST_PATIENCE_S, _MANY_TIMES = 3, 10
 _MOST_RETURNED = 16
 # Gives the context for one run, in which some arrays have other contents than at first.
 Alteration = Callable[[], AbstractContextManager[None]]
@@ -39,6 +41,8 @@ class Conditions:
     # What the memory that it allocates is filled with.
     poison_byte: int = ALL_ONES
     is_profiled: bool = False
+    # After so many seconds it is a hang, if that is sooner than usual.
+    patience: float = math.inf
 
 
 @dataclass
@@ -118,6 +122,11 @@ def changing(plan: Plan, buffers: Iterable[Buffer], change: Callable[[Buffer], N
     return Conditions(altered=altered)
 
 
+def patience_for(variants: Iterable[Variant]) -> float:
+    """On made-up values a loop may never end, which must not cost as long a wait as a real hang."""
+    return _LEAST_PATIENCE_S + _MANY_TIMES * max(each.longest_duration for each in variants)
+
+
 @contextlib.contextmanager
 def _with_first_generators(plan: Plan, variant: Variant) -> Iterator[None]:
     if variant.timed.is_kernel or not plan.buffers.generators:
@@ -129,12 +138,15 @@ def _with_first_generators(plan: Plan, variant: Variant) -> Iterator[None]:
 
 
 def _call(plan: Plan, variant: Variant, conditions: Conditions, taken: Counter[Buffer]) -> Any:
+    def announce(times: int = 1) -> None:
+        plan.announce(variant, min(times * plan.hang_timeout, conditions.patience))
+
     def watch(bound: BoundLaunch) -> None:
         plan.variables.record(bound.kernel.module)
         taken.update(filter(None, dict.fromkeys(plan.buffers.at(each.address) for each in bound.pointers)))
         if bound.kernel.expression not in variant.launches:
             variant.launches[bound.kernel.expression] = bound
-            plan.announce(variant, plan.hang_timeout)
+            announce()
         if conditions.launch:
             conditions.launch(bound)
         else:
@@ -142,20 +154,21 @@ def _call(plan: Plan, variant: Variant, conditions: Conditions, taken: Counter[B
 
     start = perf_counter()
     if variant.timed.is_kernel and variant.launches:
-        plan.announce(variant, plan.hang_timeout)
+        announce()
         [bound] = variant.launches.values()
         watch(bound)
         returned = None
     else:
-        plan.announce(variant, plan.hang_timeout * _FIRST_CALL_ALLOWANCE)
+        announce(_FIRST_CALL_ALLOWANCE)
         plan.launch_watcher = watch
         try:
             returned = variant.timed.run()
         finally:
             plan.launch_watcher = None
-        plan.announce(variant, plan.hang_timeout)
+        announce()
     plan.backend.synchronize()
     variant.duration = perf_counter() - start
+    variant.longest_duration = max(variant.longest_duration, variant.duration)
     return returned
 
 

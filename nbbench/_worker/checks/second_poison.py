@@ -13,7 +13,8 @@ import numpy as np
 from nbbench._backends.protocol import EXACT, Region
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer, Buffers, poison_byte
+from nbbench._worker.arrays.buffer import Buffer
+from nbbench._worker.arrays.buffers import Buffers, poison_byte
 from nbbench._worker.checks.reference import FEW, Reference, as_real
 from nbbench._worker.checks.runs import Alteration
 from nbbench._worker.plan import Plan, Variant

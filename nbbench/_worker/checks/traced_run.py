@@ -15,7 +15,7 @@ from nbbench._model.geometry import Geometry
 from nbbench._model.judgement import Judgement
 from nbbench._model.trace import MemoryFault, Trace
 from nbbench._source.parameter_types import ParameterType
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 

@@ -4,6 +4,7 @@ A variant may keep something from call to call: a cached answer, scratch space, 
 second inputs it first runs on decoys in the same arrays, and must then be right on the real contents.
 """
 
+import math
 import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from nbbench._worker.arrays.contents import repeat_into, unlike_the_first
 from nbbench._worker.checks.judged_runs import judged_once, judged_run
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.problems import problem_of
-from nbbench._worker.checks.runs import changing
+from nbbench._worker.checks.runs import changing, patience_for
 from nbbench._worker.plan import Plan, Variant, attempting
 from nbbench._worker.setup.scope import Draw
 
@@ -66,6 +67,7 @@ class SecondInputs(Trial):
     suspects: Mapping[str, Problem] = field(default_factory=dict)
     # Those without an expectation, if they are to vote again.
     voters: Collection[str] = ()
+    patience: float = math.inf
 
     @property
     def prefix(self) -> str:
@@ -89,6 +91,7 @@ class SecondInputs(Trial):
         }
         inputs = [each for each, pattern in patterns.items() if pattern is not None and pattern.size]
         decoys = changing(plan, inputs, lambda each: repeat_into(each, patterns[each]))
+        decoys.patience = self.patience
 
         def follows_decoys(variant: Variant) -> bool:
             if not plan.may_risk(variant, plan.hang_timeout, _SAME_INPUTS):
@@ -111,11 +114,9 @@ class SecondInputs(Trial):
                 self._judge(plan, variant, first, judgement, is_telling[variant])
             if variant in suspects and variant is not variants[-1]:
                 follows_decoys(variant)  # What it leaves must not cover for the next one.
-        peers.conclude()
-        for variant in variants:
-            first, again = result.variants[variant.name], variant.result.judgement
-            if (first.judgement.check, again.check) == ("matches", "differs"):
-                first.record(again.with_prefix(self.prefix))
+        for variant, again in peers.judgements().items():
+            if again.check == "differs":
+                result.variants[variant.name].record(again.with_prefix(self.prefix))
 
     def _judge(
         self, plan: Plan, variant: Variant, first: VariantResult, again: Judgement, is_telling: bool
@@ -145,7 +146,11 @@ def later_trials(plan: Plan) -> list[Trial]:
     varies_guesses = bool(matching and plan.scope.guessed_numbers) and not plan.expectations
     if suspects or varies_guesses:
         voters = matching if varies_guesses or matching & suspects.keys() else set()
-        trials.append(SecondInputs(Draw(_own_seed(plan), varies_guesses=varies_guesses), suspects, voters))
+        trials.append(
+            SecondInputs(
+                Draw(_own_seed(plan), varies_guesses=varies_guesses), suspects, voters, patience_for(right)
+            )
+        )
     return trials
 
 

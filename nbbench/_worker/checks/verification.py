@@ -5,10 +5,11 @@ from functools import partial
 
 from nbbench._model.judgement import Judgement
 from nbbench._worker import output
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks import pointers, second_poison
 from nbbench._worker.checks.inputs import judge_constant_inputs, judge_guessed_numbers
 from nbbench._worker.checks.judged_runs import judged_run
+from nbbench._worker.checks.outputs import state_digest
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.races import Snapshot
 from nbbench._worker.checks.repeats import reason_against_cold_time
@@ -61,6 +62,7 @@ class Verifier:
             variant.result.record(first.judgement)
             if not plan.expectations_for(variant):
                 self._peers.add(variant, first)
+                variant.result.digest = state_digest(plan, variant, first)
             first.returned = None
             if first.judgement.check == "failed" and variant.draws_random_numbers:
                 variant.result.note("random", _DRAWS)
@@ -73,7 +75,9 @@ class Verifier:
     def conclude(self, variants: list[Variant]) -> None:
         """Once all have run, judge them by each other where that is needed."""
         with output.muted():
-            self._peers.conclude()
+            for variant, judgement in self._peers.judgements().items():
+                if variant in variants:
+                    variant.result.record(judgement)
             judge_constant_inputs(self._plan, variants)
             judge_guessed_numbers(self._plan, variants)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.checks.runs import returned_values, run_once
 from nbbench._worker.plan import Plan, Variant

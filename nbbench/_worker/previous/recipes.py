@@ -8,7 +8,7 @@ import numpy as np
 
 from nbbench._model.recipe import Address, Array, Launch, Recipe, Value
 from nbbench._source.parameter_types import ParameterType
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.problems import problem_of
 from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant

@@ -9,7 +9,7 @@ import numpy as np
 from nbbench._backends.protocol import Action, Region, Timed
 from nbbench._model.geometry import Geometry
 from nbbench._model.recipe import Launch, Recipe, Value
-from nbbench._worker.arrays.buffers import Buffer
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.building.builds import LoadedKernel
 from nbbench._worker.launch.arguments import PackedArguments
 from nbbench._worker.launch.binding import BoundLaunch

@@ -146,3 +146,10 @@ def test_checked_kernel_that_ignores_a_guessed_number_which_another_uses_is_weak
     source = elementwise("uses", "y[i] = 2 * a * x[i]") + elementwise("forgets", "y[i] = 2 * x[i]")
     bench = run_cell(cell(QUICK, source, "x, y = randn(n), empty(n)\nexpect(y, 2 * x)"))
     assert checks(bench) == {"uses": "passed", "forgets": "weak"}
+
+
+def test_unchecked_variants_must_also_match_on_other_values_of_a_constant_input(run_cell):
+    python = "x, w = randn(n), zeros(n) + 1\nbaseline('library', lambda: 2 * x * w)\n"
+    python += "variant('right', lambda: w * x * 2)\nvariant('forgets', lambda: 2 * x)"
+    found = checks(run_cell(cell(QUICK, "", python)))
+    assert found == {"library": "matches", "right": "matches", "forgets": "differs"}

@@ -1,8 +1,12 @@
 """A result passes only if the check could have told it from a plainly wrong one."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from kernels import SCALE, by_variant, cell, checks, elementwise, kinds, only_row
+
+import nbbench._backends
 
 IDLE = "__global__ void idle(float* y) {}\n"
 HOST = "def host(array): return (array.get() if xp is not np else array).astype('f8')\n"
@@ -270,3 +274,20 @@ def test_float_result_is_not_held_to_doubles_tolerance_for_being_a_python_float(
     python += "variant('right', lambda: (x * x).sum().item())\n"
     python += "variant('wrong', lambda: 1.001 * (x * x).sum().item())"
     assert checks(run_cell(cell("--profile", "", python))) == {"right": "passed", "wrong": "failed"}
+
+
+def test_gpus_pass_over_stretches_agrees_with_the_hosts(run_cell):
+    folder = Path(nbbench._backends.__file__).parent / "cuda"
+    source = "".join((folder / name).read_text() for name in ("float8.cu", "support.cu", "checking.cu"))
+    python = """from nbbench._backends.cpu.reductions import worst_stretch as on_host
+right = np.float32(np.random.randn(n))
+right[5] = np.inf
+off = right + np.float32(np.random.randn(n) * 0.01 * (1 + (np.arange(n) // 128 == worst)))
+packed, floats = zeros(1, dtype="uint64"), ord("f") * 256 + 4
+arrays = asarray(off), floats, asarray(right), floats
+variant("v", lambda: worst_stretch[2, 64](*arrays, n, 1, 3.0, 1.0, packed))
+error, start = on_host(off, right, 3.0, 1.0)
+assert start == 128 * worst
+expect(lambda: packed.view("uint32")[:1], [worst])
+expect(lambda: packed.view("float32")[1:], np.float32([error]))"""
+    assert set(run_cell(cell("-a n=1000 -a worst=[0,5,7] --profile", source, python)).df.check) == {"passed"}

@@ -271,8 +271,11 @@ class Measurements:
             workloads = list(self._workloads.values())
         declared = declared_sizes(first_values, self.revision.program.kernels)
         known = measured_sizes(self.space, declared, self._tuning_axes(), workloads)
-        entries, tuned = self._unordered_entries(), {*self._tuning_axes(), *self._searched()}
-        for group in self.space.groups:
+        entries, tuned = (
+            list(itertools.chain.from_iterable(self.tried())),
+            {*self._tuning_axes(), *self._searched()},
+        )
+        for group in self.space.groups if problems.has_several_problems(entries) else ():
             is_settled = any(known.get(name) or isinstance(first_values[name], CType) for name in group)
             if not is_settled and problems.changes_problem(entries, group, not tuned.isdisjoint(group)):
                 known |= dict.fromkeys(group, True)
@@ -319,9 +322,6 @@ class Measurements:
 
     def _searched(self) -> list[str]:
         return self.tuning.searched(self.space) if self.tuning else []
-
-    def _unordered_entries(self) -> list[Entry]:
-        return list(itertools.chain.from_iterable(self.tried()))
 
     def _tuning_axes(self) -> set[str]:
         """Name the axes that should change how a result is computed, but not the result."""

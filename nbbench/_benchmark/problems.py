@@ -15,6 +15,14 @@ NO_WINNER = (
 )
 
 
+def has_several_problems(entries: Iterable["Entry"]) -> bool:
+    """Tell quickly whether any axis could change a variant's problem."""
+    by_variant: dict[str, set[Problem]] = defaultdict(set)
+    for entry in entries:
+        by_variant[entry.row["variant"]].update(filter(None, [_problem(entry)]))
+    return any(are_unlike(list(each), is_tuned=False) for each in by_variant.values())
+
+
 def changes_problem(entries: Iterable["Entry"], axes: Collection[str], is_tuned: bool) -> bool:
     """Tell whether a variant's problem changes along `axes`, while the other axes stay as they are."""
     return any(_are_unlike(line, is_tuned) for line in _lines(entries, axes).values())

@@ -16,6 +16,7 @@ from nbbench._model.standing import Standing, standing
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.accuracy import note_lost_accuracy
+from nbbench._worker.checks.problems import note_other_problems
 from nbbench._worker.checks.races import check_with_late_warps
 from nbbench._worker.checks.trials import SecondInputs, Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
@@ -129,6 +130,7 @@ class Session:
         elif result.baseline and result.baseline not in result.variants:
             result.baseline = next(iter(result.variants))
         note_unchecked(plan, variants)
+        note_other_problems(plan, variants)
         return variants
 
     def _learn_best_times(self, task: Task, result: StateResult) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kernels import SCALE, cell, elementwise
+from kernels import SCALE, cell, elementwise, kinds
 
 QUICK = "-a n=4096 --timeout 0.002"
 SHIFT = elementwise("shift", "y[i] = x[(i + by) % n]", "const float* x, float* y, int by, int n")
@@ -54,6 +54,7 @@ expect(2 * x, variant="twice")
 variant("sin", lambda: xp.sin(x)); variant("sin too", lambda: -xp.sin(-x)); variant("twice", lambda: x + x)"""
     bench = run_cell(cell(QUICK, "", python))
     assert list(bench.compare().verdict == "unmatched") == [False, True]
+    assert "other-problem" in kinds(bench)
     assert (len(bench.best()), list(bench.best().columns)) == (2, list(bench.df.columns))
 
 

@@ -20,6 +20,18 @@ def problem_of(plan: Plan, variant: Variant) -> Problem:
     )
 
 
+def note_other_problems(plan: Plan, variants: list[Variant]) -> None:
+    """Say why variants with references of their own get no speed-up."""
+    baseline = plan.variants.get(plan.result.baseline)
+    if baseline and any(each.variants for each in plan.expectations):
+        own = problem_of(plan, baseline)
+        if others := [each.name for each in variants if not problem_of(plan, each).has_answers_of(own)]:
+            plan.note(
+                "other-problem",
+                f"Not compared with {baseline.name}, for another reference: {', '.join(others)}.",
+            )
+
+
 def _answer(reference: Reference) -> Answer:
     values, summary = as_real(reference.values), reference.summary
     start = reference.memory.read(values.part(0, FEW)).astype(float).tolist()

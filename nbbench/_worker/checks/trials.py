@@ -29,7 +29,7 @@ _KEEPS_SOMETHING = (
     "optimizer's first step does."
 )
 _SAME_INPUTS = Note(
-    "same-inputs", "It could not be checked on changed inputs, so a result that it keeps would go unnoticed."
+    "same-inputs", "Changing its inputs could show nothing, so a result that it keeps would go unnoticed."
 )
 
 

@@ -12,7 +12,7 @@ from nbbench._worker.arrays.contents import repeat_into, varied
 from nbbench._worker.checks import pointers
 from nbbench._worker.checks.expectation import Expectation, results_of
 from nbbench._worker.checks.judge import Judge
-from nbbench._worker.checks.judged_runs import judged_once
+from nbbench._worker.checks.judged_runs import judged_once, run_left_out_baseline
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.runs import Conditions, changing, patience_for, run_once
 from nbbench._worker.launch.arguments import PackedArguments, pack
@@ -27,14 +27,8 @@ _FAILS = Note("not-varied", "A run on other values in its constant inputs has fa
 def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
     """Hold each variant against the baseline on other values there, or else doubt its check."""
     baseline, right = plan.declared_baseline, [each for each in variants if each.result.status == "ok"]
-    if (
-        baseline
-        and baseline not in variants
-        and plan.expectations
-        and baseline.name not in plan.task.excluded
-    ):
-        with attempting(plan):  # A search times it in one state only.
-            baseline.changes = run_once(plan, baseline).changes
+    if baseline and baseline.name not in plan.variants and _has_constant_array(plan, right):
+        run_left_out_baseline(plan, baseline)
     constants = {each: _constants(plan, each) for each in dict.fromkeys([*right, *filter(None, [baseline])])}
     if matching := [each for each in right if each.result.judgement.check == "matches"]:
         _vote_again(plan, matching, constants)
@@ -84,6 +78,12 @@ def _launch_with_another(plan: Plan, name: str, bound: BoundLaunch) -> None:
 
 def _shared(plan: Plan, first: Variant, second: Variant) -> list[Expectation]:
     return [each for each in plan.expectations_for(first) if each in plan.expectations_for(second)]
+
+
+def _has_constant_array(plan: Plan, variants: Sequence[Variant]) -> bool:
+    plan.restore()
+    written = {buffer for each in variants for buffer in each.changes}
+    return any(each not in written and each.is_constant for each in plan.buffers if not each.is_poisoned)
 
 
 def _constants(plan: Plan, variant: Variant) -> list[Buffer]:

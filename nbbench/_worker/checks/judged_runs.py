@@ -7,14 +7,17 @@ from functools import partial
 import numpy as np
 
 from nbbench._model.ctype import component, is_floating
+from nbbench._model.notes import Note
+from nbbench._worker import output
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.expectation import Expectation, results_of
 from nbbench._worker.checks.judge import Judge
 from nbbench._worker.checks.reference import FEW, Reference, as_real
 from nbbench._worker.checks.runs import Conditions, Run, changing, run_once
-from nbbench._worker.plan import Plan, Variant
+from nbbench._worker.plan import Plan, Variant, attempting
 
 _QUARTERS = 4
+_BASELINE_FAILS = Note("cause", "It fails in this state.")
 # A tolerance this wide is a short type's. It allows for several roundings, but each term has only one.
 _WIDE_RTOL, _ROUNDINGS_IN_IT = 1e-3, 4
 
@@ -47,6 +50,13 @@ def judged_once(
     for array in judge.new_arrays:
         plan.buffers.poison(array)
     return run, judge.unmet
+
+
+def run_left_out_baseline(plan: Plan, baseline: Variant) -> None:
+    """Give it its first run where a check needs it, though a search times it in another state."""
+    if not baseline.duration and plan.may_risk(baseline, plan.hang_timeout, _BASELINE_FAILS):
+        with output.muted(), plan.risking(baseline, _BASELINE_FAILS), attempting(plan):
+            baseline.changes = judged_run(plan, baseline).changes
 
 
 def _may_cancel(reference: Reference) -> bool:

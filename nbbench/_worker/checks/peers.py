@@ -119,7 +119,7 @@ class Peers:
         undecided = []
         for variant in result.others:
             # Of two that disagree, either may be the right one.
-            rival = next(each for each in (*result.winners, *outputs) if each is not variant)
+            rival = next(each for each in (*result.winners, *result.others, *outputs) if each is not variant)
             own, other = outputs[variant], outputs[rival]
             if self._is_left_to_chance(variant, rival, other.values.has_values_of(own.values.values)):
                 self._plan.note("no-majority", _BY_CHANCE)

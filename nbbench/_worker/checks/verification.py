@@ -8,7 +8,7 @@ from nbbench._worker import output
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks import pointers, second_poison
 from nbbench._worker.checks.inputs import judge_constant_inputs, judge_guessed_numbers
-from nbbench._worker.checks.judged_runs import judged_run
+from nbbench._worker.checks.judged_runs import judged_run, run_left_out_baseline
 from nbbench._worker.checks.outputs import state_digest
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.races import Snapshot
@@ -47,9 +47,8 @@ class Verifier:
         plan, baseline = self._plan, self._plan.declared_baseline
         if baseline is None or all(each.target is not None for each in plan.expectations):
             return variants
-        if baseline.name not in plan.variants:  # A search times it in one state only.
-            with output.muted(), attempting(plan):
-                judged_run(plan, baseline)
+        if baseline.name not in plan.variants:
+            run_left_out_baseline(plan, baseline)
         return sorted(variants, key=lambda each: each is not baseline)
 
     def verify(self, variant: Variant) -> None:

@@ -237,3 +237,10 @@ variant("over", lambda: call(n + 1))"""
 def test_returned_array_that_cannot_be_guarded_gets_the_note(run_cell):
     python = "x = np.random.randn(99)\nexpect(2 * x)\nvariant('v', lambda: 2 * x, host=True)"
     assert "unguarded" in kinds(run_cell(cell("--timeout 0.002", "", python)))
+
+
+def test_baseline_that_a_search_leaves_out_cannot_cost_a_state_its_rows(run_cpu_cell):
+    python = "import os\nx = randn(99)\nexpect(2 * x)\nvariant('v', lambda: x + x + 0 * p)\n"
+    python += "baseline('b', os.abort)"
+    df = run_cpu_cell(cell("-a p=[1,2] --tune p --timeout 0.002", "", python)).df
+    assert set(zip(df.variant, df.status, strict=True)) == {("v", "ok"), ("b", "error")}

@@ -276,7 +276,7 @@ def test_float_result_is_not_held_to_doubles_tolerance_for_being_a_python_float(
     assert checks(run_cell(cell("--profile", "", python))) == {"right": "passed", "wrong": "failed"}
 
 
-def test_gpus_pass_over_stretches_agrees_with_the_hosts(run_cell):
+def test_gpus_pass_over_stretches_agrees_with_the_hosts(run_cpu_cell):
     folder = Path(nbbench._backends.__file__).parent / "cuda"
     source = "".join((folder / name).read_text() for name in ("float8.cu", "support.cu", "checking.cu"))
     python = """from nbbench._backends.cpu.reductions import worst_stretch as on_host
@@ -290,4 +290,6 @@ error, start = on_host(off, right, 3.0, 1.0)
 assert start == 128 * worst
 expect(lambda: packed.view("uint32")[:1], [worst])
 expect(lambda: packed.view("float32")[1:], np.float32([error]))"""
-    assert set(run_cell(cell("-a n=1000 -a worst=[0,5,7] --profile", source, python)).df.check) == {"passed"}
+    assert set(run_cpu_cell(cell("-a n=1000 -a worst=[0,5,7] --profile", source, python)).df.check) == {
+        "passed"
+    }

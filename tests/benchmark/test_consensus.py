@@ -203,3 +203,16 @@ def test_order_that_threads_decide_marks_nobody_but_a_fixed_wrong_order_does(run
     python = "x, y, count = randn(n), empty(n), zeros(1, dtype='int')\nbaseline('plain', plain)"
     found = checks(run_cell(cell("-a n=262144 --timeout 0.002 --no-batch", source, python)))
     assert (found["atomic"], found["swapped"]) == ("none", "differs")
+
+
+@pytest.mark.parametrize("result", ["list(values.reshape(64, 64))", "values.tolist()"])
+def test_every_value_of_a_long_returned_list_is_compared(run_cell, result):
+    python = f"""x = randn(n)
+def twice(last):
+    values = 2 * x
+    values[-1] += last
+    return {result}
+baseline("right", lambda: twice(0))
+variant("too", lambda: twice(0))
+variant("last is off", lambda: twice(1))"""
+    assert list(run_cell(cell(QUICK, "", python)).df.check) == ["matches", "matches", "differs"]

@@ -12,6 +12,8 @@ from nbbench._worker.checks.reference import Reference
 from nbbench._worker.checks.runs import Run, run_once
 from nbbench._worker.plan import Plan, Variant
 
+# A model has hundreds of gradients of one length, and comparing all pairs would take long.
+_MOST_FROM_ELSEWHERE = 16
 _NO_MAJORITY = "Variants give different results, and no majority agrees. To check them, add expect(...)."
 _BY_CHANCE = (
     "Variants give different results, but chance or the order of threads decides those. To check them, "
@@ -75,7 +77,11 @@ class Peers:
 
     def _kept(self, output: Output) -> _Kept:
         own, digest = output.copy_in(self._plan.buffers.memory), output.digest(with_sketch=False)
-        for other in (each for each in self._distinct if each.values.length == own.values.length):
+        in_its_place = [each[output.place].values for each in self._outputs.values() if output.place in each]
+        as_long = [each for each in self._distinct if each.values.length == own.values.length]
+        for other in dict.fromkeys([*in_its_place, *as_long[:_MOST_FROM_ELSEWHERE]]):
+            if other.values.length != own.values.length:
+                continue
             judgement = other.judge(own.values, own.shape, output.label)
             if judgement.check == "passed" and judgement.error:
                 # The first of them may be the one that is plainly wrong.

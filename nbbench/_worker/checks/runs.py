@@ -26,7 +26,8 @@ from nbbench._worker.plan import Plan, Variant
 _FIRST_CALL_ALLOWANCE = 6
 _CHECKING_S = 60
 _LEAST_PATIENCE_S, _MANY_TIMES = 3, 10
-_MOST_RETURNED = 16
+# A longer list of numbers counts as one array.
+_MOST_SEPARATE_NUMBERS = 16
 # Gives the context for one run, in which some arrays have other contents than at first.
 Alteration = Callable[[], AbstractContextManager[None]]
 
@@ -100,7 +101,9 @@ def returned_values(returned: Any) -> list[Any]:
     if isinstance(returned, Mapping):
         returned = list(returned.values())
     if isinstance(returned, tuple | list):
-        return [value for each in returned[:_MOST_RETURNED] for value in returned_values(each)]
+        if len(returned) > _MOST_SEPARATE_NUMBERS and all(isinstance(each, Number) for each in returned):
+            return returned_values(np.array(returned))
+        return [value for each in returned for value in returned_values(each)]
     if is_array(returned):
         # A sparse tensor, say, has no single block of memory.
         with contextlib.suppress(InputError, RuntimeError, BufferError):

@@ -10,6 +10,7 @@ import numpy as np
 
 from nbbench._backends.protocol import Action, Backend, Region, Timed
 from nbbench._backends.seeding import loaded_torch
+from nbbench._model.ctype import BYTE
 from nbbench._model.errors import BackendError, CompileError, InputError, LaunchError, suggestion
 from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.notes import Note
@@ -275,7 +276,7 @@ class Plan:
             raise InputError(f"has {kind.size:,} bytes, but got {region.nbytes:,}.")
         self.buffers.fill_variable(address, kind.size, region)
         self.backend.synchronize()
-        dtype = np.dtype(np.uint8) if kind.dtype is None else kind.dtype
+        dtype = BYTE if kind.dtype is None else kind.dtype
         if self.buffers.is_sealed:
             self.fills_variables_late = True
         else:

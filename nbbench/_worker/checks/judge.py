@@ -63,10 +63,8 @@ class Judge:
     def compared(self, expectation: Expectation, result: Result, reference: Reference) -> Judgement:
         """Hold a result against the expectation's `reference`, or against another with its tolerances."""
         (region, shape), name = self._buffers.region(result.keyed), result.name
-        held_to, own_type = (
-            self._held_to(expectation, result, component(region.dtype)),
-            component(region.dtype),
-        )
+        own_type = component(region.dtype)
+        held_to = self._held_to(expectation, result, own_type)
         if is_float8(own_type) and own_type != held_to:
             # One 8-bit type's tolerance is wide enough to hide the other.
             return Judgement("failed", f"{name} has {own_type} elements, but {held_to} is expected.")

@@ -30,7 +30,7 @@ class Snapshot:
     """Copies of some buffers, to compare their later contents with."""
 
     def __init__(self, buffers: Iterable[Buffer]) -> None:
-        self._copies = {each: Reference(each.memory, each.copy(), each.shape) for each in buffers}
+        self._copies = {each: Reference.copy_of(each) for each in buffers}
 
     def difference(self, in_any_order: bool = False) -> str:
         """Describe how a buffer now differs from its copy, if one does."""

@@ -13,8 +13,9 @@ import ml_dtypes
 import numpy as np
 
 from nbbench._backends.protocol import STRETCH, Comparison, Memory, Region, Rules, Stretch, Summary
-from nbbench._model.ctype import DType, component, epsilon, is_float8, is_floating, limits
+from nbbench._model.ctype import BYTE, DType, component, epsilon, is_float8, is_floating, limits
 from nbbench._model.judgement import Judgement
+from nbbench._worker.arrays.buffer import Buffer
 
 Shape = tuple[int, ...]
 # A result's error must be under this share of a wrong answer's.
@@ -53,7 +54,7 @@ def _rtol_of(dtype: DType) -> float:
 
 def as_real(region: Region) -> Region:
     """See complex numbers as pairs, and structs as bytes."""
-    dtype = np.dtype(np.uint8) if region.dtype.names else component(region.dtype)
+    dtype = BYTE if region.dtype.names else component(region.dtype)
     return region._replace(length=region.nbytes // dtype.itemsize, dtype=dtype)
 
 
@@ -70,6 +71,11 @@ class Reference:
     held_to: DType | None = None
     # Whether no input has negative values, which makes many results nearly constant.
     has_positive_inputs: bool = True
+
+    @classmethod
+    def copy_of(cls, buffer: Buffer) -> "Reference":
+        """Keep what a buffer holds now."""
+        return cls(buffer.memory, buffer.copy(), buffer.shape)
 
     @cached_property
     def summary(self) -> Summary:

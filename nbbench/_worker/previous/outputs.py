@@ -3,7 +3,6 @@
 from typing import Any
 
 from nbbench._model.judgement import Judgement
-from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.reference import Reference
 from nbbench._worker.checks.runs import returned_values, run_once
 from nbbench._worker.plan import Plan, Variant
@@ -13,35 +12,30 @@ _RETURNED = "the returned result"
 
 def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Judgement:
     """Give `old` its checked run, which also records what it changes, and compare `new` with that."""
-    old.changes, returned = _run(plan, old)
+    run = run_once(plan, old)
+    old.changes = run.changes
     written = [each for each in old.changes | new.changes if each.origin != "variable"]
     # Where expectations say what the results are, any other written array may be scratch space.
     targets = [plan.buffers.holder_of(each.target) for each in plan.expectations_for(new)]
     outputs = [each for each in written if each in targets] if targets else written
     copies = {
-        each: Reference(each.memory, each.copy(), each.shape)
+        each: Reference.copy_of(each)
         for each in outputs
         if each.latest_checksums != new.output_checksums.get(each, each.checksums)
     }
-    results = [] if targets else _copies_of_results(plan, returned)
+    results = [] if targets else _copies_of_results(plan, run.returned)
     worst = Judgement("matches") if outputs or results else Judgement()
     if copies or results:
-        _, returned = _run(plan, new)
+        run = run_once(plan, new)
     for buffer, copy in copies.items():
         found = copy.judge(buffer.region, buffer.shape, buffer.label)
         worst = _worded(buffer.label, found).with_worst_of(worst)
     if results:
-        worst = _compare_results(results, _copies_of_results(plan, returned)).with_worst_of(worst)
+        worst = _compare_results(results, _copies_of_results(plan, run.returned)).with_worst_of(worst)
     if dropped := [each.label for each in written if each not in outputs and each not in new.changes]:
         remark = f"it no longer writes {' or '.join(dropped)}"
         worst = worst._replace(message=", ".join(filter(None, [worst.message, remark])))
     return worst
-
-
-def _run(plan: Plan, variant: Variant) -> tuple[dict[Buffer, int], Any]:
-    """Return what it changed and what it returned."""
-    run = run_once(plan, variant)
-    return run.changes, run.returned
 
 
 def _copies_of_results(plan: Plan, returned: Any) -> list[Reference]:

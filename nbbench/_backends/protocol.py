@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
 from nbbench._model.ctype import DType, is_floating
 from nbbench._model.device import Device
 from nbbench._model.geometry import Geometry
 from nbbench._model.program import Program
+from nbbench._model.record import Operation
 
 Action = Callable[[], Any]
 LATE_WARPS = "nbbench_late_warps"
@@ -226,6 +227,13 @@ class Poisoning:
     guarded: dict[int, int] = field(default_factory=dict)
 
 
+@dataclass
+class Usage:
+    """The most memory that was held at once, of all that was allocated within a context."""
+
+    peak_bytes: float = math.nan
+
+
 @dataclass(eq=False)
 class Timed:
     """Something to time, and what the timer has learnt about it."""
@@ -236,9 +244,16 @@ class Timed:
     is_kernel: bool = False
     is_launcher: bool = False
     on_host_clock: bool = False
-    synchronises: bool = False
-    uses_other_stream: bool = False
+    # A timer moves on to the next of these where one cannot serve.
+    timed_by: Literal["gate", "record", "host"] = "gate"
+    # How many operations its record has, if it has one, and else why not.
+    operations: int | None = None
+    why_unrecorded: str = ""
     host_times: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.on_host_clock:
+            self.timed_by = "host"
 
     @property
     def runs_host_code(self) -> bool:
@@ -247,8 +262,7 @@ class Timed:
 
     @property
     def is_gated(self) -> bool:
-        """Whether a GPU can keep the host's share out of its time."""
-        return not (self.on_host_clock or self.synchronises or self.uses_other_stream)
+        return self.timed_by == "gate"
 
 
 class Round(NamedTuple):
@@ -267,6 +281,17 @@ class Watch(NamedTuple):
     clock_hz: float = math.nan
     gaps: int = 0
     lost: float = 0.0
+
+
+class Recorder(Protocol):
+    def record(
+        self, run: Action, expected: int | None = None, *, inspects: bool = False, keeps_images: bool = False
+    ) -> list[Operation]:
+        """Return what `run` puts on the device, by starting time, or raise `NoRecord`.
+
+        Knowing how many operations are `expected` spares a wait for late ones. If it `inspects` the call,
+        kernels get their `code` where that can be had.
+        """
 
 
 class Timer(Protocol):
@@ -292,7 +317,10 @@ class Timer(Protocol):
         """Keep the device busy for a while, and report what that showed."""
 
     def probe(self, timed: Timed) -> None:
-        """Find out whether a function has work on another stream that the events would miss."""
+        """Find out whether the gate can hold a function, and if not, how else to time it."""
+
+    def flush(self, mode: str) -> None:
+        """Clear L2, as before a cold sample."""
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         """Prepare, flush L2 and time, for each slot in turn."""
@@ -308,6 +336,8 @@ class Backend(Protocol):
     xp: Any
     memory: Memory
     timer: Timer
+    # `None` where only the cell's own launches can be seen.
+    recorder: Recorder | None
 
     def compiler(self, program: Program, arch: str | None) -> Compiler:
         """Return the compiler for `program`. `arch` is what to report on where the device has none."""
@@ -338,6 +368,9 @@ class Backend(Protocol):
 
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Return a context in which libraries hand out memory full of `byte`, not what a freed array held."""
+
+    def following_allocations(self) -> AbstractContextManager[Usage]:
+        """Return a context whose value is filled in at its end."""
 
     def poison_shared_memory(self) -> None:
         """Overwrite what earlier launches have left there."""

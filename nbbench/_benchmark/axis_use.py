@@ -149,6 +149,41 @@ def axes_that_launches_override(
     return warnings
 
 
+def axes_without_effect(space: Space, rows: Sequence[tuple[Row, Recipe | None]]) -> dict[str, str]:
+    """Warn of each axis along which the records of the functions, and all else, have stayed the same."""
+    if not any(recipe and recipe.launched and recipe.launched.digest for _, recipe in rows):
+        return {}
+    warnings: dict[str, str] = {}
+    for group in (group for group in space.groups if not all(name.startswith("_") for name in group)):
+        held = ["variant", "device_id", *(name for name in space.names if name not in group)]
+        lines: dict[tuple[Any, ...], list[object]] = defaultdict(list)
+        for row, recipe in rows:
+            lines[tuple(row[name] for name in held)].append(_work_of(recipe))
+        compared = [line for line in lines.values() if len(line) > 1]
+        if compared and all(None not in line and len(set(line)) == 1 for line in compared):
+            warnings |= {
+                name: f"The axis {name} had no effect: its values launched the same code, with the same "
+                "shapes and arguments."
+                for name in group
+            }
+    return warnings
+
+
+def _work_of(recipe: Recipe | None) -> object:
+    """Return what stands for all that a row timed, or `None` if some of that is not known."""
+    if recipe is None or recipe.on_host_clock:
+        return None
+    if recipe.is_kernel:
+        launches: object = tuple((each.code, each.call) for each in recipe.launches)
+    else:
+        launches = recipe.launched and recipe.launched.digest
+    return (
+        (launches, recipe.variables, recipe.all_arrays, recipe.flush, recipe.has_own_reset)
+        if launches
+        else None
+    )
+
+
 def unused_axes(space: Space, setup: Setup, used_names: Collection[str]) -> dict[str, str]:
     """Warn of what only running shows, such as a ``block`` axis beside ``kernel[grid, 256]``."""
     used = {*used_names, *setup.facts.names_read, *(axis.name for axis in space.axes if axis.is_macro)}

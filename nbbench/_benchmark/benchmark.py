@@ -12,14 +12,16 @@ import pandas as pd
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.definition import Definition
-from nbbench._benchmark.explain.choice import candidates, explain_best
+from nbbench._benchmark.explain.choice import candidates, explain_best, of_best_state
+from nbbench._benchmark.explain.function_code import function_listing, function_named
 from nbbench._benchmark.explain.listing import first_specialisation, listing
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
-from nbbench._benchmark.measurements import Measurements
+from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.rivals import against_baseline, rankable
 from nbbench._benchmark.search.summary import progress_plot
+from nbbench._benchmark.timelines import timeline_of, timeline_plot
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, stored_values
 from nbbench._model.errors import InputError
@@ -31,6 +33,7 @@ from nbbench._model.text import plain
 from nbbench._model.tuning import tuning_of
 from nbbench._report.explanation.explanation import Explanation
 from nbbench._results import ranking
+from nbbench._results.comparison import reasons_against_verdicts
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
 from nbbench._results.formats.files import FilePath
@@ -216,6 +219,11 @@ class Benchmark:
         measurements = self._controller.measurements
         if measurements.tuning and x is y is kind is None:
             return progress_plot(measurements, measurements.tuning)
+        if kind == "timeline":
+            if x or y:
+                raise InputError("A timeline has its own x and y, so leave them out.")
+            chosen = self._recorded_entries(None, {})
+            return timeline_plot(self._controller.measurements, chosen)
         if measurements.tuning and "speedup" in (y, kind):
             raise InputError("A search times its baseline only once. For speed-ups, see top() or compare().")
         return draw(
@@ -231,12 +239,16 @@ class Benchmark:
     def compare(self) -> pd.DataFrame:
         """Return each other variant's speed-up over the baseline, with an interval and a verdict.
 
-        Beside them stand the row's ``check``, and its ``message``, which says if it is much less accurate.
+        Beside them stand the row's ``check``, and its ``message``, which says if it is much less accurate,
+        why it is ``mixed``, or why it has no verdict.
         """
         measurements = self._controller.measurements
         entries = measurements.entries()
         df = measurements.frame_of(entries)
         compared = against_baseline(measurements, df, entries).join(df[["check", "message"]])
+        if not measurements.tuning:
+            reasons = [each and f"No verdict, since {each}." for each in reasons_against_verdicts(df)]
+            compared["message"] = (compared["message"] + " " + pd.Series(reasons, dtype=str)).str.strip()
         return compared.loc[~df["baseline"]].reset_index(drop=True)
 
     def compare_previous(self) -> pd.DataFrame:
@@ -261,7 +273,8 @@ class Benchmark:
     def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
         """Return the fastest ``ok`` row for each value of `by`: by default, each size, type and problem.
 
-        A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left.
+        A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left, and
+        one that is ``mixed`` against a rival is passed over.
         A search gives its best row by the objective, which is never the declared baseline's.
         """
         measurements = self._controller.measurements
@@ -294,17 +307,26 @@ class Benchmark:
         Keywords choose the axes' values, and a state that has no rows yet is measured first.
         So are all, if a source file or anything else in the revision has changed.
         """
-        controller, space = self._controller, self._controller.space
-        axes = {name: space.axis(name).with_values(values).values for name, values in axes.items()}
         with deferred_interrupts():
-            if controller.is_outdated() or not candidates(controller.measurements, variant, axes):
-                self.run(**axes)
-            elif warning := controller.warning_on_copies():
-                warnings.warn(warning, stacklevel=2)
-            return explain_best(controller, candidates(controller.measurements, variant, axes))
+            return explain_best(self._controller, self._current_entries(variant, axes))
+
+    def timeline(self, /, variant: str | None = None, **axes: Any) -> pd.DataFrame:
+        """Return a row for each kernel, copy and fill of one call, in order.
+
+        The state is chosen as by `explain`. ``start_s`` counts from the variant's first operation, and
+        ``gap_s`` is how long the GPU was idle before this one. To draw the rows, pass them to
+        `nbbench.plot` with ``kind="timeline"``.
+        """
+        rows, absent = timeline_of(self._recorded_entries(variant, axes))
+        for sentence in absent:
+            warnings.warn(sentence, stacklevel=2)
+        return rows
 
     def ptx(self, kernel: str | None = None, /, **axes: Any) -> str:
-        """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation."""
+        """Return the PTX of a kernel and of the functions that it calls. `axes` pick the specialisation.
+
+        The name of a variant that is a function stands for its longest kernel.
+        """
         return self._listing(listings.ptx, kernel, axes)
 
     def sass(self, kernel: str | None = None, /, **axes: Any) -> str:
@@ -339,7 +361,32 @@ class Benchmark:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
 
+    def _current_entries(self, variant: str | None, axes: Mapping[str, Any]) -> list[Entry]:
+        """List the entries that `variant` and `axes` allow, after measuring them if that is needed."""
+        controller, space = self._controller, self._controller.space
+        axes = {name: space.axis(name).with_values(values).values for name, values in axes.items()}
+        if controller.is_outdated() or not candidates(controller.measurements, variant, axes):
+            self.run(**axes)
+        elif warning := controller.warning_on_copies():
+            warnings.warn(warning, stacklevel=3)
+        return candidates(controller.measurements, variant, axes)
+
+    def _recorded_entries(self, variant: str | None, axes: Mapping[str, Any]) -> list[Entry]:
+        """The journal keeps no timeline, so a state from there is measured again."""
+        entries = self._current_entries(variant, axes)
+        measurements = self._controller.measurements
+        chosen = of_best_state(measurements, entries)
+        if measurements.has_run(state := chosen[0].state):
+            return chosen
+        measurements.expire([state])
+        self.run(**{name: [value] for name, value in state.items()})
+        again = measurements.entries([state])
+        return of_best_state(measurements, [each for each in again if variant in (None, each.row["variant"])])
+
     def _listing(self, generate: Callable[..., str], kernel: str | None, axes: Mapping[str, Any]) -> str:
+        if entry := function_named(self._controller.measurements, kernel, axes):
+            with deferred_interrupts():
+                return function_listing(self._controller, generate, entry)
         state, expression = first_specialisation(self._controller.measurements, kernel, axes)
         return listing(self._controller, generate, state, expression)
 

@@ -299,7 +299,8 @@ class Measurements:
         """Return a warning for each axis whose values have not reached the code."""
         entries, program = self.entries(), self.revision.program
         recipes = [(entry.row, entry.result.recipe) for entry in entries]
-        idle = axis_use.axes_that_launches_override(self.space, program, recipes)
+        idle = axis_use.axes_without_effect(self.space, recipes)
+        idle |= axis_use.axes_that_launches_override(self.space, program, recipes)
         have_run = {entry.row["variant"] for entry in entries if entry.row["status"] in ("ok", "wrong")}
         # A variant that has never run might be the one to use an axis.
         if entries and all(entry.row["variant"] in have_run for entry in entries):

@@ -20,7 +20,7 @@ from nbbench._report.rows import completed
 from nbbench._report.summary import sections
 from nbbench._report.summary.document import Heading, Items, Paragraph, Part, Plot, to_markdown, to_page
 from nbbench._report.summary.grid import are_trusted
-from nbbench._results.comparison import lost_coverage, matching_columns
+from nbbench._results.comparison import lost_coverage, matching_columns, mixed_rows
 from nbbench._results.edits import Change
 from nbbench._results.formats.files import FilePath, write_text
 from nbbench._results.frame import keys_of
@@ -59,6 +59,7 @@ def write_comparison_report(
         for key, is_trusted in zip(keys_of(new, names), are_trusted(new), strict=True)
     ]
     parts: list[Part] = [Paragraph(f"There is {withheld}." if withheld else "", "warn")]
+    parts += (Paragraph(sentence, "warn") for sentence, _ in mixed_rows(reference, new, compared))
     parts += (Paragraph(f"The new file {loss}.", "warn") for loss in lost_coverage(reference, new))
     for name in compared["benchmark"].unique():
         places = [place for place, each in enumerate(new["benchmark"]) if each == name]

@@ -60,17 +60,22 @@ def _examine() -> list[Status]:
         _checked(
             "nvcc", lambda: discovery.gpu_compiler(arch, True).description, "Only --compiler nvcc needs it."
         ),
-        *(_tools() if gpus else []),
+        *(_tools(install_command(extra)) if gpus else []),
         _checked("C++ compiler", lambda: HostCompiler().description, "Install g++ or clang++, or set CXX."),
         _checked("Tracing", _tracing, "Only explain, and the CPU's search for races and overruns, need it."),
     ]
 
 
-def _tools() -> list[Status]:
+def _tools(install: str) -> list[Status]:
     return [
+        _checked("CUPTI", _cupti, f"Timelines, and fair times for some functions, need it. Run: {install}"),
         _checked("Counters", _profiler, "Without them, explain uses a trace."),
         _checked("Sanitizer", commands.sanitizer, "Without it, explain uses a trace to find a fault."),
     ]
+
+
+def _cupti() -> str:
+    return str(importlib.import_module("nbbench._backends.cuda.cupti.library").description())
 
 
 def _profiler() -> str:
@@ -99,7 +104,7 @@ def _compile_headers(arch: str | None) -> str:
 
 
 def _disassemble(arch: str | None) -> str:
-    disassembled(_compiled("__global__ void nothing() {}", arch))
+    disassembled(_compiled("__global__ void nothing() {}", arch).image)
     return f"reads {arch or discovery.DEFAULT_ARCH}"
 
 

@@ -11,7 +11,7 @@ from nbbench._benchmark.reports import write_comparison_report
 from nbbench._cli import doctor
 from nbbench._cli.run import report_doubts, run_file
 from nbbench._model.errors import InputError, NbbenchError
-from nbbench._results.comparison import compare_with_reasons, lost_coverage
+from nbbench._results.comparison import compare_with_reasons, lost_coverage, mixed_rows
 from nbbench._results.formats.files import load
 from nbbench._syntax.flags import Parser, add_shared_arguments
 from nbbench._system.installation import version
@@ -89,6 +89,9 @@ def _compare(arguments: argparse.Namespace) -> int:
         write_comparison_report(reference, new, compared, withheld, arguments.report)
     is_regression = (verdicts == "slower") & (compared["speedup"] * (1 + arguments.threshold / 100) < 1)
     has_failed = is_regression.any() or (verdicts == "failed").any()
+    for sentence, loop_speedup in mixed_rows(reference, new, compared):
+        print(f"nbbench: {sentence}", file=sys.stderr)
+        has_failed = has_failed or loop_speedup * (1 + arguments.threshold / 100) < 1
     if arguments.strict:
         for loss in (losses := lost_coverage(reference, new)):
             print(f"nbbench: --strict: {arguments.new} {loss}.", file=sys.stderr)

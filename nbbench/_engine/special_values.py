@@ -1,9 +1,11 @@
 """Values that cloudpickle cannot copy, or copies with a difference that the user should know of."""
 
+import contextlib
 import functools
 import importlib
 import inspect
 import operator
+import pkgutil
 import sys
 import types
 from typing import Any
@@ -13,6 +15,7 @@ import numpy as np
 from nbbench._backends.seeding import loaded_torch
 from nbbench._source.extensions import extension_of, load_extension, load_function
 from nbbench._source.python_facts import meaning_of
+from nbbench._system.installation import is_in_library
 
 
 def reduction_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
@@ -21,8 +24,11 @@ def reduction_for(value: Any) -> tuple[Any, tuple[Any, ...]] | None:
     # Such as torch.backends.
     if isinstance(value, types.ModuleType) and kind is not types.ModuleType:
         return importlib.import_module, (value.__name__,)
-    if kind.__name__ == "JITFunction" and kind.__module__.startswith("triton"):
-        return sys.modules["triton"].jit, (value.fn,)
+    if isinstance(value, type) and (place := _place_in_library(value)):
+        return pkgutil.resolve_name, (place,)
+    jit = sys.modules.get("triton.runtime.jit")
+    if jit and isinstance(value, getattr(jit, "JITCallable", jit.JITFunction)):
+        return _made_again(value)
     if kind.__name__ == "_lru_cache_wrapper" and value.__module__ == "__main__":
         return functools.lru_cache(**value.cache_parameters()), (value.__wrapped__,)
     if extension := extension_of(value):
@@ -53,6 +59,24 @@ def surprise_in(value: Any) -> str:
             "To time the strides, take the view in the Python part."
         )
     return ""
+
+
+def _place_in_library(kind: type) -> str:
+    """Say where a library offers a class that cannot be found by its own name, as pickle would try."""
+    module = sys.modules.get(getattr(kind, "__module__", ""))
+    if not is_in_library(getattr(module, "__file__", None) or ""):
+        return ""
+    with contextlib.suppress(AttributeError):
+        if operator.attrgetter(kind.__qualname__)(module) is kind:
+            return ""
+    return next((f"{kind.__module__}:{name}" for name, each in vars(module).items() if each is kind), "")
+
+
+def _made_again(kernel: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Triton's objects hold locks and compiled code, but also each argument that they were made with."""
+    names = inspect.signature(type(kernel)).parameters
+    held = {name.removeprefix("_"): value for name, value in sorted(vars(kernel).items(), reverse=True)}
+    return type(kernel), tuple(held.get(name, parameter.default) for name, parameter in names.items())
 
 
 def _is_from_before_a_reload(function: types.FunctionType) -> bool:

@@ -14,6 +14,7 @@ from nbbench._explaining.occupancy import Occupancy, occupancy_of
 from nbbench._model.columns import Row
 from nbbench._model.counters import KernelCounters
 from nbbench._model.device import Device
+from nbbench._model.kernel_names import bare_name
 from nbbench._model.program import CELL, Program
 from nbbench._model.trace import Line, MemoryFault, Resources, Trace, Traffic
 
@@ -29,6 +30,8 @@ class Evidence:
     """What the tools and the trace have seen of one variant. `None` means that a tool has not run."""
 
     counters: Sequence[KernelCounters] | None = None
+    # The share of the variant's kernels' time that those with counters take.
+    coverage: float = 1.0
     # Each with its kernel's name.
     sanitizer_faults: Sequence[tuple[str, MemoryFault]] | None = None
     traces: Sequence[tuple[str, Trace]] = ()
@@ -75,7 +78,7 @@ class Diagnosis:
 
     def launch_of(self, counters: KernelCounters) -> Resources | None:
         """Return what the compiler says of a profiled kernel, if it is clearly one of the source's."""
-        named = [each for each in self.launches if _bare_name(each.kernel) == _bare_name(counters.name)]
+        named = [each for each in self.launches if bare_name(each.kernel) == bare_name(counters.name)]
         if len(named) > 1:
             arguments = counters.name.replace(" ", "").partition("<")[2]
             named = [each for each in named if each.kernel.replace(" ", "").partition("<")[2] == arguments]
@@ -88,7 +91,11 @@ class Diagnosis:
 
     def share_of(self, counters: KernelCounters) -> float:
         """Return a profiled kernel's share of the time of all."""
-        return counters.time_s / sum(each.time_s for each in self.evidence.counters or ())
+        return (
+            self.evidence.coverage
+            * counters.time_s
+            / sum(each.time_s for each in self.evidence.counters or ())
+        )
 
     @cached_property
     def findings(self) -> list[tuple[str, Advice]]:
@@ -153,7 +160,3 @@ def _weighed(from_compiler: Iterator[Advice], counters: KernelCounters) -> Itera
             advice.factor > 1 and counters.busy["dram"] < NEAR_PEAK
         ):
             yield advice
-
-
-def _bare_name(expression: str) -> str:
-    return expression.partition("<")[0].rpartition("::")[2]

@@ -51,8 +51,10 @@ COLUMNS = {
         Column("time_low_s", is_detail=True),
         Column("time_high_s", is_detail=True),
         Column("paired_margin_s", is_detail=True),
+        Column("timed_by", type=str, is_detail=True),
         Column("event_time_s", "Time between events", "s", is_detail=True),
         Column("hot_time_s", "Hot time", "s"),
+        Column("loop_time_s", "Time in a loop", "s"),
         Column("host_time_s", "Host time to launch", "s", is_detail=True),
         Column("noise", "Noise", "%"),
         Column("samples", type=int),
@@ -67,6 +69,7 @@ COLUMNS = {
         Column("shared_bytes", "Shared memory", "B", is_resource=True),
         Column("spill_bytes", "Spills", "B", is_resource=True),
         Column("occupancy", "Occupancy", "%", higher_is_better=True, is_resource=True),
+        Column("peak_bytes", "Peak memory", "B"),
         Column("device", type=str),
         Column("device_id", type=int),
         Column("backend", type=str),
@@ -80,7 +83,7 @@ SPEEDUP = Column("speedup", "Speed-up", "×", higher_is_better=True)
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 
 # Reserved ahead of their columns, so that users have to rename such axes only once.
-_COMING = ("timed_by", "loop_time_s", "peak_bytes", "sustained_time_s", "power_w", "energy_j")
+_COMING = ("sustained_time_s", "power_w", "energy_j")
 RESERVED_NAMES = frozenset({*COLUMNS, *COMPARISON_COLUMNS, *_COMING, "sample", "run_started"})
 
 

@@ -34,6 +34,10 @@ class LaunchError(Exception):
     """A launch was refused or failed, and the worker is unharmed."""
 
 
+class NoRecord(Exception):
+    """A call's launches cannot be recorded. The message says why, as a clause."""
+
+
 class DeviceFault(Exception):
     """A launch left the device unusable for this process."""
 

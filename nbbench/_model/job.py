@@ -13,6 +13,7 @@ from nbbench._model.options import Options
 from nbbench._model.program import Macros, Program, SourceFile, cpp_literal
 from nbbench._model.purpose import Batch, Explain, Measure, Purpose, Tool
 from nbbench._model.recipe import Pairing, Recipe
+from nbbench._model.record import Operation
 from nbbench._model.sizes import Workload
 from nbbench._model.trace import ArraySpan, Resources, Trace
 
@@ -136,6 +137,9 @@ class VariantResult:
     resources: list[Resources] = field(default_factory=list)
     # In an explanation, the traces of its launches, each with its kernel's name.
     traces: list[tuple[str, Trace]] = field(default_factory=list)
+    # One call, as a timeline shows it, or else why that is not known.
+    timeline: list[Operation] | None = None
+    why_unrecorded: str = ""
     recipe: Recipe | None = None
     # Set if it has changed since the previous revision.
     pairing: Pairing | None = None
@@ -183,9 +187,11 @@ class StateResult:
     output: dict[str, str] = field(default_factory=dict)
     # Whether a search has left its declared baseline out.
     lacks_baseline: bool = False
-    # In a search, hashes of that baseline's launch and inputs, timed or not. A function's launch is unknown.
+    # In a search, hashes of that baseline's launch and inputs, timed or not, where they are known.
     baseline_launch: str = ""
     baseline_inputs: str = ""
+    # If it is a function, also a hash of its record's shapes, and the device's time in that record.
+    baseline_call: tuple[str, float] | None = None
     # The new times of a final's rivals, by their places in it. One that could not run here is missing.
     rivals: dict[int, VariantResult] = field(default_factory=dict)
     # Under the sanitizer, where the arrays lay.

@@ -1,4 +1,4 @@
-"""What a job is for: to measure, only to check, or to explain."""
+"""What a job is for: to measure, only to check, to explain, or to fetch a function's code."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +26,8 @@ class Batch(NamedTuple):
     without_baseline: frozenset[int] = frozenset()
     # States that may come next. Idle cores compile them.
     likely_states: Sequence[Values] = ()
+    # These bring a value of a tuned axis for the first time, and so can show that the baseline follows it.
+    with_new_values: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -61,4 +63,11 @@ class Explain:
     gpu: Device | None = None
 
 
-Purpose = Measure | Check | Explain
+@dataclass(frozen=True)
+class FetchCode:
+    """Call one variant, for the binary of its longest kernel."""
+
+    variant: str
+
+
+Purpose = Measure | Check | Explain | FetchCode

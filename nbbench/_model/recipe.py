@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from nbbench._model.geometry import Geometry
 from nbbench._model.judgement import Judgement
 from nbbench._model.problem import Problem
+from nbbench._model.record import Launched
 from nbbench._model.sizes import Workload
 from nbbench._model.statistics import Estimate
 
@@ -74,6 +75,8 @@ class Recipe(NamedTuple):
     flush: str
     workload: Workload
     problem: Problem | None = None
+    # Of a function, all that one call put on the device, if that is known.
+    launched: Launched | None = None
 
     @property
     def depends_on_python(self) -> bool:

@@ -25,6 +25,8 @@ _HOST_WORK_ERROR = 0.65
 # of the differences between identical kernels on the noisiest of three H200s.
 _PAIRED_PLACEMENT_SHARE = 0.5
 _PAIRED_HOST_WORK_ERROR = 0.05
+# How far a time from a record may lie from the gated one, as benchmarks/functions.py shows.
+_RECORD_ERROR, _RECORD_ERROR_S = 0.04, 0.6e-6
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.
@@ -111,6 +113,12 @@ def with_host_error(own: Estimate, host_work: float) -> Estimate:
     )
 
 
+def with_record_error(own: Estimate) -> Estimate:
+    """Widen the interval of a time from a record. The error follows the launches, so no rival shares it."""
+    margin = math.hypot(own.margin, _RECORD_ERROR * own.time + _RECORD_ERROR_S)
+    return own._replace(margin=margin, paired_margin=margin)
+
+
 def without_event_cost(own: Estimate, empty: Estimate, floor: float) -> Estimate:
     """Subtract what an empty kernel reads, and add back `floor`, the time that it really takes."""
     net = with_placement_error(own._replace(time=max(own.time - empty.time + floor, floor)))
@@ -147,6 +155,11 @@ def is_settled(reference: Estimate, other: Estimate) -> bool:
     """
     spread, bound = _spread_and_bound(reference, other, 0.0)
     return abs(abs(math.log(reference.time / other.time)) - math.log(bound)) > spread
+
+
+def is_as_quick(time: float, other: float) -> bool:
+    """Tell whether `time` is above `other` by no more than the smallest change that counts."""
+    return time <= other + max(SMALLEST_CHANGE * other, SMALLEST_CHANGE_S)
 
 
 def clock_handicap(clock_hz: float, reference_hz: float) -> float:

@@ -7,8 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.explain.choice import of_best_state
 from nbbench._benchmark.reports import edit_of
 from nbbench._benchmark.search.summary import progress_plot, tuning_parts
+from nbbench._benchmark.timelines import timeline_plot
 from nbbench._model.axes import stored
 from nbbench._model.errors import InputError
 from nbbench._model.sizes import size_axes
@@ -111,6 +113,9 @@ class Rendering:
         x, kind, known_sizes = selection.x, selection.kind, measurements.known_sizes()
         if kind == "revisions":
             return self._revisions_card()
+        if kind == "timeline":
+            shown = [entry for entry in self._entries if entry.row["variant"] not in selection.hidden]
+            return timeline_plot(measurements, of_best_state(measurements, shown))
         if selection.axes is not None:
             # Going by the states asked for keeps the plot's shape steady while rows arrive.
             axes = {axis.name: list(dict.fromkeys(map(stored, axis.values))) for axis in self._space.axes}

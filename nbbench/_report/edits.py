@@ -103,7 +103,7 @@ def _tally(changes: list[Change], noun: str, than: str) -> str:
     """Word one variant's verdicts, such as "1.31x faster on 5 of 6 sizes, same on 1"."""
     counts = Counter(map(_verdict, changes))
     parts: list[str] = []
-    for verdict in filter(counts.get, ("faster", "slower", "failed", "fixed", "same", "unclear")):
+    for verdict in filter(counts.get, ("faster", "slower", "mixed", "failed", "fixed", "same", "unclear")):
         words = verdict
         if verdict in ("faster", "slower"):
             ratio = geometric_mean(each.speedup.speedup for each in changes if _verdict(each) == verdict)

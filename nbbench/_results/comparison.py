@@ -29,6 +29,7 @@ from nbbench._results.verdicts import (
     outcomes_of,
     reason_against_verdict,
     speedup_columns,
+    words_on_mixed,
 )
 
 _Key = tuple[Any, ...]
@@ -55,10 +56,13 @@ def compare(reference: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
 
         - ``faster``, ``slower``: the change is certain, and above both 1% and 0.2 µs.
         - ``same``: the change is certainly below those bounds.
+        - ``mixed``: not slower on the GPU, but bound by the host, and clearly slower
+          in a loop.
         - ``unclear``: the data do not decide, a side was skipped, the reference
           failed, the quicker side's check is ``weak`` or ``differs``, or the times
           come from CPU emulation. Also, with a warning, if a side was disturbed or
-          has under 5 samples, or if one card model's clocks were over 3% apart.
+          has under 5 samples, if only one side's time includes the host's share, or
+          if one card model's clocks were over 3% apart.
         - ``failed``: the row of `other` is ``wrong``, ``error`` or ``timeout``.
         - ``unmatched``: only one side has the row.
 
@@ -96,6 +100,21 @@ def compare_with_reasons(reference: pd.DataFrame, other: pd.DataFrame) -> tuple[
     columns = {name: to_column(name, [key[place] for key in judged]) for place, name in enumerate(names)}
     pairs = [(before[key], after[key]) for key in after if key in before]
     return pd.DataFrame(columns | speedup_columns(list(judged.values()))), _withheld(pairs)
+
+
+def mixed_rows(
+    reference: pd.DataFrame, other: pd.DataFrame, compared: pd.DataFrame
+) -> list[tuple[str, float]]:
+    """Return for each ``mixed`` row of `compared` a sentence with both ratios, and its speed-up in a loop."""
+    names = matching_columns(reference, other)
+    before, after = (dict(zip(keys_of(df, names), outcomes_of(df), strict=True)) for df in (reference, other))
+    return [
+        (
+            f"{_described(names, key)} is {words_on_mixed(before[key], after[key])}.",
+            before[key].loop_time / after[key].loop_time,
+        )
+        for key in keys_of(compared[compared["verdict"] == "mixed"], names)
+    ]
 
 
 def lost_coverage(reference: pd.DataFrame, other: pd.DataFrame) -> list[str]:
@@ -136,6 +155,15 @@ def against_baseline(df: pd.DataFrame, *, shared_rounds: bool = True) -> pd.Data
     return df[matching_columns(df)].assign(**speedup_columns(judged))
 
 
+def reasons_against_verdicts(df: pd.DataFrame) -> list[str]:
+    """Say for each row what in the measurement keeps it from a verdict against its state's baseline."""
+    outcomes = outcomes_of(df)
+    return [
+        "" if baseline == place else reason_against_verdict(outcomes[baseline], outcomes[place], False)
+        for place, baseline in enumerate(baseline_places(df))
+    ]
+
+
 def baseline_errors(df: pd.DataFrame) -> list[float]:
     """Return for each row the ``check_error`` of its state's baseline."""
     errors = figures_of(df, "check_error")
@@ -169,15 +197,16 @@ def _outcomes_by_key(df: pd.DataFrame, names: list[str], raw: bool, role: str) -
     outcomes = dict(zip(keys, outcomes_of(df, raw), strict=True))
     if len(outcomes) < len(keys):
         key, count = Counter(keys).most_common(1)[0]
-        row = ", ".join(
-            f"{name}={value}" for name, value in zip(names, key, strict=True) if value is not None
-        )
         raise InputError(
-            f"{role} has {count} rows for {row}. Pass one run on each side; from a history, "
-            "select it first, as in history[history.run_started == history.run_started.max()]. "
+            f"{role} has {count} rows for {_described(names, key)}. Pass one run on each side; from a "
+            "history, select it first, as in history[history.run_started == history.run_started.max()]. "
             "If that run measured a state twice, keep the last row with drop_duplicates."
         )
     return outcomes
+
+
+def _described(names: list[str], key: _Key) -> str:
+    return ", ".join(f"{name}={value}" for name, value in zip(names, key, strict=True) if value is not None)
 
 
 def _distinct(df: pd.DataFrame, name: str) -> set[Any]:

@@ -7,13 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from nbbench._model.columns import COLUMNS, Row
+from nbbench._model.geometry import extents_text
 from nbbench._model.judgement import Judgement, error_factor, is_much_less_accurate
+from nbbench._model.kernel_names import readable_names
 from nbbench._model.recipe import Launch, Pairing, Recipe, Value, is_unchanged
+from nbbench._model.record import Launched
 from nbbench._model.standing import DOUBTFUL_CHECKS, FAILED_STATUSES, Standing, standing
 from nbbench._model.statistics import DRIFT_BETWEEN_RUNS, Speedup
 from nbbench._results.comparison import matching_columns
 from nbbench._results.frame import with_columns
-from nbbench._results.verdicts import Outcome, judge, reason_against_verdict, speedup_columns
+from nbbench._results.verdicts import Outcome, judge, reason_against_verdict, speedup_columns, words_on_mixed
 
 _SAME = Speedup(1.0, 1.0, 1.0, "same")
 # Where an array lies can move a time by some percent, but not by this factor.
@@ -122,6 +125,10 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
             before._replace(estimate=pairing.estimate, is_disturbed=after.is_disturbed, standing=retimed),
             0.0,
         )
+        # The old loop time is from another run, and the Python around the kernels is the same.
+        before = before._replace(
+            timed_by=after.timed_by, loop_time=after.loop_time, host_time=after.host_time
+        )
         change = change._replace(basis="paired")
     else:
         change = change._replace(basis="stored", why_stored=pairing.reason)
@@ -137,6 +144,8 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
         reason = "a check is weak or differs"
     if reason:
         speedup = speedup._replace(verdict="unclear")
+    if speedup.verdict == "mixed":
+        change = change._replace(differences=[*change.differences, words_on_mixed(before, after)])
     is_trusted = before.standing == standing(new.row | {"check": change.check}) == Standing.TRUSTED
     return change._replace(speedup=speedup, why_withheld=reason, can_be_averaged=is_trusted and not reason)
 
@@ -179,6 +188,8 @@ def _differences(old: Side, new: Side) -> list[str]:
     if old.recipe and new.recipe:
         if len(old.recipe.launches) == len(new.recipe.launches) == 1:
             found += _of_launch(old.recipe.launches[0], new.recipe.launches[0])
+        elif old.recipe.launched and new.recipe.launched:
+            found += _of_calls(old.recipe.launched, new.recipe.launched)
         found += _of_values(old.recipe.variables, new.recipe.variables)
     if old.outcome.error and is_much_less_accurate(new.outcome.error, old.outcome.error):
         found.append(f"{error_factor(new.outcome.error, old.outcome.error)}x the error")
@@ -187,9 +198,21 @@ def _differences(old: Side, new: Side) -> list[str]:
 
 def _of_launch(old: Launch, new: Launch) -> list[str]:
     found = _arrow("template arguments", old.template_arguments or "none", new.template_arguments or "none")
-    found += _arrow("grid", _extents(old.geometry.grid), _extents(new.geometry.grid))
-    found += _arrow("block", _extents(old.geometry.block), _extents(new.geometry.block))
+    found += _arrow("grid", extents_text(old.geometry.grid), extents_text(new.geometry.grid))
+    found += _arrow("block", extents_text(old.geometry.block), extents_text(new.geometry.block))
     return found + _of_values(old.arguments, new.arguments)
+
+
+def _of_calls(old: Launched, new: Launched) -> list[str]:
+    """Follow the kernel that takes the most time now. If it is new, it succeeds the one that did."""
+    found = _arrow("launches", str(old.operations), str(new.operations))
+    if not (old.shapes and new.shapes):
+        return found
+    after = new.shapes[0]
+    before = next((each for each in old.shapes if each.name == after.name), old.shapes[0])
+    found += _arrow("longest kernel", *readable_names([before.name, after.name]))
+    found += _arrow("grid", extents_text(before.grid), extents_text(after.grid))
+    return found + _arrow("block", extents_text(before.block), extents_text(after.block))
 
 
 def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:
@@ -205,11 +228,6 @@ def _of_values(old: Sequence[Value], new: Sequence[Value]) -> list[str]:
 
 def _amount(value: float, unit: str) -> str:
     return f"{value:.0%}" if unit == "%" else f"{value:,.0f} {unit}".strip()
-
-
-def _extents(dimensions: Sequence[int]) -> str:
-    used = max((place for place, extent in enumerate(dimensions) if extent != 1), default=0) + 1
-    return "×".join(map(str, dimensions[:used]))
 
 
 def _arrow(label: str, before: str, after: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The best rows of each search, against the winner and against the baseline."""
 
+import itertools
 import math
 import warnings
 from collections import defaultdict
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from nbbench._model.columns import axis_names
 from nbbench._model.errors import InputError, suggestion
+from nbbench._model.host_share import loses_in_a_loop
 from nbbench._model.statistics import (
     DRIFT_BETWEEN_RUNS,
     FEWEST_FOR_INTERVAL,
@@ -20,9 +23,9 @@ from nbbench._model.statistics import (
     speedup,
 )
 from nbbench._model.text import counted
-from nbbench._model.tuning import Tuning
+from nbbench._model.tuning import Rank, Tuning
 from nbbench._results.frame import PROBLEM, disturbances, keys_of, to_rows, with_columns
-from nbbench._results.verdicts import UNMATCHED, Outcome, judge, outcomes_of
+from nbbench._results.verdicts import UNMATCHED, Outcome, judge, loses_by_host, outcomes_of
 
 # How rows rank outside a search.
 BY_TIME = Tuning(())
@@ -51,12 +54,14 @@ def rankings(
 ) -> list[Ranking]:
     """Rank the rows for each value of `by`. `finals` names, for each row, the final that timed it."""
     rows, outcomes, found = to_rows(df), outcomes_of(df), []
-    finals = finals or [""] * len(rows)
+    finals, states = finals or [""] * len(rows), keys_of(df, [*axis_names(df.columns), "device_id"])
     for places in _groups(df, by):
         ranks = {place: rank for place in places if (rank := tuning.rank(rows[place]))}
         ordered = sorted(ranks, key=ranks.__getitem__)
         if tuning.axes:
             ordered = _on_one_card(ordered, rows, tuning)
+        hidden = _bound_by_host(ordered, ranks, outcomes, states) if tuning.follows_the_cold_time else set()
+        ordered.sort(key=lambda place: (ranks[place].tier, place in hidden))
         placings = []
         for place in ordered:
             (tier, cost, _), (best_tier, best, _) = ranks[place], ranks[ordered[0]]
@@ -67,7 +72,9 @@ def rankings(
                 # The two may do different work, so a rate's gap is judged as a gap in time.
                 gap = 1 / ratio if tuning.is_maximised and ratio else ratio
                 is_tied = _may_be_as_quick(outcomes[ordered[0]], outcomes[place], gap, met_best)
-            placings.append(Placing(place, ratio, is_tied and tier == best_tier, met_best))
+            placings.append(
+                Placing(place, ratio, is_tied and tier == best_tier and place not in hidden, met_best)
+            )
         found.append(Ranking(places, placings, _baseline(places, rows)))
     return found
 
@@ -150,6 +157,24 @@ def _groups(df: pd.DataFrame, by: Sequence[str]) -> list[list[int]]:
     for place, key in enumerate(keys_of(df, ["device", PROBLEM, *by])):
         groups[key].append(place)
     return list(groups.values())
+
+
+def _bound_by_host(
+    ordered: list[int], ranks: dict[int, Rank], outcomes: Sequence[Outcome], states: Sequence[object]
+) -> set[int]:
+    """Find the rows that are ``mixed`` against a rival behind them."""
+    found = set()
+    for _, tier in itertools.groupby(ordered, lambda place: ranks[place].tier):
+        looped = [place for place in tier if math.isfinite(outcomes[place].loop_time)]
+        least = min((outcomes[place].loop_time for place in looped), default=math.nan)
+        for number, place in enumerate(looped):
+            own = outcomes[place]
+            if loses_in_a_loop(own.estimate.time, own.loop_time, least, between_runs=False) and any(
+                loses_by_host(outcomes[rival], own, states[rival] != states[place])
+                for rival in looped[number + 1 :]
+            ):
+                found.add(place)
+    return found
 
 
 def _on_one_card(ordered: list[int], rows: Sequence[dict[str, Any]], tuning: Tuning) -> list[int]:

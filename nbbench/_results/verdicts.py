@@ -5,10 +5,20 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from nbbench._model.host_share import both_ratios, loses_in_a_loop
 from nbbench._model.standing import FAILED_STATUSES, Standing
-from nbbench._model.statistics import FEWEST_FOR_INTERVAL, MOST_CLOCK_CHANGE, Estimate, Speedup, speedup
+from nbbench._model.statistics import (
+    FEWEST_FOR_INTERVAL,
+    MOST_CLOCK_CHANGE,
+    Estimate,
+    Speedup,
+    is_as_quick,
+    speedup,
+)
 from nbbench._results.frame import disturbances, figures_of, standings, values_of
 
+# With cold caches, one launch takes the host up to this much longer than in a loop.
+_ROUGH_HOST_TIME_S = 50e-6
 _FAILED = Speedup(math.nan, math.nan, math.nan, "failed")
 _UNCLEAR = Speedup(math.nan, math.nan, math.nan, "unclear")
 UNMATCHED = Speedup(math.nan, math.nan, math.nan, "unmatched")
@@ -25,6 +35,9 @@ class Outcome(NamedTuple):
     is_disturbed: bool
     device: str | None
     clock_hz: float
+    timed_by: str | None
+    loop_time: float
+    host_time: float
 
 
 def outcomes_of(df: pd.DataFrame, raw: bool = False) -> list[Outcome]:
@@ -38,7 +51,8 @@ def outcomes_of(df: pd.DataFrame, raw: bool = False) -> list[Outcome]:
     emulated = [backend == "cpu" for backend in values_of(df, "backend")]
     of_result = values_of(df, "status"), estimates, emulated, standings(df), figures_of(df, "check_error")
     of_card = disturbances(df), values_of(df, "device"), figures_of(df, "clock_hz")
-    return list(map(Outcome, *of_result, *of_card))
+    of_host = values_of(df, "timed_by"), figures_of(df, "loop_time_s"), figures_of(df, "host_time_s")
+    return list(map(Outcome, *of_result, *of_card, *of_host))
 
 
 def judge(reference: Outcome | None, other: Outcome, drift: float = 0.0) -> Speedup:
@@ -57,7 +71,22 @@ def judge(reference: Outcome | None, other: Outcome, drift: float = 0.0) -> Spee
         has_doubtful_winner = result.verdict == "slower" and reference.standing != Standing.TRUSTED
     if other.is_emulated or has_doubtful_winner or reason_against_verdict(reference, other, bool(drift)):
         return result._replace(verdict="unclear")
+    if is_as_quick(other.estimate.time, reference.estimate.time) and loses_by_host(
+        reference, other, bool(drift)
+    ):
+        return result._replace(verdict="mixed")
     return result
+
+
+def loses_by_host(reference: Outcome, other: Outcome, between_runs: bool) -> bool:
+    """Tell whether `other`, if it is as quick on the GPU, is bound by the host and loses in a loop."""
+    if "host" in (reference.timed_by, other.timed_by):
+        return False
+    return loses_in_a_loop(other.estimate.time, other.loop_time, reference.loop_time, between_runs)
+
+
+def words_on_mixed(reference: Outcome, other: Outcome) -> str:
+    return both_ratios(reference.estimate.time / other.estimate.time, reference.loop_time / other.loop_time)
 
 
 def judge_itself(baseline: Outcome) -> Speedup:
@@ -73,6 +102,10 @@ def reason_against_verdict(reference: Outcome, other: Outcome, between_runs: boo
         return ""
     if reference.is_disturbed or other.is_disturbed:
         return "another process was using the GPU"
+    if (reference.timed_by == "host") != (other.timed_by == "host"):
+        return "only one side's time includes the host's share"
+    if _may_hide_work_on_host(reference, other):
+        return "it is quicker on the GPU, but keeps the host far longer, and a side has no loop time"
     fewest = min(reference.estimate.samples, other.estimate.samples)
     if 0 < fewest < FEWEST_FOR_INTERVAL and not other.is_emulated:
         return f"a side has fewer than {FEWEST_FOR_INTERVAL} samples"
@@ -83,6 +116,15 @@ def reason_against_verdict(reference: Outcome, other: Outcome, between_runs: boo
             before, after = reference.clock_hz / 1e6, other.clock_hz / 1e6
             return f"the GPU's clock went from {before:,.0f} to {after:,.0f} MHz"
     return ""
+
+
+def _may_hide_work_on_host(reference: Outcome, other: Outcome) -> bool:
+    """Without loop times, single calls must do. Their times on the host are rough, and may include a wait."""
+    if other.timed_by == "host" or math.isfinite(reference.loop_time + other.loop_time):
+        return False
+    time, its_time = other.estimate.time, reference.estimate.time
+    its_share = max(its_time, reference.host_time) + _ROUGH_HOST_TIME_S
+    return time < its_time and loses_in_a_loop(time, other.host_time, its_share, between_runs=True)
 
 
 def speedup_columns(judged: list[Speedup]) -> dict[str, Any]:

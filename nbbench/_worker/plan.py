@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +16,7 @@ from nbbench._model.errors import BackendError, CompileError, InputError, Launch
 from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.notes import Note
 from nbbench._model.program import timed_by_default
+from nbbench._model.record import Launched
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.buffers import Buffers
@@ -56,6 +58,8 @@ class Variant:
     # The buffers that its first run took, or could have read.
     reach: list[Buffer] = field(default_factory=list)
     draws_random_numbers: bool = False
+    # Of a function, what the record of one call showed.
+    launched: Launched | None = None
     # For a result of a few numbers, the absolute error that cancelling terms would explain.
     cancellations: dict[Expectation, float] = field(default_factory=dict)
 
@@ -63,6 +67,9 @@ class Variant:
 def refused(error: BaseException, message: str) -> VariantResult:
     """Return the result of a variant or a state that raised `error`."""
     torch = loaded_torch()
+    if isinstance(error, getattr(sys.modules.get("triton"), "OutOfResources", ())):
+        # As Triton's own tuner does.
+        return VariantResult.failed(message, "skipped")
     is_out_of_memory = isinstance(error, MemoryError) or (
         torch and isinstance(error, torch.cuda.OutOfMemoryError)
     )

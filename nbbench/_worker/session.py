@@ -11,7 +11,7 @@ from nbbench._model.effort import TimeToBeat
 from nbbench._model.errors import BackendError, InputError, NbbenchError
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.judgement import Judgement
-from nbbench._model.purpose import Explain, Measure
+from nbbench._model.purpose import Explain, FetchCode, Measure
 from nbbench._model.standing import Standing, standing
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
@@ -22,12 +22,12 @@ from nbbench._worker.checks.trials import SecondInputs, Trial, later_trials
 from nbbench._worker.checks.verification import Verifier, note_unchecked
 from nbbench._worker.kinds import take_measurements
 from nbbench._worker.plan import Plan, Skipped, Variant, refused
-from nbbench._worker.search_baseline import settle_baseline
+from nbbench._worker.search_baseline import observe_baseline, settle_baseline
 from nbbench._worker.setup.file_reads import file_reads, refuse_rewritten_source
 from nbbench._worker.setup.scope import Draw
 from nbbench._worker.setup.settings import JobSettings, StateSettings
 from nbbench._worker.setup.setup_code import SetupCode
-from nbbench._worker.watched_runs import run_watched
+from nbbench._worker.watched_runs import fetch_code, run_watched
 
 T = TypeVar("T")
 
@@ -94,11 +94,16 @@ class Session:
         if result.failure is None and isinstance(purpose, Explain):
             with output.muted():
                 run_watched(plan, purpose)
+        elif result.failure is None and isinstance(purpose, FetchCode):
+            with output.muted():
+                fetch_code(plan, purpose)
         elif result.failure is None:
             variants = self._checked(plan)
             with output.muted():
                 take_measurements(plan, variants)
                 check_with_late_warps(plan, [] if plan.options.profile else variants)
+                if batch := self._job.batch:
+                    observe_baseline(plan, batch)
             note_lost_accuracy(plan, variants)
             trials = [] if result.failure or plan.options.profile else later_trials(plan)
         result.defaults = list(dict.fromkeys(plan.scope.defaults))

@@ -1,12 +1,14 @@
-"""Run a state's variants for an explanation: in a trace, or before a tool. Nothing is checked or timed."""
+"""Run a state's variants in a trace, before a tool, or for their code. Nothing is checked or timed."""
 
 import contextlib
 
 from nbbench._backends.cpu.tracing.tracer import SEARCH_FOR_FAULT, TRAFFIC
-from nbbench._model.errors import DeviceFault, LaunchError
-from nbbench._model.purpose import Explain
+from nbbench._model.errors import DeviceFault, LaunchError, NoRecord
+from nbbench._model.purpose import Explain, FetchCode
+from nbbench._model.record import longest_kernel
 from nbbench._model.trace import ArraySpan
 from nbbench._worker.checks.traced_run import TracedRun
+from nbbench._worker.launch.recording import record_call
 from nbbench._worker.plan import Plan, Variant
 
 # The notebook's side has the limit for all of a tool's work.
@@ -29,6 +31,18 @@ def run_watched(plan: Plan, purpose: Explain) -> None:
             _sanitize(plan, variant)
         else:
             _trace(plan, variant, has_failed=purpose.variants[variant.name])
+
+
+def fetch_code(plan: Plan, purpose: FetchCode) -> None:
+    """Leave in the variant's timeline only its longest kernel, with its binary."""
+    if (variant := plan.variants.get(purpose.variant)) is None:
+        return
+    plan.result.variants = {variant.name: variant.result}
+    _run_afresh(plan, variant)  # A first call may tune.
+    plan.prepare(variant)
+    with contextlib.suppress(NoRecord):
+        record = record_call(plan, variant, inspects=True, keeps_images=True)
+        variant.result.timeline = list(filter(None, [longest_kernel(record)]))
 
 
 def _trace(plan: Plan, variant: Variant, has_failed: bool) -> None:

@@ -39,12 +39,12 @@ def test_launcher_stands_for_its_kernel_unless_that_is_asked_for(run_gpu_cell):
     python = SCALE_SETUP + "variant('solve', solve); variant('scale', scale[4, 256])"
     bench = run_gpu_cell(cell(f"{NVCC} -a n=1000", solve(), python))
     assert by_variant(bench, "check") == {"solve": "passed", "scale": "passed"}
-    assert bench.df.registers.notna().tolist() == [False, True]
+    assert bench.df.registers.notna().tolist() == [True, True]
 
 
 def test_only_those_that_must_are_timed_ungated(run_gpu_cell):
-    messages = by_variant(run_gpu_cell(cell(f"{NVCC} -a cycles=20000", SPINS)), "message")
-    assert {name for name, message in messages.items() if "ungated" in message} == {"waits"}
+    methods = by_variant(run_gpu_cell(cell(f"{NVCC} -a cycles=20000", SPINS)), "timed_by")
+    assert methods == {"plain": "gate", "given": "gate", "ends_in_wait": "gate", "waits": "record"}
 
 
 @pytest.mark.parametrize("ending", ["", "cudaStreamSynchronize(own); spin<<<1, 1>>>(0);"])
@@ -54,7 +54,8 @@ def test_work_on_its_own_stream_counts(run_gpu_cell, ending):
         if (!own) cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
         spin<<<1, 1, 0, own>>>(cycles); {ending}
     }}\n"""
-    assert "ungated" in only_row(run_gpu_cell(cell(f"{NVCC} -a cycles=200000", source)))["message"]
+    row = only_row(run_gpu_cell(cell(f"{NVCC} -a cycles=200000", source)))
+    assert (row["timed_by"], row["time_s"] > 200000 / nbbench.devices()[0].clock_hz) == ("record", True)
 
 
 def test_what_the_set_up_leaves_in_the_library_is_not_taken_for_unchanged(run_gpu_cell):
@@ -99,7 +100,7 @@ extern "C" void repeat(float* y) {{
 variant("both", lambda: (repeat(last), repeat(y)) and None)
 expect(y, y + 3)"""
     row = only_row(run_gpu_cell(cell(NVCC, source, python)))
-    assert (row["check"], "ungated" in row["message"]) == ("passed", True)
+    assert (row["check"], row["timed_by"]) == ("passed", "record")
 
 
 def test_scratch_space_gives_no_other_launchers_values(run_gpu_cell):
@@ -119,6 +120,7 @@ extern "C" void kept(const float* x, float* y, int n, int blocks) {{ twice(x, wo
 """
     bench = run_gpu_cell(cell(f"{NVCC} -a n=1000 -a blocks=[4,3]", source, SCALE_SETUP))
     assert bench.df.check.tolist() == ["passed"] * 3 + ["failed"] * 3
+    assert bench.df.peak_bytes.tolist() == [4096, 4096, 0] * 2
     python = SCALE_SETUP + "variant('whole', lambda: kept(blocks=4)); variant('part', lambda: kept(blocks=3))"
     bench = run_gpu_cell(cell(f"{NVCC} -a n=1000", source, python))
     assert by_variant(bench, "check") == {"whole": "passed", "part": "weak"}
@@ -176,7 +178,7 @@ expect(y, xp.sort(keys), variant="radix_sort")
 expect(keys, xp.sort(keys), variant="sort")"""
     bench = run_gpu_cell(cell(f"{NVCC} -a n=1048576", ALGORITHMS, python))
     assert set(bench.df.check) == {"passed"}, bench.df.message.tolist()
-    assert bench.df.message.str.contains("ungated").tolist() == [False, False, False, True]
+    assert bench.df.timed_by.tolist() == ["gate", "gate", "gate", "record"]
 
 
 def test_cublas_links(run_gpu_cell):

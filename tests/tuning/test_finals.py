@@ -114,7 +114,7 @@ def test_retimed_rival_has_the_warnings_of_its_new_samples():
     def result(time, *kinds):
         return VariantResult("ok", [Note(kind, "") for kind in kinds], figures={"time_s": time})
 
-    retimed = _retimed(result(2.0, "less-accurate", "disturbed"), result(1.0, "other-stream", "throttled"))
+    retimed = _retimed(result(2.0, "less-accurate", "disturbed"), result(1.0, "no-record", "throttled"))
     assert [note.kind for note in retimed.notes] == ["less-accurate", "throttled"]
 
 

@@ -45,22 +45,28 @@ def sass(program: Program, unit: Unit, arch: str | None) -> str:
     """Return the machine code of the unit's one kernel, under the source lines that it comes from."""
     binary, symbol = _compiled(program, unit, arch)
     target = re.search(r"\.target\s+(\w+)", binary.ptx)
-    code = disassembled(binary).partition(f"\n.text.{symbol}:\n")[2].partition("\n//-----")[0]
-    lines = [_with_source(line, program) for line in code.split("\n") if line.strip()]
-    return "\n".join([f"// {unit.kernels[0]}, {target[1] if target else arch}", *lines])
+    code = code_of(symbol, disassembled(binary.image[: binary.library_start]), program)
+    return f"// {unit.kernels[0]}, {target[1] if target else arch}\n{code}"
 
 
-def disassembled(binary: Binary) -> str:
+def code_of(symbol: str, disassembly: str, program: Program) -> str:
+    code = disassembly.partition(f"\n.text.{symbol}:\n")[2].partition("\n//-----")[0]
+    return "\n".join(_with_source(line, program) for line in code.split("\n") if line.strip())
+
+
+def disassembled(image: bytes, *options: str) -> str:
     """Return the output of the first nvdisasm that can read a cubin."""
     # Imported late, since it does not load on macOS.
     from cuda.pathfinder import find_nvidia_binary_utility
 
     problem = "SASS needs nvdisasm. Run: pip install nvidia-cuda-nvdisasm"
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
-        cubin.write(binary.image[: binary.library_start])
+        cubin.write(image)
         cubin.flush()
         for nvdisasm in filter(None, [find_nvidia_binary_utility("nvdisasm"), shutil.which("nvdisasm")]):
-            done = subprocess.run([nvdisasm, "-c", "-g", cubin.name], capture_output=True, text=True)
+            done = subprocess.run(
+                [nvdisasm, "-c", "-g", *options, cubin.name], capture_output=True, text=True
+            )
             if not done.returncode:
                 return done.stdout
             problem = f"nvdisasm failed: {done.stderr.strip()}"

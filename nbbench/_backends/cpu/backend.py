@@ -1,6 +1,8 @@
 """The CPU as a device."""
 
 import contextlib
+import tracemalloc
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -15,8 +17,18 @@ from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
 from nbbench._backends.cpu.module import CpuModule, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
-from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
-from nbbench._backends.seeding import seed_libraries
+from nbbench._backends.protocol import (
+    ALL_ONES,
+    Compiler,
+    Memory,
+    Module,
+    Poisoning,
+    Recorder,
+    Tiling,
+    Timer,
+    Usage,
+)
+from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, CompileError, InputError
 from nbbench._model.program import Program
@@ -66,6 +78,7 @@ class CpuBackend:
     """Implements `Backend`."""
 
     xp: Any = np
+    recorder: Recorder | None = None
 
     def __init__(self, device: Device) -> None:
         self.device = device
@@ -103,6 +116,20 @@ class CpuBackend:
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> AbstractContextManager[Poisoning]:
         """Poison what ``malloc`` hands out, which serves NumPy and PyTorch."""
         return poisoning_malloc(byte)
+
+    @contextlib.contextmanager
+    def following_allocations(self) -> Iterator[Usage]:
+        """Follow NumPy's arrays, and Python's objects with them. PyTorch tells nothing of its own."""
+        usage = Usage()
+        if loaded_torch() or tracemalloc.is_tracing():
+            yield usage
+            return
+        tracemalloc.start()
+        try:
+            yield usage
+            usage.peak_bytes = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
 
     def poison_shared_memory(self) -> None:
         """Do nothing, since a launch poisons its dynamic part, and a state loads its static part anew."""

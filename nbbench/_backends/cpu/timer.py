@@ -32,6 +32,9 @@ class HostTimer:
     def probe(self, timed: Timed) -> None:
         """Do nothing, since there are no streams."""
 
+    def flush(self, mode: str) -> None:
+        """Do nothing, since no cache is flushed."""
+
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         times = []
         for slot in slots:

@@ -15,6 +15,8 @@ from cupy.cuda import nvtx, runtime
 
 from nbbench._backends.compiling.binary import Binary
 from nbbench._backends.cuda import late_warps
+from nbbench._backends.cuda.allocations import following_allocations
+from nbbench._backends.cuda.cupti.recorder import CuptiRecorder
 from nbbench._backends.cuda.library import LibraryModule
 from nbbench._backends.cuda.memory import DeviceMemory
 from nbbench._backends.cuda.module import CudaModule
@@ -24,7 +26,17 @@ from nbbench._backends.cuda.poison import poisoning_new_arrays
 from nbbench._backends.cuda.support import Support, compile_support
 from nbbench._backends.cuda.tensor_maps import encoded
 from nbbench._backends.cuda.timer import EventTimer
-from nbbench._backends.protocol import ALL_ONES, Compiler, Memory, Module, Poisoning, Tiling, Timer
+from nbbench._backends.protocol import (
+    ALL_ONES,
+    Compiler,
+    Memory,
+    Module,
+    Poisoning,
+    Recorder,
+    Tiling,
+    Timer,
+    Usage,
+)
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.device import Device
 from nbbench._model.errors import CompileError, DeviceFault
@@ -37,7 +49,7 @@ class CudaBackend:
     """Implements `Backend`. Creating one creates the process's context.
 
     `tell_waiting` is called with true when a wait for the GPU's lock starts, and with false when it ends.
-    Under a `tool`, there is no timer.
+    Under a `tool`, there is no timer and no recorder.
     """
 
     xp: Any = cupy
@@ -62,9 +74,11 @@ class CudaBackend:
             # Within a pool's large blocks, it would not know where an array ends.
             cupy.cuda.set_allocator(None)
             os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
+        self.recorder: Recorder | None = None
         if tool is None:
+            self.recorder = recorder = CuptiRecorder(device.id, self._stream.ptr, support.launcher("nothing"))
             with self.exclusive():
-                self.timer: Timer = EventTimer(device, support, self._stream)
+                self.timer: Timer = EventTimer(device, support, self._stream, recorder)
 
     def compiler(self, program: Program, arch: str | None) -> Compiler:
         return Nvcc(self.device.arch) if program.has_host_code else Nvrtc(self.device.arch)
@@ -116,6 +130,9 @@ class CudaBackend:
     def poisoning_new_arrays(self, byte: int = ALL_ONES) -> contextlib.AbstractContextManager[Poisoning]:
         """Poison CuPy's new arrays, launchers' allocations and PyTorch's free blocks."""
         return poisoning_new_arrays(self.device.id, byte)
+
+    def following_allocations(self) -> contextlib.AbstractContextManager[Usage]:
+        return following_allocations()
 
     def poison_shared_memory(self) -> None:
         """Fill that of every multiprocessor."""

@@ -18,6 +18,15 @@ _NO_POISON = -1
 _poison = _NO_POISON
 
 
+class Allocations(ctypes.Structure):
+    """The bytes that launchers hold, and the most that they have held. It is ``Tally`` in C++."""
+
+    _fields_ = (("held", ctypes.c_longlong), ("peak", ctypes.c_longlong))
+
+
+_allocations = Allocations()
+
+
 class _Call(ctypes.Structure):
     """``nbbench_streams.h`` has the same layout."""
 
@@ -26,6 +35,7 @@ class _Call(ctypes.Structure):
         ("skips_last_wait", c_int),
         ("error", ctypes.c_char * 500),
         ("poison", c_int),
+        ("tally", c_void_p),
     )
 
 
@@ -38,6 +48,12 @@ def poisoning_allocations(byte: int) -> Iterator[None]:
         yield
     finally:
         _poison = before
+
+
+@contextlib.contextmanager
+def counting_allocations() -> Iterator[Allocations]:
+    _allocations.held = _allocations.peak = 0
+    yield _allocations
 
 
 def load_library(binary: Binary) -> ctypes.CDLL:
@@ -62,7 +78,7 @@ def caller(
     library: ctypes.CDLL, launcher: CompiledKernel, arguments: int, stream: Callable[[], int]
 ) -> Action:
     """Return a function that calls `launcher`, with the default stream's work on `stream()`."""
-    function, call = library[launcher.entry], _Call()
+    function, call = library[launcher.entry], _Call(tally=ctypes.addressof(_allocations))
     packed = byref(call), c_void_p(arguments)
 
     def launch() -> None:

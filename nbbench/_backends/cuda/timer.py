@@ -1,7 +1,10 @@
-"""Timing with CUDA events."""
+"""Timing on a GPU: with events behind the gate, from a record, or else by the host's clock."""
 
 import contextlib
+import ctypes
+import functools
 import math
+import os
 import statistics
 from collections.abc import Sequence
 from time import perf_counter
@@ -11,12 +14,15 @@ import cupy
 from cupy.cuda import runtime
 
 from nbbench._backends.cuda.context import Context
+from nbbench._backends.cuda.cupti.recorder import CuptiRecorder
 from nbbench._backends.cuda.gate import Gate, Stamp, clock_hz
 from nbbench._backends.cuda.streams import StreamProbe, seconds_between
 from nbbench._backends.cuda.support import Support
 from nbbench._backends.cuda.watcher import Watcher
 from nbbench._backends.protocol import Action, Round, Timed, Watch
 from nbbench._model.device import Device
+from nbbench._model.errors import NoRecord
+from nbbench._model.record import device_time
 from nbbench._model.statistics import MOST_CLOCK_CHANGE, tick_of
 
 _FLOOR_LAUNCHES = 200
@@ -38,7 +44,8 @@ class EventTimer:
 
     finest_precision = 0.0
 
-    def __init__(self, device: Device, support: Support, stream: Any) -> None:
+    def __init__(self, device: Device, support: Support, stream: Any, recorder: CuptiRecorder) -> None:
+        self._recorder = recorder
         self._support = support
         self._stream = stream
         self._context = Context()
@@ -46,7 +53,7 @@ class EventTimer:
         self._watcher = Watcher(support, stream.ptr)
         self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
         self._l2 = cupy.cuda.Memory(max(device.l2_bytes, 16))
-        self._flush("write")
+        self.flush("write")
         self._nothing = support.launcher("nothing")
         self.empty: Timed | None = Timed(self._nothing, is_kernel=True)
         self.sample_overhead = _HOST_COST_PER_SAMPLE_S + device.l2_bytes / (
@@ -57,7 +64,7 @@ class EventTimer:
         self.floor = self._floor_clock_hz = 0.0
         self.update_floor(self.watch(_CLOCK_READING_S).clock_hz)
         self.tick = self._measured_tick(device)
-        self._streams = StreamProbe(self._context, self._gate, stream.ptr, self._nothing, self.tick)
+        self._streams = StreamProbe(self._context, self._gate, stream.ptr, self._nothing)
 
     def recent_clock_hz(self) -> float:
         """Return what the gates saw last, if that was only just now."""
@@ -76,9 +83,23 @@ class EventTimer:
         return self._watcher.watch(seconds)
 
     def probe(self, timed: Timed) -> None:
-        """Look for work on other streams, unless the host's clock will count it anyway."""
-        if not timed.on_host_clock:
-            timed.uses_other_stream = self._streams.escapes(timed.run, lambda: self._prepare(timed, "write"))
+        """Run it behind the gate, and see where its work goes."""
+        if timed.operations == 0:
+            timed.timed_by = "host"
+        if not timed.is_gated:
+            return
+        # The system may stall the host once.
+        if not (self._is_held(timed) or (not self._gate.held and self._is_held(timed))):
+            timed.timed_by = "host" if timed.why_unrecorded else "record"
+
+    def flush(self, mode: str) -> None:
+        if mode != "none":
+            self._unpin_l2()
+        if mode == "write":
+            runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
+        elif mode == "read":
+            count = self._l2.size // 16
+            self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         times: list[float] = []
@@ -87,11 +108,11 @@ class EventTimer:
         for slot in slots:
             before = perf_counter()
             time = self._gated_with_retries(slot, flush) if slot.is_gated else None
-            if time is None:
-                time = self._ungated(slot, flush)
-            else:
+            if time is not None:
                 stamps.append(self._gate.stamp)
-            times.append(time)
+            elif slot.timed_by == "record":
+                time = self._recorded(slot, flush)
+            times.append(self._on_host_clock(slot, flush) if time is None else time)
             if slot is self.empty:
                 delays.append(perf_counter() - before - self.sample_overhead)
         if math.isfinite(seen_hz := clock_hz(stamps)):
@@ -99,15 +120,31 @@ class EventTimer:
         return Round(times, seen_hz, statistics.fmean(delays or [0]))
 
     def hot(self, timed: Timed, count: int) -> float:
-        """Replay a graph, or where the variant cannot be captured, queue its launches behind the gate."""
-        if not timed.is_gated:
+        """Replay a graph. A variant that cannot be captured is queued behind the gate, or recorded."""
+        if timed.timed_by == "host":
             return math.nan
         self._unpin_l2()
+        if timed.timed_by == "record":
+            return self._hot_from_record(timed, count)
+        # Only a record shows that no work is on the default stream, where it would fail in a capture.
+        if timed.runs_host_code and timed.why_unrecorded:
+            return self._hot_behind_gate(timed.run, count)
         try:
             graph = self._captured(timed.run, count)
         except Exception:
+            _clear_last_errors()
             return self._hot_behind_gate(timed.run, count)
         return self._replayed(graph, timed.run, 1)[0] / count
+
+    def _is_held(self, timed: Timed) -> bool:
+        prepare = functools.partial(self._prepare, timed, "write")
+        if not timed.why_unrecorded:
+            prepare()
+            try:
+                return self._streams.is_enclosed(self._recorder, timed.run)
+            except NoRecord as reason:
+                timed.why_unrecorded = str(reason)
+        return self._streams.seems_enclosed(timed.run, prepare, self.floor, self.tick)
 
     def _measured_tick(self, device: Device) -> float:
         """Time spins of many lengths, whose readings fall only on the events' ticks."""
@@ -122,7 +159,7 @@ class EventTimer:
             if (time := self._gated(timed, flush)) is not None:
                 return time
         if timed is not self.empty:
-            timed.synchronises = True
+            timed.timed_by = "record"
         return None
 
     def _gated(self, timed: Timed, flush: str) -> float | None:
@@ -139,35 +176,35 @@ class EventTimer:
         timed.host_times.append(host_time)
         return seconds_between(self._start, self._stop)
 
-    def _ungated(self, timed: Timed, flush: str) -> float:
+    def _recorded(self, timed: Timed, flush: str) -> float | None:
+        """As with events, take off what an empty kernel reads, and add what it really takes."""
+
+        def run() -> None:
+            before = perf_counter()
+            timed.run()
+            timed.host_times.append(perf_counter() - before)
+
+        self._prepare(timed, flush)
+        try:
+            record = self._recorder.record(run, timed.operations)
+        except NoRecord as reason:
+            timed.timed_by, timed.why_unrecorded = "host", str(reason)
+            return None
+        return max(device_time(record) - self._recorder.empty_time, 0.0) + self.floor
+
+    def _on_host_clock(self, timed: Timed, flush: str) -> float:
         self._prepare(timed, flush)
         runtime.deviceSynchronize()
-        if not timed.on_host_clock:
-            runtime.eventRecord(self._start, self._stream.ptr)
         before = perf_counter()
         timed.run()
         timed.host_times.append(perf_counter() - before)
-        if timed.on_host_clock or timed.uses_other_stream:
-            runtime.deviceSynchronize()
-        if timed.on_host_clock:
-            return perf_counter() - before
-        runtime.eventRecord(self._stop, self._stream.ptr)
-        runtime.eventSynchronize(self._stop)
-        return seconds_between(self._start, self._stop)
+        runtime.deviceSynchronize()
+        return perf_counter() - before
 
     def _prepare(self, timed: Timed, flush: str) -> None:
         if timed.prepare:
             timed.prepare()
-        self._flush(flush)
-
-    def _flush(self, mode: str) -> None:
-        if mode != "none":
-            self._unpin_l2()
-        if mode == "write":
-            runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
-        elif mode == "read":
-            count = self._l2.size // 16
-            self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
+        self.flush(flush)
 
     def _unpin_l2(self) -> None:
         """Pinned lines, such as those of ``torch.compile``, would outlive any flush."""
@@ -177,8 +214,7 @@ class EventTimer:
     def _captured(self, run: Action, count: int) -> Any:
         self._stream.begin_capture()
         try:
-            for _ in range(count):
-                run()
+            _repeated(run, count)()
         except Exception:
             with contextlib.suppress(runtime.CUDARuntimeError):
                 self._stream.end_capture()
@@ -191,13 +227,29 @@ class EventTimer:
         return self.cold([Timed(lambda: graph.launch(self._stream))] * repeats, "none").times
 
     def _hot_behind_gate(self, run: Action, count: int) -> float:
-        def run_all() -> None:
-            for _ in range(count):
-                run()
-
         # The launch queue holds about 1,000 operations, and a variant may have many.
         while count:
-            if (time := self._gated(Timed(run_all, prepare=run), "none")) is not None:
+            if (time := self._gated(Timed(_repeated(run, count), prepare=run), "none")) is not None:
                 return time / count
             count //= 2
         return math.nan
+
+    def _hot_from_record(self, timed: Timed, count: int) -> float:
+        operations = timed.operations and timed.operations * count
+        time = self._recorded(Timed(_repeated(timed.run, count), timed.run, operations=operations), "none")
+        return math.nan if time is None else time / count
+
+
+def _repeated(run: Action, count: int) -> Action:
+    def run_all() -> None:
+        for _ in range(count):
+            run()
+
+    return run_all
+
+
+def _clear_last_errors() -> None:
+    """A failed capture leaves an error in the runtime that libraries share, for their next call to raise."""
+    for major in 12, 13:
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(f"libcudart.so.{major}", os.RTLD_NOLOAD).cudaGetLastError()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -45,11 +46,13 @@ def reader_folder(ncu: str) -> Path | None:
     return next((folder for folder in folders if (folder / "ncu_report.py").is_file()), None)
 
 
-def profiler_command(ncu: str, report: Path, log: Path) -> list[str]:
-    """Profile what the worker marks. By default, ``ncu`` would lock the card's clocks."""
+def profiler_command(ncu: str, report: Path, log: Path, symbols: Sequence[str] = ()) -> list[str]:
+    """Profile what the worker marks, or only `symbols`. By default, ``ncu`` would lock the card's clocks."""
+    only = "--kernel-name-base", "mangled", "--kernel-name", f"regex:^({'|'.join(map(re.escape, symbols))})$"
     return [
         *(ncu, "--clock-control", "none", "--target-processes", "application-only"),
         *("--profile-from-start", "off", "--nvtx", "--launch-count", str(MOST_LAUNCHES)),
+        *(only if symbols else ()),
         *(part for section in _SECTIONS for part in ("--section", section)),
         *("--export", _literal(report), "--log-file", _literal(log)),
     ]

@@ -32,16 +32,19 @@ def candidates(measurements: Measurements, variant: str | None, axes: Mapping[st
     return [entry for entry in entries if variant in (None, entry.row["variant"])]
 
 
-def explain_best(controller: Controller, entries: Sequence[Entry]) -> Explanation:
-    """Explain the largest size among `entries`, at the best values of the other axes."""
-    measurements = controller.measurements
+def of_best_state(measurements: Measurements, entries: Sequence[Entry]) -> list[Entry]:
+    """Keep the entries of the largest size, at the best values of the other axes."""
     measured = [entry for entry in entries if entry.row["status"] != "skipped"]
     if not measured:
-        raise InputError("There is nothing to explain: that state is skipped, or --where excludes it.")
+        raise InputError("There is nothing to show: that state is skipped, or --where excludes it.")
     best = _best(measurements, measured)
-    chosen = [entry for entry in measured if (entry.state, entry.device) == (best.state, best.device)]
+    return [entry for entry in measured if (entry.state, entry.device) == (best.state, best.device)]
+
+
+def explain_best(controller: Controller, entries: Sequence[Entry]) -> Explanation:
+    chosen = of_best_state(controller.measurements, entries)
     failed_here = {entry.row["variant"] for entry in chosen if entry.row["status"] in FAILED_STATUSES}
-    failures = {entry.row["variant"]: entry for entry in measured if entry.row["status"] in FAILED_STATUSES}
+    failures = {entry.row["variant"]: entry for entry in entries if entry.row["status"] in FAILED_STATUSES}
     notes = [
         f"{name} failed at {state_label(entry.state)}. To see why, give explain those values."
         for name, entry in failures.items()

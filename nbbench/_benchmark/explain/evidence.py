@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -17,10 +18,14 @@ from nbbench._explaining.diagnosis import Evidence
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, VariantResult
 from nbbench._model.purpose import Explain, Tool
+from nbbench._model.record import kernels_in
 from nbbench._model.text import shorten
 from nbbench._results.journal.record import STAMP, benchmark_folder
 
 _LONGEST_OBSTACLE = 300
+# The profiler takes up to a second for each launch. So many of one variant are worth the wait.
+_LAUNCHES_OF_A_VARIANT = 12
+_LEAST_SHARE = 0.03
 # With a library's code in it, a report has tens of megabytes.
 _REPORTS_KEPT = 5
 
@@ -53,10 +58,11 @@ class Inquiry:
     def _profile(self, entries: Sequence[Entry]) -> None:
         if not entries:
             return
+        symbols = _heaviest_kernels(entries)
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.ncu-rep")
             try:
-                found = tools.profile(self._job(entries, "profiler"), self._device, report)
+                found = tools.profile(self._job(entries, "profiler"), self._device, report, symbols)
             except BackendError as obstacle:
                 self.notes.append(f"No counters: {shorten(str(obstacle), _LONGEST_OBSTACLE)}")
                 return
@@ -76,6 +82,8 @@ class Inquiry:
                 evidence.obstacles.append("No counters: Nsight Compute saw none of its launches.")
             else:
                 evidence.counters = kernels
+            if symbols and evidence.counters:
+                _note_coverage(evidence, entry, symbols)
 
     def _keep(self, report: Path) -> None:
         definition = self._controller.definition
@@ -119,3 +127,30 @@ class Inquiry:
             if reason := next((each.text for each in reasons if each.text not in entry.row["message"]), ""):
                 start = "Not traced to its end" if own.traces else "Not traced"
                 evidence.obstacles.append(f"{start}: {shorten(reason, _LONGEST_OBSTACLE)}")
+
+
+def _heaviest_kernels(entries: Sequence[Entry]) -> list[str]:
+    """List the symbols of the kernels that take the time, or none where all are to be profiled."""
+    records = [kernels_in(entry.result.timeline or ()) for entry in entries]
+    is_known = all(entry.result.timeline is not None for entry in entries)
+    if not is_known or all(len(record) <= _LAUNCHES_OF_A_VARIANT for record in records):
+        return []
+    chosen = []
+    for record in records:
+        launches, room = Counter(each.symbol for each in record), _LAUNCHES_OF_A_VARIANT
+        times = {symbol: sum(each.time for each in record if each.symbol == symbol) for symbol in launches}
+        for symbol in sorted(times, key=times.__getitem__, reverse=True):
+            if room > 0 and times[symbol] >= min(_LEAST_SHARE * sum(times.values()), max(times.values())):
+                chosen.append(symbol)
+                room -= launches[symbol]
+    return list(dict.fromkeys(chosen))
+
+
+def _note_coverage(evidence: Evidence, entry: Entry, symbols: Sequence[str]) -> None:
+    record = kernels_in(entry.result.timeline or ())
+    if left_out := sum(each.time for each in record if each.symbol not in symbols):
+        evidence.coverage = 1 - left_out / sum(each.time for each in record)
+        evidence.obstacles.append(
+            f"Counters cover its longest kernels, which take {evidence.coverage:.0%} of its time. "
+            "timeline() lists all."
+        )

@@ -28,13 +28,15 @@ from nbbench._model.trace import MemoryFault
 _LONGEST_S = 120.0
 
 
-def profile(job: Job, device: Device, report: Path) -> dict[str, list[KernelCounters]]:
+def profile(
+    job: Job, device: Device, report: Path, symbols: Sequence[str] = ()
+) -> dict[str, list[KernelCounters]]:
     """Return the kernels of each variant that has run. If there are any, `report` is written."""
     ncu, log = commands.profiler(), report.with_suffix(".log")
     # The reader brings libraries of its own, which no worker with PyTorch should keep.
     reader = Worker()
     try:
-        command = commands.profiler_command(ncu, report, log)
+        command = commands.profiler_command(ncu, report, log, symbols)
         result = _run(command, job, device, log, "profiling {} with Nsight Compute")
         found: dict[str, list[KernelCounters]] = {}
         if report.exists():

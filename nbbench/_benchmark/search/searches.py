@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ from nbbench._benchmark.definition import new_job_id
 from nbbench._benchmark.efforts import FOR_A_FINAL, for_a_search
 from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.search.finals import Finalists, finalists_of
-from nbbench._model.axes import Values
+from nbbench._model.axes import Values, stored_values
 from nbbench._model.columns import Row
 from nbbench._model.device import Device
 from nbbench._model.errors import InputError
-from nbbench._model.job import Job
+from nbbench._model.job import Job, StateResult
 from nbbench._model.purpose import Batch, Measure
 from nbbench._model.space import Space
+from nbbench._model.statistics import far_behind
 from nbbench._model.tuning import Budget, Tuning
 from nbbench._tuning.candidates import Candidates, Point
 from nbbench._tuning.strategy import BATCH_SIZE, propose
@@ -171,7 +173,19 @@ class Searches:
         with_baseline = timed_at or states[:1]
         without_baseline = frozenset(i for i, state in enumerate(states) if state not in with_baseline)
         effort = for_a_search(self._tuning, self._all_entries(search))
-        return Step(states, Measure(effort, batch=Batch(without_baseline, likely_states)))
+        batch = Batch(without_baseline, likely_states, self._with_new_values(search, states))
+        return Step(states, Measure(effort, batch=batch))
+
+    def _with_new_values(self, search: _Search, states: Sequence[Values]) -> frozenset[int]:
+        seen = {
+            pair for own in self._entries(search).values() for pair in stored_values(own[0].state).items()
+        }
+        found = set()
+        for index, values in enumerate(map(stored_values, states)):
+            if not values.items() <= seen:
+                seen |= values.items()
+                found.add(index)
+        return frozenset(found)
 
     def _baselines(self, search: _Search) -> list[Entry]:
         """An earlier sweep may have timed it with other values of the tuned axes."""
@@ -190,8 +204,8 @@ class Searches:
     def _check_baseline(self, search: _Search) -> None:
         """Speed-ups over a baseline in a random configuration would mean nothing."""
         entries = self._all_entries(search)
-        launches = {entry.outcome.baseline_launch for entry in entries if entry.device == entries[0].device}
-        if len(launches - {""}) > 1:
+        outcomes = [entry.outcome for entry in entries if entry.device == entries[0].device]
+        if len({each.baseline_launch for each in outcomes} - {""}) > 1 or _does_other_work(outcomes):
             raise InputError(
                 "The baseline's launch or code changes with the tuned axes, but a search times it only once. "
                 "Give it a grid, a block and arguments of its own, as in kernel[cdiv(n, 256), 256], "
@@ -207,6 +221,16 @@ class Searches:
                 "A rate needs throughput(...), a summary's column needs summary(name, number), "
                 "the compiler's figures need NVRTC, and hot_time_s does not go with --no-batch."
             )
+
+
+def _does_other_work(outcomes: Sequence[StateResult]) -> bool:
+    """A baseline that tunes itself may also launch other kernels, but those are about as quick."""
+    quickest: dict[str, dict[str, float]] = defaultdict(dict)
+    for outcome in outcomes:
+        if outcome.baseline_call:
+            (shapes, time), times = outcome.baseline_call, quickest[outcome.baseline_inputs]
+            times[shapes] = min(time, times.get(shapes, time))
+    return any(max(times.values()) > far_behind(min(times.values())) for times in quickest.values())
 
 
 def _is_for(target: Device | None, device: Device, first: Device) -> bool:

@@ -1,16 +1,20 @@
 """A search's winner as text to paste. It must give the kernel that was measured."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from nbbench._benchmark.definition import Revision
 from nbbench._benchmark.launched import Received, as_cpp, received_by
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.axes import Axis, Value
 from nbbench._model.ctype import CType
+from nbbench._model.geometry import extents_text
+from nbbench._model.kernel_names import readable_names
 from nbbench._model.program import cpp_literal
 from nbbench._model.recipe import is_unchanged
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
+
+_MOST_SHAPES = 3
 
 
 def winner_as_code(
@@ -23,8 +27,12 @@ def winner_as_code(
 ) -> str:
     """Declare the tuned axes and the macros. `entries` are those of the winner's search."""
     candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
-    lines = [f"// For the variant {winner.row['variant']!r}"] if len(candidates) > 1 else []
     recipe, searched = winner.result.recipe, tuning.searched(space)
+    is_python = not (winner.result.kernels or any(axis.is_macro for axis in space.axes))
+    heading = f"{'#' if is_python else '//'} For the variant {winner.row['variant']!r}"
+    lines = [heading] if len(candidates) > 1 else []
+    if is_python:
+        return "\n".join([*lines, *_as_python(winner, searched, revision, idle_axes)])
     launches, is_kernel = recipe.launches if recipe else (), bool(recipe and recipe.is_kernel)
     by_launch = [received_by(launch, revision.program) for launch in launches]
     for axis in (each for each in space.axes if each.is_macro or each.name in searched):
@@ -49,6 +57,24 @@ def winner_as_code(
     for call in filter(None, (as_cpp(launch, revision.program) for launch in launches)):
         lines.append(f"// {'Measured as' if is_kernel else 'The function launches'} {call}")
     return "\n".join(lines)
+
+
+def _as_python(
+    winner: Entry, searched: Sequence[str], revision: Revision, idle_axes: Mapping[str, str]
+) -> Iterator[str]:
+    for name in searched:
+        value = winner.state[name]
+        text = f"{name} = {str(value) if isinstance(value, CType) else value!r}"
+        if name in idle_axes:
+            yield f"# {text} won by chance. {idle_axes[name]}"
+        elif name in revision.setup.facts.names_assigned:
+            yield f"# {text} may have been overridden: the Python part assigns {name}."
+        else:
+            yield text
+    launched = winner.result.recipe.launched if winner.result.recipe else None
+    shapes = launched.shapes[:_MOST_SHAPES] if launched else ()
+    for name, shape in zip(readable_names(each.name for each in shapes), shapes, strict=True):
+        yield f"# It launches {name}: grid {extents_text(shape.grid)}, block {extents_text(shape.block)}"
 
 
 def _declaration(axis: Axis, value: Value, received: Received | None) -> str:

@@ -64,6 +64,7 @@ class Controls:
             ("Heat map", "heatmap"): len(self._names) > 1,
             ("Roofline", "roofline"): {"bytes_per_s", "flops_per_s"} <= {each.name for each in metrics},
             ("Samples", "samples"): True,
+            ("Timeline", "timeline"): True,
             ("Revisions", "revisions"): bool(previous and not previous.is_same_revision),
         }
         self._kind.offer([_AUTOMATIC, *(option for option, fits in kinds.items() if fits)])

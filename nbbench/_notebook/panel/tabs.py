@@ -5,6 +5,7 @@ from typing import Any
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.explain.choice import explain_entries
+from nbbench._benchmark.explain.function_code import function_listing, has_other_code
 from nbbench._benchmark.explain.listing import listing
 from nbbench._benchmark.measurements import Entry
 from nbbench._model.errors import NbbenchError
@@ -68,18 +69,25 @@ class Tabs:
         elif title == "Why":
             html = self._why(rendering, subject)
         else:
-            html = self._listing(title, subject)
+            html = self._listing(title, rendering, subject)
         if not self._task.is_requested:
             self._text.value = html
 
-    def _listing(self, title: str, subject: Subject) -> str:
-        if subject.kernel is None:
+    def _listing(self, title: str, rendering: Rendering, subject: Subject) -> str:
+        generate, name = _GENERATORS[title], subject.kernel or "the longest kernel"
+        entries = rendering.measurements.entries([subject.state])
+        functions = [
+            each for each in entries if each.row["variant"] == subject.variant and has_other_code(each)
+        ]
+        if subject.kernel is None and (generate is listings.log or not functions):
             return _remark(f"{subject.label} launched no kernel of this source.")
-        name = subject.kernel
         if not name.partition("<")[0].endswith(subject.variant):
             name += f", as launched by {subject.variant}"
         try:
-            text = listing(self._controller, _GENERATORS[title], subject.state, subject.kernel)
+            if subject.kernel is None:
+                text = function_listing(self._controller, generate, functions[0])
+            else:
+                text = listing(self._controller, generate, subject.state, subject.kernel)
         except NbbenchError as error:
             text = str(error)
         heading = tag("div", "nb-line nb-subject", f"{title} of {name}{subject.place}")

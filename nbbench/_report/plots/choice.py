@@ -7,7 +7,7 @@ from nbbench._model.axes import are_numbers
 
 AxisValues = Mapping[str, Sequence[Any]]
 
-KINDS = ("line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "samples", "revisions")
+KINDS = ("line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "samples", "revisions", "timeline")
 
 
 def default_kind(axes: AxisValues, sizes: Sequence[str], x: str | None = None) -> str:

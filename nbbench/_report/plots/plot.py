@@ -22,10 +22,11 @@ from nbbench._report.plots.choice import KINDS, AxisValues, default_kind, ranked
 from nbbench._report.plots.distribution import draw_distribution
 from nbbench._report.plots.facets import DEVICE, Facets, arrange
 from nbbench._report.plots.heatmap import draw_heatmap
-from nbbench._report.plots.layout import message_card
+from nbbench._report.plots.layout import Caption, message_card
 from nbbench._report.plots.lines import draw_lines
 from nbbench._report.plots.revisions import by_revision
 from nbbench._report.plots.roofline import draw_roofline
+from nbbench._report.plots.timeline import draw_timeline
 from nbbench._report.rows import (
     REVISION_NUMBER,
     axis_values,
@@ -36,6 +37,7 @@ from nbbench._report.rows import (
 )
 from nbbench._results.comparison import against_baseline
 from nbbench._results.frame import disturbances, keys_of, standings
+from nbbench._results.timeline import TIMELINE_COLUMNS
 
 _METRIC_OF_KIND = {
     "speedup": "speedup",
@@ -62,9 +64,10 @@ def plot(df: pd.DataFrame, x: str | None = None, y: str | None = None, kind: str
     y : str, optional
         A numeric column, or ``"speedup"``. By default ``"time_s"``. For a heat map it may
         name the second axis instead.
-    kind : {"line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "revisions"}, optional
+    kind : {"line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "revisions", "timeline"}, optional
         By default lines, a heat map for two tuning axes, or bars where no axis is numeric.
-        ``"revisions"`` needs the rows of several, as `history` gives them.
+        ``"revisions"`` needs the rows of several, as `history` gives them, and
+        ``"timeline"`` those of `Benchmark.timeline`.
         `Benchmark.plot` also has ``"samples"``.
 
     Returns
@@ -97,6 +100,12 @@ def draw(
 
     `variants` fixes the order of colours. Those in `hidden` are not drawn, but can still be the baseline.
     """
+    if kind == "timeline":
+        if not set(TIMELINE_COLUMNS) <= set(getattr(df, "columns", ())):
+            raise InputError(
+                'This is no frame from timeline(). Pass one, or use bench.plot(kind="timeline").'
+            )
+        return draw_timeline(df, Caption("Timeline", "", [], is_emulated=False))
     if kind == "revisions":
         if x is not None:
             raise InputError(f"A revisions plot has its own x, so leave out x={x!r}.")

@@ -12,7 +12,7 @@ from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
 from nbbench._report.rows import is_emulated
 from nbbench._report.summary.document import Paragraph, Part, Table
-from nbbench._report.tables.columns import Cell, TableColumn, speedup_cell, state_columns
+from nbbench._report.tables.columns import Cell, TableColumn, loop_times, speedup_cell, state_columns
 from nbbench._report.units import quantity
 from nbbench._results.frame import disturbances, keys_of, standings
 
@@ -53,8 +53,8 @@ def are_trusted(rows: pd.DataFrame) -> list[bool]:
 
 def _cells(rows: pd.DataFrame, speedups: Sequence[Speedup | None]) -> list[Cell]:
     cells, is_marked = [], not is_emulated(rows)
-    columns = rows["status"], rows["check"], rows["time_s"], disturbances(rows), speedups
-    for status, check, time, is_disturbed, speedup in zip(*columns, strict=True):
+    columns = rows["status"], rows["check"], rows["time_s"], disturbances(rows), speedups, loop_times(rows)
+    for status, check, time, is_disturbed, speedup, loop in zip(*columns, strict=True):
         if status != "ok":
             cells.append(Cell(status, "muted" if status == "skipped" else "bad"))
             continue
@@ -62,7 +62,10 @@ def _cells(rows: pd.DataFrame, speedups: Sequence[Speedup | None]) -> list[Cell]
         doubts = [check] if check in DOUBTFUL_CHECKS else []
         if is_disturbed:
             doubts.append("disturbed")
-        text, remarks = quantity(time, "s") or "no time", ", ".join(filter(None, [ratio.text, *doubts]))
+        text, remarks = (
+            quantity(time, "s") or "no time",
+            ", ".join(filter(None, [ratio.text, loop and f"{loop} in a loop", *doubts])),
+        )
         tone = "warn" if doubts else ratio.tone.replace("muted", "")
         cells.append(Cell(f"{text} ({remarks})" if remarks else text, tone))
     return cells

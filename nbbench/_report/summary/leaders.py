@@ -9,7 +9,7 @@ from nbbench._model.statistics import Speedup
 from nbbench._model.text import counted
 from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary.document import Paragraph, Part, Table
-from nbbench._report.tables.columns import Cell, TableColumn, check_cell, speedup_cell
+from nbbench._report.tables.columns import Cell, TableColumn, check_cell, loop_times, speedup_cell
 from nbbench._report.units import quantity, value_labels
 from nbbench._results.ranking import Ranking
 
@@ -40,6 +40,7 @@ def leaders(
     over_baseline = [speedup_cell(each.speedup, each.verdict, is_marked=is_marked) for each in own_speedups]
     columns += [
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
+        TableColumn("In a loop", "figure", list(map(Cell, loop_times(shown)))),
         TableColumn("To the best", "figure", [Cell("best", "good"), *ratios]),
         TableColumn("Speed-up", "figure", over_baseline),
         TableColumn("Check", "word", [check_cell(row) for row in shown.to_dict("records")]),

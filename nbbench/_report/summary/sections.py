@@ -17,7 +17,7 @@ from nbbench._report.tables.failures import doubts, failures
 from nbbench._results.comparison import against_baseline, baseline_places
 from nbbench._results.edits import Change
 
-_MARKS = "▲ faster, ▼ slower, = the same, ? unclear"
+_MARKS = "▲ faster, ▼ slower, ◆ slower only in a loop, = the same, ? unclear"
 _LONGEST_MESSAGE = 400
 _CHANGED = "Its output is not that of the previous revision."
 _CHECK_WORDS = {

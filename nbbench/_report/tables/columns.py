@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from nbbench._model.columns import COLUMNS, SUMMARY_PREFIX, axis_names
+from nbbench._model.host_share import is_host_bound
 from nbbench._model.judgement import error_factor, is_much_less_accurate
 from nbbench._model.statistics import Speedup
 from nbbench._model.text import shorten
@@ -14,7 +15,7 @@ from nbbench._report.labels import short_labels
 from nbbench._report.rows import device_labels, is_emulated
 from nbbench._report.units import quantity, significant, value_labels
 from nbbench._results.comparison import against_baseline, baseline_errors
-from nbbench._results.frame import figures_of
+from nbbench._results.frame import figures_of, keys_of, values_of
 
 Record = Mapping[Hashable, Any]
 
@@ -22,8 +23,8 @@ _NOISY = 0.05
 _LONGEST_NAME = 48
 _LONGEST_WARNING = 400
 _CHECKS = {"passed": "good", "matches": "muted", "failed": "bad", "differs": "warn", "weak": "warn"}
-_VERDICT_TONES = {"faster": "good", "slower": "bad"}
-_MARKS = {"faster": "▲", "slower": "▼", "same": "=", "unclear": "?"}
+_VERDICT_TONES = {"faster": "good", "slower": "bad", "mixed": "warn"}
+_MARKS = {"faster": "▲", "slower": "▼", "mixed": "◆", "same": "=", "unclear": "?"}
 
 
 class Cell(NamedTuple):
@@ -57,6 +58,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
         TableColumn("Variant", "variant", _labels(shown["variant"])),
         figures("CPU time" if is_emulated(rows) else "Time", "time_s", "s"),
         TableColumn("±", "figure", [Cell(_margin(row), "muted") for row in records]),
+        TableColumn("In a loop", "figure", [Cell(text) for text in loop_times(shown)]),
         TableColumn("Speed-up", "figure", _speedups(rows, shown)),
         TableColumn("Since the edit", "figure", since_edit),
         *(figures(each.heading, each.name, each.unit) for each in COLUMNS.values() if each.heading),
@@ -80,6 +82,19 @@ def speedup_cell(ratio: float, verdict: str, *, is_marked: bool = True) -> Cell:
         return Cell("")
     mark = f" {_MARKS[verdict]}" if is_marked else ""
     return Cell(quantity(ratio, "×") + mark, _VERDICT_TONES.get(verdict, "muted"))
+
+
+def loop_times(rows: pd.DataFrame) -> list[str]:
+    """Word the loop time of each row that is bound by the host, and of the others in its state."""
+    times, loops = figures_of(rows, "time_s"), figures_of(rows, "loop_time_s")
+    states = keys_of(rows, ["benchmark", *axis_names(rows.columns), "device_id"])
+    methods = values_of(rows, "timed_by")
+    bound = {
+        state
+        for state, method, time, loop in zip(states, methods, times, loops, strict=True)
+        if method != "host" and is_host_bound(time, loop)
+    }
+    return [quantity(loop, "s") if state in bound else "" for state, loop in zip(states, loops, strict=True)]
 
 
 def state_columns(rows: pd.DataFrame, shown: pd.DataFrame) -> list[TableColumn]:

@@ -14,6 +14,7 @@ from nbbench._model.ctype import ctype, find_ctype
 from nbbench._model.device import Device
 from nbbench._model.errors import InputError
 from nbbench._results.formats import nvbench_rows as nv
+from nbbench._results.formats.older_rows import with_timed_by
 from nbbench._results.formats.stored_axes import todays_names
 from nbbench._results.frame import to_frame, to_rows
 
@@ -78,7 +79,7 @@ def from_document(document: _Node) -> pd.DataFrame:
     if section["version"] > VERSION:
         raise InputError(f"its format, version {section['version']}, needs a newer nbbench.")
     names = todays_names(section["columns"])
-    rows = [dict(zip(names, values, strict=True)) for values in section["rows"]]
+    rows = [with_timed_by(dict(zip(names, values, strict=True))) for values in section["rows"]]
     # This adds the columns that an older file lacks.
     return to_frame(rows, axis_names(names))
 

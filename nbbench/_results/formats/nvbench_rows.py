@@ -99,6 +99,7 @@ def _row(state: NvbenchState) -> Row:
         margin = _margin(time, figures.get(NOISE, math.nan), figures.get(SAMPLES, 0))
         row |= {
             "time_s": time,
+            "timed_by": "gate",
             "event_time_s": time,
             "time_low_s": time - margin,
             "time_high_s": time + margin,

@@ -14,6 +14,7 @@ from nbbench._model.columns import COLUMNS
 from nbbench._model.errors import InputError
 from nbbench._model.standing import STATUSES
 from nbbench._results.formats.cells import BOOLEANS, GAPS, CellReader
+from nbbench._results.formats.older_rows import timed_by
 from nbbench._results.formats.sheet import Sheet
 from nbbench._results.formats.stored_axes import stored_axes, todays_names
 from nbbench._results.frame import to_column, to_frame, values_of
@@ -60,6 +61,10 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
             cells = zip(sheet.columns[place], values, strict=True)
             values = [_restore(cell) if isinstance(value, str) else value for cell, value in cells]
         columns[name] = values
+    if "timed_by" not in columns:
+        columns["timed_by"] = [
+            timed_by(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+        ]
     gaps = [None] * len(sheet.lines)
     order = dict.fromkeys([*to_frame([], axes).columns, *names])
     return pd.DataFrame({name: to_column(name, columns.get(name, gaps)) for name in order})

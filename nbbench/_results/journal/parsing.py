@@ -11,6 +11,7 @@ from typing import Any
 from nbbench._model.columns import COLUMNS, RESERVED_NAMES, SUMMARY_PREFIX, Row
 from nbbench._model.errors import InputError
 from nbbench._model.standing import STATUSES
+from nbbench._results.formats.older_rows import with_timed_by
 from nbbench._results.formats.stored_axes import with_todays_names
 from nbbench._results.frame import free_names, union
 from nbbench._results.journal.record import FORMAT, HEADER_TYPES, STAMP, VERSION, RunRecord
@@ -107,7 +108,7 @@ def entry_of(line: str | bytes) -> dict[str, Any]:
         return {}
     for key in ("row", "corrected_row"):
         if isinstance(entry.get(key), dict):
-            entry[key] = with_todays_names(entry[key])
+            entry[key] = with_timed_by(with_todays_names(entry[key]))
     return entry
 
 

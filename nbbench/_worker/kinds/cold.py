@@ -103,6 +103,7 @@ def _columns(plan: Plan, variant: Variant, series: Series) -> Row:
     _note_conditions(plan, variant, series.share_lost, clock_hz)
     return {
         "time_s": time,
+        "timed_by": "host" if plan.backend.device.backend == "cpu" else variant.timed.timed_by,
         "time_low_s": float(np.maximum(time - margin, 0)),
         "time_high_s": time + margin,
         "paired_margin_s": paired_margin,
@@ -126,15 +127,13 @@ def _note_conditions(plan: Plan, variant: Variant, share_lost: float, clock_hz: 
         )
     if clock_hz < peak_hz * plan.options.throttle_threshold / 100:
         result.note("throttled", f"Throttled: the clock was at {clock_hz / peak_hz:.0%} of its peak.")
-    if variant.timed.uses_other_stream:
+    if variant.timed.timed_by != "host" or variant.timed.on_host_clock:
+        return
+    if reason := variant.timed.why_unrecorded:
         result.note(
-            "other-stream",
-            "Its work is on another stream or on the host, so it was timed ungated, up to a wait for the "
-            "whole device. The time includes the host's share.",
+            "no-record",
+            f"The gate cannot hold it, and {reason} (see nbbench doctor). So its time includes the host's "
+            "share, and it gets no verdict against a time without that.",
         )
-    elif variant.timed.synchronises:
-        result.note(
-            "synchronises",
-            "It synchronises or blocks the host, so it was timed ungated. "
-            "The time includes the host's share.",
-        )
+    else:
+        result.note("no-launches", "It launches nothing on the GPU, so its time is the host's.")

@@ -18,15 +18,21 @@ _FAILS = Note("no-hot-time", "No hot time, since it fails when run back to back 
 
 def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]]:
     """Time each variant that needs nothing done between its launches."""
-    for variant in () if plan.options.no_batch else variants:
+    for variant in variants:
         figures = variant.result.figures
-        was_dropped = figures.get("stop_reason") == OUTRUN and figures["samples"] < plan.options.min_samples
-        is_wanted = 0 < figures.get("time_s", 0) <= _SLOWEST_S and not (
-            was_dropped or callable(variant.reset)
-        )
+        is_wanted = may_repeat(plan, variant) and figures["time_s"] <= _SLOWEST_S
         if is_wanted and plan.may_risk(variant, plan.hang_timeout + 1, _FAILS):
             yield variant, _hot_time(plan, variant, figures["time_s"])
             plan.buffers.check_guards()
+
+
+def may_repeat(plan: Plan, variant: Variant) -> bool:
+    """Tell whether a variant is to be run back to back."""
+    figures = variant.result.figures
+    was_dropped = figures.get("stop_reason") == OUTRUN and figures["samples"] < plan.options.min_samples
+    return figures.get("time_s", 0) > 0 and not (
+        plan.options.no_batch or was_dropped or callable(variant.reset)
+    )
 
 
 def _hot_time(plan: Plan, variant: Variant, cold: float) -> Row:

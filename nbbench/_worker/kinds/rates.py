@@ -24,7 +24,7 @@ def _rates(plan: Plan, variant: Variant, time: float) -> Row:
     work = plan.work | plan.work_by_variant.get(variant.name, {})
     rates = {kind: amount / time for kind, amount in work.items()}
     columns = {f"{kind}_per_s": rate for kind, rate in rates.items()}
-    if variant.timed.on_host_clock:
+    if variant.timed.timed_by == "host":
         return columns
     if "bytes" in rates and device.peak_bytes_per_s:
         share = columns["bandwidth_util"] = rates["bytes"] / device.peak_bytes_per_s

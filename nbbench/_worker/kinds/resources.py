@@ -11,16 +11,16 @@ ORDER = -10
 
 
 def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]]:
-    """Of a variant's kernels, the most demanding one counts."""
+    """Of a function's kernels, the most demanding one counts, until a record shows which is the longest."""
     for variant in variants:
         yield variant, {SUMMARY_PREFIX + name: value for name, value in plan.summaries.items()}
-        resources = [_resources_of(each) for each in variant.launches.values() if not each.source.is_launcher]
+        resources = [resources_of(each) for each in variant.launches.values() if not each.source.is_launcher]
         variant.result.kernels, variant.result.resources = list(variant.launches), resources
         if resources:
-            yield variant, _most_demanding(resources)
+            yield variant, most_demanding(resources)
 
 
-def _most_demanding(resources: list[Resources]) -> Row:
+def most_demanding(resources: list[Resources]) -> Row:
     return {
         "registers": max(each.registers for each in resources),
         "shared_bytes": max(each.shared_bytes for each in resources),
@@ -29,7 +29,7 @@ def _most_demanding(resources: list[Resources]) -> Row:
     }
 
 
-def _resources_of(launch: BoundLaunch) -> Resources:
+def resources_of(launch: BoundLaunch) -> Resources:
     compiled, geometry = launch.kernel.compiled, launch.geometry
     return Resources(
         kernel=launch.kernel.expression,

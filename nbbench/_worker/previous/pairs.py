@@ -43,7 +43,7 @@ class Pairs:
             old, output = replay.variant, self._outputs[new]
             if replay.has_strayed:
                 new.result.pairing = Pairing("the function does not launch the same kernels in each call")
-            elif not (old.timed.is_kernel or (old.timed.is_gated and new.timed.is_gated)):
+            elif not old.timed.is_kernel and "host" in (old.timed.timed_by, new.timed.timed_by):
                 # Swapping the kernels takes the host some time, which would count against the previous ones.
                 new.result.pairing = Pairing("the function's time includes the host's share", None, output)
             else:

@@ -11,12 +11,11 @@ from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.checks.problems import problem_of
 from nbbench._worker.launch.binding import BoundLaunch
+from nbbench._worker.launch.recording import LIKELY_ADDRESSES
 from nbbench._worker.plan import Plan, Variant
 
 _MOST_VARIABLE_BYTES = 4096
 _POINTER = struct.Struct("P")
-# Addresses lie in this range, and few numbers do.
-_LIKELY_ADDRESSES = range(1 << 40, 1 << 48)
 
 
 def array_of(buffer: Buffer) -> Array:
@@ -50,6 +49,7 @@ def recipe_of(plan: Plan, variant: Variant) -> Recipe:
         flush=plan.options.flush,
         workload=plan.workload(),
         problem=problem_of(plan, variant),
+        launched=variant.launched,
     )
 
 
@@ -127,6 +127,6 @@ class _Writer:
                 _POINTER.pack_into(rest, position, 0)
                 if self._needs_arrays:
                     self.obstacle = f"{name} is an array that nbbench does not track"
-            elif word in _LIKELY_ADDRESSES and word % 4 == 0:
+            elif word in LIKELY_ADDRESSES and word % 4 == 0:
                 self.obstacle = f"{name} may hold an address that nbbench does not track"
         return Value(name, rest.hex(), tuple(addresses))

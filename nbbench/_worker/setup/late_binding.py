@@ -3,10 +3,13 @@
 import inspect
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nbbench._model.errors import InputError
-from nbbench._worker.arrays.reachable import used_by
+from nbbench._worker.arrays.reachable import is_from_library, used_by
+
+if TYPE_CHECKING:
+    from nbbench._worker.plan import Variant
 
 
 class _Declared(NamedTuple):
@@ -37,6 +40,19 @@ class LateBinding:
                     )
 
 
+def note_twins(variants: "list[Variant]") -> None:
+    """Tell from their records which lambdas of one loop launch the same, in whichever way that came about."""
+    firsts: dict[tuple[Any, str], str] = {}
+    for variant in variants:
+        if variant.launched and variant.launched.digest and inspect.isfunction(variant.given):
+            first = firsts.setdefault((variant.given.__code__, variant.launched.digest), variant.name)
+            if first != variant.name:
+                variant.result.note(
+                    "same-launches",
+                    f"It launches exactly what {first} does. If not meant, give each lambda its own values.",
+                )
+
+
 def _are_twins(first: Any, second: Any) -> bool:
     if first.__code__ is not second.__code__:
         return False
@@ -51,7 +67,16 @@ def _defaults(function: Any) -> dict[str, Any]:
 
 
 def _outer_values(function: Any) -> dict[str, Any]:
-    return {name: value for name, value in used_by(function) if name}
+    """List the variables that a function reads, also through the user's helpers."""
+    found: dict[str, Any] = {}
+    functions = [function]
+    for each in functions:
+        for name, value in used_by(each):
+            if name:
+                found.setdefault(name, value)
+            if inspect.isfunction(value) and value not in functions and not is_from_library(value):
+                functions.append(value)
+    return found
 
 
 def _differing(first: dict[str, Any], second: dict[str, Any]) -> list[str]:

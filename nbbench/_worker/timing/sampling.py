@@ -9,10 +9,10 @@ from nbbench._backends.protocol import Timed, Timer
 from nbbench._model.effort import Effort
 from nbbench._model.options import Options
 from nbbench._model.statistics import (
-    Estimate,
     centre,
     with_hump_error,
     with_placement_error,
+    with_record_error,
     without_event_cost,
 )
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
@@ -69,7 +69,7 @@ class Sampler:
         self._random.shuffle(slots)
         expected = sum(costs[series] * counts[series] for series in active)
         self._announce(active[0].name if len(active) == 1 else None, expected)
-        start = perf_counter()
+        start, methods = perf_counter(), [series.timed.timed_by for series in active]
         finished = self._timer.cold(slots, self._options.flush)
         wall, times = perf_counter() - start, finished.times
         by_slot: dict[Timed, list[float]] = {}
@@ -86,13 +86,15 @@ class Sampler:
         share_lost = share_lost_after(self._timer, finished)
         self._slowdown = max(wall / (sum(times) + len(times) * self._timer.sample_overhead), 1.0)
         self._empty_samples += empty_samples
-        for series in active:
+        for series, method in zip(active, methods, strict=True):
             series.samples += by_slot[series.timed]
+            if series.timed.timed_by != method:  # The timer has changed its method, and the two do not mix.
+                series.samples.clear()
             if math.isfinite(finished.clock_hz):
                 series.clocks.append(finished.clock_hz)
             series.share_lost = max(series.share_lost, share_lost)
             series.spent += wall * costs[series] * counts[series] / expected
-        self._update(active)
+        self._update([series for series in active if series.samples])
 
     def _update(self, active: list[Series]) -> None:
         tick = self._timer.tick
@@ -100,16 +102,9 @@ class Sampler:
         for series in active:
             timed, own = series.timed, with_hump_error(centre(series.samples, tick), series.samples, tick)
             series.lead = own.time - min(series.samples)
-            if empty is None or timed.on_host_clock:
+            if empty is None or timed.timed_by == "host":
                 series.estimate = with_placement_error(own)
-            elif not series.stop_reason and self._missed_its_work(timed, own, empty):
-                timed.uses_other_stream = True
-                series.samples.clear()
+            elif timed.timed_by == "record":
+                series.estimate = with_record_error(own)
             else:
                 series.estimate = without_event_cost(own, empty, self._timer.floor)
-
-    def _missed_its_work(self, timed: Timed, own: Estimate, empty: Estimate) -> bool:
-        """Tell whether a function reads less than an empty kernel, and so put nothing on our stream."""
-        # A coarse tick needs an allowance, which shrinks as samples come in.
-        allowance = self._timer.floor / 2 + 2 * self._timer.tick / math.sqrt(own.samples)
-        return timed.is_gated and timed.runs_host_code and own.time < empty.time - allowance

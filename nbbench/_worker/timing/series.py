@@ -35,9 +35,9 @@ class Series:
     @property
     def full_estimate(self) -> Estimate:
         """The estimate with the error of the host's share, which no sample could shrink."""
-        if self.timed.is_gated or not self.timed.host_times:
+        if self.timed.timed_by != "host" or not self.timed.host_times:
             return self.estimate
-        return with_host_error(self.estimate, self.host_time if self.timed.on_host_clock else 0.0)
+        return with_host_error(self.estimate, self.host_time)
 
     @property
     def is_far_behind(self) -> bool:

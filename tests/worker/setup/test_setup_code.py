@@ -172,6 +172,7 @@ IN_A_LOOP = "for u in 1, 2: variant(f'v{u}', lambda: x * u)"
         IN_A_LOOP,
         f"def declare():\n    {IN_A_LOOP}\ndeclare()",
         IN_A_LOOP.replace("x * u", "sum(x * u for _ in 'a')"),
+        "def helper(): return x * u\n" + IN_A_LOOP.replace("x * u", "helper()"),
     ],
 )
 def test_lambdas_that_all_see_a_loops_last_value_are_refused(run_cpu_cell, python):

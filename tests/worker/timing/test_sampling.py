@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row, row_kinds
+from kernels import SCALE, SCALE_SETUP, by_variant, cell, elementwise, only_row
 
 import nbbench
 from nbbench._model.options import Options
@@ -86,14 +86,14 @@ def test_warm_up_runs_and_profile_set_the_number_of_calls(run_cell, tmp_path):
             python,
         )
     )
-    assert len((tmp_path / "calls").read_text()) == 1 + 4 + 10
+    assert len((tmp_path / "calls").read_text()) == 1 + 1 + 4 + 10  # The second is recorded.
 
 
-def test_variant_that_fetches_a_value_is_measured_and_noted(run_cell, backend):
+def test_variant_that_fetches_a_value_is_measured(run_cell, backend):
     python = SCALE_SETUP + "variant('fetch', lambda: (scale(), y[0].item()))\nvariant('plain', scale)"
     bench = run_cell(cell("-a n=64 --timeout 0.3", SCALE, python))
     assert by_variant(bench) == {"fetch": "ok", "plain": "ok"}
-    assert row_kinds(bench) == [["synchronises"] if backend == "cuda" else [], []]
+    assert list(bench.df.timed_by) == (["record", "gate"] if backend == "cuda" else ["host", "host"])
 
 
 def test_a_state_cannot_choose_the_backend(run_cpu_cell):

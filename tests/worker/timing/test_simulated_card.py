@@ -170,9 +170,18 @@ def test_coarse_ticks_still_show_a_change_of_less_than_one():
     assert sum(speedup(*pair).verdict == "slower" for pair in pairs) >= 18
 
 
-def test_coarse_ticks_do_not_make_a_tiny_function_look_like_work_on_another_stream():
-    card = Card(COARSE)
-    assert not any(sampled(card, FLOOR, is_kernel=False)[0].timed.uses_other_stream for _ in range(200))
+def test_samples_from_before_the_timer_changed_its_method_are_dropped():
+    class Yielding(Card):
+        def cold(self, slots, flush):
+            own = [slot for slot in slots if slot is not self.empty]
+            if own[0].is_gated:
+                own[0].timed_by = "record"
+                return Round([1.0 if slot in own else EVENT_COST for slot in slots])
+            return super().cold(slots, flush)
+
+    [series] = sampled(Yielding(FINE), 100e-6)
+    assert max(series.samples) < 110e-6
+    assert series.estimate.margin > 0.03 * series.estimate.time
 
 
 @pytest.mark.parametrize(("delay", "ramp"), [(0, 0.03), (0, 0.5), (0.4, 0.001), (0.2, 1.0)])

@@ -41,6 +41,7 @@ void invoke(Result (*function)(Types...), void** arguments, std::index_sequence<
 template <class Result, class... Types>
 int run(Result (*function)(Types...), Call* call, void** arguments) {
     begin(call);
+    new_block_count = 0;
     try {
         invoke(function, arguments, std::index_sequence_for<Types...>());
     } catch (const std::exception& error) {

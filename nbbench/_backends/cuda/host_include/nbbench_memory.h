@@ -6,8 +6,27 @@
 
 namespace nbbench {
 
+// The blocks that the running call has allocated and still holds. A map would slow every compile.
+constexpr int MOST_NEW_BLOCKS = 4096;
+static struct { void* address; size_t bytes; } new_blocks[MOST_NEW_BLOCKS];
+static int new_block_count;
+
+static void note_release(void* address) {
+    for (int i = 0; running.call && i < new_block_count; ++i) {
+        if (new_blocks[i].address != address) continue;
+        running.call->tally->held -= new_blocks[i].bytes;
+        new_blocks[i] = new_blocks[--new_block_count];
+        return;
+    }
+}
+
 static void note_allocation(void* address, size_t bytes, cudaStream_t stream) {
-    if (!address || !running.call || running.call->poison < 0) return;
+    if (!address || !running.call) return;
+    Tally& tally = *running.call->tally;
+    if (new_block_count < MOST_NEW_BLOCKS) new_blocks[new_block_count++] = {address, bytes};
+    tally.held += bytes;
+    if (tally.held > tally.peak) tally.peak = tally.held;
+    if (running.call->poison < 0) return;
     // In a user's graph, the fill would be replayed and timed.
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     if (cudaStreamIsCapturing(stream, &capture) != cudaSuccess || capture != cudaStreamCaptureStatusNone) return;
@@ -59,10 +78,12 @@ NBBENCH_WRAP(cudaMallocFromPoolAsync, void** address, size_t bytes, cudaMemPool_
 
 NBBENCH_WRAP(cudaFree, void* address) {
     nbbench::for_work(0);
+    nbbench::note_release(address);
     return nbbench::note(__real_cudaFree(address), "cudaFree failed with");
 }
 
 NBBENCH_WRAP(cudaFreeAsync, void* address, cudaStream_t stream) {
+    nbbench::note_release(address);
     return nbbench::note(__real_cudaFreeAsync(address, nbbench::for_work(stream)), "cudaFreeAsync failed with");
 }
 

@@ -12,7 +12,11 @@
 
 namespace nbbench {
 
-// launchers.py has the same layout.
+// launchers.py has the same layouts.
+struct Tally {
+    long long held, peak;
+};
+
 struct Call {
     cudaStream_t stream;
     // Set once a call has shown that nothing follows its waits.
@@ -20,6 +24,7 @@ struct Call {
     char error[500];
     // The byte to fill new memory with, or -1.
     int poison;
+    Tally* tally;
 };
 
 // A host that is busy for longer after its last wait is working on the results.

@@ -1,0 +1,79 @@
+"""The loop time: the wall time of a call in a plain Python loop, with the host's share."""
+
+import math
+from collections.abc import Iterator
+from time import perf_counter
+
+from nbbench._model.columns import Row
+from nbbench._model.host_share import both_ratios, loses_in_a_loop
+from nbbench._model.notes import Note
+from nbbench._model.statistics import is_as_quick
+from nbbench._worker.checks.repeats import reason_against_hot_time
+from nbbench._worker.kinds.hot import may_repeat
+from nbbench._worker.plan import Plan, Variant
+
+ORDER = 35
+
+_BATCH_S = 0.001
+_MOST_CALLS = 100
+# The host's work on one call overlaps the GPU's on the last, which only several calls show.
+_FEWEST_CALLS = 4
+# Other programs only ever slow the host, so the quickest of some batches counts.
+_BATCHES = 3
+_LONG_CALL_S = 0.005
+_FAILS = Note("no-loop-time", "No loop time, since it fails when run back to back with nothing restored.")
+
+
+def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]]:
+    """What speaks against a hot time also speaks against this."""
+    for variant in variants:
+        result = variant.result
+        is_wanted = may_repeat(plan, variant) and all(each.kind != "no-hot-time" for each in result.notes)
+        if is_wanted and plan.may_risk(variant, plan.hang_timeout + 1 + 10 * variant.duration, _FAILS):
+            yield variant, {"loop_time_s": _loop_time(plan, variant)}
+            plan.buffers.check_guards()
+    _note_mixed(plan, variants)
+
+
+def _loop_time(plan: Plan, variant: Variant) -> float:
+    figures, is_on_gpu = variant.result.figures, plan.backend.device.backend != "cpu"
+    guess = max(figures["time_s"], figures["host_time_s"])
+    calls, batches = min(math.ceil(_BATCH_S / guess), _MOST_CALLS), 1
+    if variant.timed.runs_host_code and is_on_gpu:
+        calls, batches = max(calls, _FEWEST_CALLS), _BATCHES if guess < _LONG_CALL_S else 1
+    plan.prepare(variant)
+    if not all(buffer.is_poisoned for buffer in variant.changes):
+        variant.timed.run()  # In a loop, a call finds its inputs as the last one left them.
+    time = min(_per_call(plan, variant, calls) for _ in range(batches))
+    is_in_doubt = (
+        variant.result.status == "ok" and variant.reset is None and not figures.get("hot_time_s", 0) > 0
+    )
+    return math.nan if is_in_doubt and reason_against_hot_time(plan, variant, time) else time
+
+
+def _per_call(plan: Plan, variant: Variant, calls: int) -> float:
+    run = variant.timed.run
+    plan.backend.synchronize()
+    start = perf_counter()
+    for _ in range(calls):
+        run()
+    plan.backend.synchronize()
+    return (perf_counter() - start) / calls
+
+
+def _note_mixed(plan: Plan, variants: list[Variant]) -> None:
+    """Work on the host must not win by being hidden."""
+    timed = {
+        each.name: (each.result.figures["time_s"], each.result.figures["loop_time_s"])
+        for each in variants
+        if each.result.status == "ok"
+        and each.result.figures.get("timed_by") != "host"
+        and "loop_time_s" in each.result.figures
+    }
+    if (baseline := plan.result.baseline) not in timed:
+        return
+    its_time, its_loop = timed[baseline]
+    for name, (time, loop) in timed.items():
+        if is_as_quick(time, its_time) and loses_in_a_loop(time, loop, its_loop, between_runs=False):
+            ratios = both_ratios(its_time / time, its_loop / loop)
+            plan.variants[name].result.note("mixed", f"Against {baseline}, it is {ratios}.")

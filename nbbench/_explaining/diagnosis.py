@@ -10,11 +10,11 @@ from nbbench._explaining.bottleneck import NEAR_PEAK, bottleneck
 from nbbench._explaining.from_compiler import advice_from_resources, limit_reached
 from nbbench._explaining.from_counters import advice_from_counters, advice_on_whole, local_cost
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
-from nbbench._explaining.occupancy import Occupancy, occupancy_of
 from nbbench._model.columns import Row
 from nbbench._model.counters import KernelCounters
 from nbbench._model.device import Device
 from nbbench._model.kernel_names import bare_name
+from nbbench._model.occupancy import Occupancy, occupancy_of
 from nbbench._model.program import CELL, Program
 from nbbench._model.trace import Line, MemoryFault, Resources, Trace, Traffic
 

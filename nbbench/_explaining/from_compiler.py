@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from nbbench._explaining.advice import Advice
 from nbbench._explaining.bottleneck import NEAR_PEAK
-from nbbench._explaining.occupancy import WARP, Occupancy
 from nbbench._model.arithmetic import FLOAT32, peak_rates
 from nbbench._model.columns import Row
 from nbbench._model.device import Device
+from nbbench._model.occupancy import WARP, Occupancy
 from nbbench._model.text import counted
 from nbbench._model.trace import Line, Resources
 

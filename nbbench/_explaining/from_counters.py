@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from nbbench._explaining.advice import Advice
 from nbbench._explaining.bottleneck import BUSY, NEAR_PEAK, is_short
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
-from nbbench._explaining.occupancy import WARP
 from nbbench._model.counters import KernelCounters
+from nbbench._model.occupancy import WARP
 
 _SECTOR_BYTES = 32
 # Up to this many times the needed bytes, what comes from the card's memory is not taken for waste.

@@ -154,7 +154,7 @@ LAUNCHING = "variant('f', lambda: scale[1, 64]())"
         ),
         (
             CLAMPED + "variant('f', lambda: xp.multiply(x[::U], 2))",
-            "// U = 16 may have been overridden: the Python part assigns U.",
+            "# U = 16 may have been overridden: the Python part assigns U.",
         ),
     ],
 )
@@ -162,7 +162,7 @@ def test_text_to_paste_for_a_function_goes_by_its_launches(run_cell, python, tex
     setup = f"x, y, a = randn(n), empty(n), 2\nsummary('cost', -U)\n{python}"
     options = f"-a n=64 -a U=[2,16] --tune U --objective summary_cost {QUICK}"
     run_cell(cell(options, "template <int U>" + SCALE, setup))
-    assert f"```cpp\n{text}" in report()
+    assert f"```{'python' if text[0] == '#' else 'cpp'}\n{text}" in report()
 
 
 def test_text_to_paste_says_that_a_launch_is_cooperative(run_cell):

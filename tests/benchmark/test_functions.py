@@ -128,7 +128,12 @@ def test_lambdas_of_a_loop_that_launch_the_same_say_so(run_cell):
 for chosen["blocks"] in 8, 1: variant(str(chosen), lambda: twice[chosen["blocks"], 32](x, y, n))
 for blocks in 8, 1: variant(f"own {blocks}", lambda blocks=blocks: twice[blocks, 32](x, y, n))"""
     bench = run_cell(cell("-a n=256", STRIDING, ARRAYS + python))
-    assert row_kinds(bench) == [[], ["same-launches"], [], []]
+    assert row_kinds(bench) == [[], ["twin"], [], []]
+
+
+def test_lambdas_of_a_comprehension_say_so_without_a_launch(run_cpu_cell):
+    python = "x = rand(4)\nfor name, f in {k: lambda: x * k for k in (1, 2)}.items(): variant(str(name), f)"
+    assert row_kinds(run_cpu_cell(cell("", "", python))) == [[], ["twin"]]
 
 
 def test_axis_that_changes_no_launch_has_no_effect(run_cell):

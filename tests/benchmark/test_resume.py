@@ -46,7 +46,7 @@ def test_resume_takes_the_earlier_rows_and_measures_only_the_rest(run_cell):
 def test_state_comes_back_with_all_that_it_had_beside_its_rows(run_cell):
     def kept(bench):
         [entry] = controller_of(bench).measurements.entries()
-        digest, lost = entry.result.digest, {"digest": None, "figures": {}, "samples": ()}
+        digest, lost = entry.result.digest, {"digest": None, "figures": {}, "samples": (), "timeline": None}
         outputs = {name: (each.parts, each.sketch.tolist()) for name, each in digest.outputs.items()}
         result = replace(entry.result, **lost)
         return repr(

@@ -11,9 +11,9 @@ import pytest
 from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.discovery import gpu_compiler
 from nbbench._explaining.diagnosis import Diagnosis, Evidence
-from nbbench._explaining.occupancy import _LIMITS, occupancy_of
 from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32, peak_rates
 from nbbench._model.device import Device
+from nbbench._model.occupancy import _LIMITS, occupancy_of
 from nbbench._model.program import Program, SourceFile
 from nbbench._model.trace import Resources
 from nbbench._source.prepare import prepare

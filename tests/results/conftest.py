@@ -14,6 +14,7 @@ def measured_row(variant="k", time=100e-6, **fields):
         "time_low_s": float(f"{time * 0.999:.9g}"),
         "time_high_s": float(f"{time * 1.001:.9g}"),
         "event_time_s": float(f"{time + 3e-6:.9g}"),
+        "timed_by": "gate",
         "noise": 0.004,
         "samples": 40,
         "device": "H100",

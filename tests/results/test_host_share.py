@@ -16,7 +16,7 @@ from nbbench._results.ranking import best
 @pytest.fixture
 def timed(row):
     def make(variant, time, loop, **fields):
-        return row(variant, time * 1e-6, loop_time_s=loop * 1e-6, **{"timed_by": "gate"} | fields)
+        return row(variant, time * 1e-6, loop_time_s=loop * 1e-6, **fields)
 
     return make
 

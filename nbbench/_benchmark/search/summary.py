@@ -18,7 +18,7 @@ from nbbench._model.text import counted
 from nbbench._model.tuning import Tuning
 from nbbench._report.rows import is_emulated, state_label
 from nbbench._report.summary import sections
-from nbbench._report.summary.document import Code, Heading, Paragraph, Part
+from nbbench._report.summary.document import Heading, Paragraph, Part
 from nbbench._report.summary.leaders import leaders
 from nbbench._results.ranking import against_searches_baseline, rankings, unranked
 
@@ -50,7 +50,7 @@ def tuning_parts(measurements: Measurements, tuning: Tuning) -> list[Part]:
         parts += leaders(rows, ranking, speedups, tuning.searched(space), column_for(tuning.objective))
         doubts = _doubts([entries[each.place] for each in ranking.placings], tuning)
         code = winner_as_code(winner, own, space, tuning, measurements.revision, idle)
-        parts += [Paragraph(doubts, "warn"), Code(code)]
+        parts += [Paragraph(doubts, "warn"), code]
     if is_emulated(rows):
         parts.append(Paragraph(f"{EMULATION_WARNING}.", "warn"))
     return [*parts, *sections.checks(rows)] if entries else []

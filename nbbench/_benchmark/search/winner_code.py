@@ -13,6 +13,7 @@ from nbbench._model.program import cpp_literal
 from nbbench._model.recipe import is_unchanged
 from nbbench._model.space import Space
 from nbbench._model.tuning import Tuning
+from nbbench._report.summary.document import Code
 
 _MOST_SHAPES = 3
 
@@ -24,7 +25,7 @@ def winner_as_code(
     tuning: Tuning,
     revision: Revision,
     idle_axes: Mapping[str, str],
-) -> str:
+) -> Code:
     """Declare the tuned axes and the macros. `entries` are those of the winner's search."""
     candidates = {entry.row["variant"] for entry in entries if not entry.row["baseline"]}
     recipe, searched = winner.result.recipe, tuning.searched(space)
@@ -32,7 +33,7 @@ def winner_as_code(
     heading = f"{'#' if is_python else '//'} For the variant {winner.row['variant']!r}"
     lines = [heading] if len(candidates) > 1 else []
     if is_python:
-        return "\n".join([*lines, *_as_python(winner, searched, revision, idle_axes)])
+        return Code("\n".join([*lines, *_as_python(winner, searched, revision, idle_axes)]), "python")
     launches, is_kernel = recipe.launches if recipe else (), bool(recipe and recipe.is_kernel)
     by_launch = [received_by(launch, revision.program) for launch in launches]
     for axis in (each for each in space.axes if each.is_macro or each.name in searched):
@@ -56,7 +57,7 @@ def winner_as_code(
         lines.append(f"// Compiled with {' '.join(flags)}")
     for call in filter(None, (as_cpp(launch, revision.program) for launch in launches)):
         lines.append(f"// {'Measured as' if is_kernel else 'The function launches'} {call}")
-    return "\n".join(lines)
+    return Code("\n".join(lines), "cpp")
 
 
 def _as_python(

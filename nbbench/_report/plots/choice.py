@@ -7,7 +7,8 @@ from nbbench._model.axes import are_numbers
 
 AxisValues = Mapping[str, Sequence[Any]]
 
-KINDS = ("line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "samples", "revisions", "timeline")
+# Those of a frame of results. A timeline has a frame of its own.
+KINDS = ("line", "bar", "heatmap", "speedup", "bandwidth", "roofline", "samples", "revisions")
 
 
 def default_kind(axes: AxisValues, sizes: Sequence[str], x: str | None = None) -> str:

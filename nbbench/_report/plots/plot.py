@@ -179,8 +179,9 @@ def _draw_kind(chart: Chart, kind: str, samples: pd.DataFrame | None) -> Card:
 
 def _check_names(axes: list[str], x: str | None, second: str | None, kind: str | None) -> None:
     if kind is not None and kind not in KINDS:
+        known = [*KINDS, "timeline"]
         raise InputError(
-            f"kind is one of {', '.join(KINDS)}, but got {kind!r}.{suggestion(str(kind), KINDS)}"
+            f"kind is one of {', '.join(known)}, but got {kind!r}.{suggestion(str(kind), known)}"
         )
     if x is not None and x not in axes:
         raise InputError(

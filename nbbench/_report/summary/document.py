@@ -48,6 +48,7 @@ class Diff(NamedTuple):
 
 class Code(NamedTuple):
     text: str
+    language: str
 
 
 class Plot(NamedTuple):
@@ -103,8 +104,8 @@ def _markdown(part: Part) -> str:
         case Diff(text) if text:
             code = _fenced(text, "diff")
             return f"<details><summary>{markup.DIFF_HEADING}</summary>\n\n{code}\n\n</details>"
-        case Code(text):
-            return _fenced(text, "cpp")
+        case Code(text, language):
+            return _fenced(text, language)
     return ""
 
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from nbbench._backends.protocol import Usage
-from nbbench._explaining.occupancy import occupancy_of
 from nbbench._model.columns import Row
 from nbbench._model.errors import NoRecord
+from nbbench._model.occupancy import occupancy_of
 from nbbench._model.record import Launched, Operation, longest_kernel
 from nbbench._model.trace import Resources
 from nbbench._worker.arrays.views import is_array, view_of

@@ -41,16 +41,21 @@ class LateBinding:
 
 
 def note_twins(variants: "list[Variant]") -> None:
-    """Tell from their records which lambdas of one loop launch the same, in whichever way that came about."""
-    firsts: dict[tuple[Any, str], str] = {}
-    for variant in variants:
-        if variant.launched and variant.launched.digest and inspect.isfunction(variant.given):
-            first = firsts.setdefault((variant.given.__code__, variant.launched.digest), variant.name)
-            if first != variant.name:
-                variant.result.note(
-                    "same-launches",
-                    f"It launches exactly what {first} does. If not meant, give each lambda its own values.",
-                )
+    """Point out the lambdas of one loop that run the same, in whichever way that came about."""
+    functions = [each for each in variants if inspect.isfunction(each.given)]
+    for place, later in enumerate(functions):
+        if first := next((each for each in functions[:place] if _run_the_same(each, later)), None):
+            later.result.note(
+                "twin",
+                f"It runs exactly what {first.name} does. If not meant, give each lambda its own values.",
+            )
+
+
+def _run_the_same(first: "Variant", second: "Variant") -> bool:
+    if first.given is second.given or first.given.__code__ is not second.given.__code__:
+        return False
+    digests = [each.launched and each.launched.digest for each in (first, second)]
+    return digests[0] == digests[1] if all(digests) else _are_twins(first.given, second.given)
 
 
 def _are_twins(first: Any, second: Any) -> bool:

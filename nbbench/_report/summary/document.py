@@ -48,7 +48,7 @@ class Diff(NamedTuple):
 
 class Code(NamedTuple):
     text: str
-    language: str
+    language: str = "cpp"
 
 
 class Plot(NamedTuple):

@@ -35,7 +35,7 @@ def _forms(name: str) -> list[str]:
     # What a general kernel does, the user-defined types among its arguments say.
     bare, *words = re.findall(r"\w+", _without_scopes(re.sub(r"[\w:]*\bstd::[\w:]+", "", text)))
     telling = list(dict.fromkeys(word for word in words if not _BUILT_IN.fullmatch(word)))
-    return [f"{bare}<{', '.join(own) or '…'}>" for own in (telling[:_MOST_WORDS], telling)] + [plain]
+    return [f"{bare}<{', '.join(own)}>" for own in (telling[:_MOST_WORDS], telling) if own] + [plain]
 
 
 def _without_scopes(text: str) -> str:

@@ -16,6 +16,7 @@ from nbbench._model.standing import Standing, standing
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.accuracy import note_lost_accuracy
+from nbbench._worker.checks.early_answers import EarlyAnswers
 from nbbench._worker.checks.problems import note_other_problems
 from nbbench._worker.checks.races import check_with_late_warps
 from nbbench._worker.checks.trials import SecondInputs, Trial, later_trials
@@ -41,12 +42,15 @@ class Session:
         self._backend = backend
         self._builds = Builds(job, backend)
         self._setup = SetupCode(job.setup, job.program)
+        self._keeps_early_answers = False
         self.has_python = bool(job.setup.text)
 
     def measure(self, task: Task, supervisor: Supervisor) -> StateResult:
         """Measure one state. A `VariantFault` or a `DeviceFault` is that of the variant last running."""
-        # Other notebooks may use the GPU while this one compiles.
+        # Other notebooks may use the GPU while this one compiles or imports.
         self._builds.prepare(task.index)
+        seeding.import_torch_if_named(self._job.setup.modules)
+        self._keeps_early_answers = False
         with self._backend.exclusive():
             result, trials = self._on_fresh_plan(task, supervisor, Draw(), self._measure)
             for trial in trials:
@@ -123,7 +127,11 @@ class Session:
             result.baseline = plan.baseline or next(iter(plan.variants))
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)
+        early_answers = self._early_answers(plan)
         variants = self._verified(plan, plan.variants.keys() - plan.task.excluded)
+        if early_answers and early_answers.are_needed_by(variants):
+            self._keeps_early_answers = True
+            raise StartOver
         if variants:
             result.workload = plan.workload()
         # Only now is it known which kernels a function launches.
@@ -155,6 +163,7 @@ class Session:
             if failure := self._set_up(plan):
                 trial.record_failed_set_up(result, failure)
                 return
+            self._early_answers(plan)
             names = (set(trial.variants(result)) - task.excluded) & plan.variants.keys()
             if isinstance(trial, SecondInputs):
                 trial.check(plan, _bound(plan, names), result)
@@ -169,6 +178,9 @@ class Session:
                 self._on_fresh_plan(task, supervisor, trial.draw, check)
         except VariantFault as fault:
             raise VariantFault(f"{trial.prefix}{fault}") from None
+
+    def _early_answers(self, plan: Plan) -> EarlyAnswers | None:
+        return None if self._keeps_early_answers or plan.options.profile else EarlyAnswers(plan)
 
     def _verified(self, plan: Plan, names: Collection[str]) -> list[Variant]:
         """Check the named variants that have bound, and return those that ran."""
@@ -185,7 +197,6 @@ class Session:
         try:
             with self._recording_files():
                 self._setup.load(self._backend)
-            seeding.import_torch_if_named(self._job.setup.modules)
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.seed)
             self._backend.use_timed_stream()

@@ -70,7 +70,7 @@ def _labels(lanes: list[Any]) -> list[str]:
 def _legend(totals: pd.DataFrame, colours: Mapping[str, str]) -> Legend:
     def entry(label: str, own: pd.DataFrame, colour: str) -> tuple[str, dict[str, Any]]:
         count = int(own["count"].sum())
-        figures = quantity(own["sum"].sum(), "s") + (f" in {count:,}" if count > 1 else "")
+        figures = quantity(own["sum"].sum(), "s") + (f" in {count:,} runs" if count > 1 else "")
         return f"{label}: {figures}", {"color": colour, "lw": 6, "solid_capstyle": "butt"}
 
     labels, rest = short_labels(colours, _LONGEST_NAME), totals.iloc[len(colours) :]

@@ -83,3 +83,9 @@ class Buffer:
             self.memory.copy(self.region.address, self.snapshot.address, self.region.nbytes)
         elif self.filling is not None:
             self.memory.fill(self.region, self.filling)
+
+    def poison_again(self) -> None:
+        """Make the poison of ``empty`` its first contents again."""
+        self.snapshot, self.is_poisoned = None, True
+        self.restore()
+        self.checksums, self.first_ends = self.present_checksums(), self.ends()

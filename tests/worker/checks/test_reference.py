@@ -89,6 +89,13 @@ def test_reference_that_is_computed_in_place_lets_nothing_pass(run_cell, y):
     assert by_variant(bench, "message")["idle"].startswith("line 6: The answer was in y before the run")
 
 
+def test_output_that_a_warm_up_has_filled_is_poisoned_again(run_cell):
+    python = "x, y, a = randn(n), empty(n), 2\nexpect(y, 2 * x)\nscale()\nvariant('f', lambda: scale())"
+    assert checks(run_cell(cell("-a n=500 --trials 2", SCALE, python))) == {"f": "passed"}
+    in_place = "y = empty(n)\ny[:] = rand(n)\nexpect(y, y + 0)\nvariant('f', lambda: xp.abs(y, out=y))"
+    assert checks(run_cell(cell("-a n=500", "", in_place))) == {"f": "weak"}
+
+
 def test_an_input_may_be_expected_to_stay_but_not_an_output(run_cell):
     python = "x, y, z, a = randn(n), empty(n), empty(n), 2\nexpect(y, 2 * x)\n"
     assert only_row(run_cell(cell("-a n=99", SCALE, python + "expect(x, x.copy())")))["check"] == "passed"

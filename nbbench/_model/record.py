@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 TIMED_STREAM, DEFAULT_STREAM = 0, -1
 # What lies between two operations that were queued in good time. A longer gap is a wait for the host.
-_QUEUED_GAP_S = 1e-6
+QUEUED_GAP_S = 1e-6
 _MOST_SHAPES = 8
 
 
@@ -87,7 +87,7 @@ def gaps_in(record: Iterable[Operation]) -> list[float]:
     return gaps
 
 
-def device_time(record: Sequence[Operation]) -> float:
+def device_time(record: Sequence[Operation], longest_gap: float = QUEUED_GAP_S) -> float:
     """Return how long the call would have taken the device, had the host never kept it waiting."""
-    waits = sum(max(gap - _QUEUED_GAP_S, 0.0) for gap in gaps_in(record))
+    waits = sum(max(gap - longest_gap, 0.0) for gap in gaps_in(record))
     return max((each.end for each in record), default=0.0) - waits

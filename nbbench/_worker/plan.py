@@ -5,6 +5,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.expectation import Expectation
 from nbbench._worker.launch.arguments import pack
 from nbbench._worker.launch.binding import Binder, BoundLaunch, Request
-from nbbench._worker.launch.kernels import Kernel, Kernels, request_of
+from nbbench._worker.launch.kernels import Kernel, Kernels, binding_time, request_of
 from nbbench._worker.launch.memo import LaunchMemo
 from nbbench._worker.setup.late_binding import LateBinding
 from nbbench._worker.setup.scope import Draw, Scope
@@ -315,7 +316,9 @@ class Plan:
                 )
 
     def _launch(self, request: Request, positional: Sequence[Any], keywords: Mapping[str, Any]) -> None:
+        start = perf_counter()
         bound = self._memo.bind(request, positional, keywords)
+        binding_time.seconds += perf_counter() - start
         if not self.buffers.is_sealed:
             self.code_run_in_set_up.add(bound.kernel.compiled.code)
             if bound.source.is_launcher:

@@ -54,7 +54,7 @@ def test_missing_barrier_does_not_pass(run_gpu_cell, expect, right, racy):
     bench = run_gpu_cell(cell("--timeout 0.01", HALVES, ARRAYS + expect + VARIANTS))
     assert checks(bench) == {"both": right, "first": racy, "in a function": racy, "again": right}
     assert "race" in by_variant(bench, "message")["first"]
-    assert not any(row_kinds(bench))
+    assert not any("no-late-warps" in each for each in row_kinds(bench))
 
 
 def test_search_has_no_winner_with_a_race(run_gpu_cell):

@@ -123,6 +123,13 @@ variant("hidden", lambda: (time.sleep(0.001), spin[1, 1](10000)))"""
     assert list(bench.best().variant) == ["plain"]
 
 
+def test_binding_the_cells_kernels_makes_no_function_mixed(run_gpu_cell):
+    python = "baseline('one', partial(spin[1, 1], 8000))\nvariant('v', lambda: spin[1, 1](2000))"
+    assert list(
+        run_gpu_cell(cell("", SPIN, "from functools import partial\n" + python)).compare().verdict
+    ) == ["faster"]
+
+
 def test_lambdas_of_a_loop_that_launch_the_same_say_so(run_cell):
     python = """chosen = {}
 for chosen["blocks"] in 8, 1: variant(str(chosen), lambda: twice[chosen["blocks"], 32](x, y, n))

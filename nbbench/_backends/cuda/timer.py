@@ -235,9 +235,15 @@ class EventTimer:
         return math.nan
 
     def _hot_from_record(self, timed: Timed, count: int) -> float:
-        operations = timed.operations and timed.operations * count
-        time = self._recorded(Timed(_repeated(timed.run, count), timed.run, operations=operations), "none")
-        return math.nan if time is None else time / count
+        """Leave between launches the gap that they would have in a graph, as the empty kernel shows it."""
+        timed.run()
+        try:
+            record = self._recorder.record(
+                _repeated(timed.run, count), timed.operations and timed.operations * count
+            )
+        except NoRecord:
+            return math.nan
+        return device_time(record, max(self.floor - self._recorder.empty_time, 0.0)) / count
 
 
 def _repeated(run: Action, count: int) -> Action:

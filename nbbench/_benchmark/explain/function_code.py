@@ -6,6 +6,7 @@ from typing import Any
 
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.explain.choice import of_best_state
 from nbbench._benchmark.explain.waiting import wait_for
 from nbbench._benchmark.hooks import global_hooks
 from nbbench._benchmark.measurements import Entry, Measurements
@@ -18,7 +19,7 @@ from nbbench._model.device import Device
 from nbbench._model.errors import InputError
 from nbbench._model.geometry import extents_text
 from nbbench._model.job import Job, StateResult, Task
-from nbbench._model.kernel_names import bare_name, readable_names
+from nbbench._model.kernel_names import readable_names
 from nbbench._model.purpose import FetchCode
 from nbbench._model.record import Operation
 
@@ -28,22 +29,19 @@ def function_named(measurements: Measurements, name: str | None, axes: Mapping[s
     if name is None and measurements.revision.program.kernels:
         return None
     entries = measurements.entries(measurements.states_of(measurements.space.with_values(axes)))
-    return next(
-        (each for each in entries if name in (None, each.row["variant"]) and has_other_code(each)), None
-    )
+    functions = [each for each in entries if name in (None, each.row["variant"]) and has_other_code(each)]
+    if functions and measurements.tuning:  # Its first state is only one that it happened to try.
+        functions = of_best_state(measurements, functions)
+    return next(iter(functions), None)
 
 
 def has_other_code(entry: Entry) -> bool:
     """Tell whether the kernel that takes most of a function's time is none that the cell launches itself."""
     launched = entry.result.recipe.launched if entry.result.recipe else None
-    if not entry.result.resources:
+    own = [each.kernel for each in entry.result.resources]
+    if not own:
         return entry.device.backend == "cuda" and entry.row["status"] in ("ok", "wrong")
-    own = {bare_name(each.kernel) for each in entry.result.resources}
-    return (
-        any(bare_name(*readable_names([each.name])) not in own for each in launched.shapes[:1])
-        if launched
-        else False
-    )
+    return bool(launched and launched.shapes and launched.shapes[0].name not in own)
 
 
 def function_listing(controller: Controller, generate: Callable[..., str], entry: Entry) -> str:

@@ -60,8 +60,7 @@ def _peak_bytes(plan: Plan, usage: Usage, returned: object) -> float:
 
 def _resources(plan: Plan, variant: Variant, kernel: Operation) -> Resources:
     """Of a kernel that another compiler has made, all local memory counts as spilled."""
-    by_symbol = {each.kernel.compiled.symbol: each for each in variant.launches.values()}
-    own = variant.launches.get(kernel.name) or by_symbol.get(kernel.symbol)
+    own = variant.launches.get(kernel.name)
     if own and own.geometry.block == kernel.block:
         return resources_of(own)
     local = kernel.code.local_bytes if kernel.code else math.nan

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from time import perf_counter
 
 from nbbench._model.columns import Row
-from nbbench._model.host_share import both_ratios, loses_in_a_loop
+from nbbench._model.host_share import both_ratios, is_host_bound, loses_in_a_loop
 from nbbench._model.notes import Note
 from nbbench._model.statistics import is_as_quick
 from nbbench._worker.checks.repeats import reason_against_hot_time
 from nbbench._worker.kinds.hot import may_repeat
+from nbbench._worker.launch.kernels import binding_time
 from nbbench._worker.plan import Plan, Variant
 
 ORDER = 35
@@ -18,8 +19,8 @@ _BATCH_S = 0.001
 _MOST_CALLS = 100
 # The host's work on one call overlaps the GPU's on the last, which only several calls show.
 _FEWEST_CALLS = 4
-# Other programs only ever slow the host, so the quickest of some batches counts.
-_BATCHES = 3
+# A stall must not make a variant seem bound by the host, so the quickest of some batches counts then.
+_MOST_BATCHES, _MOST_LONG_BATCHES = 5, 2
 _LONG_CALL_S = 0.005
 _FAILS = Note("no-loop-time", "No loop time, since it fails when run back to back with nothing restored.")
 
@@ -36,29 +37,33 @@ def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]
 
 
 def _loop_time(plan: Plan, variant: Variant) -> float:
-    figures, is_on_gpu = variant.result.figures, plan.backend.device.backend != "cpu"
-    guess = max(figures["time_s"], figures["host_time_s"])
-    calls, batches = min(math.ceil(_BATCH_S / guess), _MOST_CALLS), 1
-    if variant.timed.runs_host_code and is_on_gpu:
-        calls, batches = max(calls, _FEWEST_CALLS), _BATCHES if guess < _LONG_CALL_S else 1
+    result, is_on_gpu = variant.result, plan.backend.device.backend != "cpu"
+    cold, hot = result.figures["time_s"], result.figures.get("hot_time_s", math.nan)
+    guess, on_device = max(cold, result.figures["host_time_s"]), hot if hot > 0 else cold
+    fewest = _FEWEST_CALLS if variant.timed.runs_host_code and is_on_gpu else 1
+    calls = max(min(math.ceil(_BATCH_S / guess), _MOST_CALLS), fewest)
     plan.prepare(variant)
     if not all(buffer.is_poisoned for buffer in variant.changes):
         variant.timed.run()  # In a loop, a call finds its inputs as the last one left them.
-    time = min(_per_call(plan, variant, calls) for _ in range(batches))
-    is_in_doubt = (
-        variant.result.status == "ok" and variant.reset is None and not figures.get("hot_time_s", 0) > 0
-    )
+    time = math.inf
+    for _ in range(_MOST_BATCHES if guess < _LONG_CALL_S else _MOST_LONG_BATCHES):
+        time = min(time, _per_call(plan, variant, calls, on_device))
+        if not is_host_bound(on_device, time):
+            break
+    is_in_doubt = result.status == "ok" and variant.reset is None and not hot > 0
     return math.nan if is_in_doubt and reason_against_hot_time(plan, variant, time) else time
 
 
-def _per_call(plan: Plan, variant: Variant, calls: int) -> float:
+def _per_call(plan: Plan, variant: Variant, calls: int, on_device: float) -> float:
+    """Our own work on binding is taken off, as far as the device would not have hidden it anyway."""
     run = variant.timed.run
     plan.backend.synchronize()
-    start = perf_counter()
+    binding_time.seconds, start = 0.0, perf_counter()
     for _ in range(calls):
         run()
     plan.backend.synchronize()
-    return (perf_counter() - start) / calls
+    time = (perf_counter() - start) / calls
+    return max(time - binding_time.seconds / calls, min(time, on_device))
 
 
 def _note_mixed(plan: Plan, variants: list[Variant]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 from nbbench._model.errors import InputError, suggestion
@@ -9,6 +10,15 @@ from nbbench._model.program import KernelSource, Program, python_name
 from nbbench._worker.launch.binding import Request
 
 Launcher = Callable[[Request, Sequence[Any], Mapping[str, Any]], None]
+
+
+@dataclass
+class Stopwatch:
+    seconds: float = 0.0
+
+
+# The time that nbbench has spent on shaping and binding launches, which no program of the user's would.
+binding_time = Stopwatch()
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +62,10 @@ class Kernel:
         return self._with(cluster=(x, y, z))
 
     def _with(self, **changes: Any) -> "Kernel":
-        return Kernel(self._request._replace(**changes), self._launch)
+        start = perf_counter()
+        kernel = Kernel(self._request._replace(**changes), self._launch)
+        binding_time.seconds += perf_counter() - start
+        return kernel
 
 
 def request_of(kernel: Kernel) -> Request:

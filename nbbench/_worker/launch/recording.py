@@ -21,7 +21,9 @@ def record_call(plan: Plan, variant: Variant, run: Action | None = None, **wishe
     plan.announce(variant, plan.hang_timeout + 10 * variant.duration)
     run = run or variant.timed.run
     if recorder := plan.backend.recorder:
-        return recorder.record(run, variant.timed.operations, **wishes)
+        names = {each.kernel.compiled.symbol: name for name, each in variant.launches.items()}
+        recorded = recorder.record(run, variant.timed.operations, **wishes)
+        return [each._replace(name=names.get(each.symbol, each.name)) for each in recorded]
     record: list[Operation] = []
 
     def watch(bound: BoundLaunch) -> None:

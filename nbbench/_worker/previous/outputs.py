@@ -17,7 +17,9 @@ def compare_outputs(plan: Plan, new: Variant, old: Variant) -> Judgement:
     written = [each for each in old.changes | new.changes if each.origin != "variable"]
     # Where expectations say what the results are, any other written array may be scratch space.
     targets = [plan.buffers.holder_of(each.target) for each in plan.expectations_for(new)]
-    outputs = [each for each in written if each in targets] if targets else written
+    # A target that is a function may read any of them.
+    is_known = targets and not any(callable(each.target) for each in plan.expectations_for(new))
+    outputs = [each for each in written if each in targets] if is_known else written
     copies = {
         each: Reference.copy_of(each)
         for each in outputs

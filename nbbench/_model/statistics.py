@@ -26,7 +26,7 @@ _HOST_WORK_ERROR = 0.65
 _PAIRED_PLACEMENT_SHARE = 0.5
 _PAIRED_HOST_WORK_ERROR = 0.05
 # How far a time from a record may lie from the gated one, as benchmarks/functions.py shows.
-_RECORD_ERROR, _RECORD_ERROR_S = 0.04, 0.6e-6
+_RECORD_ERROR, _RECORD_ERROR_S = 0.04, 1e-6
 # How far a card's speed may move between two runs, through temperature and clocks.
 DRIFT_BETWEEN_RUNS = 0.005
 # Two runs whose clocks are further apart than this get no verdict.

@@ -7,8 +7,10 @@ import pytest
 from kernels import by_variant, cell, checks, row_kinds
 
 from nbbench._backends.compiling.binary import Unit
-from nbbench._backends.cuda.late_warps import for_older_driver, with_delays
+from nbbench._backends.compiling.listings import disassembled
+from nbbench._backends.cuda.late_warps import for_older_driver, ready_made_twin, with_delays
 from nbbench._backends.discovery import find_tool, gpu_compiler
+from nbbench._backends.protocol import LATE_WARPS
 from nbbench._model.program import SourceFile
 from nbbench._source.prepare import prepare
 
@@ -27,6 +29,7 @@ template <int BARRIERS> __global__ void halves(const float* x, float* y) {
     ((volatile float*)room)[own] = value + 1;
 }
 """
+WITHOUT_VARIABLES = HALVES.replace("__constant__ float factor;", "#define factor 2")
 ARRAYS = "x, y, grid, block = randn(2, 256), empty(2, 256), 2, (16, 16)\nconstant('factor', 2)\n"
 EXPECT = "expect(y, 2 * xp.tile(x[:, :128], 2))\n"
 VARIANTS = "baseline('both', halves.template(3))\nvariant('first', halves.template(1))\n"
@@ -45,6 +48,30 @@ def test_twin_has_a_delay_at_the_start_and_after_each_barrier_and_assembles():
     assert twin.count("NB_WAIT:") == binary.ptx.count(".entry") + 2
     Path("twin.ptx").write_text(twin.rstrip("\0"))
     subprocess.run([Path(find_tool("nvcc")).with_name("ptxas"), "-arch=sm_80", "twin.ptx"], check=True)
+
+
+@pytest.mark.nvrtc
+@pytest.mark.nvcc
+def test_twin_of_code_without_variables_is_assembled_without_a_gpu():
+    def twin(source):
+        program = prepare(SourceFile("cell", source), Path.cwd())
+        return ready_made_twin(program, gpu_compiler("sm_90").compile(program, Unit((), ("halves<3>",))))
+
+    made = twin(WITHOUT_VARIABLES)
+    assert (LATE_WARPS.encode() in made.image, "SR_CLOCKLO" in disassembled(made.image)) == (True, True)
+    assert twin(HALVES) is None
+
+
+def test_missing_barrier_shows_in_an_assembled_twin(run_gpu_cell):
+    python = ARRAYS.partition("constant")[0] + EXPECT + VARIANTS
+    bench = run_gpu_cell(cell("--timeout 0.01", WITHOUT_VARIABLES, python))
+    assert checks(bench) == {
+        "both": "passed",
+        "first": "failed",
+        "in a function": "failed",
+        "again": "passed",
+    }
+    assert not any("no-late-warps" in each for each in row_kinds(bench))
 
 
 @pytest.mark.parametrize(

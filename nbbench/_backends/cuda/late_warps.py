@@ -2,10 +2,17 @@
 
 import re
 
+from nbbench._backends.compiling.binary import Binary
+from nbbench._backends.compiling.cache import cached
+from nbbench._backends.cuda.assembler import assembled
 from nbbench._backends.protocol import LATE_WARPS
+from nbbench._model.errors import CompileError
+from nbbench._model.program import Program
 
 # Long enough for the other warps to fetch the next tile from memory, and to store it.
 _CYCLES = 3000
+# A block of any size fits with so many.
+_FEWEST_REGISTERS = 64
 _DELAY = f"""
 {{
 .reg .b32 %nb_a, %nb_b, %nb_c;
@@ -39,6 +46,20 @@ _START_OR_BARRIER = re.compile(
 def with_delays(ptx: str) -> str:
     text = _START_OR_BARRIER.sub(lambda found: found[0] + _DELAY, _LINES_AND_COMMENTS.sub("", ptx))
     return re.sub(r"\.address_size \d+", rf"\g<0>\n.visible .global .u32 {LATE_WARPS};", text, count=1)
+
+
+def ready_made_twin(program: Program, binary: Binary) -> Binary | None:
+    """Assemble the twin, or take it from the cache. Without one, the driver has to compile the PTX."""
+    # A linker may drop or rename the variables whose values the twin needs.
+    if ".shared" not in binary.ptx or program.device_variables or program.static_locals:
+        return None
+    ptx = with_delays(binary.ptx)
+    # With more registers than its original, a twin may not fit the same block.
+    registers = int(max([_FEWEST_REGISTERS, *(each.registers for each in binary.kernels.values())]))
+    try:
+        return cached(("twin", binary.key, ptx), lambda: Binary(assembled(ptx, registers), {}, {}, ""))
+    except CompileError:
+        return None
 
 
 def for_older_driver(ptx: str, driver_version: int) -> str:

@@ -25,7 +25,7 @@ class StreamProbe:
         self._context, self._gate, self._stream, self._empty = context, gate, stream, empty
         self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
 
-    def is_enclosed(self, recorder: Recorder, run: Action) -> bool:
+    def is_enclosed(self, recorder: Recorder, run: Action, operations: int | None) -> bool:
         """Go by a record, in which the gate stands for the first event and an empty kernel for the second."""
 
         def behind_gate() -> None:
@@ -34,7 +34,8 @@ class StreamProbe:
                 self._empty()
                 time.sleep(_LAG_S)
 
-        return _lies_between_markers(recorder.record(behind_gate)) and self._gate.held
+        record = recorder.record(behind_gate, operations and operations + 2)
+        return _lies_between_markers(record) and self._gate.held
 
     def seems_enclosed(self, run: Action, prepare: Action, floor: float, tick: float) -> bool:
         """Without a record, compare what the events read on the timed stream, and on all streams."""

@@ -141,7 +141,7 @@ class EventTimer:
         if not timed.why_unrecorded:
             prepare()
             try:
-                return self._streams.is_enclosed(self._recorder, timed.run)
+                return self._streams.is_enclosed(self._recorder, timed.run, timed.operations)
             except NoRecord as reason:
                 timed.why_unrecorded = str(reason)
         return self._streams.seems_enclosed(timed.run, prepare, self.floor, self.tick)

@@ -46,7 +46,10 @@ def leaders(
         TableColumn("Check", "word", [check_cell(row) for row in shown.to_dict("records")]),
     ]
     table = Table([column for column in columns if any(cell.text for cell in column.cells)])
-    return [table, Paragraph(" ".join([_ties(ranking), _baseline(rows, ranking, axes)]).strip(), "muted")]
+    return [
+        table,
+        Paragraph(" ".join([_ties(ranking), _baseline(rows, ranking, axes, own_speedups)]).strip(), "muted"),
+    ]
 
 
 def _ties(ranking: Ranking) -> str:
@@ -61,7 +64,7 @@ def _ties(ranking: Ranking) -> str:
     return f"{text} No final has compared them, so the best may only be the luckiest."
 
 
-def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str]) -> str:
+def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str], speedups: Sequence[Speedup]) -> str:
     if ranking.baseline is None:
         return ""
     row = rows.iloc[ranking.baseline]
@@ -69,4 +72,6 @@ def _baseline(rows: pd.DataFrame, ranking: Ranking, axes: Sequence[str]) -> str:
         return f"The baseline, {row['variant']}, ended as {row['status']}."
     # The baseline may depend on the tuned axes by mistake.
     state, time = state_label({name: row[name] for name in axes}), quantity(row["time_s"], "s")
+    if any(each.verdict == "mixed" for each in speedups):
+        time += f", or {quantity(row['loop_time_s'], 's')} in a loop"
     return f"Speed-ups are over the cold time of {row['variant']}, which was timed once, at {state}: {time}."

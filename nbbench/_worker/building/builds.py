@@ -12,6 +12,7 @@ from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
 from nbbench._backends.compiling.cache import from_cache
 from nbbench._backends.cpu.module import CpuModule
 from nbbench._backends.cpu.tracing.library import TracedLibrary
+from nbbench._backends.cuda.late_warps import ready_made_twin
 from nbbench._backends.protocol import Backend, Module
 from nbbench._model.errors import BackendError, CompileError, InputError, suggestion
 from nbbench._model.job import Job, StartOver
@@ -134,6 +135,9 @@ class Builds:
     def late_twin(self, kernel: LoadedKernel) -> Module | None:
         """Return the twin of a GPU kernel's module in which warps can lag, or raise `CompileError`."""
         build = self._build_of(kernel)
+        if not build.late and (twin := ready_made_twin(self._job.program, build.binary)):
+            with suppress(CompileError):
+                build.late = self._backend.load(twin)
         build.late = build.late or self._backend.with_late_warps(build.binary)
         return build.late
 

@@ -6,6 +6,7 @@ from nbbench._backends.compiling.binary import Unit
 from nbbench._backends.protocol import Compiler
 from nbbench._model.job import Job
 from nbbench._model.program import Macros
+from nbbench._model.purpose import Measure
 from nbbench._system.installation import usable_cores
 from nbbench._worker.building.forecast import STATES_AHEAD, Forecast, Planned, Use
 from nbbench._worker.building.orders import Order, Outcomes
@@ -67,7 +68,10 @@ class Lookahead:
         near = sum(each.first_state <= self.forecast.index + _LEAD for each in self._unordered)
         count = max(near, _ORDERS_PER_CORE * usable_cores() - len(self._tickets))
         due, self._unordered = self._unordered[:count], self._unordered[count:]
-        tickets = [pipeline.submit(Order(self._compiler, self._job.program, each.unit)) for each in due]
+        job = self._job
+        # Most of a search's states are too slow to be checked for races.
+        with_twin = isinstance(job.purpose, Measure) and not (job.batch or job.options.profile)
+        tickets = [pipeline.submit(Order(self._compiler, job.program, each.unit, with_twin)) for each in due]
         self._tickets += tickets
         return tickets
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.cuda.late_warps import ready_made_twin
 from nbbench._backends.protocol import Compiler
 from nbbench._model.errors import CompileError
 from nbbench._model.program import Program
@@ -16,6 +17,8 @@ class Order(NamedTuple):
     compiler: Compiler
     program: Program
     unit: Unit
+    # Whether to leave its twin for the check of races in the cache too.
+    with_twin: bool = False
 
     def attempt(self, part: Unit | None = None) -> Binary | str:
         """Compile the whole unit, or exactly one `part` of it."""
@@ -33,6 +36,9 @@ class Order(NamedTuple):
                 outcomes[bare] = self.attempt(bare)
             if isinstance(outcomes[bare], Binary):
                 outcomes |= self._halves(self.unit)
+        for outcome in outcomes.values() if self.with_twin else ():
+            if isinstance(outcome, Binary):
+                ready_made_twin(self.program, outcome)
         return outcomes
 
     def _halves(self, failed: Unit) -> Outcomes:

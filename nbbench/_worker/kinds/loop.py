@@ -15,12 +15,12 @@ from nbbench._worker.plan import Plan, Variant
 
 ORDER = 35
 
-_BATCH_S = 0.001
-_MOST_CALLS = 100
+_BATCH_S, _LATER_BATCH_S = 0.001, 0.002
+_MOST_CALLS, _MOST_LATER_CALLS = 100, 400
 # The host's work on one call overlaps the GPU's on the last, which only several calls show.
 _FEWEST_CALLS = 4
 # A stall must not make a variant seem bound by the host, so the quickest of some batches counts then.
-_MOST_BATCHES, _MOST_LONG_BATCHES = 5, 2
+_MOST_BATCHES, _MOST_LONG_BATCHES = 4, 2
 _LONG_CALL_S = 0.005
 _FAILS = Note("no-loop-time", "No loop time, since it fails when run back to back with nothing restored.")
 
@@ -50,6 +50,8 @@ def _loop_time(plan: Plan, variant: Variant) -> float:
         time = min(time, _per_call(plan, variant, calls, on_device))
         if not is_host_bound(on_device, time):
             break
+        # A batch's start and end cost up to 0.1 ms, which a longer one makes up for.
+        calls = max(min(math.ceil(_LATER_BATCH_S / time), _MOST_LATER_CALLS), fewest)
     is_in_doubt = result.status == "ok" and variant.reset is None and not hot > 0
     return math.nan if is_in_doubt and reason_against_hot_time(plan, variant, time) else time
 

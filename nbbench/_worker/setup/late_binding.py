@@ -55,7 +55,10 @@ def _run_the_same(first: "Variant", second: "Variant") -> bool:
     if first.given is second.given or first.given.__code__ is not second.given.__code__:
         return False
     digests = [each.launched and each.launched.digest for each in (first, second)]
-    return digests[0] == digests[1] if all(digests) else _are_twins(first.given, second.given)
+    if all(digests):
+        return digests[0] == digests[1]
+    # Equal defaults were given on purpose.
+    return _are_twins(first.given, second.given) and not first.given.__defaults__
 
 
 def _are_twins(first: Any, second: Any) -> bool:

@@ -91,6 +91,20 @@ def test_edit_is_judged_against_a_journal_with_lists(run_cpu_cell):
     assert "block 256 → 64" in bench.compare_previous().changes[0]
 
 
+def test_files_with_a_record_and_a_loop_time_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_record", ".nbbench")
+    history = nbbench.history("Recorded").drop(columns="run_started")
+    assert (history.timed_by[0], history.loop_time_s[0] > 0, history.peak_bytes[0] > 0) == (
+        "host",
+        True,
+        True,
+    )
+    for name in ("export_v4_with_timed_by.csv", "export_v1_with_timed_by.json"):
+        pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)
+    [run] = read_runs(Path(".nbbench"), "Recorded")
+    assert run.states[0].recipe(run.rows[0]).launched.shapes == (("twice", (2, 1, 1), (32, 1, 1), 2),)
+
+
 def test_files_with_a_paired_margin_and_a_recipe_hold_the_same():
     shutil.copytree(DATA / "journal_folder_v1_with_recipe", ".nbbench")
     history = nbbench.history("Twice").drop(columns="run_started")

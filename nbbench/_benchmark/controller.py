@@ -108,7 +108,8 @@ class Controller:
         """Tell whether the code has changed since the rows were measured."""
         now, then = self.definition.revision(self.space, {}), self.measurements.revision
         # Blank lines at a file's start make no new revision, but move its lines.
-        return now.id != then.id or now.program.files != then.program.files
+        is_edited = now.id != then.id or now.program.files != then.program.files
+        return is_edited or self.measurements.have_read_changed_file()
 
     def warning_on_copies(self) -> str:
         """Name the notebook's variables that have changed since the cell copied them, if any."""
@@ -135,7 +136,7 @@ class Controller:
         space: Space,
         budget: Budget | None,
     ) -> None:
-        if revision.id != self.measurements.revision.id:
+        if revision.id != self.measurements.revision.id or self.measurements.have_read_changed_file():
             self.measurements = Measurements(self.name, self.definition, revision)
         placement = self._placement(sweep)
         if revision.program.has_host_code and any(each.backend == "cpu" for each in placement.devices):

@@ -14,7 +14,7 @@ from nbbench._benchmark.axis_use import check_axes_are_used, check_macros_are_fr
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.revision.copies import Copies
 from nbbench._benchmark.revision.surroundings import Surroundings, surroundings_of
-from nbbench._engine.pickling import sendable, setup_from_function
+from nbbench._engine.pickling import sendable, setup_from_function, with_patches
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Values
 from nbbench._model.errors import InputError, suggestion
@@ -91,6 +91,7 @@ class Definition:
     def revision(self, space: Space, thread_settings: Settings) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""
         setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
+        setup = with_patches(setup)
         if self.options.arrays == "torch":
             # The same text now runs PyTorch's code, so it is another revision.
             setup = replace(setup, modules=setup.modules | {"torch"}, digest=f"{setup.digest} torch")

@@ -16,7 +16,7 @@ from nbbench._benchmark.definition import Definition, Revision
 from nbbench._benchmark.details import Details
 from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.revision.previous import PreviousRevision, find_previous
-from nbbench._benchmark.revision.resume import EarlierStates, conditions_of, relative_to
+from nbbench._benchmark.revision.resume import EarlierStates, changed_file, conditions_of, relative_to
 from nbbench._benchmark.variant_names import VariantNames
 from nbbench._model.axes import StateKey, Values, state_key, stored, stored_values
 from nbbench._model.columns import COLUMNS, LEADING_COLUMNS, Row
@@ -74,6 +74,7 @@ class Measurements:
         self._lock = threading.Lock()
         self._entries: dict[StateKey, dict[DeviceKey, list[Entry]]] = {}
         self._expired: set[tuple[StateKey, DeviceKey]] = set()
+        self._files_read: dict[str, str] = {}
         self._workloads: dict[StateKey, tuple[Values, Workload]] = {}
 
     @cached_property
@@ -100,6 +101,10 @@ class Measurements:
             earlier = self.previous.counterparts([(each.state, each.row, each.result) for each in entries])
         pairings = [entry.result.pairing for entry in entries]
         return list(map(change_between, earlier, sides, pairings))
+
+    def have_read_changed_file(self) -> bool:
+        """Tell whether a file that the rows' Python read has changed since. A cluster has its own files."""
+        return not self._is_spread and bool(changed_file(self._files_read, self._definition.folder))
 
     def were_taken_on(self, devices: Sequence[Device]) -> bool:
         """Tell whether the rows so far can stand beside new ones from `devices`."""
@@ -132,6 +137,7 @@ class Measurements:
             self._expired.discard((key, device_key(device)))
             self._resumed.discard(key)
             self.version += 1
+            self._files_read = outcome.files_read | self._files_read
             if outcome.workload:
                 self._workloads[key] = state, outcome.workload
         if self.journal:

@@ -20,13 +20,16 @@ import cloudpickle
 import numpy as np
 
 from nbbench._engine.fingerprint import Fingerprint, fingerprint
+from nbbench._engine.patches import notes_on, patches_in
+from nbbench._engine.shared_memory import SharedMemory
 from nbbench._engine.special_values import reduction_for
 from nbbench._model.errors import InputError
 from nbbench._model.job import BUILT_INS, PythonFacts, Setup
 from nbbench._model.program import SourceFile
+from nbbench._source.own_modules import reached_modules
 from nbbench._source.python_facts import facts_of_function, facts_of_part, strings_in
 from nbbench._system.installation import is_in_library
-from nbbench._system.pickled import load_with_sources
+from nbbench._system.pickled import Patch, load_with_sources
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
@@ -69,6 +72,24 @@ def setup_from_function(function: Callable[..., Any]) -> Setup:
         return _with_fingerprint(setup, fingerprint(function, pickled))
 
 
+def with_patches(setup: Setup) -> Setup:
+    """Add what the notebook has by now changed in the modules that the set-up uses."""
+    modules = reached_modules(setup.modules).values()
+    patches = patches_in(modules, setup.modules)
+    setup = replace(setup, notes=(*setup.notes, *notes_on(modules, patches)))
+    if not patches:
+        return setup
+    for name, why in _unpicklable({patch.name: patch.value for patch in patches}).items():
+        raise InputError(
+            f"The notebook has changed {name}, and the new value cannot be sent to the worker: {why}. "
+            "Reload the module, and make the change in the Python part."
+        )
+    pickled = _pickled(patches)
+    carried = fingerprint(patches, pickled)
+    modules_of_both = setup.modules | (carried.modules - {Patch.__module__})
+    return replace(setup, patches=pickled, digest=setup.digest + carried.digest, modules=modules_of_both)
+
+
 def _with_fingerprint(setup: Setup, carried: Fingerprint) -> Setup:
     modules = frozenset(name for name in carried.modules | setup.facts.imports if name[:1].isidentifier())
     strings = carried.strings | setup.facts.strings
@@ -101,9 +122,10 @@ def sendable(value: Any, description: str, strings: set[str] | None = None) -> b
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Also sends functions' source, for tracebacks and for Triton, whose kernels are rebuilt from it."""
 
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, memory: SharedMemory) -> None:
         super().__init__(file)
         self.sources: dict[str, list[str]] = {}
+        self._memory = memory
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, types.CodeType):
@@ -114,14 +136,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # A copy of a global generator, as behind ``from random import random``, would miss the seeding.
             if value is module.random.__self__:
                 return operator.attrgetter("random.__self__"), (module,)
-        return reduction_for(value) or super().reducer_override(value)
+        return self._memory.reduction_for(value) or reduction_for(value) or super().reducer_override(value)
 
 
 class _StringNotingPickler(_Pickler):
     """Sees every object that it pickles, which is too slow for a notebook's data."""
 
-    def __init__(self, file: io.BytesIO, strings: set[str]) -> None:
-        super().__init__(file)
+    def __init__(self, file: io.BytesIO, memory: SharedMemory, strings: set[str]) -> None:
+        super().__init__(file, memory)
         self._strings = strings
 
     def persistent_id(self, value: Any) -> None:
@@ -140,9 +162,15 @@ class _WithSources:
 
 
 def _pickled(value: Any, strings: set[str] | None = None) -> bytes:
-    buffer = io.BytesIO()
-    pickler = _Pickler(buffer) if strings is None else _StringNotingPickler(buffer, strings)
-    pickler.dump(value)
+    memory = SharedMemory()
+    while True:
+        buffer = io.BytesIO()
+        pickler = (
+            _Pickler(buffer, memory) if strings is None else _StringNotingPickler(buffer, memory, strings)
+        )
+        pickler.dump(value)
+        if not memory.has_found_overlaps():
+            break
     if not pickler.sources:
         return buffer.getvalue()
     return pickle.dumps(_WithSources(pickler.sources, buffer.getvalue()))

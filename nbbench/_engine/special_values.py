@@ -55,7 +55,7 @@ def surprise_in(value: Any) -> str:
     is_array = isinstance(value, np.ndarray) or (cupy and isinstance(value, cupy.ndarray))
     if is_array and not (value.flags.c_contiguous or value.flags.f_contiguous):
         return (
-            "A strided array of the notebook's is contiguous in the worker. "
+            "A strided array of the notebook's is contiguous in the worker, unless it overlaps another. "
             "To time the strides, take the view in the Python part."
         )
     return ""

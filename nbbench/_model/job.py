@@ -57,7 +57,9 @@ class Setup:
     copied_names: tuple[str, ...] = ()
     # Why a variable could not be pickled. That matters only if the Python part does read it.
     unsent: Mapping[str, str] = field(default_factory=dict)
-    # A hash of the function or the variables, if there are any.
+    # A pickled list of what the notebook has changed in modules.
+    patches: bytes | None = None
+    # A hash of the function, the variables and the patches, if there are any.
     digest: str = ""
     # The modules that it and its helpers import or refer to, and the strings in their code.
     modules: frozenset[str] = frozenset()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from nbbench._model.errors import InputError
 from nbbench._source.digests import file_digest
-from nbbench._source.own_modules import find_module
+from nbbench._system.import_watch import find_module
 
 _MEMORY_MAP = Path("/proc/self/maps")
 _REPLACED = " (deleted)"

@@ -27,8 +27,16 @@ def library_digests(program: Program) -> list[str]:
     names = _values(program.flags, "-include[= ]|--pre-include[= ]")
     if not (folders or names):
         return []
-    names += _NAMED_HEADER.findall("\n".join(program.device_code.values()))
+    return header_digests([*names, *headers_named_in("\n".join(program.device_code.values()))], folders)
+
+
+def header_digests(names: Iterable[str], folders: Sequence[Path]) -> list[str]:
+    """Hash the headers of these names in the working folder or `folders`, and those that they include."""
     return list(digests_with_includes(files_named(names, [Path.cwd(), *folders]), folders).values())
+
+
+def headers_named_in(text: str) -> list[str]:
+    return _NAMED_HEADER.findall(text)
 
 
 def linked_libraries(flags: Sequence[str]) -> list[str]:
@@ -58,7 +66,7 @@ def digests_with_includes(paths: Iterable[Path], folders: Sequence[Path] = ()) -
         if (path := waiting.pop()) not in digests:
             digests[path] = file_digest(path)
             if digests[path]:
-                waiting += files_named(_headers_named_in(path, digests[path]), [path.parent, *folders])
+                waiting += files_named(_headers_of_file(path, digests[path]), [path.parent, *folders])
     return digests
 
 
@@ -80,6 +88,6 @@ def _values(flags: Sequence[str], spellings: str) -> list[str]:
 
 
 @lru_cache(maxsize=8192)
-def _headers_named_in(path: Path, digest: str) -> list[str]:
+def _headers_of_file(path: Path, digest: str) -> list[str]:
     """`digest` is for the cache."""
-    return _NAMED_HEADER.findall(read_text(path))
+    return headers_named_in(read_text(path))

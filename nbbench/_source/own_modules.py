@@ -9,16 +9,16 @@ import re
 import sys
 import warnings
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from nbbench._source.digests import file_digest
-from nbbench._source.library_headers import digests_with_includes, files_named
+from nbbench._source.library_headers import digests_with_includes, files_named, headers_named_in
 from nbbench._source.python_facts import imports_in, string_constants
-from nbbench._system.installation import is_in_library
+from nbbench._system.import_watch import find_module, is_own
 from nbbench._system.library_settings import variables_named
 
 _SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py", ".so")
@@ -30,25 +30,8 @@ _MOST_MODULES = 500
 class _ModuleFacts(NamedTuple):
     imports: frozenset[str] = frozenset()
     strings: frozenset[str] = frozenset()
-    # The names that it assigns once, at the top level, to a number or a string.
     constants: tuple[tuple[str, Any], ...] = ()
-
-
-def find_module(finders: Sequence[Any], name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
-    """Find what a new process would import, and import nothing."""
-    for finder in finders:
-        spec: ModuleSpec | None = finder.find_spec(name, folders) if hasattr(finder, "find_spec") else None
-        if spec:
-            return spec
-    return None
-
-
-def is_own(spec: ModuleSpec) -> bool:
-    """Tell whether a module or a package is neither Python's, nor installed, nor ours."""
-    places = [spec.origin] if spec.has_location else spec.submodule_search_locations
-    if not places or spec.name.partition(".")[0] in ("nbbench", "__main__"):
-        return False
-    return not is_in_library(str(next(iter(places))))
+    variables: frozenset[str] = frozenset()
 
 
 def reached_modules(names: Iterable[str]) -> dict[str, ModuleSpec]:
@@ -83,31 +66,31 @@ def module_variables(spec: ModuleSpec) -> dict[str, str | None]:
 
 
 def named_source_digests(strings: Collection[str], *folders: Path) -> dict[Path, str]:
-    """Hash the source files that `strings` name, below the working folder or `folders`."""
+    """Hash the source files that `strings` name or include, below the working folder or `folders`."""
     names = sorted(text for text in strings if text.endswith(_SOURCE_SUFFIXES))
+    names += sorted(name for text in strings if "#" in text for name in headers_named_in(text))
     if not names:
         return {}
     places = [*folders, Path.cwd()]
     # A path may be put together, as in ``here / "csrc" / "cuda" / "kernel.cu"``.
-    parts = sorted(filter(_PATH_PART.fullmatch, strings))
+    parts = sorted(filter(_PATH_PART.fullmatch, (text.removeprefix("-I") for text in strings)))
     for _ in range(2):
         places += [place / part for place in places for part in parts if os.path.isdir(place / part)]  # noqa: PTH112
     return digests_with_includes(files_named(names, list(dict.fromkeys(places))))
 
 
-def constants_unlike_their_files(modules: Iterable[ModuleSpec]) -> list[str]:
-    """Describe each constant that has another value in this process than a worker will find."""
-    notes = []
-    for spec in modules:
-        variables = getattr(sys.modules.get(spec.name), "__dict__", {})
-        for name, written in _facts(spec).constants:
-            held = variables.get(name, written)
-            if isinstance(held, int | float | str) and held != written:
-                notes.append(
-                    f"{spec.name}.{name} is {held!r} in the notebook, but {written!r} in its file. "
-                    "The worker imports the file, but a variable that was taken from it keeps its value."
-                )
-    return notes
+def written_constants(spec: ModuleSpec) -> dict[str, Any]:
+    """Return the names that a module's file assigns once, at the top level, to a number or a string."""
+    return dict(_facts(spec).constants)
+
+
+def own_variables(spec: ModuleSpec) -> frozenset[str]:
+    """Return the names that a module's functions assign, with ``global``."""
+    return _facts(spec).variables
+
+
+def packages_imported_by(spec: ModuleSpec) -> set[str]:
+    return {name.partition(".")[0] for name in _facts(spec).imports}
 
 
 def _is_in_loaded_library(name: str) -> bool:
@@ -142,7 +125,8 @@ def _read(path: Path, package: str, digest: str) -> _ModuleFacts:
     for name in imports_in(tree):
         with contextlib.suppress(ImportError):  # It is relative, but in no package.
             imports.add(importlib.util.resolve_name(name, package))
-    return _ModuleFacts(frozenset(imports), string_constants(tree), _constants(tree))
+    variables = (name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names)
+    return _ModuleFacts(frozenset(imports), string_constants(tree), _constants(tree), frozenset(variables))
 
 
 def _constants(tree: ast.Module) -> tuple[tuple[str, Any], ...]:

@@ -25,6 +25,8 @@ _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
 _COMPILER_CONFIGS = ("torch._dynamo.config", "torch._inductor.config")
 # PyTorch sets the first by itself, and a worker the others.
 _UNFOLLOWED_COMPILER_KEYS = ("compile_threads", "recompile_limit", "cache_size_limit")
+_PLAIN = bool, int, float, str, type(None)
+_jax_defaults: dict[str, Any] = {}
 
 
 class _Setting(NamedTuple):
@@ -92,6 +94,18 @@ def _stance() -> str:
     return module._stance.stance if module else "default"  # noqa: SLF001
 
 
+def _split_k(kind: str) -> tuple[str, _Setting]:
+    """It can be set only as the second of a pair."""
+    path = f"backends.cuda.matmul.allow_{kind}_reduced_precision_reduction"
+    first = operator.attrgetter(path)
+    setting = _Setting(
+        (True,),
+        operator.attrgetter(f"{path}_split_k"),
+        lambda torch, new: _put_attribute(torch, path, (first(torch), new)),
+    )
+    return f"torch.{path}_split_k", setting
+
+
 # The older names for TF32 come first, since setting one also sets the newer ones.
 _TORCH: dict[str, _Setting] = dict(
     [
@@ -105,6 +119,7 @@ _TORCH: dict[str, _Setting] = dict(
         *(_attribute(f"backends.cudnn.{owner}.fp32_precision", "tf32") for owner in ("conv", "rnn")),
         _attribute("backends.cuda.matmul.allow_fp16_reduced_precision_reduction", True),
         _attribute("backends.cuda.matmul.allow_bf16_reduced_precision_reduction", True),
+        *map(_split_k, ("fp16", "bf16")),
         _attribute("backends.cuda.matmul.allow_fp16_accumulation", False),
         _attribute("backends.cudnn.enabled", True),
         _attribute("backends.cudnn.benchmark", False),
@@ -115,6 +130,12 @@ _TORCH: dict[str, _Setting] = dict(
             _functions(f"backends.cuda.{kind}_sdp_enabled", f"backends.cuda.enable_{kind}_sdp", True)
             for kind in ("flash", "mem_efficient", "math", "cudnn")
         ),
+        _functions(
+            "backends.cuda.fp16_bf16_reduction_math_sdp_allowed",
+            "backends.cuda.allow_fp16_bf16_reduction_math_sdp",
+            False,
+        ),
+        _attribute("backends.mkldnn.deterministic", False),
         _functions("are_deterministic_algorithms_enabled", "use_deterministic_algorithms", False),
         _functions("is_anomaly_enabled", "set_anomaly_enabled", False),
         _functions("is_grad_enabled", "set_grad_enabled", True, is_per_thread=True),
@@ -127,6 +148,13 @@ _TORCH: dict[str, _Setting] = dict(
         _preferred("linalg", "default"),
     ]
 ) | {
+    "torch.is_deterministic_algorithms_warn_only_enabled()": _Setting(
+        (False,),
+        lambda torch: torch.is_deterministic_algorithms_warn_only_enabled(),
+        lambda torch, is_on: torch.use_deterministic_algorithms(
+            torch.are_deterministic_algorithms_enabled(), warn_only=is_on
+        ),
+    ),
     "torch.get_default_dtype()": _Setting(
         ("float32",),
         lambda torch: _dtype_name(torch.get_default_dtype()),
@@ -154,16 +182,19 @@ _TORCH: dict[str, _Setting] = dict(
 def read_settings() -> dict[str, Any]:
     """Return all settings of the libraries that this process has loaded, as plain values."""
     variables = {name: os.environ[name] for name in _RECORDED_VARIABLES if name in os.environ}
-    return variables | read_torch_settings() | _changed_compiler_settings()
+    return variables | read_quick_settings() | _changed_compiler_settings()
 
 
-def read_torch_settings() -> dict[str, Any]:
+def read_quick_settings() -> dict[str, Any]:
     """Return only those that are quick to read."""
     torch = sys.modules.get("torch")
-    if torch is None:
-        return {}
-    values = {name: _value_of(setting, torch) for name, setting in _TORCH.items()}
-    return {name: value for name, value in values.items() if value is not None}
+    values = {name: _value_of(setting, torch) for name, setting in _TORCH.items()} if torch else {}
+    return {name: value for name, value in values.items() if value is not None} | _jax_settings()
+
+
+def of_jax(settings: Settings) -> dict[str, Any]:
+    """Pick JAX's, whose defaults JAX does not tell."""
+    return {name: value for name, value in settings.items() if name.startswith("jax_")}
 
 
 def variables_named(strings: Iterable[str]) -> dict[str, str | None]:
@@ -178,10 +209,11 @@ def per_thread(settings: Settings) -> dict[str, Any]:
 
 def unusual(settings: Settings) -> dict[str, Any]:
     """Pick those that someone has changed. A setting with no fixed default is left out."""
+    without_default = {*of_jax(settings), *(name for name, setting in _TORCH.items() if not setting.usual)}
     return {
         name: value
         for name, value in settings.items()
-        if name not in _TORCH or (_TORCH[name].usual and value not in _TORCH[name].usual)
+        if name not in without_default and (name not in _TORCH or value not in _TORCH[name].usual)
     }
 
 
@@ -193,7 +225,8 @@ def changed_since(before: Settings) -> dict[str, Any]:
 
 
 def apply_settings(wanted: Settings) -> None:
-    """If PyTorch is loaded, give it these settings, and for all others its defaults."""
+    """Give the libraries that are loaded these settings, and for all others their defaults."""
+    apply_jax_settings(wanted)
     torch = sys.modules.get("torch")
     if torch is None:
         return
@@ -207,6 +240,19 @@ def apply_settings(wanted: Settings) -> None:
             package, _, key = name.partition(".config.")
             config = importlib.import_module(f"{package}.config")
             _put_attribute(config, key, wanted[name] if name in wanted else _default_of(config, key))
+
+
+def apply_jax_settings(wanted: Settings) -> None:
+    """Call this as soon as JAX is imported too, since its values then count as its defaults."""
+    for name, value in _jax_settings().items():
+        new = wanted.get(name, _jax_defaults.setdefault(name, value))
+        if new != value:
+            sys.modules["jax"].config.update(name, new)
+
+
+def _jax_settings() -> dict[str, Any]:
+    values = getattr(getattr(sys.modules.get("jax"), "config", None), "values", {})
+    return {name: value for name, value in of_jax(values).items() if type(value) in _PLAIN}
 
 
 def _value_of(setting: _Setting, torch: Any) -> Any:

@@ -31,7 +31,13 @@ from nbbench._model.messages import (
     Waiting,
 )
 from nbbench._model.notes import Note
-from nbbench._system.library_settings import Settings, apply_settings, changed_since, read_settings
+from nbbench._system.library_settings import (
+    Settings,
+    apply_jax_settings,
+    apply_settings,
+    changed_since,
+    read_settings,
+)
 from nbbench._worker import output
 from nbbench._worker.building.forecast import STATES_AHEAD
 from nbbench._worker.building.pipeline import pipeline
@@ -59,7 +65,7 @@ class Server:
         self._started_hooks: dict[str, Settings] = {}
         self._environment = dict(os.environ)
         self._latest_settings: JobSettings | None = None
-        self._imports = ImportLog()
+        self._imports = ImportLog({"jax": self._apply_jax_settings})
         sys.meta_path.insert(0, self._imports)
 
     def serve(self) -> None:
@@ -112,6 +118,9 @@ class Server:
 
     def _measure(self, task: Task) -> StateResult:
         session = self._sessions[task.job_id]
+        if session.has_python and self._imports.forget_changed_modules():
+            for each in self._sessions.values():
+                each.forget_copies()
         result = session.measure(task, self)
         if session.has_python:
             self._imports.add_files_read(file_reads.read_by_imports)
@@ -137,9 +146,13 @@ class Server:
         for identity, pickled in request.job.worker_hooks.items():
             if identity not in self._started_hooks:
                 self._started_hooks[identity] = _run_hook(pickled, request.device)
+                self._imports.keep_loaded()
             from_hooks |= self._started_hooks[identity]
         self._latest_settings = JobSettings(request.job, from_hooks, is_first_job=latest is None)
         self._sessions[request.job.id] = Session(request.job, self._backend, self._latest_settings)
+
+    def _apply_jax_settings(self) -> None:
+        apply_jax_settings(self._latest_settings.wanted if self._latest_settings else {})
 
     def _follow(self, environment: dict[str, str]) -> None:
         """Take over the notebook's changes, and leave alone what libraries have set here."""

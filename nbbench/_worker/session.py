@@ -64,6 +64,10 @@ class Session:
         """Use the moment in which the notebook's process records a state."""
         self._builds.load_ahead()
 
+    def forget_copies(self) -> None:
+        """Unpickle the notebook's values again, since they refer to modules that are gone."""
+        self._setup.forget_copies()
+
     def close(self) -> None:
         self._setup.close()
         self._builds.close()

@@ -74,11 +74,181 @@ def test_module_of_the_same_name_in_another_folder_is_not_the_old_one(run_cpu_ce
         assert only_row(run_cpu_cell(cell("-a n=1", SCALE, python)))["summary_v"] == number
 
 
-def test_constant_assigned_in_the_notebook_is_said_not_to_count(run_cpu_cell, shell):
-    write("helper.py", "TILE = 32")
-    shell.run_cell("import helper\nhelper.TILE = 64").raise_error()
+PATCHED = """
+import dataclasses
+TILE, SIZES, tuning = 4 * 8, [1, 2], {"unroll": 1}
+@dataclasses.dataclass
+class Config:
+    stages: int = 1
+config = Config()
+def twice(x): return 2 * x
+def thrice(x): return 3 * x
+class Layer:
+    def __call__(self, x): return x
+def value(): return twice(Layer()(TILE)) * tuning["unroll"] * config.stages + SIZES[0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("patch", "name"),
+    [
+        ("helper.twice = lambda x: 5 * x", "twice"),
+        ("helper.twice = helper.thrice", "twice"),
+        ("helper.twice = abs", "twice"),
+        ("before = helper.twice\nhelper.twice = lambda x: before(x) + 1", "twice"),
+        ("helper.TILE = 64", "TILE"),
+        ("helper.SIZES[0] = 9", "SIZES"),
+        ("helper.tuning['unroll'] = 4", "tuning"),
+        ("helper.config.stages = 3", "config"),
+        ("helper.Layer.__call__ = lambda self, x: -x", "Layer.__call__"),
+    ],
+)
+def test_patch_from_the_notebook_holds_until_it_is_undone(run_cpu_cell, shell, patch, name):
+    write("helper.py", PATCHED)
+    shell.run_cell(f"import helper, importlib\n{patch}").raise_error()
+    wanted = shell.user_ns["helper"].value()
+    bench = run_cpu_cell(cell("-a n=[1,2]", SCALE, "summary('v', helper.value())"))
+    assert list(bench.df.summary_v) == [wanted] * 2 != [65] * 2
+    assert f"the notebook's helper.{name}." in notes(bench)
+    shell.run_cell("importlib.reload(helper)").raise_error()
+    assert list(bench.run().summary_v) == [65] * 2
+    assert bench.history.revision.nunique() == 2
+
+
+def test_patch_to_a_library_holds_for_its_cells_alone(run_cpu_cell, shell, monkeypatch):
+    monkeypatch.setattr(np.linalg, "cond", np.linalg.cond)
+    shell.run_cell("import numpy\nnumpy.linalg.cond = lambda a: -1.0").raise_error()
+    text = cell("-a n=1", SCALE, "import numpy\nsummary('v', numpy.linalg.cond(numpy.eye(2)))")
+    assert only_row(run_cpu_cell(text))["summary_v"] == -1
+    monkeypatch.setattr(np.linalg, "cond", np.linalg._linalg.cond)
+    assert only_row(run_cpu_cell(text))["summary_v"] == 1
+
+
+def test_patch_that_cannot_be_sent_is_refused_by_name(run_cpu_cell, shell):
+    write("helper.py", "guard = None")
+    shell.run_cell("import helper, threading\nhelper.guard = threading.Lock()").raise_error()
+    with pytest.raises(nbbench.InputError, match=r"has changed helper\.guard"):
+        run_cpu_cell(cell("-a n=1", SCALE, "summary('v', helper.guard is None)"))
+
+
+def test_neither_an_edit_nor_the_modules_own_work_counts_as_a_patch(run_cpu_cell, shell):
+    lazy = "import threading\nlock, cache = None, {}\n"
+    lazy += "def work():\n    global lock\n    lock = cache['lock'] = threading.Lock()\n"
+    write("helper.py", lazy + "TILE = 32")
+    shell.run_cell("import helper\nhelper.work()").raise_error()
+    write("helper.py", lazy + "TILE = 128")
     bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', helper.TILE)"))
-    assert "helper.TILE is 64 in the notebook, but 32 in its file" in notes(bench)
+    assert only_row(bench)["summary_v"] == 128
+    assert "helper.TILE is 32 in the notebook, but 128 in its file" in notes(bench)
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "cache = {}\ndef first(n): return cache.setdefault('n', n)",
+        "seen = None\ndef first(n):\n    global seen\n    seen = seen or n\n    return seen",
+        "import functools\nbox = functools.cache(dict)\ndef first(n): return box().setdefault(0, n)",
+        "class Tuner: best = 0\ndef first(n):\n    Tuner.best = Tuner.best or n\n    return Tuner.best",
+        "def first(n, seen=[]):\n    seen.append(n)\n    return seen[0]",
+    ],
+)
+@pytest.mark.parametrize("where", ["part", "notebook"])
+def test_module_keeps_nothing_from_an_earlier_state_or_cell(run_cpu_cell, shell, module, where):
+    write("package/part.py", module)
+    write("helper.py", "from package import part\ndef first(n): return part.first(n)")
+    imports = "from helper import first\n"
+    if where == "notebook":
+        shell.run_cell(imports).raise_error()
+    python = imports * (where == "part") + "summary('v', first(n))" + PID
+    frames = [run_cpu_cell(cell(f"-a n={sizes}", SCALE, python)).df for sizes in ([1, 2], [3])]
+    assert [list(df.summary_v) for df in frames] == [[1, 2], [3]]
+    assert frames[0].summary_pid[0] == frames[1].summary_pid[0]
+
+
+def test_module_that_no_state_changes_is_imported_once(run_cpu_cell):
+    write("helper.py", "import logging, time\nlog, imported = logging.getLogger('h'), time.time_ns() % 10**9")
+    python = "import helper\nhelper.log.debug('n')\nsummary('v', helper.imported)"
+    assert run_cpu_cell(cell("-a n=[1,2,3]", SCALE, python)).df.summary_v.nunique() == 1
+
+
+def test_module_that_can_be_imported_only_once_gets_a_new_worker(run_cpu_cell):
+    write("helper.py", "import sys\nassert not hasattr(sys, 'has_helper')\nsys.has_helper = True\nseen = []")
+    python = "import helper\nhelper.seen.append(n)\nsummary('v', helper.seen[0])"
+    assert list(run_cpu_cell(cell("-a n=[1,2]", SCALE, python)).df.summary_v) == [1, 2]
+
+
+def test_changed_data_file_is_measured_again_and_an_unchanged_one_is_not(run_cpu_cell):
+    np.save("in.npy", np.ones(8))
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', len(np.load('in.npy')))"))
+    bench.run()
+    np.save("in.npy", np.ones(64))
+    assert list(bench.run().summary_v) == [64]
+    assert list(bench.history.summary_v) == [8, 64]
+
+
+RAW_KERNEL = """
+import os
+source = '#include "gain.h"\\nextern "C" __global__ void k(float* y) { *y = GAIN; }'
+kernel, y = xp.RawKernel(source, "k", options=("-I" + os.path.abspath("headers"),)), zeros(1)
+kernel((1,), (1,), (y,))
+summary("v", float(y[0]))
+"""
+
+
+@pytest.mark.gpu
+def test_edited_header_of_a_raw_kernel_takes_effect(run_gpu_cell):
+    for gain in (2, 3):
+        write("headers/gain.h", f"#define GAIN {gain}")
+        assert only_row(run_gpu_cell(cell("-a n=1", SCALE, RAW_KERNEL)))["summary_v"] == gain
+
+
+def test_header_that_a_source_in_a_string_includes_is_part_of_the_revision(run_cpu_cell):
+    write("headers/gain.h", "#define GAIN 2")
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "source, flag = '#include \"gain.h\"\\n', '-Iheaders'"))
+    write("headers/gain.h", "#define GAIN 3")
+    bench.run()
+    assert bench.history.revision.nunique() == 2
+
+
+def test_cupys_key_follows_the_users_headers_alone():
+    cupy_cache = pytest.importorskip("nbbench._backends.cuda.cupy_cache", exc_type=ImportError)
+    write("headers/gain.h", '#include "inner.h"')
+    keys = set()
+    for gain in (2, 3):
+        write("headers/inner.h", f"#define GAIN {gain}")
+        keys.add(cupy_cache.hashes_of_headers("#include <gain.h>", ["-Iheaders"]))
+    assert len(keys) == 2
+    own = Path(cupy_cache.compiler.__file__).parents[1] / "_core" / "include"
+    assert cupy_cache.hashes_of_headers("#include <cupy/carray.cuh>", [f"-I{own}"]) == ""
+
+
+@pytest.mark.parametrize(
+    ("base", "view"),
+    [
+        ("np.zeros(64, 'float32')", "whole.reshape(8, 8)"),
+        ("np.zeros(64, 'float32')", "whole[::-1]"),
+        ("np.zeros(80, 'float32')[7:71]", "{'deep': [whole[:4]]}['deep'][0]"),
+        ("torch.zeros(64)", "whole.view(8, 8).T"),
+        ("torch.zeros(64, dtype=torch.bfloat16)", "whole[:3]"),
+        ("np.zeros(64, 'float32')", "torch.from_numpy(whole)"),
+        pytest.param("cupy.zeros(64)", "whole.reshape(8, 8)", marks=pytest.mark.gpu),
+        pytest.param("cupy.zeros(64)", "torch.from_dlpack(whole)", marks=pytest.mark.gpu),
+    ],
+)
+def test_views_of_one_array_stay_that(run_cpu_cell, request, shell, base, view):
+    libraries = {name: pytest.importorskip(name) for name in ("torch", "cupy") if name in base + view}
+    run = request.getfixturevalue("run_gpu_cell") if "cupy" in libraries else run_cpu_cell
+    shell.user_ns |= libraries | {"np": np}
+    shell.run_cell(f"whole = {base}\nview = {view}").raise_error()
+    df = run(cell("-a n=[1,2]", SCALE, "view[...] += n\nsummary('v', float(whole[0]))")).df
+    assert list(df.summary_v) == [1, 2]
+
+
+def test_columns_that_share_no_element_still_bind_to_a_kernel(run_cpu_cell, shell):
+    table = np.random.default_rng(0).normal(size=(64, 2)).astype("float32")
+    shell.user_ns |= {"first": table[:, 0], "second": table[:, 1]}
+    bench = run_cpu_cell(cell("-a n=64", SCALE, "x, y, a = first, second, 2.0\nexpect(y, 2 * x)"))
+    assert only_row(bench)["check"] == "passed"
 
 
 @pytest.mark.parametrize("flag", ["-Ilibrary", '"-I library"', "--include-path=library"])

@@ -14,7 +14,7 @@ import cupy
 from cupy.cuda import nvtx, runtime
 
 from nbbench._backends.compiling.binary import Binary
-from nbbench._backends.cuda import late_warps
+from nbbench._backends.cuda import cupy_cache, late_warps
 from nbbench._backends.cuda.allocations import following_allocations
 from nbbench._backends.cuda.cupti.recorder import CuptiRecorder
 from nbbench._backends.cuda.library import LibraryModule
@@ -65,6 +65,7 @@ class CudaBackend:
             self._stream = cupy.cuda.Stream()
         # Unlike use(), this makes ours the stream that CuPy goes back to after a user's ``with stream:``.
         self._stream.__enter__()
+        cupy_cache.key_by_headers()
         self._torch_stream: Any = None
         self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
         self._lock = _open_lock(device)

@@ -39,7 +39,9 @@ class PreviousRevision:
         self._chosen_kernels = definition.kernels
         self._recipes: dict[int, Recipe] = {}
         for each in runs:
-            self._recipes |= _recipes(each, python_has_changed=bool(changed_file(each, definition.folder)))
+            self._recipes |= _recipes(
+                each, python_has_changed=bool(changed_file(each.files_read, definition.folder))
+            )
         # The recipes go by their rows' ids, so those rows must live on.
         self._runs = runs
         # By state, then by device, then by variant. A state that was measured twice counts as it was last.

@@ -89,14 +89,14 @@ def _obstacle(run: RunRecord, conditions: dict[str, Any], folder: Path) -> str:
         return "the journal's rows were measured by another version of nbbench"
     if changed := [name for name in conditions if conditions[name] != run.conditions.get(name)]:
         return f"the journal's rows were measured with another {', '.join(changed)}"
-    if path := changed_file(run, folder):
+    if path := changed_file(run.files_read, folder):
         return f"{path} has changed since the journal's rows were measured"
     return ""
 
 
-def changed_file(run: RunRecord, folder: Path) -> str:
-    """Name a file that the run's Python read, and that has changed since, if there is one."""
-    for path, digest in run.files_read.items():
+def changed_file(files_read: dict[str, str], folder: Path) -> str:
+    """Name a file that the user's Python has read, and that has changed since, if there is one."""
+    for path, digest in files_read.items():
         if digest != input_digest(folder / path):
             return path
     return ""

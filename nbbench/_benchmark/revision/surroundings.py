@@ -10,8 +10,15 @@ from nbbench._source.library_headers import library_digests, linked_digests
 from nbbench._system import library_settings
 from nbbench._system.library_settings import Settings
 
-# A set-up that uses only these cannot depend on PyTorch's settings.
-_WITHOUT_TORCH = sys.stdlib_module_names | {"numpy", "cupy", "cupyx", "ml_dtypes", "nbbench", "cloudpickle"}
+# A set-up that uses only these cannot depend on PyTorch's settings, or JAX's.
+_WITHOUT_SETTINGS = sys.stdlib_module_names | {
+    "numpy",
+    "cupy",
+    "cupyx",
+    "ml_dtypes",
+    "nbbench",
+    "cloudpickle",
+}
 
 
 @dataclass(frozen=True)
@@ -35,19 +42,20 @@ def surroundings_of(program: Program, setup: Setup, thread_settings: Settings) -
         files |= own_modules.module_digests(module)
         variables |= own_modules.module_variables(module)
     settings = library_settings.read_settings() | dict(thread_settings)
-    if all(name.partition(".")[0] in _WITHOUT_TORCH for name in setup.modules):
-        settings = {name: value for name, value in settings.items() if not name.startswith("torch.")}
+    if all(name.partition(".")[0] in _WITHOUT_SETTINGS for name in setup.modules):
+        settings = {
+            name: value for name, value in settings.items() if not name.startswith(("torch.", "jax_"))
+        }
     of_python = (
         list(files.values()),
         setup.digest,
         sorted((name, value) for name, value in variables.items() if value is not None),
-        sorted(library_settings.unusual(settings).items()),
+        sorted((library_settings.unusual(settings) | library_settings.of_jax(settings)).items()),
     )
     parts = (
         library_digests(program),
         *of_python,
         program.has_host_code and ["nvcc", *linked_digests(program).values()],
     )
-    notes = (*setup.notes, *own_modules.constants_unlike_their_files(modules))
     are_loaded = bool(modules) and all(module.name in sys.modules for module in modules)
-    return Surroundings(tuple(filter(None, parts)), of_python, settings, are_loaded, notes)
+    return Surroundings(tuple(filter(None, parts)), of_python, settings, are_loaded, setup.notes)

@@ -1,10 +1,13 @@
-"""Notice that a state has changed one of the notebook's objects, as ``model.eval()`` does."""
+"""Notice that a state has changed one of the user's objects or modules, as ``model.eval()`` does."""
 
 import gc
+import logging
 import operator
+import sys
 import types
 from typing import Any
 
+from nbbench._system.installation import is_in_library
 from nbbench._worker.arrays.reachable import LEAVES, is_from_library, used_by
 from nbbench._worker.arrays.views import is_array
 
@@ -19,10 +22,10 @@ class Outline:
         waiting, seen = [root], set()
         while waiting:
             value = waiting.pop()
-            if id(value) in seen or (isinstance(value, LEAVES) and not _is_notebook_class(value)):
+            if id(value) in seen or (value is not root and _is_leaf(value)):
                 continue
             seen.add(id(value))
-            if isinstance(value, type):
+            if isinstance(value, type) and value.__module__ == "__main__":
                 self._classes.append((value, set(_attributes(value))))
             if is_array(value):
                 self._arrays.append((value, _layout(value)))
@@ -44,11 +47,16 @@ class Outline:
                 type.__delattr__(own, name)
 
 
-def _is_notebook_class(value: Any) -> bool:
-    return isinstance(value, type) and value.__module__ == "__main__"
+def _is_leaf(value: Any) -> bool:
+    if not isinstance(value, type):
+        # A logger leads to all others, which change all the time.
+        return isinstance(value, (*LEAVES, logging.Logger))
+    file = getattr(sys.modules.get(value.__module__), "__file__", None)
+    is_own = file and not is_in_library(file) and not value.__module__.startswith("nbbench")
+    return not (is_own or value.__module__ == "__main__")
 
 
-def _attributes(own: type) -> dict[str, Any]:
+def _attributes(own: type | types.ModuleType) -> dict[str, Any]:
     """Leave out Python's own, some of which it adds only when they are first needed."""
     return {name: value for name, value in vars(own).items() if not name.startswith("__")}
 
@@ -56,6 +64,8 @@ def _attributes(own: type) -> dict[str, Any]:
 def _held_by(value: Any) -> list[Any]:
     if isinstance(value, type):
         return list(_attributes(value).values())
+    if isinstance(value, types.ModuleType):  # A package gains an attribute for each part that is imported.
+        return [each for each in _attributes(value).values() if not isinstance(each, types.ModuleType)]
     if isinstance(value, types.FunctionType):
         return [] if is_from_library(value) else [part for _, part in used_by(value)]
     # Python makes this dictionary when it is first asked for, which must not look like a change.

@@ -24,7 +24,7 @@ class JobSettings:
     """The settings that a job's states start with."""
 
     def __init__(self, job: Job, from_hooks: Settings, is_first_job: bool) -> None:
-        self._wanted = {**job.settings, **from_hooks}
+        self.wanted = {**job.settings, **from_hooks}
         self._variables = library_settings.variables_named(job.setup.all_strings)
         self._notebook_has_modules = job.notebook_has_modules
         self._numpy_errors: Any = np.geterr()
@@ -69,7 +69,7 @@ class JobSettings:
             self._cupy.cuda.set_allocator(self._allocator)
         if loaded_torch() and not _first_seen:
             _first_seen["torch.get_num_threads()"] = loaded_torch().get_num_threads()
-        library_settings.apply_settings(_first_seen | self._wanted)
+        library_settings.apply_settings(_first_seen | self.wanted)
 
     def _check(self, before: Settings, has_imported: bool) -> None:
         """An import happens only once. So to tell which settings it made, the set-up runs a second time."""
@@ -79,7 +79,7 @@ class JobSettings:
         self._changed_at_first = {}
         from_imports = dict(at_first.items() - changed.items())
         if from_imports and not self._notebook_has_modules:
-            self._wanted |= from_imports
+            self.wanted |= from_imports
             self.spoils_worker = True
             raise StartOver
         if changed and has_imported and not at_first:
@@ -101,14 +101,14 @@ class StateSettings:
     def __init__(self, job: Job) -> None:
         self._variables = library_settings.variables_named(job.setup.all_strings)
         self._all = library_settings.read_settings()
-        self._quick = library_settings.read_torch_settings()
+        self._quick = library_settings.read_quick_settings()
         self.unusual = library_settings.unusual(self._all)
 
     def restore(self) -> None:
         """Put them back. This is quick if nothing has changed."""
         for name, value in self._variables.items():
             set_variable(name, value)
-        if library_settings.read_torch_settings() != self._quick:
+        if library_settings.read_quick_settings() != self._quick:
             library_settings.apply_settings(self._all)
 
 

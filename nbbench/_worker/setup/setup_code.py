@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import linecache
 import pickle
 import traceback
@@ -13,6 +14,7 @@ from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import BUILT_INS, Setup
 from nbbench._model.program import PART_FILE, Program, place, python_name
+from nbbench._system.pickled import Patch
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
@@ -28,23 +30,31 @@ class SetupCode:
         self._setup = setup
         self._notebook_arrays: Buffers | None = None
         self._outline: Outline | None = None
+        self._applied_patches = contextlib.ExitStack()
 
     def load(self, backend: Backend) -> None:
         """Unpickle, which may import libraries. Undo what the last state did to the notebook's arrays."""
         if self._notebook_arrays:
             self._notebook_arrays.restore_all()
-            return
-        copied = [*self._variables.items(), ("", self._function)]
-        arrays = Buffers(backend)
-        arrays.seal(copied, with_host_arrays=True)
-        self._notebook_arrays, self._outline = arrays, Outline(copied)
+        else:
+            copied = [*self._variables.items(), ("", self._function), ("", self._patches)]
+            arrays = Buffers(backend)
+            arrays.seal(copied, with_host_arrays=True)
+            self._notebook_arrays, self._outline = arrays, Outline(copied)
+        for patch in self._patches:
+            self._applied_patches.enter_context(patch.applied())
 
     def end_state(self) -> None:
         """If the state has changed more than arrays' contents, have the next one unpickle again."""
+        self._applied_patches.close()
         if self._outline and self._outline.has_changed():
+            self.forget_copies()
+
+    def forget_copies(self) -> None:
+        if self._outline:
             self._outline.remove_new_class_attributes()
             self._notebook_arrays = self._outline = None
-            del self._variables, self._function
+            del self._variables, self._function, self._patches
 
     def close(self) -> None:
         if self._notebook_arrays:
@@ -112,6 +122,16 @@ class SetupCode:
         except Exception as error:
             raise InputError(f"The notebook's variables do not load in the worker: {error}") from None
         return variables
+
+    @cached_property
+    def _patches(self) -> list[Patch]:
+        try:
+            patches: list[Patch] = pickle.loads(self._setup.patches) if self._setup.patches else []
+        except Exception as error:
+            raise InputError(
+                f"The notebook's changes to modules do not load in the worker: {error}"
+            ) from None
+        return patches
 
     @property
     def _code(self) -> types.CodeType:

@@ -79,8 +79,8 @@ def test_sweep_does_not_go_on_with_a_rebuilt_file(run_cpu_cell, shell):
     bench = run_cpu_cell(asking("ext.answer()"))
     build("continued", 2)
     nbbench.shutdown()
-    [message] = bench.run(n=2).message
-    assert "continued.so was rebuilt" in message
+    with pytest.raises(nbbench.InputError, match=r"continued\.so was rebuilt"):
+        bench.run(n=2)
 
 
 def test_module_from_load_inline_is_checked_and_timed(run_cpu_cell, shell, monkeypatch, tmp_path):

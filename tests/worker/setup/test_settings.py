@@ -11,6 +11,7 @@ import nbbench
 from nbbench._system.library_settings import apply_settings, read_settings, unusual
 
 TF32 = "torch.backends.cuda.matmul.allow_tf32"
+REDUCTION = "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction"
 VARIANT = "\nvariant('v', lambda: None, host=True)"
 QUICK = "--timeout 0.01"
 # How to change a setting, how to read it, and what that then gives.
@@ -25,6 +26,17 @@ CHANGES = [
         "tf32",
     ),
     ("torch.backends.cuda.enable_flash_sdp(False)", "torch.backends.cuda.flash_sdp_enabled()", False),
+    (
+        "torch.use_deterministic_algorithms(True, warn_only=True)",
+        "torch.is_deterministic_algorithms_warn_only_enabled()",
+        True,
+    ),
+    (f"{REDUCTION} = False, False", f"{REDUCTION}_split_k", False),
+    (
+        "torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)",
+        "torch.backends.cuda.fp16_bf16_reduction_math_sdp_allowed()",
+        True,
+    ),
     ("torch.set_default_dtype(torch.half)", "torch.ones(1).element_size()", 2),
     ("torch.set_default_device('meta')", "torch.ones(1).device.type", "meta"),
     ("torch.set_autocast_enabled('cpu', True)", "(torch.ones(1, 1) @ torch.ones(1, 1)).element_size()", 2),
@@ -62,6 +74,20 @@ def test_setting_follows_the_notebook_and_does_not_leak(run_cpu_cell, torch, cha
     assert only_row(followed)["summary_v"] == changed
     assert only_row(followed)["revision"] != first["revision"]
     assert "Settings: torch." in notes(followed)
+
+
+def test_jax_setting_follows_the_notebook_and_does_not_leak(run_cpu_cell, monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    jax = pytest.importorskip("jax")
+    nbbench.shutdown()
+    python = "import jax\nif step == 0: jax.config.update('jax_enable_x64', True)\n"
+    python += "summary('v', f'{jax.config.jax_enable_x64} {jax.config.jax_default_matmul_precision}')"
+    bench = run_cpu_cell(cell("-a n=1 -a step=[0,1]", SCALE, python))
+    assert list(bench.df.summary_v) == ["True None", "False None"]
+    with jax.default_matmul_precision("highest"):
+        assert list(bench.run().summary_v) == ["True highest", "False highest"]
+        nbbench.shutdown()
+        assert list(bench.run(step=2).summary_v) == ["False highest"]
 
 
 def test_setting_is_recorded_and_takes_effect_at_the_next_run(run_cpu_cell, torch):

@@ -10,8 +10,6 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from nbbench._system.as_imported import watch_imports as _watch_imports
-
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark, last
     from nbbench._benchmark.hooks import Hooks, add_hooks, remove_hooks
@@ -31,7 +29,7 @@ if TYPE_CHECKING:
 if os.name == "nt":
     raise ImportError("nbbench does not run on native Windows. Use WSL2, where CUDA works too.")
 
-_watch_imports()
+importlib.import_module("nbbench._system.as_imported").watch_imports()
 
 __version__: str
 

@@ -133,7 +133,12 @@ def axes_that_launches_override(
 ) -> dict[str, str]:
     """Warn of each axis that the launches take by name, but with one value whatever the axis's."""
     # A function may make many launches, of which a recipe has only some.
-    launches = [(row, received_by(own.launches[0], program)) for row, own in rows if own and own.is_kernel]
+    launches = [
+        (row, received_by(each, program))
+        for row, own in rows
+        if own and own.is_kernel
+        for each in own.launches[:1]
+    ]
     warnings = {}
     for name in space.names:
         values: dict[str, set[Any]] = defaultdict(set)

@@ -27,6 +27,7 @@ from nbbench._results.journal.record import FOLDER_NAME
 from nbbench._source.includes import read_source
 from nbbench._source.lexer import without_comments
 from nbbench._source.prepare import prepare
+from nbbench._system.installation import working_folder
 from nbbench._system.library_settings import Settings
 from nbbench._system.pickled import PickledCriterion
 
@@ -67,7 +68,7 @@ class Definition:
     devices: DeviceChoice = None
     cluster: Any = None
     # Relative paths keep their meaning if the notebook changes its folder.
-    folder: Path = field(default_factory=Path.cwd)
+    folder: Path = field(default_factory=working_folder)
 
     def __post_init__(self) -> None:
         if self.cluster is not None and not hasattr(self.cluster, "scatter"):

@@ -102,7 +102,7 @@ class Sweep:
             if self.interrupted or interrupt.is_set or not (self.finished or self.error):
                 raise Interrupted(
                     f"Interrupted after {self.done} of {counted(self.total, 'state')}. "
-                    "Their rows are kept, and run() resumes."
+                    "Their rows are kept, and run() resumes. After a restart, add --resume to the cell."
                 )
         if self.error:
             raise self.error

@@ -127,7 +127,7 @@ def _code_cells(path: Path) -> list[tuple[int, str]]:
     try:
         cells = enumerate(json.loads(read_text(path))["cells"], 1)
         return [(number, "".join(cell["source"])) for number, cell in cells if cell["cell_type"] == "code"]
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+    except (json.JSONDecodeError, KeyError, TypeError, RecursionError) as error:
         raise InputError(
             f"{path.name} is not a Jupyter notebook ({type(error).__name__}: {error})."
         ) from None

@@ -37,7 +37,7 @@ def run_file(arguments: argparse.Namespace) -> bool:
     run = _Run(arguments)
     try:
         with contextlib.chdir(path.parent):
-            if path.suffix == ".ipynb":
+            if path.suffix.lower() == ".ipynb":
                 run.notebook(path)
             else:
                 run.script(path)

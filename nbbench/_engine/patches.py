@@ -1,6 +1,5 @@
 """Find what the notebook has changed in the modules that a worker imports afresh."""
 
-import functools
 import sys
 import types
 from collections.abc import Collection, Iterator, Sequence
@@ -8,7 +7,7 @@ from importlib.machinery import ModuleSpec
 from typing import Any
 
 from nbbench._source import own_modules
-from nbbench._system.as_imported import as_imported, attributes_of, text_of
+from nbbench._system.as_imported import as_imported, attributes_of, functions_from, home_of, text_of
 from nbbench._system.pickled import Patch
 
 
@@ -24,9 +23,7 @@ def patches_in(modules: Collection[ModuleSpec], imports: Collection[str]) -> lis
         if name in own and module is not None:
             patches += _changes_to_own(module, own_modules.own_variables(own[name]))
         elif name.partition(".")[0] in libraries and isinstance(module, types.ModuleType):
-            patches += [
-                Patch(name, path, value) for path, value in attributes_of(module) if _is_new_code(value)
-            ]
+            patches += (Patch(name, *each) for each in functions_from({"__main__"}, module))
     return patches
 
 
@@ -69,9 +66,4 @@ def _changes_to_own(module: types.ModuleType, variables: Collection[str]) -> Ite
 
 def _is_new_code(value: Any) -> bool:
     """Tell whether a value is a function of the notebook's, whatever name it has taken."""
-    kind = type(value)
-    if kind is types.FunctionType:
-        return bool(value.__globals__.get("__name__") == "__main__")
-    if kind is functools.partial:
-        return _is_new_code(value.func)
-    return kind in (staticmethod, classmethod) and _is_new_code(value.__func__)
+    return home_of(value) == "__main__"

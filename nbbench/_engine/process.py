@@ -13,7 +13,6 @@ import time
 import weakref
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from nbbench._engine.transcript import Transcript
@@ -21,6 +20,7 @@ from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Outdated, Stopped
 from nbbench._model.messages import Answer, Close, Declared, Fault, Open, Refusal, Retire, Running, Stop
+from nbbench._system.installation import working_folder
 
 POLL_S = 0.02
 # Long enough for a round to end, after which a worker is killed instead.
@@ -56,6 +56,8 @@ def worker_environment() -> dict[str, str]:
     """Return the environment variables for a worker."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     environment.pop("MPLBACKEND", None)
+    # A launch that waits for its kernel would wait for the gate. A fault gets its variant anyway.
+    environment.pop("CUDA_LAUNCH_BLOCKING", None)
     return environment
 
 
@@ -142,7 +144,9 @@ class Worker:
 
     def open_job(self, job: Job, device: Device, stop: StopFlag) -> None:
         """Have it take a job on, in this process's present folder and environment."""
-        self.ask(Open(job, device, str(Path.cwd()), list(sys.path), worker_environment()), stop, Transcript())
+        self.ask(
+            Open(job, device, str(working_folder()), list(sys.path), worker_environment()), stop, Transcript()
+        )
         self.jobs.add(job.id)
 
     def close_job(self, job_id: str) -> None:

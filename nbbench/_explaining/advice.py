@@ -23,7 +23,7 @@ class Advice(NamedTuple):
 def advice_from_faults(faults: Iterable[tuple[str, MemoryFault]]) -> list[tuple[str, Advice]]:
     """Give each kind of fault once for each kernel and line."""
     found: dict[tuple[str, str, Line | None], tuple[str, Advice]] = {}
-    for kernel, (kind, severity, line, text) in faults:
+    for kernel, (kind, severity, line, text, _) in faults:
         cost = _FAULT_COST + (severity != "doubt")
         found.setdefault((kernel, kind, line), (kernel, Advice(kind, line, math.nan, text, cost)))
     return list(found.values())

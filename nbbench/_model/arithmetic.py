@@ -23,7 +23,8 @@ def peak_rates(device: Device) -> dict[str, float]:
     if device.arch in _TENSOR_OPERATIONS and "GTX" not in device.name:
         rate = _TENSOR_OPERATIONS[device.arch] * device.multiprocessors * device.clock_hz
         if device.arch not in ("sm_70", "sm_75"):
-            rates[TENSOR_TF32] = rate / 2
+            # GeForce cards sum in float32 at half their rate, and TF32 has no other way.
+            rates[TENSOR_TF32] = rate / (4 if "GeForce" in device.name else 2)
         rates[TENSOR_16_BIT] = rate
         if device.arch != "sm_70":
             rates[TENSOR_8_BIT] = 2 * rate

@@ -28,7 +28,9 @@ _LIMITS = {
     89: _Limits(1536, 24, 100),
     90: _Limits(2048, 32, 228),
     100: _Limits(2048, 32, 228),
+    103: _Limits(2048, 32, 228),
     120: _Limits(1536, 24, 100),
+    121: _Limits(1536, 24, 100),
 }
 Limit = Literal["threads", "blocks", "registers", "shared memory"]
 
@@ -47,7 +49,6 @@ def occupancy_of(launch: Resources, arch: str) -> Occupancy | None:
     if number not in _LIMITS or math.isnan(launch.registers):
         return None
     limits, warps = _LIMITS[number], -(-math.prod(launch.block) // WARP)
-    registers_per_warp = _rounded_up(max(launch.registers, 1) * WARP, _REGISTER_LOT)
     # From sm_80 on, the driver keeps 1 KiB for each block.
     shared = (
         _rounded_up(launch.shared_bytes + 1024, 128)
@@ -57,12 +58,24 @@ def occupancy_of(launch: Resources, arch: str) -> Occupancy | None:
     allowed: dict[Limit, int] = {
         "threads": limits.threads // WARP // warps,
         "blocks": limits.blocks,
-        "registers": _REGISTERS // _QUARTERS // registers_per_warp * _QUARTERS // warps,
+        "registers": most_threads(launch.registers) // WARP // warps,
         "shared memory": limits.shared_kib * 1024 // max(shared, 1),
     }
     limit = min(allowed, key=allowed.__getitem__)
     share = allowed[limit] * warps * WARP / limits.threads
     return None if abs(share - launch.occupancy) > 0.001 else Occupancy(allowed[limit], share, limit)
+
+
+def most_shared_bytes(arch: str) -> float:
+    """Return what one block can have, or infinity for an unknown architecture."""
+    number = int(re.sub(r"\D", "", arch) or 0)
+    return _LIMITS[number].shared_kib * 1024 - 1024 * (number >= 80) if number in _LIMITS else math.inf
+
+
+def most_threads(registers: float) -> int:
+    """Return the largest block whose registers fit on a multiprocessor."""
+    registers_per_warp = _rounded_up(max(registers, 1) * WARP, _REGISTER_LOT)
+    return _REGISTERS // _QUARTERS // registers_per_warp * _QUARTERS * WARP
 
 
 def _rounded_up(value: float, step: int) -> int:

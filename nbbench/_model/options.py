@@ -40,7 +40,7 @@ class Options:
         per_state=False,
     )
     arch: str | None = _option(
-        None, str, "without a GPU, the architecture for registers, PTX and SASS (sm_90)", per_state=False
+        None, str, "without a GPU, the card whose limits, PTX and SASS count (sm_90)", per_state=False
     )
     compiler: str = _option(
         "nvrtc", str, "nvcc builds host code too (nvrtc)", choices=("nvrtc", "nvcc"), per_state=False

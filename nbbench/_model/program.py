@@ -77,6 +77,8 @@ class KernelSource:
     uses_grid_sync: bool
     uses_active_mask: bool
     casts_to_vectors: bool
+    # Whether its own body, or a macro that it uses, has a ``return``.
+    may_return: bool
     # Whether it is a host function instead, which launches kernels by itself.
     is_launcher: bool
     # For a kernel under #if: a symbol that the binary holds if the preprocessor kept the kernel.
@@ -95,9 +97,13 @@ class KernelSource:
             if parameter.name in arguments:
                 texts[parameter.name] = self._argument(parameter, arguments[parameter.name])
             elif parameter.default is None:
+                name = parameter.name or ("T" if parameter.is_type else "N")
+                first = (
+                    "Add" if parameter.name else f"Give it a name, as in {parameter.text} {name}. Then add"
+                )
                 raise InputError(
                     f"{self.name} ({self.place}): nothing binds the template parameter {parameter.text}. "
-                    f"Add -a {parameter.name}=[...], or assign {parameter.name} in the Python part."
+                    f"{first} -a {name}=[...], or assign {name} in the Python part."
                 )
             elif any(later.name in arguments for later in self.template_parameters[index:]):
                 default = re.sub(r"\w+", lambda word: texts.get(word[0], word[0]), parameter.default)

@@ -113,6 +113,12 @@ def with_host_error(own: Estimate, host_work: float) -> Estimate:
     )
 
 
+def with_neighbour_error(own: Estimate, share_lost: float) -> Estimate:
+    """Widen the interval of samples that another process cuts. A typical one can lose twice its share."""
+    error = 2 * share_lost * own.time
+    return own._replace(margin=own.margin + error, paired_margin=own.paired_margin + error)
+
+
 def with_record_error(own: Estimate) -> Estimate:
     """Widen the interval of a time from a record. The error follows the launches, so no rival shares it."""
     margin = math.hypot(own.margin, _RECORD_ERROR * own.time + _RECORD_ERROR_S)

@@ -26,10 +26,12 @@ class ArraySpan(NamedTuple):
 class MemoryFault(NamedTuple):
     """A bad access. It may leave the result in `doubt`, make it `wrong`, or be `fatal` to a launch."""
 
-    kind: Literal["race", "out-of-bounds", "misaligned"]
+    kind: Literal["race", "out-of-bounds", "misaligned", "barrier"]
     severity: Literal["doubt", "wrong", "fatal"]
     line: Line | None
     text: str
+    # How to say that it is meant. That is no advice for a row whose output is wrong.
+    if_harmless: str = ""
 
     @property
     def message(self) -> str:

@@ -128,11 +128,19 @@ def lost_coverage(reference: pd.DataFrame, other: pd.DataFrame) -> list[str]:
     counts = {
         "lacks {}": len(before) - len(pairs),
         "skips {} that the reference ran": sum(old[0] == "ok" and new[0] == "skipped" for old, new in pairs),
+        "has no time for {}": _count_untimed(other),
         "has no expect for {} that passed in the reference": sum(
             old == ("ok", "passed") and new in (("ok", "none"), ("ok", "matches")) for old, new in pairs
         ),
     }
-    return [words.format(counted(count, "row")) for words, count in counts.items() if count]
+    losses = [words.format(counted(count, "row")) for words, count in counts.items() if count]
+    if untimed := _count_untimed(reference):
+        losses.append(f"is held against {counted(untimed, 'row')} without a time")
+    return losses
+
+
+def _count_untimed(df: pd.DataFrame) -> int:
+    return int(((df["status"] == "ok") & ~(df["time_s"] >= 0)).sum())
 
 
 def _withheld(pairs: list[tuple[Outcome, Outcome]]) -> str:

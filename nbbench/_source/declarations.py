@@ -44,6 +44,15 @@ class Declaration:
         """Every identifier in it."""
         return frozenset(token.text for token in self.tokens if WORD.fullmatch(token.text))
 
+    @property
+    def unevaluated_words(self) -> set[str]:
+        """Those inside ``decltype`` or ``sizeof``, where a function needs no code on either side."""
+        texts = [token.text for token in self.tokens] if self.words & {"decltype", "sizeof"} else []
+        starts = (
+            i for i in range(1, len(texts)) if texts[i] == "(" and texts[i - 1] in ("decltype", "sizeof")
+        )
+        return {word for start in starts for word in texts[start : closing(self.tokens, start)]}
+
     @cached_property
     def text(self) -> str:
         return " ".join(token.text for token in self.tokens)

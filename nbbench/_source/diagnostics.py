@@ -27,6 +27,7 @@ _SLIP = re.compile(
     r'identifier "\w+" is undefined|was not declared in this scope|use of undeclared identifier'
     r"""|^expected (an? )?(["'][^\w"']+["']|declaration|(primary-)?expression|identifier|statement)"""
 )
+_MISSING_HEADER = re.compile(r"(cannot|could not) open source file")
 _TOO_LARGE = "uses too much"
 _GENERATED_FILES = ("__nv_name_map", "nbbench_entry_points")
 
@@ -58,13 +59,21 @@ def explain(log: str, program: Program) -> str:
         lines.append(f"... and {counted(len(errors) - _MOST_ERRORS, 'more error')}")
     lines = lines or [f"error: {text}" for text in _ERROR_WITHOUT_LINE.findall(log)[:_MOST_ERRORS]]
     causes = _causes(program, " ".join(error["text"] for error in errors), quoted_code)
-    return "\n".join([*(lines or [shorten(log.strip(), 2000)]), *causes])
+    # A compiler notices a bracket only much later, so that comes first.
+    return "\n".join([*program.unclosed_brackets, *(lines or [shorten(log.strip(), 2000)]), *causes])
 
 
 def is_repeatable(log: str) -> bool:
     """Tell whether the same text would fail again, which it need not after a missing file or a full disk."""
     errors = list(_ERROR.finditer(log))
     return bool(errors or _TOO_LARGE in log) and not any(error["fatal"] for error in errors)
+
+
+def blames_code(explained: str, program: Program) -> bool:
+    """Tell whether an error lies in the user's text, and not in an installation that lacks something."""
+    places = (re.escape(place(file.name, 0)).removesuffix("0") for file in program.files)
+    is_own = re.search(rf"^(error|({'|'.join(places)})\d+): ", explained, re.MULTILINE)
+    return bool(is_own) and not _MISSING_HEADER.search(explained)
 
 
 def is_slip(explained: str) -> bool:
@@ -77,7 +86,6 @@ def _is_ours(file: str) -> bool:
 
 
 def _causes(program: Program, messages: str, code: str) -> Iterator[str]:
-    yield from program.unclosed_brackets
     for name in sorted(set(re.findall(r"""["'](\w+)["']""", messages)) & program.host_functions):
         yield f"{name} is host code here. To call it from a kernel, mark it __device__."
     for name in program.axis_macros:

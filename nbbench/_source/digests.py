@@ -33,7 +33,10 @@ def _digest(path: Path) -> str:
 
 def input_digest(path: Path) -> str:
     """Hash what a set-up has read: a file, or for a name such as ``*.npy``, which such files there are."""
-    if path.name.startswith("*"):
-        names = sorted(each.name for each in path.parent.glob(path.name))
-        return hashlib.sha256(ascii(names).encode()).hexdigest()
-    return file_digest(path) if path.is_file() else ""
+    try:
+        if path.name.startswith("*"):
+            names = sorted(each.name for each in path.parent.glob(path.name))
+            return hashlib.sha256(ascii(names).encode()).hexdigest()
+        return file_digest(path) if path.is_file() else ""
+    except (OSError, ValueError):  # A journal from another machine may name any path.
+        return ""

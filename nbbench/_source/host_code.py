@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from nbbench._source.declarations import Declaration
 from nbbench._source.lexer import Span
-from nbbench._source.macros import MacroTable
+from nbbench._source.macros import Macro, MacroTable
 
 _DEVICE_QUALIFIERS = {"__global__", "__device__", "__constant__", "__managed__", "__shared__"}
 _MOST_NESTED_CLASSES = 10
@@ -29,11 +29,15 @@ _STANDARD_TYPE = re.compile(
 class DeviceCode:
     """The declarations of all files, linked by the names that they use."""
 
-    def __init__(self, declarations: list[Declaration], macros: MacroTable) -> None:
+    def __init__(
+        self, declarations: list[Declaration], macros: MacroTable, of_libraries: list[Macro]
+    ) -> None:
         self._declarations = declarations
         self._macros = macros
-        self._device_words = macros.spellings_of(_DEVICE_QUALIFIERS)
-        self._kernel_words = macros.spellings_of({"__global__"})
+        with_libraries = MacroTable([*macros.all, *of_libraries])
+        self._device_words = with_libraries.spellings_of(_DEVICE_QUALIFIERS)
+        self._kernel_words = with_libraries.spellings_of({"__global__"})
+        self._unevaluated = {word for each in declarations for word in each.unevaluated_words}
         self._constant_words = macros.spellings_of({"const", "constexpr"})
         self._extern_macros = macros.spellings_of({"extern"}) - {"extern"}
         self._words_by_declaration: dict[Declaration, frozenset[str]] = {}
@@ -152,7 +156,9 @@ class DeviceCode:
             return True
         if declaration.is_function:
             is_compile_time = bool(words & {"constexpr", "consteval", "static_assert"})
-            has_no_code = declaration.text.endswith(("= default ;", "= delete ;"))
+            has_no_code = declaration.text.endswith(("= default ;", "= delete ;")) or (
+                declaration.body_start is None and declaration.function_name in self._unevaluated
+            )
             return (is_compile_time or has_no_code) and "__host__" not in words
         if not any(declaration.namespaces) and _STANDARD_TYPE.fullmatch(declaration.text):
             return False

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from nbbench._model.program import Program
 from nbbench._source.digests import file_digest
+from nbbench._source.macros import Macro
+from nbbench._system.installation import working_folder
 from nbbench._system.reading import read_text
 
 # A macro may hold the name for a later ``#include NAME``.
 _NAMED_HEADER = re.compile(
     r'^[ \t]*#[ \t]*(?:include\w*|define[ \t]+\w+)[ \t]*["<]([^">\n]+)[">]', re.MULTILINE
 )
+_PLAIN_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+(.*)", re.MULTILINE)
 
 
 def library_folders(flags: Sequence[str]) -> list[Path]:
@@ -32,11 +35,19 @@ def library_digests(program: Program) -> list[str]:
 
 def header_digests(names: Iterable[str], folders: Sequence[Path]) -> list[str]:
     """Hash the headers of these names in the working folder or `folders`, and those that they include."""
-    return list(digests_with_includes(files_named(names, [Path.cwd(), *folders]), folders).values())
+    return list(digests_with_includes(files_named(names, [working_folder(), *folders]), folders).values())
 
 
 def headers_named_in(text: str) -> list[str]:
     return _NAMED_HEADER.findall(text)
+
+
+def library_macros(flags: Sequence[str], includes: Iterable[str]) -> list[Macro]:
+    """List the macros without parameters that these ``#include`` lines bring from such folders."""
+    folders = library_folders(flags)
+    paths = files_named(headers_named_in("\n".join(includes)), folders)
+    headers = digests_with_includes(paths, folders)
+    return [macro for path, digest in headers.items() if digest for macro in _macros_of_file(path, digest)]
 
 
 def linked_libraries(flags: Sequence[str]) -> list[str]:
@@ -51,7 +62,7 @@ def linker_folders(flags: Sequence[str]) -> list[Path]:
 def linked_digests(program: Program) -> dict[str, str]:
     """Hash the libraries from those folders, and the sources and objects that flags name."""
     names = [f"lib{name}.{ending}" for name in linked_libraries(program.flags) for ending in ("a", "so")]
-    own = files_named((flag for flag in program.flags if not flag.startswith("-")), [Path.cwd()])
+    own = files_named((flag for flag in program.flags if not flag.startswith("-")), [working_folder()])
     sources = [path for path in own if path.suffix not in (".a", ".o", ".so")]
     libraries = files_named(names, linker_folders(program.flags))
     digests = {path: file_digest(path) for path in libraries + own} | digests_with_includes(sources)
@@ -91,3 +102,9 @@ def _values(flags: Sequence[str], spellings: str) -> list[str]:
 def _headers_of_file(path: Path, digest: str) -> list[str]:
     """`digest` is for the cache."""
     return headers_named_in(read_text(path))
+
+
+@lru_cache(maxsize=8192)
+def _macros_of_file(path: Path, digest: str) -> list[Macro]:
+    """`digest` is for the cache."""
+    return [Macro(name, None, body) for name, body in _PLAIN_MACRO.findall(read_text(path))]

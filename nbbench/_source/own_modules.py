@@ -19,6 +19,7 @@ from nbbench._source.digests import file_digest
 from nbbench._source.library_headers import digests_with_includes, files_named, headers_named_in
 from nbbench._source.python_facts import imports_in, string_constants
 from nbbench._system.import_watch import find_module, is_own
+from nbbench._system.installation import working_folder
 from nbbench._system.library_settings import variables_named
 
 _SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".ptx", ".py", ".so")
@@ -71,7 +72,7 @@ def named_source_digests(strings: Collection[str], *folders: Path) -> dict[Path,
     names += sorted(name for text in strings if "#" in text for name in headers_named_in(text))
     if not names:
         return {}
-    places = [*folders, Path.cwd()]
+    places = [*folders, working_folder()]
     # A path may be put together, as in ``here / "csrc" / "cuda" / "kernel.cu"``.
     parts = sorted(filter(_PATH_PART.fullmatch, (text.removeprefix("-I") for text in strings)))
     for _ in range(2):

@@ -6,6 +6,7 @@ from nbbench._model.errors import CompileError
 from nbbench._model.program import SourceFile, place
 from nbbench._model.text import shorten
 from nbbench._source import lexer
+from nbbench._source.braces import unmatched_brace
 from nbbench._source.conditionals import branches
 from nbbench._source.declarations import Declaration, split
 from nbbench._source.lexer import Edit
@@ -47,6 +48,11 @@ class ParsedFile:
         """Return a message on the line that holds `offset`, above that line's text."""
         line = self.file.text.split("\n")[self.code.count("\n", 0, offset)]
         return f"{self.place(offset)}: {message}\n    {shorten(line.strip(), 200)}"
+
+    def unmatched_brace(self) -> str:
+        """Quote the line on which its braces go wrong, if they do."""
+        slip = unmatched_brace(self._balanced_code())
+        return self.quoted(*slip) if slip else ""
 
     def is_conditional(self, offset: int) -> bool:
         """Tell whether `offset` lies under an ``#if``."""

@@ -12,6 +12,7 @@ from nbbench._source.declarations import Declaration
 from nbbench._source.device_text import DeviceText
 from nbbench._source.host_code import DeviceCode
 from nbbench._source.includes import IncludeTree
+from nbbench._source.library_headers import library_macros
 from nbbench._source.parsed_file import ParsedFile
 from nbbench._source.signatures import read_signature
 
@@ -45,7 +46,7 @@ def prepare(
     tree = IncludeTree(main, folder, include_dirs, flags, has_host_code)
     files = list(tree.files.values())
     home = {declaration: file for file in files for declaration in file.declarations}
-    device = DeviceCode(list(home), tree.macros)
+    device = DeviceCode(list(home), tree.macros, library_macros(flags, tree.replacements.values()))
     _refuse_misspelt_global(home, device, tree)
     definitions = [each for each in home if device.is_kernel(each) and _defines_new_kernel(each)]
     unclosed = _unclosed_brackets(home, device, definitions)
@@ -135,13 +136,17 @@ def _refuse_misspelt_global(home: _Homes, device: DeviceCode, tree: IncludeTree)
 
 def _unclosed_brackets(home: _Homes, device: DeviceCode, definitions: list[Declaration]) -> tuple[str, ...]:
     """Describe them for the compiler's message, or refuse one that hides a kernel from us."""
-    found = []
+    found = {file: file.unmatched_brace() for file in set(home.values())}
     for declaration, file in home.items():
         if bracket := declaration.unclosed_bracket:
-            found.append(file.quoted(bracket.start, f"this {bracket.text} is never closed."))
-            if device.count_kernel_words(declaration) > (declaration in definitions):
-                raise CompileError(found[-1])
-    return tuple(found)
+            found[file] = found[file] or file.quoted(bracket.start, f"this {bracket.text} is never closed.")
+        hides_kernel = device.count_kernel_words(declaration) > (declaration in definitions)
+        if found[file] and hides_kernel and (bracket or not declaration.text.endswith(") ;")):
+            raise CompileError(found[file])
+        if "__global__" in declaration.outer_words and "(" not in declaration.outer_words:
+            problem = "this has __global__, but no whole kernel: __global__ void name(...) { ... }"
+            raise CompileError(file.quoted(declaration.span[0], problem))
+    return tuple(sorted(filter(None, found.values())))
 
 
 def _describe(
@@ -164,6 +169,7 @@ def _describe(
         uses_grid_sync="this_grid" in words and bool(words & _SYNC_WORDS),
         uses_active_mask=bool(words & {"__activemask", "coalesced_threads"}),
         casts_to_vectors=bool(_VECTOR_CAST.search(code)),
+        may_return="return" in {*kernel.words, *lexer.WORD.findall(" ".join(bodies))},
         is_launcher=not device.is_kernel(kernel),
         marker=marker,
     )

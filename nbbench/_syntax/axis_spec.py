@@ -1,5 +1,6 @@
 """The grammar of ``-a`` and ``-D``."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,7 @@ _TUPLE = re.compile(r"""\s*[(\[]((?:"[^"]*"|'[^']*'|[^()\[\]"'])*)[)\]]\s*(?:,|\
 _POWER = re.compile(r"(\d+)\s*(?:\^|\*\*)\s*(\d+)|1\s*<<\s*(\d+)")
 _DECIMAL = re.compile(r"[+-]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?")
 _LONGEST_NUMBER = 100
+_MOST_STEPS = 1_000_000
 
 
 def parse_axes(spec: str, variables: Mapping[str, Any], is_macro: bool = False) -> tuple[Axis, ...]:
@@ -59,7 +61,9 @@ def variable(name: str, variables: Mapping[str, Any]) -> Any:
 def _columns(names: list[str], text: str, variables: Mapping[str, Any]) -> list[Any]:
     """Return the values of each name, from a list of tuples."""
     tuples = variable(text, variables) if text.startswith("$") else _tuples(text)
-    rows = list(tuples) if isinstance(tuples, Iterable) else []
+    rows = list(itertools.islice(tuples, _MOST_STEPS + 1)) if isinstance(tuples, Iterable) else []
+    if len(rows) > _MOST_STEPS:
+        raise InputError(f"There are too many steps: the limit is {_MOST_STEPS:,}.")
     if not rows or any(isinstance(row, str) or np.ndim(row) != 1 or len(row) != len(names) for row in rows):
         example = ",".join(map(str, range(1, len(names) + 1)))
         raise InputError(f"Each step needs {len(names)} values: {','.join(names)}=[({example}), ...].")

@@ -68,8 +68,12 @@ def _possible_starts(text: str) -> Iterator[int]:
     ]
     # The compiler may never see what stands under an #if.
     hidden = [each.span for each in branches(directives) if each.is_dead or each.is_alternative]
+    code = lexer.blank_spans(code, hidden + [each.span for each in directives])
+    # With a closing bracket too many, the rest of a kernel would seem to stand outside it.
+    if any(code.count(closer) > code.count(opener) for opener, closer in ("()", "[]", "{}")):
+        return
     depth, last = 0, ";"
-    for index, line in enumerate(lexer.blank_spans(code, hidden + [d.span for d in directives]).split("\n")):
+    for index, line in enumerate(code.split("\n")):
         line = line.strip()
         if line and depth == 0 and last in ";})":
             yield index

@@ -1,13 +1,15 @@
 """Remember the user's own modules as their import left them, so that a later change can be told."""
 
+import functools
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from typing import Any, NamedTuple
 
 from nbbench._system.import_watch import ReportingLoader, found_after, has_plain_loader, is_own
 
+_FUNCTIONS = frozenset({types.FunctionType, functools.partial, staticmethod, classmethod})
 _MOST_PLAIN_ITEMS = 1000
 _MOST_PLAIN_DEPTH = 4
 
@@ -67,6 +69,32 @@ def attributes_of(module: types.ModuleType) -> Iterator[tuple[str, Any]]:
             for own, member in list(vars(value).items()):
                 if not own.startswith("__") or type(member) is types.FunctionType:
                     yield f"{name}.{own}", member
+
+
+def functions_from(homes: Container[str], library: types.ModuleType) -> list[tuple[str, Any]]:
+    """List the functions of the modules `homes` that have been put into a library's module or its classes."""
+    found = []
+    namespaces: list[tuple[str, Mapping[str, Any]]] = [("", vars(library))]
+    for prefix, attributes in namespaces:
+        # PyTorch has 100,000 attributes, so most get only a glance.
+        for name, value in list(attributes.items()):
+            kind = type(value)
+            if kind in _FUNCTIONS:
+                if home_of(value) in homes:
+                    found.append((prefix + name, value))
+            elif not prefix and issubclass(kind, type) and vars(value).get("__module__") == library.__name__:
+                namespaces.append((f"{name}.", vars(value)))
+    return found
+
+
+def home_of(value: Any) -> str:
+    """Name the module whose code a function is, whatever name it has taken, or "" for any other value."""
+    kind = type(value)
+    if kind is types.FunctionType:
+        return str(value.__globals__.get("__name__"))
+    if kind is functools.partial:
+        return home_of(value.func)
+    return home_of(value.__func__) if kind in _FUNCTIONS else ""
 
 
 def text_of(value: Any, module: str, depth: int = 0) -> str | None:

@@ -8,6 +8,8 @@ import sysconfig
 from functools import cache
 from pathlib import Path, PurePath
 
+from nbbench._model.errors import InputError
+
 # Read now, since sysconfig imports a module for it, and so fails inside the worker's import hook.
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
@@ -56,6 +58,13 @@ def is_in_package(file: str) -> bool:
 def is_in_library(file: str) -> bool:
     """Tell whether a file belongs to an installed package or to Python itself, and so is not the user's."""
     return is_in_package(file) or PurePath(file).is_relative_to(_STANDARD_LIBRARY)
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise InputError("The working folder has been deleted. Change to another, as with %cd.") from None
 
 
 def usable_cores() -> int:

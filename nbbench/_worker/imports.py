@@ -16,6 +16,7 @@ from nbbench._source.own_modules import (
     module_variables,
     named_source_digests,
 )
+from nbbench._system.as_imported import functions_from
 from nbbench._system.import_watch import ReportingLoader, found_after, has_plain_loader, is_own
 from nbbench._worker.setup.outline import Outline
 
@@ -67,6 +68,8 @@ class ImportLog:
         names = [name for name in self._outlines if name.partition(".")[0] not in self._kept]
         if not any(self._outlines[name].has_changed() for name in names):
             return False
+        if not self._forgotten.issuperset(names) and self._have_patched_libraries(names):
+            raise Outdated  # A second import would put its patches on top of the first's.
         for name in names:
             del self._outlines[name]
             sys.modules.pop(name, None)
@@ -100,6 +103,13 @@ class ImportLog:
             name in sys.modules and getattr(found_after(self, name, None), "origin", "") != origin
             for name, origin in self._own_origins.items()
         )
+
+    def _have_patched_libraries(self, names: Collection[str]) -> bool:
+        homes, others = (
+            set(names),
+            [each for name, each in list(sys.modules.items()) if name not in self._outlines],
+        )
+        return any(functions_from(homes, each) for each in others if isinstance(each, types.ModuleType))
 
     def _outline(self, module: types.ModuleType) -> None:
         self._outlines[module.__name__] = Outline(module)

@@ -45,18 +45,20 @@ def test_own_kernels_and_headers_compile(arch, nvrtc, tmp_path):
     assert nvrtc.Nvrtc(arch).compile(*program(tmp_path)).kernels["k"].registers > 0
 
 
+FP4 = "#include <cuda_fp4.h>\n__global__ void k(float* x, char* y) { *y = __nv_fp4_e2m1(*x).__x; }"
+WGMMA = '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }'
+
+
 @pytest.mark.parametrize(
-    ("body", "target"),
-    [
-        ("", "sm_90"),
-        ('asm volatile("wgmma.fence.sync.aligned;");', "sm_90a"),
-        ('asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");', "sm_90a"),
-        ("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*y = 1;\n#endif\n", "sm_90a"),
-    ],
+    ("arch", "text", "instruction"),
+    [("sm_90", WGMMA, "wgmma"), ("sm_100", FP4, "e2m1x2"), ("sm_120", FP4, "e2m1x2")],
 )
-def test_cards_own_instructions_are_allowed_where_the_code_needs_them(nvrtc, tmp_path, body, target):
-    binary = nvrtc.Nvrtc("sm_90").compile(*program(tmp_path, f"__global__ void k(int* y) {{ {body} }}"))
-    assert f".target {target}\n" in binary.ptx
+def test_cards_own_instructions_are_used(nvrtc, tmp_path, arch, text, instruction):
+    if problem := nvrtc.arch_problem(arch):
+        pytest.skip(problem.partition(". ")[0])
+    ptx = nvrtc.Nvrtc(arch).compile(*program(tmp_path, text)).ptx
+    assert f".target {arch}a\n" in ptx
+    assert instruction in ptx
 
 
 def test_instruction_of_another_card_is_named_with_its_line(nvrtc, tmp_path):

@@ -419,7 +419,7 @@ def test_printf_of_one_launch_reaches_the_cell(shell, backend, capsys):
 MACROS = """
 #include <cuda_fp16.h>
 #include <cooperative_groups.h>
-inline __device__ __forceinline__ int three() { return N; }
+__device__ __forceinline__ int three() { return N; }
 #if N == 3
 extern "C" __global__ void __launch_bounds__(64) kept(int* bad_line) {
     T value = three() + size;
@@ -433,7 +433,7 @@ __global__ void dropped(int* bad_line) { CHECK(false); }
 
 
 def test_macros_with_common_names_do_not_reach_the_emulator(run_cpu_cell):
-    options = "-D N=3 -D T=float -D size=4 -X -Dlane=9 -X --use_fast_math -X -std=c++14"
+    options = "-D N=3 -D T=float -D size=4 -X -Dlane=9 -X --use_fast_math"
     python = 'grid, block, bad_line = 1, 1, zeros(1, dtype="int")\nexpect(bad_line, np.int32([1]))'
     df = run_cpu_cell(f"%%nbbench {options}\n{CHECK}\n{MACROS}\n--- python\n{python}").df
     assert list(zip(df.variant, df.check, strict=True)) == [("kept", "passed")], df.message.tolist()

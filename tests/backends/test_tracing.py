@@ -106,7 +106,7 @@ WRONG = {
     "a histogram in shared memory": (
         "s[t] = 0; __syncthreads();\ns[t % 4] += 1; __syncthreads(); if (s[0] < 0) __trap();",
         "failed",
-        "line 5: A race: thread 4 of block 0 updates byte 0 of s",
+        "line 5: A race: thread 4 of block 0 updates s[0]",
     ),
     "no barrier before a read": (
         "s[t] = 1;\nif (s[t ^ 32] < 0) __trap();",
@@ -116,7 +116,7 @@ WRONG = {
     "no barrier before a write": (
         "s[t] = 1; __syncthreads(); if (s[0] < 0) __trap();\nif (t == 99) s[0] = 2;",
         "weak",
-        "line 5: A race: thread 99 of block 0 writes byte 0 of s, which thread 0 of block 0 reads on line 4",
+        "line 5: A race: thread 99 of block 0 writes s[0], which thread 0 of block 0 reads on line 4",
     ),
     "a warp's barrier between warps": (
         "s[t] = 1; __syncwarp(); if (s[t ^ 32] < 0) __trap();",
@@ -132,7 +132,7 @@ WRONG = {
     "no barrier after atomics": (
         "s[t] = 0; __syncthreads(); atomicAdd(s + 200, 1.0f);\nif (t == 0 && s[200] < 0) __trap();",
         "weak",
-        "thread 1 of block 0 atomically updates byte 800 of s, which thread 0 of block 0 reads",
+        "thread 1 of block 0 atomically updates s[200], which thread 0 of block 0 reads",
     ),
     "an exchange in place of a maximum": (
         "if (i > *count) atomicExch(count, i);",
@@ -163,7 +163,7 @@ WRONG = {
     "a read past shared halves": (
         "__shared__ half h[256]; h[t] = 1; __syncthreads(); if (float(h[t + 1]) > 1e38f) *count = 1;",
         "failed",
-        "A read past the end of h, which has 512 bytes: thread 255",
+        "A read past the end of h, which has 256 elements: thread 255",
     ),
     "different values": ("count[0] = i + 1;", "weak", "Either value may remain"),
     "a read past the end": (
@@ -180,7 +180,7 @@ WRONG = {
     "a read past shared memory": (
         "s[t] = 1; __syncthreads(); if (s[t + 1] > 1e38f) *count = 1;",
         "failed",
-        "A read past the end of s, which has 1,024 bytes: thread 255",
+        "A read past the end of s, which has 256 elements: thread 255",
     ),
     "a write past the end": ("y[i] = 0;", "error", "line 4: A write past the end of y"),
     "a write far past the end": (
@@ -236,7 +236,8 @@ def test_overrun_of_a_device_variable_is_found(row_of, above):
     body = "if (w[i + {}] + after[0] > 1e38f) *count = 1;"
     assert row_of(body.format(0), above)["check"] == "passed"
     assert (
-        "line 4: A read past the end of w, which has 4,096 bytes" in row_of(body.format(1), above)["message"]
+        "line 4: A read past the end of w, which has 1,024 elements"
+        in row_of(body.format(1), above)["message"]
     )
 
 
@@ -315,7 +316,7 @@ def test_overrun_of_a_large_shared_array_is_found_whatever_lies_beside_it(row_of
     body += f"if ({name}[n - 1000 + {index}] > 9) *count = 1;"
     row = row_of(body, f"constexpr int FLOATS = {floats};")
     assert row["check"] == "failed"
-    assert f"of {name}, which has {4 * floats:,} bytes" in row["message"]
+    assert f"of {name}, which has {floats:,} elements" in row["message"]
 
 
 @pytest.mark.parametrize("index", [256, -1])
@@ -329,7 +330,7 @@ def test_overrun_of_a_large_shared_array_is_found_whatever_lies_beside_it(row_of
 )
 def test_overrun_of_a_shared_array_outside_a_kernel_is_found(row_of, above, index):
     row = row_of(f"if (z[n - 1000 + {index}] > 1e38f) *count = 1;", above)
-    assert "of z, which has 1,024 bytes" in row["message"]
+    assert "of z, which has 256 elements" in row["message"]
 
 
 # This leaves holes in the heap only between inputs, for the shared variables to land in.

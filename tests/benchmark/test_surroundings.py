@@ -177,6 +177,14 @@ def test_module_that_can_be_imported_only_once_gets_a_new_worker(run_cpu_cell):
     assert list(run_cpu_cell(cell("-a n=[1,2]", SCALE, python)).df.summary_v) == [1, 2]
 
 
+def test_module_that_patches_a_library_does_so_once_in_each_state(run_cpu_cell):
+    patch = "before = np.linalg.cond\nnp.linalg.cond = lambda a: before(a) + 1"
+    write("helper.py", f"import numpy as np\n{patch}\nseen = []")
+    python = "import helper\nhelper.seen.append(n)\nsummary('v', np.linalg.cond(np.eye(2)) + helper.seen[0])"
+    assert list(run_cpu_cell(cell("-a n=[10,20]", SCALE, python)).df.summary_v) == [12, 22]
+    nbbench.shutdown()
+
+
 def test_changed_data_file_is_measured_again_and_an_unchanged_one_is_not(run_cpu_cell):
     np.save("in.npy", np.ones(8))
     bench = run_cpu_cell(cell("-a n=1", SCALE, "summary('v', len(np.load('in.npy')))"))

@@ -160,10 +160,11 @@ int main() {
 
 @pytest.mark.nvrtc
 def test_blocks_on_a_multiprocessor_are_those_of_cudas_calculator():
-    from nbbench._backends.cuda.nvrtc import toolkit_headers, version
+    from nbbench._backends.cuda.nvrtc import version
+    from nbbench._backends.cuda.toolkit import header_folders
 
     Path("main.cpp").write_text(CALCULATOR)
-    subprocess.run(["c++", "main.cpp", *(f"-I{each}" for each in toolkit_headers())], check=True)
+    subprocess.run(["c++", "main.cpp", *(f"-I{each}" for each in header_folders())], check=True)
     archs = [arch for arch in _LIMITS if arch <= 90 or version() >= (12, 8)]
     cases = list(itertools.product(archs, [32, 96, 200, 256, 1024], [16, 33, 64, 168, 255], [0, 4100, 40000]))
     lines = [

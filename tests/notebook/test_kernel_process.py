@@ -43,6 +43,8 @@ baseline("library", lambda: xp.copyto(dst, src.T))
 
 TROUBLES = ["set-up", "compiling", "sampling", "an endless kernel"]
 
+HOW_TO_RESUME = "Their rows are kept, and run() resumes. After a restart, add --resume to the cell."
+
 
 def started_kernel(folder, backend):
     kernel = Kernel(folder, NBBENCH_BACKEND=backend)
@@ -169,9 +171,7 @@ def test_an_interrupt_without_a_panel_is_one_line(kernel):
     cell = start_trouble(kernel, "sampling", "--static")
     kernel.wait_until(lambda: "<table" in kernel.static_output["text/html"], "the rows so far")
     kernel.interrupt()
-    assert kernel.finish(cell).traceback == [
-        "Interrupted after 2 of 5 states. Their rows are kept, and run() resumes."
-    ]
+    assert kernel.finish(cell).traceback == [f"Interrupted after 2 of 5 states. {HOW_TO_RESUME}"]
 
 
 def test_the_progress_names_a_kernel_that_hangs(kernel):
@@ -308,7 +308,7 @@ def test_ctrl_c_in_a_script(backend, tmp_path):
         script.kill()
     # Another test may have held the GPU for a while.
     output = re.sub(r"nbbench: waiting for GPU .*\n", "", output)
-    assert output == "Interrupted after 2 of 4 states. Their rows are kept, and run() resumes.\n2 4\n"
+    assert output == f"Interrupted after 2 of 4 states. {HOW_TO_RESUME}\n2 4\n"
     assert script.returncode == 0
 
 

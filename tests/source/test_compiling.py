@@ -1,9 +1,13 @@
 """Pasted code under the real NVRTC: what must compile, and what its errors say."""
 
+import importlib.util
+import os
+from pathlib import Path
+
 import pytest
 
 from nbbench._backends.compiling.binary import Unit
-from nbbench._model.errors import CompileError
+from nbbench._model.errors import CompileError, InputError
 from nbbench._model.program import SourceFile
 from nbbench._source.parameter_types import decode
 from nbbench._source.prepare import prepare
@@ -151,15 +155,36 @@ def test_macro_that_leads_to_itself_is_left_to_the_compiler(build):
         build("#define K(name) __global__ void name() {} K(name) K(name)\nK(k)")
 
 
-def test_library_that_declares_the_classes_of_floats_compiles_beside_cub(tmp_path):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#include <cuda/std/cmath>\n#include <cutlass/half.h>\n__global__ void k(int* y) { *y = FP_NAN; }",
+        "#include <cute/tensor.hpp>\nCUTE_HOST_DEVICE int twice(int x) { return 2 * x; }\n"
+        "__global__ void k(int* y) { *y = twice(cute::size(cute::make_shape(2, 3))); }",
+    ],
+)
+def test_cutlass_compiles_with_its_own_macros(tmp_path, text):
+    """CUTLASS_PATH may name a checkout of another version."""
     from nbbench._backends.cuda.nvrtc import Nvrtc
 
-    (tmp_path / "cutlass").mkdir()
-    (tmp_path / "cutlass/cutlass.h").write_text('#include "floating_point_nvrtc.h"')
-    (tmp_path / "cutlass/floating_point_nvrtc.h").write_text("#pragma once\nnamespace n { enum { FP_NAN }; }")
-    text = source("#include <cuda/std/cmath>\n#include <cutlass/cutlass.h>", "2")
-    program = prepare(SourceFile("cell", text), tmp_path, flags=[f"-I{tmp_path}"])
-    assert str(0x40000000) in Nvrtc("sm_80").compile(program, Unit(kernels=("k",))).ptx
+    root = os.environ.get("CUTLASS_PATH")
+    if not root:
+        package = importlib.util.find_spec("cutlass_library") or pytest.skip("needs nvidia-cutlass")
+        root = Path(package.origin).parent / "source"
+    program = prepare(SourceFile("cell", text), tmp_path, flags=[f"-I{root}/include"])
+    assert Nvrtc("sm_80").compile(program, Unit(kernels=("k",))).kernels["k"].registers
+
+
+def test_prototype_that_only_a_type_names_is_kept(build):
+    text = "template <class T> T widen(T);\n"
+    text += "template <class T> struct W { using type = decltype(::widen(T{})); };"
+    assert build(f"{text}\n__global__ void k(W<float>::type* y) {{ *y = 1; }}").kernels
+
+
+def test_unnamed_template_parameter_is_given_a_name_in_the_advice(tmp_path):
+    [kernel] = prepare(SourceFile("cell", "template <typename> __global__ void k() {}"), tmp_path).kernels
+    with pytest.raises(InputError, match=r"as in typename T\. Then add -a T="):
+        kernel.expression({})
 
 
 def test_log_has_the_users_warnings_and_none_on_our_headers(build):
@@ -210,7 +235,7 @@ def test_parameter_types_come_from_the_compiler(build):
         ),
         (
             "__global__ void k(int* y) {\n  if (y) {\n}\n",
-            r"(?s)line 4: error.*line 2: this \{ is never closed",
+            r"(?s)line 3: this \{ is never closed.*line 4: error",
         ),
         ("__global__ void k() {}\nblock = 128", r"line 3: error"),
         (

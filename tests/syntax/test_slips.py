@@ -160,7 +160,8 @@ def test_values_are_never_torn_at_a_comma_within_brackets(line, words):
     ],
 )
 def test_missing_brace_blames_only_the_cell(run_cell, source):
-    with pytest.raises(nbbench.CompileError, match=r"line 2: this \{ is never closed") as error:
+    line = 1 + source.count("{")
+    with pytest.raises(nbbench.CompileError, match=rf"^line {line}: this \{{ is never closed") as error:
         run_cell(cell("-a n=64", source))
     assert "nbbench" not in str(error.value)
 

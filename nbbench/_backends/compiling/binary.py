@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from nbbench._backends.compiling.ptx import SharedVariable
 from nbbench._model.program import Macros
 
 SHARED_HEADERS = Path(__file__).parent / "include"
@@ -42,6 +43,10 @@ class CompiledKernel:
     # From nvcc: the function of the library that stands for it.
     entry: str = ""
     is_launcher: bool = False
+    # What the emulator must hold a launch to. A driver knows these itself.
+    most_threads: float = math.inf
+    most_shared_bytes: float = math.inf
+    shared_variables: tuple[SharedVariable, ...] = ()
 
 
 @dataclass(frozen=True)

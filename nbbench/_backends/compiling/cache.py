@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,16 +13,19 @@ from typing import Any
 import platformdirs
 
 from nbbench._backends.compiling.binary import Binary, CompiledKernel
+from nbbench._backends.compiling.limits import within_limits
 from nbbench._model.errors import CompileError, InputError
 from nbbench._source.diagnostics import is_repeatable
+from nbbench._system.scratch import scratch_folder
 
 _KEY = re.compile(r"[0-9a-f]{32}")
+_WRITABLE_BY_OTHERS = 0o022
 _DEFAULT_MEGABYTES = "1000"
 # Listing the folder is slow, so that happens only about this often while the cache fills once.
 _TRIMS_PER_FILLING = 50
 
 
-def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
+def cached(inputs: object, build: Callable[[], Binary], has_host_code: bool = False) -> Binary:
     """Return the binary for `inputs`, whose repr must hold everything that `build` depends on.
 
     A `CompileError` of `build` is kept too, so it must hold the compiler's bare log.
@@ -35,7 +37,8 @@ def cached(inputs: object, build: Callable[[], Binary]) -> Binary:
     if entry:
         return entry
     try:
-        binary = replace(build(), key=key)
+        with within_limits(lambda error: _write(key, {"error": error}, b""), has_host_code):
+            binary = replace(build(), key=key)
     except CompileError as error:
         if is_repeatable(str(error)):
             _write(key, {"error": str(error)}, b"")
@@ -65,9 +68,14 @@ def size_limit() -> int:
 def _read(key: str) -> Binary | CompileError | None:
     path = cache_folder() / key
     try:
-        checksum, _, content = path.read_bytes().partition(b"\n")
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            # An entry is code, so one that another user could have written is not run.
+            if status.st_uid != os.getuid() or status.st_mode & _WRITABLE_BY_OTHERS:
+                return None
+            checksum, _, content = file.read().partition(b"\n")
         head, _, image = content.partition(b"\n")
-        if checksum != _checksum(content):
+        if checksum != _checksum(key, content):
             return None
         entry = _decoded(json.loads(head), image)
     except (OSError, ValueError, TypeError, KeyError):
@@ -91,9 +99,10 @@ def _write(key: str, fields: dict[str, Any], image: bytes) -> None:
     # A full or read-only cache costs time, not results.
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as drafts:
+        with scratch_folder(folder) as drafts:
             draft = Path(drafts, "draft")
-            draft.write_bytes(_checksum(content) + b"\n" + content)
+            draft.touch(0o600)
+            draft.write_bytes(_checksum(key, content) + b"\n" + content)
             draft.replace(folder / key)
         # The key is as good as a random number, and drawing one would move the set-up's generator.
         if int(key, 16) / 16 ** len(key) * limit < _TRIMS_PER_FILLING * len(content):
@@ -121,5 +130,6 @@ def _is_entry(path: Path) -> bool:
         return bool(re.fullmatch(rb"[0-9a-f]{64}\n\{", file.read(66)))
 
 
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
+def _checksum(key: str, content: bytes) -> bytes:
+    """With the key in it, one entry cannot be renamed to stand for another."""
+    return hashlib.sha256(key.encode() + content).hexdigest().encode()

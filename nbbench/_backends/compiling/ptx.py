@@ -1,8 +1,10 @@
 """Find what belongs to one kernel in the PTX of a whole module."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32
 
@@ -26,6 +28,18 @@ _KINDS_OF_MATRIX_INSTRUCTION = {
     r"": TENSOR_16_BIT,
 }
 _PACKED_ARITHMETIC = re.compile(r"\b(add|sub|mul|fma)\.\S*f16|\bdp[24]a\b")
+_SHARED_VARIABLE = re.compile(
+    r"\.shared\s+\.align\s+(?P<alignment>\d+)\s+\.[a-z]+(?P<bits>\d+)\s+(?P<symbol>[\w$]+)(\[(?P<count>\d+)\])?;"
+)
+_MOST_THREADS = re.compile(r"\.maxntid\s+([\d, ]+)")
+
+
+class SharedVariable(NamedTuple):
+    """A kernel's static one. Its address is sure to be a multiple of `alignment`, in any order of them."""
+
+    symbol: str
+    size: int
+    alignment: int
 
 
 class Ptx:
@@ -47,6 +61,27 @@ class Ptx:
         if not kinds:
             return "" if _PACKED_ARITHMETIC.search(code) else FLOAT32
         return kinds.pop() if len(kinds) == 1 else ""
+
+    def most_threads(self, symbol: str) -> float:
+        """Return the kernel's ``__launch_bounds__``, or infinity."""
+        bounds = _MOST_THREADS.search(self._functions[symbol])
+        return math.prod(map(int, bounds[1].split(","))) if bounds else math.inf
+
+    def shared_variables(self, symbol: str) -> tuple[SharedVariable, ...]:
+        code = "\n".join(_reached(symbol, self._functions | self._variables))
+        declared = [
+            SharedVariable(
+                each["symbol"], int(each["count"] or 1) * int(each["bits"]) // 8, int(each["alignment"])
+            )
+            for each in _SHARED_VARIABLE.finditer(code)
+        ]
+        # The first lies at a round address, and each other one behind some of the rest.
+        return tuple(
+            own._replace(
+                alignment=max(own.alignment, math.gcd(128, *(each.size for each in declared if each != own)))
+            )
+            for own in declared
+        )
 
     def digest(self, symbol: str, toolchain: Sequence[str]) -> str:
         """Hash all that a kernel's machine code and data are made from, but not its name or its lines."""

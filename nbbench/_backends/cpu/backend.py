@@ -1,6 +1,7 @@
 """The CPU as a device."""
 
 import contextlib
+import math
 import tracemalloc
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from nbbench._backends import discovery
-from nbbench._backends.compiling.binary import Binary, Unit
+from nbbench._backends.compiling.binary import Binary, CompiledKernel, Unit
+from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
 from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
@@ -31,7 +33,9 @@ from nbbench._backends.protocol import (
 from nbbench._backends.seeding import loaded_torch, seed_libraries
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, CompileError, InputError
+from nbbench._model.occupancy import most_shared_bytes, most_threads
 from nbbench._model.program import Program
+from nbbench._source.diagnostics import blames_code
 
 
 @dataclass(frozen=True)
@@ -42,15 +46,17 @@ class TwinCompiler(HostCompiler):
         """Return the build that is not traced."""
         with ThreadPoolExecutor(1) as threads:
             if unit.kernels and not obstacle_to_tracing():
-                threads.submit(HostCompiler(is_traced=True).compile, program, unit)
+                threads.submit(HostCompiler(self.arch, is_traced=True).compile, program, unit)
             return super().compile(program, unit)
 
 
 @dataclass(frozen=True)
 class ReportingCompiler:
-    """Builds for the CPU, and adds what NVRTC says of the kernels' registers and spills on a GPU."""
+    """Builds for the CPU, and holds the kernels to what NVRTC says of them."""
 
     gpu: Compiler
+    # The user's ``--arch``.
+    arch: str | None
 
     @property
     def description(self) -> str:
@@ -62,16 +68,28 @@ class ReportingCompiler:
         return f"Registers and spills from {self.gpu.description}."
 
     def compile(self, program: Program, unit: Unit) -> Binary:
-        binary = TwinCompiler().compile(program, unit)
         try:
             report = self.gpu.compile(program, unit)
         except CompileError as error:
-            return replace(binary, log=f"This runs on the CPU, but does not compile for a GPU:\n{error}")
+            if blames_code(str(error), program):
+                raise
+            log = f"This runs on the CPU, but NVRTC could not try it for a GPU:\n{error}"
+            return replace(TwinCompiler(self.arch).compile(program, unit), log=log)
+        binary, ptx = TwinCompiler(self.arch).compile(program, unit), Ptx(report.ptx)
         kernels = {
-            name: replace(report.kernels[name], symbol=own.symbol, parameter_codes=own.parameter_codes)
-            for name, own in binary.kernels.items()
+            name: self._held_to(report.kernels[name], own, ptx) for name, own in binary.kernels.items()
         }
         return replace(binary, kernels=kernels, log=report.log)
+
+    def _held_to(self, for_gpu: CompiledKernel, own: CompiledKernel, ptx: Ptx) -> CompiledKernel:
+        return replace(
+            for_gpu,
+            symbol=own.symbol,
+            parameter_codes=own.parameter_codes,
+            most_threads=min(ptx.most_threads(for_gpu.symbol), most_threads(for_gpu.registers)),
+            most_shared_bytes=most_shared_bytes(self.arch) if self.arch else math.inf,
+            shared_variables=ptx.shared_variables(for_gpu.symbol),
+        )
 
 
 class CpuBackend:
@@ -88,9 +106,9 @@ class CpuBackend:
     def compiler(self, program: Program, arch: str | None) -> Compiler:
         """Return the system's compiler, with NVRTC's report where NVRTC is installed."""
         try:
-            return ReportingCompiler(discovery.gpu_compiler(arch))
+            return ReportingCompiler(discovery.gpu_compiler(arch), arch)
         except BackendError:
-            return TwinCompiler()
+            return TwinCompiler(arch)
 
     def load(self, binary: Binary) -> Module:
         return CpuModule(binary)
@@ -132,7 +150,7 @@ class CpuBackend:
             tracemalloc.stop()
 
     def poison_shared_memory(self) -> None:
-        """Do nothing, since a launch poisons its dynamic part, and a state loads its static part anew."""
+        """Do nothing, since each launch does that."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Lock nothing, since the CPU is shared with every other program anyway."""

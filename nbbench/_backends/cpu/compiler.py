@@ -1,5 +1,6 @@
 """Compile device code into a shared library, with the system's C++ compiler."""
 
+import ctypes
 import hashlib
 import os
 import platform
@@ -9,7 +10,6 @@ import shutil
 import struct
 import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,9 @@ from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
 from nbbench._source.lexer import without_comments
 from nbbench._source.library_headers import library_digests, library_folders
+from nbbench._system.scratch import scratch_folder
 
+_MATHS = ctypes.CDLL("libm.so.6" if sys.platform == "linux" else None)
 _OWN_HEADERS = Path(__file__).parent / "include"
 # The start of an nbbench_signature: its tag, the kernel's number and the number of codes.
 _SIGNATURE = re.compile(rb"nbbench\x01codes\x01\x01\0(.{16})", re.DOTALL)
@@ -56,7 +58,7 @@ _NOTHING_UNDEFINED = "-Wl,--no-undefined"
 _LINUX_FLAGS = ("-fstack-clash-protection", _NOTHING_UNDEFINED)
 _FIRST_GCC_FOR_TRACING = 11
 _TRACING_FLAGS = (
-    *("-O1", "-g1", "-DNBBENCH_TRACED", f"-DNBBENCH_SHARED_SPACING={SHARED_SPACING}"),
+    *("-O1", "-g", "-DNBBENCH_TRACED", f"-DNBBENCH_SHARED_SPACING={SHARED_SPACING}"),
     *(
         "-fsanitize=thread,alignment",
         "--param=tsan-distinguish-volatile=1",
@@ -90,6 +92,8 @@ def find_compiler() -> str | None:
 class HostCompiler:
     """The system's C++ compiler, with headers that emulate CUDA."""
 
+    # The target that ``__CUDA_ARCH__`` names, if not the usual one.
+    arch: str | None = None
     # Whether each memory access calls the tracer.
     is_traced: bool = False
     note = ""
@@ -100,9 +104,11 @@ class HostCompiler:
 
     def compile(self, program: Program, unit: Unit) -> Binary:
         command = [*_command(), *_flags(program.flags)]
+        if self.arch:
+            command.append(f"-D__CUDA_ARCH__={re.sub(r'[^0-9]', '', self.arch)}0")
         if self.is_traced:
             command = [flag for flag in command if flag != _NOTHING_UNDEFINED] + list(_TRACING_FLAGS)
-        text = prelude(program, unit) + for_host(program.text(unit.macros)) + _entry_points(unit)
+        text = prelude(program, unit) + for_host(program.text(unit.macros)) + _entry_points(program, unit)
         headers = headers_in(SHARED_HEADERS) | headers_in(_OWN_HEADERS)
         headers |= {name: for_host(code) for name, code in program.headers.items()}
         files = {"main.cpp": text} | {f"first/{name}": code for name, code in headers.items()}
@@ -153,7 +159,7 @@ def _version(command: tuple[str, ...]) -> str:
     return result.stdout.strip().splitlines()[0]
 
 
-def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
+def _run(command: list[str], **environment: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command,
@@ -162,30 +168,32 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            env=os.environ | {"LC_ALL": "C"},  # Messages are parsed.
+            env=os.environ | {"LC_ALL": "C"} | environment,  # Messages are parsed.
         )
     except OSError as error:
         raise BackendError(f"The C++ compiler {command[0]} does not start: {error.strerror}.") from None
 
 
 def _flags(given: tuple[str, ...]) -> list[str]:
-    """Keep the standard and the include folders. The prelude has the macros, and the rest is for nvcc."""
+    """Keep the standard, the folders and fast maths. The prelude has the macros, and the rest is for nvcc."""
     standard = 17
     for flag in given:
         if match := re.fullmatch(r"--?std=c\+\+(2\d)", flag):
             standard = int(match[1])
     folders = [f"-I{folder}" for folder in library_folders(given)]
     system = [*_FLAGS_BY_MACHINE.get(platform.machine(), ())]
+    if not {"--use_fast_math", "-use_fast_math"}.isdisjoint(given):
+        system.append("-DNBBENCH_FAST_MATH")
     if sys.platform == "linux":
         system += _LINUX_FLAGS
     return [f"-std=c++{standard}", *_FLAGS, *system, *folders]
 
 
-def _entry_points(unit: Unit) -> str:
+def _entry_points(program: Program, unit: Unit) -> str:
     lines = ['#line 1 "nbbench_entry_points"']
     for number, name in enumerate(unit.kernels):
         lines += [
-            f"constexpr auto nbbench_kernel_{number} = nbbench_kernel(&{name});",
+            f"constexpr auto nbbench_kernel_{number} = nbbench_kernel({_address(program, name)});",
             f"nbbench_export const auto nbbench_signature_{number} = "
             f"nbbench_describe({number}, nbbench_kernel_{number});",
             f"nbbench_export int nbbench_run_{number}(nbbench_launch* nbbench_request) "
@@ -194,6 +202,15 @@ def _entry_points(unit: Unit) -> str:
     for number, name in enumerate(unit.variables):
         lines.append(f"nbbench_export const auto nbbench_variable_{number} = nbbench_locate({name});")
     return "\n".join(lines) + "\n"
+
+
+def _address(program: Program, name: str) -> str:
+    """A kernel named like a maths function is among templates, from which only its own type can pick it."""
+    for kernel in program.kernels:
+        if kernel.qualified_name == name and hasattr(_MATHS, name) and hasattr(_MATHS, f"{name}f"):
+            parameters = (each.text.partition("=")[0] for each in kernel.parameters)
+            return f"static_cast<void (*)({', '.join(parameters)})>(&{name})"
+    return f"&{name}"
 
 
 def plain_library(files: dict[str, str]) -> bytes:
@@ -213,7 +230,7 @@ def _system() -> tuple[object, ...]:
 
 def _compiled(command: list[str], files: dict[str, str]) -> tuple[bytes, str]:
     try:
-        with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+        with scratch_folder() as folder:
             for name, text in files.items():
                 path = Path(folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -222,7 +239,9 @@ def _compiled(command: list[str], files: dict[str, str]) -> tuple[bytes, str]:
             split = command.index("-shared")
             own = [f"-I{folder}/first", "-idirafter", f"{folder}/last", f"{folder}/main.cpp"]
             own += [f"-Wl,-T,{folder}/{name}" for name in files if name.endswith(".ld")]
-            result = _run([*command[:split], *own, *command[split:], "-o", f"{folder}/kernels.so"])
+            result = _run(
+                [*command[:split], *own, *command[split:], "-o", f"{folder}/kernels.so"], TMPDIR=str(folder)
+            )
             if result.returncode:
                 raise CompileError(
                     result.stdout or f"The C++ compiler ended with status {result.returncode}."

@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-import tempfile
+import sys
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,10 +20,14 @@ from nbbench._model.ctype import BYTE
 from nbbench._model.errors import BackendError, LaunchError
 from nbbench._model.geometry import Geometry
 from nbbench._model.program import place
+from nbbench._system.scratch import scratch_folder
 
 __all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "reversed_threads"]
 
 _ENTRY = "nbbench_run_0"
+_SHARED_TAG = "nbbench_shared"
+# As in nbbench_shared.h.
+_SHARED_POISON = b"\xfe\xff\xff\xff" * (MAX_SHARED_BYTES // 4)
 _is_reversed = ContextVar("is_reversed", default=False)
 # Launches share the stacks, and ctypes lets other Python threads run meanwhile.
 _one_launch = threading.Lock()
@@ -42,7 +46,7 @@ def reversed_threads() -> Iterator[None]:
 def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
     try:
         # The loader would hand out the same library, variables and all, for the same path.
-        with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+        with scratch_folder() as folder:
             path = Path(folder, "kernels.so")
             path.write_bytes(image)
             return ctypes.CDLL(str(path), mode)
@@ -58,13 +62,14 @@ class CpuModule:
         self._libc = ctypes.CDLL(None)
         self._image = binary.image
         self._library: ctypes.CDLL | None = load_library(binary.image)
+        self._shared_variables = self._find_shared_variables() if binary.kernels else []
 
     def function(self, symbol: str) -> Any:
         return self._loaded()[symbol]
 
     def launcher(self, kernel: CompiledKernel, geometry: Geometry, arguments: int) -> Action:
         """Return a function that runs the whole grid. `arguments` is the address of an array of pointers."""
-        _check(geometry)
+        _check(geometry, kernel)
         entry = self.function(kernel.symbol)
         tops = ctypes.addressof(stacks().tops)
         request = Launch(geometry.grid, geometry.block, geometry.shared, False, arguments, tops)
@@ -73,6 +78,8 @@ class CpuModule:
         def launch() -> None:
             with _one_launch:
                 self._loaded()
+                for address, size in self._shared_variables:
+                    ctypes.memmove(address, _SHARED_POISON, min(size, len(_SHARED_POISON)))
                 request.reversed = _is_reversed.get()
                 failed = entry(pointer)
                 flush(None)  # For the kernel's printf.
@@ -111,13 +118,21 @@ class CpuModule:
             if library is not None:
                 self._libc.dlclose(ctypes.c_void_p(library._handle))  # noqa: SLF001
 
+    def _find_shared_variables(self) -> list[tuple[int, int]]:
+        """Return the address and the size of each. A GPU's start with whatever was there."""
+        if sys.platform != "linux" or f"B{len(_SHARED_TAG)}{_SHARED_TAG}".encode() not in self._image:
+            return []
+        symbols = symbols_of(self._image)
+        tagged = [each for each in symbols if f"[abi:{_SHARED_TAG}]" in each.name and not each.is_guard]
+        return [(self.base(symbols) + each.offset, each.size) for each in tagged]
+
     def _loaded(self) -> ctypes.CDLL:
         if self._library is None:
             raise LaunchError("This kernel belongs to a state that has ended.")
         return self._library
 
 
-def _check(geometry: Geometry) -> None:
+def _check(geometry: Geometry, kernel: CompiledKernel) -> None:
     if geometry.cluster is not None:
         raise LaunchError(needs_gpu("thread block clusters"))
     if not 0 <= geometry.shared <= MAX_SHARED_BYTES:
@@ -127,6 +142,16 @@ def _check(geometry: Geometry) -> None:
         )
     if not 0 < math.prod(geometry.block) <= MAX_THREADS:
         raise LaunchError(f"block = {geometry.block} must have from 1 to {MAX_THREADS} threads.")
+    if math.prod(geometry.block) > kernel.most_threads:
+        raise LaunchError(
+            f"block = {geometry.block} is more than the {kernel.most_threads:.0f} threads that a GPU allows "
+            f"this kernel, by its __launch_bounds__ or its {kernel.registers:.0f} registers."
+        )
+    if kernel.shared_bytes + geometry.shared > kernel.most_shared_bytes:
+        raise LaunchError(
+            f"A block needs {kernel.shared_bytes + geometry.shared:,.0f} bytes of shared memory, "
+            f"but the limit for this --arch is {kernel.most_shared_bytes:,.0f}."
+        )
 
 
 def _explain(launch: Launch) -> str:

@@ -45,12 +45,21 @@ def _shared_declaration(match: re.Match[str]) -> str:
     others = re.sub(rf"alignas\s*{_PARENTHESES}|\b(static|extern)\b", "", match["specifiers"])
     rest = match["rest"]
     if not re.search(r"\bextern\b", match["specifiers"]):
+        if _has_c_linkage(match.string[: match.start()]):
+            others = others.replace("__shared__", "NBBENCH_UNTAGGED_SHARED")
         return " ".join([*alignments, others]) + rest
     declarator = _UNSIZED_ARRAY if _UNSIZED_ARRAY.search(rest) else _LAST_NAME
     # The reference is no shared variable itself.
     return others.replace("__shared__", "static") + declarator.sub(
         r"(&\g<name>)\g<bounds> = nbbench_dynamic_shared<decltype(\g<name>)>()", rest
     )
+
+
+def _has_c_linkage(before: str) -> bool:
+    """Tell whether what follows stands directly in a block ``extern "C" { ... }``."""
+    _, *blocks = re.split(r'extern\s*"C"\s*\{', before)
+    inside = without_literals("".join(blocks[-1:]))
+    return bool(blocks) and inside.count("{") == inside.count("}")
 
 
 def _without_ptx(code: str) -> str:

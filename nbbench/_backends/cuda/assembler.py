@@ -12,11 +12,11 @@ _PTX = 2
 def assembled(ptx: str, most_registers: int) -> bytes:
     """Raise `CompileError` if that fails, or if the library is missing."""
     # Imported late, since it does not load on macOS.
-    from cuda import pathfinder
+    from nbbench._backends.cuda import toolkit
 
     handle, size, text = c_void_p(), c_size_t(), ptx.encode() + b"\0"
     try:
-        library = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("nvJitLink").abs_path)
+        library = toolkit.library("nvJitLink")
         create = library.nvJitLinkCreate  # Before CUDA 12.3, its names have the version in them.
     except (RuntimeError, OSError, AttributeError):
         raise CompileError("nvJitLink was not found.") from None

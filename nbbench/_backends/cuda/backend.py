@@ -3,11 +3,11 @@
 import contextlib
 import fcntl
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import cupy
@@ -18,6 +18,7 @@ from nbbench._backends.cuda import cupy_cache, late_warps
 from nbbench._backends.cuda.allocations import following_allocations
 from nbbench._backends.cuda.cupti.recorder import CuptiRecorder
 from nbbench._backends.cuda.library import LibraryModule
+from nbbench._backends.cuda.lock import lock_path, open_lock
 from nbbench._backends.cuda.memory import DeviceMemory
 from nbbench._backends.cuda.module import CudaModule
 from nbbench._backends.cuda.nvcc import Nvcc
@@ -43,6 +44,8 @@ from nbbench._model.errors import CompileError, DeviceFault
 from nbbench._model.program import Program
 
 _CUDA_ERROR_ASSERT = 710
+# Under WSL2, the driver puts what does not fit the card into the host's memory, and reports no error.
+_SPILLS_TO_HOST = "microsoft" in platform.release().lower()
 
 
 class CudaBackend:
@@ -66,9 +69,11 @@ class CudaBackend:
         # Unlike use(), this makes ours the stream that CuPy goes back to after a user's ``with stream:``.
         self._stream.__enter__()
         cupy_cache.key_by_headers()
+        if _SPILLS_TO_HOST:
+            cupy.get_default_memory_pool().set_limit(runtime.memGetInfo()[0])
         self._torch_stream: Any = None
         self._threads_per_multiprocessor = cupy.cuda.Device().attributes["MaxThreadsPerMultiProcessor"]
-        self._lock = _open_lock(device)
+        self._lock = open_lock(lock_path(device.uuid))
         self._support = support = Support(support_binary.result(), device, self._stream.ptr)
         self.memory: Memory = DeviceMemory(support, self._stream.ptr)
         if tool == "sanitizer":
@@ -175,11 +180,3 @@ class CudaBackend:
         cupy.get_default_pinned_memory_pool().free_all_blocks()
         if (torch := loaded_torch()) and torch.cuda.is_initialized():
             torch.cuda.empty_cache()
-
-
-def _open_lock(device: Device) -> int | None:
-    # Not TMPDIR, which may differ between the users and jobs that share a GPU.
-    path = Path(f"/tmp/nbbench-{device.uuid}.lock")
-    with contextlib.suppress(OSError):
-        return os.open(path, os.O_RDONLY if path.exists() else os.O_RDONLY | os.O_CREAT, 0o644)
-    return None

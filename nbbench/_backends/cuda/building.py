@@ -9,25 +9,23 @@ from nbbench._model.errors import CompileError
 
 # From here on, a target such as sm_90a has instructions that later cards may lack.
 _FIRST_WITH_OWN_INSTRUCTIONS = 90
-# Without that target, code behind these macros, as CUTLASS's is, would compile to nothing and give no error.
-_USES_OWN_INSTRUCTIONS = re.compile(
-    r"\b(wgmma|tcgen05)\b|__CUDA_ARCH_(FEAT|SPECIFIC|FAMILY)|<(cutlass|cute)/"
-)
+_MOST_STATIC_SHARED_BYTES = 48 << 10
 
 
-def for_best_target(arch: str, code: str, build: Callable[[str], Binary]) -> Binary:
-    """Call `build` with `arch`, or with its kin such as ``sm_90a`` if the code needs that."""
+def for_own_target(arch: str, build: Callable[[str], Binary]) -> Binary:
+    """Call `build` with the target that has all of a card's instructions. Without it, libraries fall back."""
     number = arch.removeprefix("sm_")
     if not number.isdecimal() or int(number) < _FIRST_WITH_OWN_INSTRUCTIONS:
         return build(arch)
-    # That target lifts other limits too, so code that runs on any card does not get it.
-    if not _USES_OWN_INSTRUCTIONS.search(code):
+    binary = build(f"{arch}a")
+    # That target also lifts this limit, which code that could run on any card must keep.
+    if any(kernel.shared_bytes > _MOST_STATIC_SHARED_BYTES for kernel in binary.kernels.values()):
         try:
-            return build(arch)
+            build(arch)
         except CompileError as error:
             if "not supported on .target" not in str(error):
                 raise
-    return build(f"{arch}a")
+    return binary
 
 
 def parameter_codes(mangled_signature: str) -> list[int]:

@@ -18,6 +18,7 @@ def _describe(index: int, driver: tuple[int, int]) -> Device:
     capability = properties["major"], properties["minor"]
     clock_hz = attributes["ClockRate"] * 1e3
     float32_lanes = 64 if capability in ((6, 0), (7, 0), (7, 2), (7, 5), (8, 0)) else 128
+    bandwidth = 2 * attributes["MemoryClockRate"] * 1e3 * attributes["GlobalMemoryBusWidth"] / 8
     identity = ctypes.create_string_buffer(16)
     ctypes.CDLL("libcuda.so.1").cuDeviceGetUuid_v2(identity, index)
     return Device(
@@ -31,7 +32,8 @@ def _describe(index: int, driver: tuple[int, int]) -> Device:
         l2_bytes=attributes["L2CacheSize"],
         multiprocessors=attributes["MultiProcessorCount"],
         clock_hz=clock_hz,
-        peak_bytes_per_s=2 * attributes["MemoryClockRate"] * 1e3 * attributes["GlobalMemoryBusWidth"] / 8,
+        # Chips that share the host's memory differ in whether that clock counts both edges.
+        peak_bytes_per_s=0 if attributes["Integrated"] else bandwidth,
         peak_flops_per_s=2 * float32_lanes * attributes["MultiProcessorCount"] * clock_hz,
         max_shared_bytes=attributes["MaxSharedMemoryPerBlockOptin"],
     )

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Callable, Sequence
 
+from nbbench._backends.compiling.mangling import demangled
 from nbbench._model.program import SourceFile
 
 # libcu++ and pasted programs define the C library's constants again, which does no harm.
 _WARNING_ON_OUR_HEADER = re.compile(r"^.*: warning #.*\bnbbench_\w+\.h\b.*\n(?:[ \t].*\n)*\n*", re.MULTILINE)
 _HOW_TO_SUPPRESS = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
 _ERROR_IN_PTX = re.compile(r"^ptxas [^\n]*, line (\d+); (?:error|fatal) *: ", re.MULTILINE)
+_SYMBOL_IN_ERROR = re.compile(r"^(ptxas (?:error|fatal).*?')(_Z\w+)", re.MULTILINE)
 _BYTES_IN_HEX = re.compile(r"\b0x([0-9a-f]+)(?= bytes| max)")
 
 
 def tidied(log: str) -> str:
     """Leave out what the user can do nothing about."""
     log = _HOW_TO_SUPPRESS.sub("", _WARNING_ON_OUR_HEADER.sub("", log.replace("\0", "")))
+    log = _SYMBOL_IN_ERROR.sub(lambda match: match[1] + demangled(match[2]), log)
     return _BYTES_IN_HEX.sub(lambda match: f"{int(match[1], 16):,}", log).strip()
 
 

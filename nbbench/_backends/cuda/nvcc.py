@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -14,7 +13,7 @@ from nbbench._backends.compiling.binary import SHARED_HEADERS, Binary, CompiledK
 from nbbench._backends.compiling.cache import cached
 from nbbench._backends.compiling.prelude import all_code, includes, torch_aliases
 from nbbench._backends.compiling.ptx import Ptx
-from nbbench._backends.cuda.building import compiled_kernel, for_best_target, parameter_codes
+from nbbench._backends.cuda.building import compiled_kernel, for_own_target, parameter_codes
 from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.discovery import find_tool
 from nbbench._model.errors import BackendError, CompileError
@@ -22,6 +21,7 @@ from nbbench._model.program import Program
 from nbbench._source.diagnostics import explain
 from nbbench._source.library_headers import library_digests, linked_digests, linked_libraries, linker_folders
 from nbbench._system.installation import install_command
+from nbbench._system.scratch import scratch_folder
 
 _OWN_HEADERS = Path(__file__).parent / "host_include"
 _HEADERS_BY_USE = {r"\b__nv_fp8": "cuda_fp8.h", r"\bCUtensorMap\b": "cuda.h"}
@@ -61,7 +61,7 @@ class Nvcc:
         # Launchers share static variables, so they must come from one library. It is slow to build, too.
         plain = [each for each in program.kernels if each.is_launcher and not each.marker]
         unit = replace(unit, kernels=tuple(sorted({*unit.kernels, *(each.qualified_name for each in plain)})))
-        return for_best_target(self.arch, all_code(program, unit), partial(_compile, program, unit))
+        return for_own_target(self.arch, partial(_compile, program, unit))
 
 
 def _compile(program: Program, unit: Unit, target: str) -> Binary:
@@ -72,7 +72,7 @@ def _compile(program: Program, unit: Unit, target: str) -> Binary:
     flags = _flags(program.flags, target)
     inputs = (nvcc(), files, library_digests(program), linked_digests(program), flags, unit)
     try:
-        return cached(inputs, lambda: _build(program, unit, files, flags, inputs))
+        return cached(inputs, lambda: _build(program, unit, files, flags, inputs), has_host_code=True)
     except CompileError as error:
         raise CompileError(explain(str(error), program) + _remedy(str(error))) from None
 
@@ -153,8 +153,7 @@ def _with_libraries(given: Sequence[str]) -> Iterator[str]:
 
 
 def _build(program: Program, unit: Unit, files: dict[str, str], flags: list[str], inputs: object) -> Binary:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         for file, text in files.items():
             (folder / file).write_text(text, errors="replace")
         command: list[str | Path] = [
@@ -171,7 +170,7 @@ def _build(program: Program, unit: Unit, files: dict[str, str], flags: list[str]
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            env=os.environ | {"TMPDIR": name, "LC_ALL": "C"},
+            env=os.environ | {"TMPDIR": str(folder), "LC_ALL": "C"},
         )
         log = tidied(done.stdout.replace(f"{folder}/", ""))
         ptx = "".join(path.read_text(errors="replace") for path in folder.glob("main*.ptx"))

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from cuda.pathfinder import find_nvidia_header_directory
 from cupy.cuda import nvrtc
 
 from nbbench._backends.compiling.binary import SHARED_HEADERS, Binary, CompiledKernel, Unit, headers_in
 from nbbench._backends.compiling.cache import cached
-from nbbench._backends.compiling.prelude import all_code
 from nbbench._backends.compiling.ptx import Ptx
-from nbbench._backends.cuda.building import compiled_kernel, for_best_target
+from nbbench._backends.cuda import toolkit
+from nbbench._backends.cuda.building import compiled_kernel, for_own_target
 from nbbench._backends.cuda.logs import tidied, with_source_lines
 from nbbench._backends.cuda.prelude import prelude
 from nbbench._model.errors import BackendError, CompileError
@@ -30,6 +29,7 @@ _FIRST_WITH_OWN_CACHE = (12, 9)
 @cache
 def version() -> tuple[int, int]:
     try:
+        toolkit.library("nvrtc")
         major, minor = nvrtc.getVersion()
     except Exception as error:
         raise BackendError(f"CuPy cannot load NVRTC ({error}). Run: nbbench doctor") from None
@@ -38,10 +38,11 @@ def version() -> tuple[int, int]:
 
 def arch_problem(arch: str) -> str:
     """Say why this NVRTC cannot compile for an architecture and what to install, or nothing if it can."""
+    # This comes first, since it loads the NVRTC that fits.
+    problem = "NVRTC {}.{} cannot compile for {}.".format(*version(), arch)
     number, supported = int(re.sub(r"\D", "", arch) or 0), nvrtc.getSupportedArchs()
     if number in supported:
         return ""
-    problem = "NVRTC {}.{} cannot compile for {}.".format(*version(), arch)
     if number < min(supported) and version()[0] > 12:
         return (
             f"{problem} Cards before sm_75 need CUDA 12, also under a newer driver. "
@@ -50,13 +51,6 @@ def arch_problem(arch: str) -> str:
     if number > max(supported):
         return f"{problem} For a newer one, run: {install_command(f'cu{version()[0]}')} --upgrade"
     return f"{problem} It knows {', '.join(f'sm_{each}' for each in supported)}."
-
-
-@cache
-def toolkit_headers() -> list[str]:
-    """Return the folders of CUDA's headers, and of CUB, libcu++ and cuRAND."""
-    folders = [find_nvidia_header_directory(name) for name in ("cccl", "cudart", "nvcc", "curand")]
-    return list(dict.fromkeys(filter(None, folders)))
 
 
 @dataclass(frozen=True)
@@ -71,7 +65,7 @@ class Nvrtc:
     def compile(self, program: Program, unit: Unit) -> Binary:
         if problem := arch_problem(self.arch):
             raise CompileError(problem)
-        return for_best_target(self.arch, all_code(program, unit), partial(_compile, program, unit))
+        return for_own_target(self.arch, partial(_compile, program, unit))
 
 
 def _compile(program: Program, unit: Unit, target: str) -> Binary:
@@ -100,7 +94,7 @@ def _flags(given: tuple[str, ...], target: str) -> list[str]:
     # A hit in NVRTC's own cache would come without ptxas's report.
     if version() >= _FIRST_WITH_OWN_CACHE:
         flags.append("--no-cache")
-    return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit_headers())]
+    return [*flags, "--ptxas-options=-v", *(f"-I{folder}" for folder in toolkit.header_folders())]
 
 
 @contextmanager
@@ -108,8 +102,11 @@ def _opened(unit: Unit, text: str, headers: dict[str, str]) -> Iterator[int]:
     contents, names = ([each.encode() for each in texts] for texts in (headers.values(), headers))
     handle = nvrtc.createProgram(text, "main.cu", contents, names)
     try:
-        for name in (*unit.kernels, *unit.variables, *map(_signature, unit.kernels)):
-            nvrtc.addNameExpression(handle, f"&{name}")
+        for kernel in unit.kernels:
+            nvrtc.addNameExpression(handle, _address(kernel))
+            nvrtc.addNameExpression(handle, _signature(kernel))
+        for variable in unit.variables:
+            nvrtc.addNameExpression(handle, f"&{variable}")
         yield handle
     finally:
         nvrtc.destroyProgram(handle)
@@ -144,8 +141,8 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
                 "nbbench compiles for the card by itself."
             )
 
-        def lowered(name: str) -> str:
-            return str(nvrtc.getLoweredName(handle, f"&{name}"))
+        def lowered(expression: str) -> str:
+            return str(nvrtc.getLoweredName(handle, expression))
 
         ptx = nvrtc.getPTX(handle).decode(errors="replace")
         parts = Ptx(ptx)
@@ -153,13 +150,13 @@ def _build(program: Program, unit: Unit, text: str, headers: dict[str, str], fla
         toolchain = [str(version()), *(flag for flag in flags if not flag.startswith(("-D", "-I")))]
 
         def kernel(name: str) -> CompiledKernel:
-            symbol = lowered(name)
+            symbol = lowered(_address(name))
             return compiled_kernel(symbol, lowered(_signature(name)), parts, toolchain, log)
 
         return Binary(
             image=cubin + b"\0",  # The binding drops the last byte.
             kernels={name: kernel(name) for name in unit.kernels},
-            variables={name: lowered(name) for name in unit.variables},
+            variables={name: lowered(f"&{name}") for name in unit.variables},
             log=log,
             ptx=ptx,
         )
@@ -175,5 +172,9 @@ def _explained(log: str, program: Program) -> str:
     return message
 
 
+def _address(kernel: str) -> str:
+    return f"static_cast<decltype(nbbench::as_kernel(&{kernel}))>(&{kernel})"
+
+
 def _signature(kernel: str) -> str:
-    return f"nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"
+    return f"&nbbench::signature<decltype(nbbench::codes_of(&{kernel}))>"

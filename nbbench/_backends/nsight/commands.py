@@ -8,6 +8,7 @@ from typing import Literal
 
 from nbbench._backends.discovery import find_tool
 from nbbench._backends.nsight.faults import PADDING_BYTES
+from nbbench._backends.nsight.report import ATOMICS_METRIC
 from nbbench._model.errors import BackendError
 
 # Each takes about half a second.
@@ -54,6 +55,8 @@ def profiler_command(ncu: str, report: Path, log: Path, symbols: Sequence[str] =
         *("--profile-from-start", "off", "--nvtx", "--launch-count", str(MOST_LAUNCHES)),
         *(only if symbols else ()),
         *(part for section in _SECTIONS for part in ("--section", section)),
+        # Older versions have it in no section.
+        *("--metrics", ATOMICS_METRIC),
         *("--export", _literal(report), "--log-file", _literal(log)),
     ]
 

@@ -29,13 +29,14 @@ _UNITS: dict[Unit, str] = {
     "l2": "lts__",
     "dram": "dram__|fbpa__dram",
 }
+ATOMICS_METRIC = "lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed"
 _PERCENTAGES = {
     "achieved_occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
     "compute_util": _COMPUTE,
     "memory_util": _MEMORY,
     "l1_hit_rate": "l1tex__t_sector_hit_rate.pct",
     "l2_hit_rate": "lts__t_sector_hit_rate.pct",
-    "busiest_atomics": "lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed",
+    "busiest_atomics": ATOMICS_METRIC,
 }
 _LIMITS = {"warps": "threads", "blocks": "blocks", "registers": "registers", "shared_mem": "shared memory"}
 

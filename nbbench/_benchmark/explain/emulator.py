@@ -34,11 +34,9 @@ def trace_state(job: Job, device: Device) -> StateResult:
 
 def _as_on(gpu: Device, job: Job) -> Job:
     """Take the GPU's branches of the source. Its limit on one launch is too short for the emulator."""
-    flags = (*job.program.flags, f"-D__CUDA_ARCH__={gpu.arch.removeprefix('sm_')}0")
     options = replace(job.options, arch=gpu.arch, hang_timeout=None)
     assert isinstance(job.purpose, Explain)
-    program, purpose = replace(job.program, flags=flags), replace(job.purpose, gpu=gpu)
-    return replace(job, program=program, options=options, purpose=purpose)
+    return replace(job, options=options, purpose=replace(job.purpose, gpu=gpu))
 
 
 def _measure(job: Job, stop: StopFlag) -> StateResult:

@@ -7,6 +7,7 @@ from pathlib import Path
 from nbbench._benchmark.benchmark import Benchmark
 from nbbench._model.text import counted
 from nbbench._source.digests import file_digest
+from nbbench._system.installation import working_folder
 
 
 class Export:
@@ -19,7 +20,7 @@ class Export:
 
     def write(self) -> str:
         path = self._path
-        if path is None or path.parent != Path.cwd() or file_digest(path) != self._digest:
+        if path is None or path.parent != working_folder() or file_digest(path) != self._digest:
             path = self._free_path()
         self._bench.to_csv(path)
         self._path, self._digest = path, file_digest(path)
@@ -28,4 +29,4 @@ class Export:
     def _free_path(self) -> Path:
         stem = re.sub(r"[^\w-]+", "_", self._bench.name) or "nbbench"
         names = itertools.chain([f"{stem}.csv"], (f"{stem}-{number}.csv" for number in itertools.count(2)))
-        return next(path for name in names if not (path := Path.cwd() / name).exists())
+        return next(path for name in names if not (path := working_folder() / name).exists())

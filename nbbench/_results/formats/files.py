@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import secrets
 import shutil
 import warnings
 from collections.abc import Collection, Sequence
@@ -23,6 +22,7 @@ from nbbench._results.formats.sheet import find_sheet
 from nbbench._results.journal.parsing import damaged_lines, is_journal, parse_run
 from nbbench._results.journal.reading import history_frame
 from nbbench._system.reading import read_text
+from nbbench._system.scratch import scratch_folder
 
 FilePath = str | os.PathLike[str]
 
@@ -105,13 +105,15 @@ def _from_json(text: str) -> pd.DataFrame:
             f"line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
             "If the file was cut short, export it again."
         ) from None
+    except (RecursionError, ValueError) as error:  # Such as a number of thousands of digits.
+        raise InputError(f"this is not the JSON that nbbench or NVBench writes ({error}).") from None
     try:
         if json_export.SECTION in document:
             return json_export.from_document(document)
         return nvbench_json.from_document(document)
     except InputError:
         raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"this is not the JSON that nbbench or NVBench writes ({cause}).") from None
 
@@ -155,9 +157,8 @@ def write_text(path: FilePath, text: str) -> None:
 
 def _replace(target: Path, content: bytes) -> None:
     """Leave either the old file or the whole new one, whatever interrupts the write."""
-    # Not tempfile's, whose files only their owner can read.
-    draft = target.with_name(f".nbbench-{secrets.token_hex(4)}.tmp")
-    try:
+    with scratch_folder(target.parent) as folder:
+        draft = folder / "draft"
         with draft.open("xb") as file:
             file.write(content)
             file.flush()
@@ -165,6 +166,3 @@ def _replace(target: Path, content: bytes) -> None:
         with suppress(OSError):
             shutil.copymode(target, draft)
         draft.replace(target)
-    finally:
-        with suppress(OSError):
-            draft.unlink()

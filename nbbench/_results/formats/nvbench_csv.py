@@ -36,6 +36,9 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
         raise InputError("the columns were moved. NVBench's order tells axes from figures, so restore it.")
     tags = _tags(titles, skipped)
     reader = CellReader(sheet, tags)
+    # A benchmark of the host alone has no such column.
+    if nv.MEAN not in tags.values() and any(_follows_cpu_time(titles, place) for place in tags):
+        raise InputError("the column GPU Time (sec) is missing. If it was renamed, restore that name.")
     states = [
         nv.NvbenchState(name.strip(), model.strip(), number, "" if is_skipped else None, {}, {}, {})
         for name, model, number, is_skipped in zip(
@@ -54,6 +57,11 @@ def from_sheet(sheet: Sheet) -> pd.DataFrame:
     beside = [place for place, title in enumerate(titles) if place - _BESIDE_A_TIME.get(title, 0) in tags]
     _add_axes_and_summaries(states, sheet, reader, skipped, {*fixed, *tags, *beside})
     return nv.to_results(states)
+
+
+def _follows_cpu_time(titles: list[str], place: int) -> bool:
+    """The GPU's time stands between the noise of the CPU's and its own."""
+    return titles[place] == "cpu time" and titles[place + 1 : place + 4 : 2] == ["noise", "noise"]
 
 
 def _tags(titles: list[str], skipped: int) -> dict[int, str]:

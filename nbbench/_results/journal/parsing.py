@@ -17,6 +17,8 @@ from nbbench._results.frame import free_names, union
 from nbbench._results.journal.record import FORMAT, HEADER_TYPES, STAMP, VERSION, RunRecord
 from nbbench._results.journal.states import StateRecord
 
+_MOST_DIGITS = 308
+
 
 def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
     """Read the lines of one file. Return `None` if nothing is left."""
@@ -27,7 +29,7 @@ def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
     environments = [each["environment"] for each in entries if isinstance(each.get("environment"), dict)]
     rows = _corrected([each["row"] for each in entries if _is_row(each.get("row"))], entries)
     rows = [{name: math.nan if value is None else value for name, value in row.items()} for row in rows]
-    if not all(isinstance(header.get(name), kind) for name, kind in HEADER_TYPES.items()):
+    if not all(_is_text_in(header.get(name), kind) for name, kind in HEADER_TYPES.items()):
         return _without_header(file_name, environments, rows)
     renamed = free_names(header["axes"], RESERVED_NAMES)
     header["axes"] = [renamed.get(name, name) for name in header["axes"]]
@@ -45,6 +47,12 @@ def parse_run(lines: Sequence[str | bytes], file_name: str) -> RunRecord | None:
         },
         states=_states(entries, rows),
     )
+
+
+def _is_text_in(value: Any, kind: type) -> bool:
+    """Each field of the first line is a text, or a list or a dictionary of texts."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, kind) and all(isinstance(part, str) for part in parts)
 
 
 def is_journal(text: str) -> bool:
@@ -101,8 +109,8 @@ def _without_header(file_name: str, environments: list[dict[str, Any]], rows: li
 def entry_of(line: str | bytes) -> dict[str, Any]:
     """Return a line's object, which is empty if the line is damaged."""
     try:
-        entry = json.loads(line)
-    except ValueError:
+        entry = json.loads(line, parse_int=_whole_number)
+    except (ValueError, RecursionError):
         return {}
     if not isinstance(entry, dict):
         return {}
@@ -110,6 +118,12 @@ def entry_of(line: str | bytes) -> dict[str, Any]:
         if isinstance(entry.get(key), dict):
             entry[key] = with_timed_by(with_todays_names(entry[key]))
     return entry
+
+
+def _whole_number(digits: str) -> int:
+    if len(digits) > _MOST_DIGITS:
+        raise ValueError("No float could hold it.")
+    return int(digits)
 
 
 def _is_row(row: Any) -> bool:

@@ -14,6 +14,7 @@ from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.parsing import entry_of, parse_run
 from nbbench._results.journal.record import FOLDER_NAME, RunRecord, benchmark_folder
 from nbbench._results.journal.writing import unsaved_runs
+from nbbench._system.installation import working_folder
 
 # A file never changes its revision, and each run of a cell looks through all the earlier files.
 _revisions: dict[Path, str] = {}
@@ -78,7 +79,7 @@ def history(name: str) -> pd.DataFrame:
     """
     if not isinstance(name, str):
         raise InputError(f"history needs a benchmark's name as text, but got {shorten(repr(name))}.")
-    folder = Path.cwd() / FOLDER_NAME
+    folder = working_folder() / FOLDER_NAME
     if runs := list(read_runs(folder, name)):
         return history_frame(runs)
     known = _benchmark_names(folder)

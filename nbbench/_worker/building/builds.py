@@ -62,7 +62,7 @@ class Builds:
         self._used = Unit()
         self._build_in_use: _Build | None = None
         self._with_modules: list[_Build] = []
-        self._modules_keep_writes = _modules_keep_writes(job.program, backend)
+        self._modules_keep_writes = _modules_keep_writes(job.program)
 
     def prepare(self, index: int) -> None:
         """Move on to a state, and wait for the kernels that it will probably ask for."""
@@ -128,7 +128,9 @@ class Builds:
         build = self._build_of(kernel)
         assert build.unit
         assert isinstance(build.module, CpuModule)
-        build.traced = build.traced or TracedLibrary(self._job.program, build.unit, build.binary)
+        build.traced = build.traced or TracedLibrary(
+            self._job.program, build.unit, build.binary, self._job.options.arch
+        )
         build.traced.follow(build.module)
         return build.traced
 
@@ -223,9 +225,6 @@ class Builds:
         return builds
 
 
-def _modules_keep_writes(program: Program, backend: Backend) -> bool:
+def _modules_keep_writes(program: Program) -> bool:
     """A library with host code stays loaded, since that code may hold on to anything."""
-    has_static_shared = backend.device.backend == "cpu" and "__shared__" in program.words
-    return not program.has_host_code and bool(
-        program.mutable_variables or program.static_locals or has_static_shared
-    )
+    return not program.has_host_code and bool(program.mutable_variables or program.static_locals)

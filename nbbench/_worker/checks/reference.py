@@ -12,7 +12,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from nbbench._backends.protocol import STRETCH, Comparison, Memory, Region, Rules, Stretch, Summary
+from nbbench._backends.protocol import ALL_ONES, STRETCH, Comparison, Memory, Region, Rules, Stretch, Summary
 from nbbench._model.ctype import BYTE, DType, component, epsilon, is_float8, is_floating, limits
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffer import Buffer
@@ -191,7 +191,10 @@ class Reference:
             f"{found.mismatches:,} of {got.length:,} values in {name} differ. "
             f"The first is [{index}]: got {result!s}, expected {expected!s}."
         )
-        if is_float8(got.dtype) and abs(float(result)) == limits(got.dtype)[1]:
+        if is_floating(got.dtype) and got.dtype.itemsize > 1 and set(result.tobytes()) == {ALL_ONES}:
+            # No arithmetic gives this NaN, with which an empty array starts.
+            message += " That element was never written, or comes from one that never was."
+        elif is_float8(got.dtype) and abs(float(result)) == limits(got.dtype)[1]:
             message += (
                 f" If the conversion is meant to saturate, clip the reference to ±{limits(got.dtype)[1]:g}."
             )

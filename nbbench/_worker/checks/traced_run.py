@@ -101,7 +101,7 @@ class TracedRun:
             result.record(Judgement("failed", worst.message))
         else:
             doubt = "weak" if self._plan.expectations_for(self._variant) else "differs"
-            others = filter(None, [result.judgement.message])
+            others = filter(None, [result.judgement.message or worst.if_harmless])
             result.judgement = result.judgement._replace(check="none", message="")
             result.record(Judgement(doubt, " ".join([worst.message, *others])))
 
@@ -140,6 +140,8 @@ class TracedRun:
             library, bound.kernel.expression, bound.geometry, bound.arguments.address, arrays, self._depth
         )
         plan.supervisor.running(name, plan.hang_timeout)
+        if bound.source.may_return:  # A barrier does not wait for a thread that has returned.
+            return found._replace(faults=[each for each in found.faults if each.kind != "barrier"])
         return found
 
     def _temporaries(self, bound: BoundLaunch, kinds: Mapping[str, ParameterType]) -> Iterator[Area]:

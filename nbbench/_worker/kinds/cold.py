@@ -100,7 +100,7 @@ def _columns(plan: Plan, variant: Variant, series: Series) -> Row:
         return {}
     clock_hz = statistics.fmean(series.clocks) if series.clocks else math.nan
     result.samples = np.array(series.samples)
-    _note_conditions(plan, variant, series.share_lost, clock_hz)
+    _note_conditions(plan, variant, series, clock_hz)
     return {
         "time_s": time,
         "timed_by": "host" if plan.backend.device.backend == "cpu" else variant.timed.timed_by,
@@ -113,16 +113,16 @@ def _columns(plan: Plan, variant: Variant, series: Series) -> Row:
         "samples": count,
         "stop_reason": series.stop_reason,
         "clock_hz": clock_hz,
-        "disturbed": series.share_lost > 0,
+        "disturbed": series.is_disturbed,
     }
 
 
-def _note_conditions(plan: Plan, variant: Variant, share_lost: float, clock_hz: float) -> None:
+def _note_conditions(plan: Plan, variant: Variant, series: Series, clock_hz: float) -> None:
     result, peak_hz = variant.result, plan.backend.device.clock_hz
-    if share_lost:
+    if series.is_disturbed:
         result.note(
             "disturbed",
-            f"Disturbed: another process took {share_lost:.0%} of the GPU's time, so this row gets "
+            f"Disturbed: another process took {series.share_lost:.0%} of the GPU's time, so this row gets "
             "no verdict. Measure again when the GPU is free.",
         )
     if clock_hz < peak_hz * plan.options.throttle_threshold / 100:

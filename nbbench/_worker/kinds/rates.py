@@ -35,7 +35,9 @@ def _rates(plan: Plan, variant: Variant, time: float) -> Row:
                 "or throughput counts too many bytes.",
             )
     if "flops" in rates and device.peak_flops_per_s:
-        peak = device.peak_flops_per_s
+        # A cool card may run above the clock that it is rated for.
+        boost = result.figures.get("clock_hz", 0) / device.clock_hz if device.clock_hz else 1
+        peak = device.peak_flops_per_s * (boost if boost > 1 else 1)
         if not _has_plain_arithmetic(variant):
             peak *= _MOST_TENSOR_CORE_GAIN
         if rates["flops"] > peak:

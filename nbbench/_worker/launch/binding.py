@@ -273,8 +273,21 @@ def _literal(default: str) -> Any:
 
 def _question(source: KernelSource, grid: Any, block: Any, shared: Any) -> str:
     """Ask, where a default would give plausible nonsense."""
-    if source.uses_y_or_z and (grid is MISSING or block is MISSING):
-        return "uses .y or .z indices, so assign block and grid in the Python part, such as block = 16, 16."
+    if source.uses_y_or_z and block is MISSING:
+        return (
+            "uses .y or .z indices, so assign block and grid in the Python part, "
+            "such as block, grid = (16, 16), (cdiv(width, 16), cdiv(height, 16))."
+        )
+    if source.uses_y_or_z and grid is MISSING:
+        x, y, z = dimensions("block", block)
+        extents = (x, y, z) if z > 1 else (x, y)
+        counts = (
+            f"cdiv({size}, {each})" for size, each in zip(("width", "height", "depth"), extents, strict=False)
+        )
+        return (
+            f"uses .y or .z indices, and has a block but no grid. Assign grid = {', '.join(counts)} "
+            "in the Python part, with your own sizes. The first goes with .x."
+        )
     if source.uses_dynamic_shared and shared is MISSING:
         return "uses extern __shared__, so assign its bytes to shared, or write [grid, block, shared]."
     for parameter in source.template_parameters or ():

@@ -13,6 +13,7 @@ from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.building.builds import LoadedKernel
 from nbbench._worker.launch.arguments import PackedArguments
 from nbbench._worker.launch.binding import BoundLaunch
+from nbbench._worker.launch.geometry import checked_geometry
 from nbbench._worker.plan import Plan, Variant
 from nbbench._worker.previous.recipes import array_of
 
@@ -76,7 +77,7 @@ class Replay:
 
     def _bound(self, launch: Launch) -> Action:
         arguments = PackedArguments(list(map(self._bytes, launch.arguments)))
-        return self._launcher(launch.expression, launch.geometry, arguments)
+        return self._launcher(launch.expression, checked_geometry(*launch.geometry), arguments)
 
     def _launcher(self, expression: str, geometry: Geometry, arguments: PackedArguments) -> Action:
         """Keeping it also keeps the arguments alive."""

@@ -5,7 +5,14 @@ import statistics
 
 from nbbench._backends.protocol import Timed
 from nbbench._model.effort import TimeToBeat
-from nbbench._model.statistics import Estimate, clock_handicap, far_behind, with_host_error
+from nbbench._model.statistics import (
+    Estimate,
+    clock_handicap,
+    far_behind,
+    with_host_error,
+    with_neighbour_error,
+)
+from nbbench._worker.timing.disturbance import DISTURBING_SHARE, LONG_SAMPLE_S
 
 
 class Series:
@@ -29,20 +36,27 @@ class Series:
         self.share_lost = 0.0
 
     @property
+    def is_disturbed(self) -> bool:
+        return self.share_lost >= DISTURBING_SHARE
+
+    @property
     def host_time(self) -> float:
         return statistics.median(self.timed.host_times) if self.timed.host_times else math.nan
 
     @property
     def full_estimate(self) -> Estimate:
-        """The estimate with the error of the host's share, which no sample could shrink."""
+        """The estimate with the errors that no sample could shrink: a neighbour's share, and the host's."""
+        estimate = self.estimate
+        if self.share_lost and estimate.time >= LONG_SAMPLE_S:
+            estimate = with_neighbour_error(estimate, self.share_lost)
         if self.timed.timed_by != "host" or not self.timed.host_times:
-            return self.estimate
-        return with_host_error(self.estimate, self.host_time)
+            return estimate
+        return with_host_error(estimate, self.host_time)
 
     @property
     def is_far_behind(self) -> bool:
         """Whether even its quickest sample is far behind `best`."""
-        if not self.best or self.share_lost:
+        if not self.best or self.is_disturbed:
             return False
         handicap = clock_handicap(min(self.clocks, default=math.nan), self.best.clock_hz)
         return (self.estimate.time - self.lead) / handicap > far_behind(self.best.time)

@@ -93,7 +93,7 @@ class StoppingRule:
     def _can_serve_a_verdict(self, series: Series) -> bool:
         """Any criterion but the default has the last word."""
         has_time = series.spent < self._options.sampling_limit()
-        return series.stop_reason == "interval" and has_time and not series.share_lost
+        return series.stop_reason == "interval" and has_time and not series.is_disturbed
 
     def _partners(self, counts: dict[Series, int]) -> dict[Series, int]:
         """Keep a finished series beside one of about its time, or drift would hit only the other."""

@@ -152,7 +152,8 @@ def double(x, y, count):
 """)
     monkeypatch.syspath_prepend(tmp_path)
     python = f"{imports}\n{ARRAYS}variant('v', lambda: {call}(x, y, count))".format(module)
-    assert run_cell(cell("-a n=1024 -a count=[1024,512]", "", python)).df.check.tolist() == ["passed", "weak"]
+    df = run_cell(cell("-a n=1024 -a count=[1024,512]", "", python)).df
+    assert df.check.tolist() == ["passed", "failed"]
 
 
 def test_function_that_needs_another_to_have_run_is_weak_and_keeps_its_time(run_cell):

@@ -220,12 +220,40 @@ def test_card_that_never_speeds_up_is_waited_for_once_and_not_for_long():
 
 @pytest.mark.parametrize(
     ("time", "share", "is_disturbed"),
-    [(10e-6, 0, False), (10e-6, 0.08, False), (10e-6, 0.5, True), (5e-3, 0, False), (5e-3, 0.02, True)],
+    [
+        (10e-6, 0, False),
+        (10e-6, 0.08, False),
+        (10e-6, 0.5, True),
+        (5e-3, 0, False),
+        (5e-3, 0.02, False),
+        (5e-3, 0.3, True),
+    ],
 )
 def test_neighbour_counts_only_if_it_takes_enough_time_to_matter(time, share, is_disturbed):
     card = Card(FINE)
     card.share_of_neighbour = share
-    assert sampled(card, time)[0].share_lost == pytest.approx(share if is_disturbed else 0)
+    assert sampled(card, time)[0].is_disturbed == is_disturbed
+
+
+class CardWithDisplay(Card):
+    """Sixty times a second, a desktop takes its turn."""
+
+    def reading(self, time):
+        frames = math.floor(self.random.random() + time * 60)
+        return super().reading(time + frames * self.share_of_neighbour / 60)
+
+
+@pytest.mark.parametrize("time", [2e-3, 9e-3, 30e-3])
+def test_card_with_a_display_gives_verdicts_whose_intervals_allow_for_it(time):
+    for seed in range(20):
+        card = CardWithDisplay(FINE, seed)
+        card.share_of_neighbour = 0.03
+        group = sampled(card, time, time, 1.5 * time)
+        first, twin, slower = (series.full_estimate for series in group)
+        assert not any(series.is_disturbed for series in group)
+        assert abs(first.time - time) <= first.margin
+        assert speedup(first, twin).verdict in ("same", "unclear")
+        assert speedup(first, slower).verdict == "slower"
 
 
 @pytest.mark.parametrize("tick", [FINE, COARSE])

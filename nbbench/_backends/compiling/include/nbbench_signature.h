@@ -103,6 +103,13 @@ struct Codes {};
 // Use it as decltype(codes_of(&kernel)). Deduction picks the kernel out of any host overloads.
 template <class Result, class... Types>
 Codes<Parameter<Types>::code...> codes_of(Result (*)(Types...));
+// This one also picks it out of the maths functions of its name, such as norm.
+template <class... Types>
+Codes<Parameter<Types>::code...> codes_of(void (*)(Types...));
+
+// Likewise for its address: static_cast<decltype(as_kernel(&kernel))>(&kernel).
+template <class... Types>
+auto as_kernel(void (*kernel)(Types...)) -> decltype(kernel);
 
 // Lets the same route report the type of a variable.
 template <class T>

@@ -19,13 +19,14 @@
 #define NBBENCH_ATOMIC(name, T, updated) NBBENCH_SCOPES(name, T, updated, Other)
 #define NBBENCH_COUNTING(name, T, updated) NBBENCH_SCOPES(name, T, updated, Counts)
 
-#define NBBENCH_SWAP(name, T)                          \
-    inline T name(T* address, T expected, T value) {   \
-        NBBENCH_TRACE(atomic(nbbench::Atomic::Other)); \
-        const T old = *address;                        \
-        if (old == expected) *address = value;         \
-        NBBENCH_TRACE(atomic(nbbench::Atomic::None));  \
-        return old;                                    \
+#define NBBENCH_SWAP(name, T)                                                            \
+    inline T name(T* address, T expected, T value) {                                     \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::Other));                                   \
+        T old = *address;                                                                \
+        if (old == expected && old != value) old = NBBENCH_FOUND_BY_SWAP(address, old);  \
+        if (old == expected) *address = value;                                           \
+        NBBENCH_TRACE(atomic(nbbench::Atomic::None));                                    \
+        return old;                                                                      \
     }
 #define NBBENCH_ORDERED(T)                                    \
     NBBENCH_ATOMIC(atomicMin, T, value < old ? value : old)   \

@@ -20,8 +20,11 @@
 // One block runs at a time. The tracer finds overruns in the gaps between shared variables.
 #ifdef NBBENCH_TRACED
 #define __shared__ static thread_local __attribute__((__aligned__(NBBENCH_SHARED_SPACING)))
+#define NBBENCH_UNTAGGED_SHARED __shared__
 #else
-#define __shared__ static __attribute__((__aligned__(16)))
+// module.py finds them by this tag, and poisons them. A name with C's linkage can have none.
+#define NBBENCH_UNTAGGED_SHARED static __attribute__((__aligned__(16)))
+#define __shared__ NBBENCH_UNTAGGED_SHARED __attribute__((__abi_tag__("nbbench_shared"), __used__))
 #endif
 #define __forceinline__ inline
 #define __noinline__
@@ -34,6 +37,17 @@
 #undef __restrict
 #define __restrict
 #define __restrict__
+
+#ifdef NBBENCH_FAST_MATH
+#define cosf __cosf
+#define exp10f __exp10f
+#define expf __expf
+#define fdividef __fdividef
+#define powf __powf
+#define sincosf __sincosf
+#define sinf __sinf
+#define tanf __tanf
+#endif
 
 #undef assert
 #ifdef NDEBUG

@@ -1,6 +1,8 @@
 // The parts of the C library that device code may use.
 #pragma once
 
+#include "nbbench_quick_math.h"
+
 // libstdc++'s special functions would double the time to compile a plain kernel.
 #define _GLIBCXX_BITS_SPECFUN_H
 // CUDA has no function of this name, so kernels use it for constants.

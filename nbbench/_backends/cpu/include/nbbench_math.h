@@ -98,16 +98,16 @@ NBBENCH_FALLBACK void sincos(float x, float* s, float* c) { sincosf(x, s, c); }
 #undef NBBENCH_FALLBACK
 
 // glibc declares these names without exporting them, so they cannot be functions here.
-#define __cosf cosf
-#define __exp10f exp10f
-#define __expf expf
+#define __cosf nbbench_cosf
+#define __exp10f nbbench_exp10f
+#define __expf nbbench_expf
 #define __log10f log10f
 #define __log2f log2f
 #define __logf logf
-#define __powf powf
-#define __sincosf sincosf
-#define __sinf sinf
-#define __tanf tanf
+#define __powf nbbench_powf
+#define __sincosf nbbench_sincosf
+#define __sinf nbbench_sinf
+#define __tanf nbbench_tanf
 #define __tanhf tanhf
 
 #define NBBENCH_ROUNDED(T, letter)                                 \
@@ -126,6 +126,6 @@ NBBENCH_ROUNDED(double, d)
 inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
-inline float __fdividef(float a, float b) { return a / b; }
+inline float __fdividef(float a, float b) { return fabsf(b) > 0x1p126f ? a * copysignf(0, b) : a / b; }
 inline float fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float x) { return x > 0 ? min(x, 1.0f) : 0; }

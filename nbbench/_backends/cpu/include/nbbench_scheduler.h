@@ -135,8 +135,8 @@ __attribute__((noinline)) static void find_ready_lanes() {
         unsigned number = reversed ? warp.number - 1 : warp.number + 1;
         if (number >= warps) {
             number = reversed ? warps - 1 : 0;
+            NBBENCH_TRACE(barrier(barrier.site.file, barrier.site.line, live_threads == threads_per_block()));
             barrier = {{}, 0, barrier.votes};
-            NBBENCH_TRACE(barrier());
         }
         select_warp(number);
     }

@@ -4,17 +4,20 @@
 namespace nbbench {
 
 constexpr unsigned shared_guard_bytes = 256;
-constexpr unsigned char shared_poison = 0xff;  // NaN as a float, -1 as an integer.
+constexpr unsigned char shared_guard = 0xff;
+// NaN as a float and -2 as an integer. Outputs start as all ones, so a copy of this still counts as a write.
+constexpr unsigned shared_poison = 0xfffffffe;
 
 alignas(1024) static unsigned char dynamic_shared[NBBENCH_MAX_SHARED_BYTES + shared_guard_bytes];
 
 inline void poison_shared(unsigned bytes) {
-    __builtin_memset(dynamic_shared, shared_poison, bytes + shared_guard_bytes);
+    for (unsigned start = 0; start < bytes; start += 4) __builtin_memcpy(dynamic_shared + start, &shared_poison, 4);
+    __builtin_memset(dynamic_shared + bytes, shared_guard, shared_guard_bytes);
 }
 
 inline bool shared_guard_is_intact(unsigned bytes) {
     unsigned char changed = 0;
-    for (size_t i = 0; i < shared_guard_bytes; ++i) changed |= (dynamic_shared + bytes)[i] ^ shared_poison;
+    for (size_t i = 0; i < shared_guard_bytes; ++i) changed |= (dynamic_shared + bytes)[i] ^ shared_guard;
     return !changed;
 }
 

@@ -1,7 +1,7 @@
 """The structures that Python shares with ``runtime/records.h``."""
 
 import ctypes
-from ctypes import c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from ctypes import c_char_p, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
 _MOST_FAULTS = 16
@@ -29,12 +29,15 @@ class Problem(IntEnum):
     RACE = 4
     LOST_UPDATE = 5
     VOLATILE_UPDATE = 6
+    UNSURE_ALIGNMENT = 7
+    SWAP_WITHOUT_RETRY = 8
+    SKIPPED_BARRIER = 9
 
 
 class Range(ctypes.Structure):
     """Addresses up to the start of the next range."""
 
-    _fields_ = (("start", c_uint64), ("space", c_uint32))
+    _fields_ = (("start", c_uint64), ("space", c_uint32), ("alignment", c_uint32))
 
 
 class Actor(ctypes.Structure):
@@ -55,6 +58,8 @@ class Fault(ctypes.Structure):
         ("address", c_uint64),
         ("actor", Actor),
         ("other", Actor),
+        ("barrier_file", c_char_p),
+        ("barrier_line", c_uint32),
     )
 
 

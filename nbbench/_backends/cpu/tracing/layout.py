@@ -20,6 +20,10 @@ class Area(NamedTuple):
     after: int = 0
     # What the compiler may assume of its elements' addresses, if that is more than their size.
     alignment: int = 0
+    # For a shared variable: what a GPU is sure to make its address a multiple of, if that is known.
+    placement: int = 0
+    # For a variable of the device code, once a message needs it.
+    shape: tuple[int, ...] = ()
 
     @property
     def end(self) -> int:
@@ -42,7 +46,8 @@ class Layout:
     def ranges(self) -> list[Range]:
         """Cover all addresses, in ascending order."""
         starts = sorted({0, *itertools.chain.from_iterable(span[:2] for span in self._spans)})
-        return [Range(start, self._at(start)[0]) for start in starts]
+        found = ((start, *self._at(start)) for start in starts)
+        return [Range(start, space, area.placement if area else 0) for start, space, area in found]
 
     def area_at(self, address: int) -> Area | None:
         """Return the area that an address lies in or beside."""

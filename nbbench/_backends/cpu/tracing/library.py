@@ -2,13 +2,15 @@
 
 import ctypes
 import itertools
+import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from nbbench._backends.compiling.binary import Binary, Unit, headers_in
+from nbbench._backends.compiling.ptx import SharedVariable
 from nbbench._backends.cpu.abi import MAX_SHARED_BYTES
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing, plain_library
 from nbbench._backends.cpu.module import CpuModule, load_library
@@ -16,6 +18,7 @@ from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS, VARIABLE_SPACING
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.faults import DYNAMIC_SHARED
 from nbbench._backends.cpu.tracing.layout import Area
+from nbbench._backends.cpu.tracing.shapes import shapes_of_variables
 from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of, variables_among
 from nbbench._model.errors import BackendError, CompileError
 from nbbench._model.program import Program
@@ -34,15 +37,16 @@ def runtime() -> ctypes.CDLL:
 class TracedLibrary:
     """Making one raises `BackendError`, with a part of a sentence, if this system cannot trace."""
 
-    def __init__(self, program: Program, unit: Unit, real: Binary) -> None:
+    def __init__(self, program: Program, unit: Unit, real: Binary, arch: str | None) -> None:
         if obstacle := obstacle_to_tracing():
             raise BackendError(obstacle)
         try:
             runtime()
-            self.binary = HostCompiler(is_traced=True).compile(program, unit)
+            self.binary = HostCompiler(arch, is_traced=True).compile(program, unit)
         except CompileError as error:
             raise BackendError(f"the traced build failed ({str(error).splitlines()[0]})") from None
         self.program = program
+        self._real_kernels = real.kernels
         self.module = CpuModule(self.binary)
         self._symbols = symbols_of(self.binary.image)
         self.base = self.module.base(self._symbols)
@@ -62,9 +66,10 @@ class TracedLibrary:
                 if not self._points_into_real_module(data):
                     ctypes.memmove(self.base + own[real.full_name].offset, data, real.size)
 
-    def areas(self, dynamic_bytes: int) -> list[Area]:
-        """List the shared and the device variables."""
-        areas = self._shared_areas()
+    def areas(self, expression: str, dynamic_bytes: int) -> list[Area]:
+        """List the shared and the device variables, for a launch of this kernel."""
+        on_gpu = self._real_kernels[expression].shared_variables
+        areas = [area._replace(placement=_placement(area, on_gpu)) for area in self._shared_areas()]
         for symbol in self._variables(self._symbols):
             margin = VARIABLE_SPACING // 2 if symbol.section in VARIABLE_SECTIONS.values() else 0
             start = self.base + symbol.offset
@@ -76,6 +81,17 @@ class TracedLibrary:
                     Area(DYNAMIC_SHARED, self.base + symbol.offset, dynamic_bytes, Space.SHARED, after=unused)
                 )
         return areas
+
+    def with_type(self, area: Area) -> Area:
+        """Add a variable's shape and the size of its elements. Only a fault is worth the time that takes."""
+        if area.itemsize or (area.name, area.size) not in self._shapes:
+            return area
+        shape = self._shapes[area.name, area.size]
+        return area._replace(shape=shape, itemsize=area.size // math.prod(shape))
+
+    @cached_property
+    def _shapes(self) -> dict[tuple[str, int], tuple[int, ...]]:
+        return shapes_of_variables(self.binary.image)
 
     @property
     def whole(self) -> Area:
@@ -96,7 +112,9 @@ class TracedLibrary:
         return [
             Area("", start + each.offset, each.size, Space.IGNORED)
             if each.is_guard
-            else Area(each.name, start + each.offset, each.size, Space.SHARED, 0, *margins[place : place + 2])
+            else Area(
+                each.name, start + each.offset, each.size, Space.SHARED, 0, margins[place], margins[place + 1]
+            )
             for place, each in enumerate(shared)
         ]
 
@@ -109,6 +127,14 @@ class TracedLibrary:
         return bool(
             ((words >= self._real_base) & (words < self._real_base + _extent(self._real_symbols))).any()
         )
+
+
+def _placement(area: Area, on_gpu: Sequence[SharedVariable]) -> int:
+    """A mangled name has each part after its length."""
+    named = (
+        each for each in on_gpu if each.symbol == area.name or f"{len(area.name)}{area.name}" in each.symbol
+    )
+    return max((each.alignment for each in named if each.size == area.size), default=0)
 
 
 def _is_thread_local(symbol: Symbol) -> bool:

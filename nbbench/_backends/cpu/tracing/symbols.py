@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import tempfile
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from nbbench._backends.cpu.spacing import VARIABLE_SECTIONS
 from nbbench._model.program import SourceFile
 from nbbench._model.trace import Line
+from nbbench._system.scratch import scratch_folder
 
 _WRITABLE = (*VARIABLE_SECTIONS, *VARIABLE_SECTIONS.values())
 
@@ -37,7 +37,7 @@ class Symbol(NamedTuple):
         return self.full_name.rpartition("::")[2]
 
 
-@lru_cache(maxsize=1)  # Each state loads the library anew.
+@lru_cache(maxsize=4)  # A state may load the library anew.
 def symbols_of(image: bytes) -> Sequence[Symbol]:
     found = []
     for line in _run(image, "nm", "--format=sysv", "--demangle", "--defined-only").splitlines():
@@ -61,15 +61,21 @@ def lines_of(image: bytes, sites: Iterable[int], files: Sequence[SourceFile]) ->
     for text in _run(image, "addr2line", "--addresses", "--inlines", "--exe", given=addresses).splitlines():
         if re.fullmatch(r"0x[0-9a-f]+", text):
             site = int(text, 16)
-        elif match := re.match(r"(.*):([1-9]\d*)", text):
-            named = [file for file in files if f"/{match[1]}".endswith("/" + file.compiler_name.lstrip("/"))]
-            if named:
-                lines.setdefault(site, Line(max(named, key=lambda file: len(file.name)).name, int(match[2])))
+        elif (match := re.match(r"(.*):([1-9]\d*)", text)) and (
+            line := line_at(match[1], int(match[2]), files)
+        ):
+            lines.setdefault(site, line)
     return lines
 
 
+def line_at(path: str, number: int, files: Sequence[SourceFile]) -> Line | None:
+    """Return the line, if the compiler's `path` is that of one of `files`."""
+    named = [file for file in files if f"/{path}".endswith("/" + file.compiler_name.lstrip("/"))]
+    return Line(max(named, key=lambda file: len(file.name)).name, number) if named else None
+
+
 def _run(image: bytes, tool: str, *options: str, given: str = "") -> str:
-    with tempfile.TemporaryDirectory(prefix="nbbench-") as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "kernels.so")
         path.write_bytes(image)
         command = [tool, *options, str(path)]

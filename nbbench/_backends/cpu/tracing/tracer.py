@@ -56,7 +56,7 @@ def trace(
     library.copy_variables()
     own_stacks = stacks()
     ignored = Area("", own_stacks.address, own_stacks.size, Space.IGNORED)
-    layout = Layout([*arrays, *library.areas(geometry.shared)], [library.whole, ignored])
+    layout = Layout([*arrays, *library.areas(expression, geometry.shared)], [library.whole, ignored])
     ranges, blocks = layout.ranges(), np.array(_first_blocks(geometry), np.uint64)
     table = (Range * len(ranges))(*ranges)
     most_events = _MOST_EVENTS if depth.records_traffic else 0
@@ -88,8 +88,14 @@ def trace(
     crash = report.probe if report.is_probing else None
     actors = [actor for fault in [*faults, *filter(None, [crash])] for actor in (fault.actor, fault.other)]
     sites = {*(actor.site for actor in actors), *np.unique(events["site"]).tolist()}
-    lines = lines_of(library.binary.image, sites, library.program.files) if sites else {}
-    described = Wording(layout, geometry, lines).described(faults, crash)
+    files = library.program.files
+    lines = lines_of(library.binary.image, sites, files) if sites else {}
+
+    def area_at(address: int) -> Area | None:
+        area = layout.area_at(address)
+        return area and library.with_type(area)
+
+    described = Wording(area_at, geometry, lines, files).described(faults, crash)
     traffic = traffic_of(events, dict(np.array(report.sites).tolist()), lines, layout) if len(events) else []
     count = math.prod(geometry.grid)
     traffic = [each.scaled(count / report.blocks_recorded) for each in traffic]

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from ctypes import CFUNCTYPE, POINTER, byref, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, NamedTuple
 
-from nbbench._backends.cuda.cupti.library import call, cupti, demangled
+from nbbench._backends.compiling.mangling import demangled
+from nbbench._backends.cuda.cupti.library import call, cupti
 from nbbench._model.record import Operation
 
 _COPY, _FILL, _KERNEL, _PEER_COPY = _KINDS = 1, 2, 10, 22

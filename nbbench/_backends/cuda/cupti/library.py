@@ -3,8 +3,7 @@
 import ctypes
 from functools import cache
 
-from cuda import pathfinder
-
+from nbbench._backends.cuda import toolkit
 from nbbench._model.errors import NoRecord
 
 
@@ -29,18 +28,8 @@ def description() -> str:
 
 
 @cache
-def demangled(symbol: str) -> str:
-    if not symbol.startswith("_Z"):
-        return symbol
-    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    demangle.restype = ctypes.c_char_p
-    name: bytes | None = demangle(symbol.encode(), None, None, None)
-    return name.decode() if name else symbol
-
-
-@cache
 def _loaded() -> ctypes.CDLL | None:
     try:
-        return ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path)
-    except (pathfinder.DynamicLibNotFoundError, RuntimeError, OSError):
+        return toolkit.library("cupti")
+    except (RuntimeError, OSError):
         return None

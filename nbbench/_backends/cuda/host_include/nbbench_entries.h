@@ -60,12 +60,14 @@ int run(Result (*function)(Types...), Call* call, void** arguments) {
 #define NBBENCH_SIGNATURE(index, ...) \
     void* nbbench_signature_##index = (void*)&nbbench::signature<index, decltype(nbbench::codes_of(&__VA_ARGS__))>;
 
+#define NBBENCH_ADDRESS(...) (void*)static_cast<decltype(nbbench::as_kernel(&__VA_ARGS__))>(&__VA_ARGS__)
+
 // In the PTX, the first variable shows the kernel's mangled name.
 #define NBBENCH_KERNEL(index, ...)                                                                        \
-    __device__ void* nbbench_symbol_##index = (void*)&__VA_ARGS__;                                        \
+    __device__ void* nbbench_symbol_##index = NBBENCH_ADDRESS(__VA_ARGS__);                               \
     NBBENCH_SIGNATURE(index, __VA_ARGS__)                                                                 \
     NBBENCH_EXPORT const char* nbbench_kernel_##index(cudaFunction_t* nbbench_found) {                    \
-        return nbbench::problem(cudaGetFuncBySymbol(nbbench_found, (const void*)&__VA_ARGS__));           \
+        return nbbench::problem(cudaGetFuncBySymbol(nbbench_found, NBBENCH_ADDRESS(__VA_ARGS__)));        \
     }
 
 #define NBBENCH_LAUNCHER(index, name)                                                                     \

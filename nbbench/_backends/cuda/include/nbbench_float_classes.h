@@ -4,6 +4,8 @@
 // CUTLASS declares them as enumerators, which fails once libcu++ has made them macros. So it goes first.
 #if __has_include(<cutlass/floating_point_nvrtc.h>)
 #include <cutlass/cutlass.h>
+// In some versions these two include each other, which works only if this one starts.
+#include <cutlass/platform/platform.h>
 #include <cutlass/floating_point_nvrtc.h>
 #endif
 

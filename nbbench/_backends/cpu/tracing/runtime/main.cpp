@@ -11,6 +11,7 @@
 
 #include "races.h"
 #include "recorder.h"
+#include "swaps.h"
 
 namespace {
 
@@ -18,8 +19,11 @@ const Request* request;
 Order order;
 Histories histories;
 Recorder recorder;
+Swaps swaps;
 uint64_t accesses, block, blocks_begun, next_in_line;
 Atomic atomic;
+const char* barrier_file;
+uint32_t barrier_line;
 
 // The call comes before the store, so whether a write changes anything shows only later.
 struct PendingWrite {
@@ -33,7 +37,8 @@ Actor actor_of(const Access& access, bool is_write) {
     return {order.block_of(access), access.thread, access.site, is_write, access.is_atomic()};
 }
 
-void report(const Fault& fault) {
+void report(Fault fault) {
+    fault.barrier_file = barrier_file, fault.barrier_line = barrier_line;
     Report& all = *request->report;
     const auto is_alike = [&](const Fault& each) {
         return each.problem == fault.problem && each.actor.site == fault.actor.site;
@@ -75,10 +80,12 @@ void finish_write() {
     _exit(0);
 }
 
-Space space_at(uint64_t address) {
+const Range& range_at(uint64_t address) {
     const auto is_before = [](uint64_t own, const Range& range) { return own < range.start; };
-    return std::upper_bound(request->ranges, request->ranges + request->range_count, address, is_before)[-1].space;
+    return std::upper_bound(request->ranges, request->ranges + request->range_count, address, is_before)[-1];
 }
+
+Space space_at(uint64_t address) { return range_at(address).space; }
 
 // End the trace unless the access may go ahead.
 void check_address(Fault fault, Space first, Space last, unsigned alignment) {
@@ -118,15 +125,19 @@ void see(const void* pointer, unsigned size, bool is_write, Manner manner, const
     // A copy of a struct announces its write and its read before it does either.
     if (is_write) finish_write();
     const uint64_t address = uint64_t(pointer);
-    const Space space = space_at(address);
+    const Range& range = range_at(address);
+    const Space space = range.space;
     if (space == Space::Ignored) return;
     const uint32_t site = uint64_t(caller) - request->library - 1;
     const Access access{++order.now, site, uint16_t(order.thread), atomic};
     const bool is_atomic = access.is_atomic();
     const Fault fault{Problem::Overrun, size, address, {block, access.thread, site, is_write, is_atomic}, {}};
     // g++ calls a pair of doubles one access of 16 bytes, though it need be aligned only to 8.
-    check_address(fault, space, space_at(address + size - 1), manner == Pieces ? 1 : std::min(size, 8u));
+    const unsigned alignment = manner == Pieces ? 1 : std::min(size, 8u);
+    check_address(fault, space, space_at(address + size - 1), alignment);
     if (space == Space::Margin) return;
+    if (range.alignment && alignment > range.alignment) report({Problem::UnsureAlignment, size, address, fault.actor});
+    if (is_atomic) swaps.see_atomic(address, order.thread);
     const bool is_shared = space == Space::Shared;
     if (space != Space::Variable && !(is_atomic && is_write))
         record(address, size, access, is_write, is_shared, manner != Pieces);
@@ -184,6 +195,8 @@ EXPORT void __tsan_init() {}
 
 EXPORT bool nbbench_trace_next_block(uint64_t* rank) {
     finish_write();
+    if (const auto swap = swaps.given_up()) report(*swap);
+    barrier_file = nullptr, barrier_line = 0;
     request->report->blocks_finished = blocks_begun;
     const uint64_t *first = request->first_blocks, *end = first + request->first_block_count;
     if (blocks_begun < request->first_block_count) {
@@ -204,8 +217,10 @@ EXPORT void nbbench_trace_thread(unsigned rank) {
     order.thread = rank;
 }
 
-EXPORT void nbbench_trace_barrier() {
+EXPORT void nbbench_trace_barrier(const char* file, int line, bool has_all_threads) {
     finish_write();
+    barrier_file = file, barrier_line = line;
+    if (file && !has_all_threads) report({Problem::SkippedBarrier, 0, 0, {block}});
     order.pass_barrier();
     recorder.pass_barrier();
 }
@@ -222,6 +237,14 @@ EXPORT void nbbench_trace_fence() {
 }
 
 EXPORT void nbbench_trace_atomic(Atomic kind) { atomic = kind; }
+
+// Return what a swap that would succeed is to find in its word, which `held` so far.
+EXPORT uint64_t nbbench_trace_swap(const void* word, uint64_t held) {
+    const uint32_t site = uint64_t(__builtin_return_address(0)) - request->library - 1;
+    const Access access{++order.now, site, uint16_t(order.thread), Atomic::Other};
+    const Fault swap{Problem::SwapWithoutRetry, 0, uint64_t(word), {block, access.thread, site, true, true}};
+    return swaps.value_to_lose_to(swap, held, access, order).value_or(held);
+}
 
 // Return false if no child could be started.
 EXPORT bool nbbench_trace(const Request* given, int (*entry)(void*), void* launch) {

@@ -10,6 +10,8 @@ enum class Space : uint32_t { Ignored, Global, ReadOnly, Variable, Shared, Margi
 struct Range {
     uint64_t start;
     Space space;
+    // If not 0, a GPU may put this variable at any multiple of it.
+    uint32_t alignment;
 };
 
 // A site is an address in the traced library's code, and the block and the thread are ranks.
@@ -18,13 +20,19 @@ struct Actor {
     uint32_t thread, site, is_write, is_atomic;
 };
 
-enum class Problem : uint32_t { Overrun, Wild, Misaligned, MisalignedStruct, Race, LostUpdate, VolatileUpdate };
+enum class Problem : uint32_t {
+    Overrun, Wild, Misaligned, MisalignedStruct, Race, LostUpdate, VolatileUpdate,
+    UnsureAlignment, SwapWithoutRetry, SkippedBarrier
+};
 
 struct Fault {
     Problem problem;
     uint32_t size;
     uint64_t address;
     Actor actor, other;
+    // Of the barrier that the block has last passed.
+    const char* barrier_file;
+    uint32_t barrier_line;
 };
 
 // The phase counts the barriers that the block has passed, and the meetings of this thread's lanes.

@@ -19,6 +19,7 @@ OLDEST_FOR_CUDA_13 = (7, 5)
 # Two builds of CuPy overwrite each other's files.
 OTHER_CUPY = {"cu12": "cupy-cuda13x", "cu13": "cupy-cuda12x", "nvrtc": "cupy-cuda12x"}
 # For the tests of the panel. Each set goes into a folder of .venv/older, to be put before the usual packages.
+LINE_NUMBERS = '{"@jupyterlab/notebook-extension:tracker": {"codeCellConfig": {"lineNumbers": true}}}'
 OLDER_PACKAGES = {
     "ipykernel-7.0": ["ipykernel==7.0.1", "nest-asyncio"],
     "ipywidgets-7": ["ipywidgets==7.8.5", "jupyterlab-widgets==1.1.11", "ipython-genutils"],
@@ -99,6 +100,10 @@ def main(purpose):
                 VENV / "older" / name,
             ]
             run(PYTHON, "-m", "pip", "install", *options, *packages)
+    # Messages name a cell's lines by their numbers.
+    settings = VENV / "share" / "jupyter" / "lab" / "settings"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "overrides.json").write_text(LINE_NUMBERS)
     stamp.write_text(wanted)
 
 

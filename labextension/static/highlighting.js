@@ -23,7 +23,7 @@ function partsOf(text) {
 }
 
 /** Return a language that parses each part by itself, so that a slip in one does not spoil the other. */
-function cellLanguage({ parseMixed }, cpp, python) {
+function cellLanguage({ parseMixed }, { languageDataProp }, cpp, python) {
   const handOver = (start, parser) =>
     parseMixed((node, input) => {
       if (!node.type.isTop) {
@@ -33,7 +33,10 @@ function cellLanguage({ parseMixed }, cpp, python) {
       return from < input.length ? { parser, overlay: [{ from, to: input.length }] } : null;
     });
   const body = cpp.configure({ wrap: handOver("pythonStart", python.parser) });
-  return python.configure({ wrap: handOver("optionsEnd", body.parser) });
+  // The options have Python's comments. Its parser would name each variable of the Python part a second time,
+  // on which JupyterLab's colouring of built-ins gives up.
+  const props = [languageDataProp.add({ Program: python.data })];
+  return cpp.configure({ props, wrap: handOver("optionsEnd", body.parser) });
 }
 
 /** Return an extension that colours the options, the separator and CUDA's own words. */
@@ -91,7 +94,7 @@ export async function makePlugin(library) {
     requires: [lab.IEditorExtensionRegistry, lab.IEditorLanguageRegistry],
     async activate(app, extensions, languages) {
       const load = async (type) => (await languages.getLanguage(type)).support.language;
-      const cell = cellLanguage(lezer, await load("text/x-c++src"), await load("text/x-python"));
+      const cell = cellLanguage(lezer, language, await load("text/x-c++src"), await load("text/x-python"));
       const colours = [state.Prec.highest(cell), ownColours(view, language)];
       extensions.addExtension({
         name: "nbbench:highlighting",

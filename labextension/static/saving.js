@@ -11,12 +11,23 @@ export async function makePlugin(library) {
     autoStart: true,
     requires: [INotebookTracker],
     activate(app, notebooks) {
-      const follow = (panel) =>
+      const follow = (panel) => {
         panel.sessionContext.iopubMessage.connect((_, message) => applyUpdate(panel.model, message));
+        Promise.all([panel.context.ready, panel.sessionContext.ready]).then(() => catchUp(panel));
+      };
       notebooks.forEach(follow);
       notebooks.widgetAdded.connect((_, panel) => follow(panel));
     },
   };
+}
+
+/** Ask for the updates that came while the page was closed. A kernel without nbbench does nothing. */
+function catchUp({ model, sessionContext }) {
+  const isOurs = (output) => String(output.data?.["text/html"]).startsWith('<div class="nbbench-static ');
+  if ([...model.cells].some(({ outputs }) => outputs?.toJSON().some(isOurs))) {
+    const code = 'getattr(__import__("sys").modules.get("nbbench._notebook.static"), "send_again", int)()';
+    sessionContext.session?.kernel?.requestExecute({ code, silent: true, stop_on_error: false });
+  }
 }
 
 function applyUpdate(notebook, { header, content }) {

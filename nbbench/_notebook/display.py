@@ -13,18 +13,18 @@ from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.sweep import Sweep
 from nbbench._model.errors import Interrupted
 from nbbench._model.space import Space
+from nbbench._notebook.following import PROGRESS_INTERVAL_S, StaticFollower
 from nbbench._notebook.pace import Pace
 from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, plain_text, unfinished
-from nbbench._notebook.view import Rendering, SearchRendering, Selection, covering_space
+from nbbench._notebook.view import covering_space, everything
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
-
-_STATIC_PROGRESS_INTERVAL_S = 0.5
+    from nbbench._notebook.panel.search_panel import SearchPanel
 
 # One live panel for each name: two would fight over one sweep, and pile up as a cell is run again.
-_panels: dict[str, "Panel"] = {}
+_panels: dict[str, "Panel | SearchPanel"] = {}
 _shown_interrupts: weakref.WeakSet[Interrupted] = weakref.WeakSet()
 
 
@@ -39,7 +39,7 @@ def run_and_show(bench: Benchmark, *, static: bool) -> None:
         try:
             if not _has_kernel():
                 _follow_with_text(controller, sweep)
-            elif static or controller.definition.tuning:
+            elif static:
                 _follow_with_static_output(controller, sweep)
             else:
                 _follow_with_panel(controller, sweep)
@@ -54,7 +54,7 @@ def show(bench: Benchmark, *, static: bool = False) -> None:
     elif static or controller.definition.tuning:
         output = StaticOutput(controller)
         output.open()
-        rendering = _everything(controller)
+        rendering = everything(controller)
         output.show(rendering, unfinished(rendering))
     else:
         close_panel(bench.name)
@@ -85,7 +85,8 @@ def refresh_panels(_: object = None) -> None:
 def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
     panel = _new_panel(controller, controller.space)
     panel.begin(sweep, is_blocking=True)
-    panel.tick()
+    if not controller.definition.tuning:  # Its progress stands in an output that is not there yet.
+        panel.tick()
     panel.open()
     panel.prepare_drawing()
     try:
@@ -104,31 +105,20 @@ def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
 
 
 def _follow_with_static_output(controller: Controller, sweep: Sweep) -> None:
-    output, pace = StaticOutput(controller), Pace(ProgressBar(sweep), _STATIC_PROGRESS_INTERVAL_S)
-
-    def draw() -> None:
-        with pace.drawing():
-            rendering = _everything(controller)
-            output.show(rendering, unfinished(rendering))
-
-    def tick() -> None:
-        if pace.is_progress_due():
-            if pace.is_drawing_due():
-                draw()
-            output.show_progress(pace.progress.html(), pace.progress.words())
-
+    output = StaticOutput(controller)
+    follower = StaticFollower(controller, output, sweep)
     output.open()
     try:
-        sweep.join(tick)
+        sweep.join(follower.tick)
     finally:
         if _error_says_all(controller, sweep):
             output.show_only(controller.measurements.printed.text())
         else:
-            draw()
+            follower.draw()
 
 
 def _follow_with_text(controller: Controller, sweep: Sweep) -> None:
-    pace = Pace(ProgressBar(sweep), _STATIC_PROGRESS_INTERVAL_S)
+    pace = Pace(ProgressBar(sweep), PROGRESS_INTERVAL_S)
 
     def overwrite_line(text: str) -> None:
         print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
@@ -154,11 +144,13 @@ def _error_says_all(controller: Controller, sweep: Sweep) -> bool:
     return sweep.error is not None and (not measurements.entries() or measurements.refusal() is not None)
 
 
-def _new_panel(controller: Controller, space: Space) -> "Panel":
+def _new_panel(controller: Controller, space: Space) -> "Panel | SearchPanel":
     # Imported late, so that static and text output never load ipywidgets.
     from nbbench._notebook.panel.panel import Panel
+    from nbbench._notebook.panel.search_panel import SearchPanel
 
-    panel = _panels[controller.name] = Panel(controller, space)
+    is_search = controller.definition.tuning is not None
+    panel = _panels[controller.name] = SearchPanel(controller) if is_search else Panel(controller, space)
     if shell := get_ipython():
         with contextlib.suppress(ValueError):
             shell.events.unregister("post_run_cell", refresh_panels)
@@ -166,13 +158,8 @@ def _new_panel(controller: Controller, space: Space) -> "Panel":
     return panel
 
 
-def _everything(controller: Controller) -> Rendering:
-    tuning = controller.definition.tuning
-    return SearchRendering(controller, tuning) if tuning else Rendering(controller, Selection())
-
-
 def _print(controller: Controller) -> None:
-    if text := plain_text(_everything(controller)):
+    if text := plain_text(everything(controller)):
         print(text)
 
 

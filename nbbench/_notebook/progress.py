@@ -5,6 +5,8 @@ from nbbench._model.text import counted
 from nbbench._report.markup import tag
 from nbbench._report.units import duration
 
+HOW_TO_FINISH = "run() measures the rest, and so does --resume after a restart."
+
 
 class ProgressBar:
     """Follows one sweep. The time left goes by the pace since its first state, which paid for compiling."""
@@ -25,8 +27,7 @@ class ProgressBar:
 
     def words(self) -> str:
         """Return a line such as "12 of 27 states, about 3 s left"."""
-        sweep = self.sweep
-        count = f"{sweep.done:,} of {counted(sweep.total, 'state')}"
+        sweep, count = self.sweep, self._count
         if not sweep.finished:
             if delay := sweep.obstacle or sweep.long_task:
                 return f"{count}, {delay}"
@@ -50,4 +51,13 @@ class ProgressBar:
             tone = "nb-good"
         share = sweep.done / sweep.total if sweep.total else 1
         bar = f'<span class="nb-bar {tone}"><span style="width:{share:.1%}"></span></span>'
-        return f'<div class="nb-progress">{bar}{tag("span", "nb-words", self.words())}</div>'
+        line = f"{bar}{tag('span', 'nb-words', self.words())}"
+        if sweep.finished:
+            return f'<div class="nb-progress">{line}</div>'
+        # The page shows this in its place if the kernel goes away.
+        left = tag("div", "nb-line nb-warn nb-when-gone", f"Unfinished: {self._count}. {HOW_TO_FINISH}")
+        return f'<div class="nb-progress nb-while-running">{line}</div>{left}'
+
+    @property
+    def _count(self) -> str:
+        return f"{self.sweep.done:,} of {counted(self.sweep.total, 'state')}"

@@ -1,12 +1,15 @@
 """The output that needs no widgets, and so survives in a saved notebook."""
 
 import base64
+import functools
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 from IPython.display import display, update_display
 
 from nbbench._benchmark.controller import Controller
+from nbbench._notebook.progress import HOW_TO_FINISH
 from nbbench._notebook.style import OUTPUT_STYLE, hide, hide_dead_widget
 from nbbench._notebook.view import Rendering
 from nbbench._report.edits import Edit
@@ -14,6 +17,8 @@ from nbbench._report.markup import block, diff_html, escape, tag
 from nbbench._report.plots.card import Picture
 
 _LONGEST_TEXT = 200_000
+# By the benchmark's name.
+_latest_updates: dict[str, Callable[[], None]] = {}
 
 
 class StaticOutput:
@@ -63,7 +68,9 @@ class StaticOutput:
         if picture:
             bundle["image/png"] = base64.b64encode(picture.png).decode()
             metadata["image/png"] = {"width": picture.css_width}
-        update_display(bundle, metadata=metadata, raw=True, display_id=self.marker)
+        send = functools.partial(update_display, bundle, metadata=metadata, raw=True, display_id=self.marker)
+        _latest_updates[self._controller.name] = send
+        send()
 
     def _bundle(self, html: str, text: str) -> dict[str, Any]:
         style = OUTPUT_STYLE
@@ -71,6 +78,12 @@ class StaticOutput:
             style += hide_dead_widget(self.marker) + hide(self.latest_marker)
         content = block(f"<style>{style}</style>{html}")
         return {"text/html": f'<div class="nbbench-static {self.marker}">{content}</div>', "text/plain": text}
+
+
+def send_again() -> None:
+    """Repeat each benchmark's latest update. ``saving.js`` calls this, since a closed page misses them."""
+    for send in list(_latest_updates.values()):
+        send()
 
 
 def plain_text(rendering: Rendering) -> str:
@@ -86,7 +99,7 @@ def plain_text(rendering: Rendering) -> str:
 
 def unfinished(rendering: Rendering) -> str:
     """Say so if states are missing, in words that stay true in a saved notebook."""
-    return f"Unfinished: {rendering.count}. run() measures the rest." if rendering.missing else ""
+    return f"Unfinished: {rendering.count}. {HOW_TO_FINISH}" if rendering.missing else ""
 
 
 def status_html(status: str) -> str:

@@ -138,9 +138,11 @@ class Rendering:
 
     def _revisions_card(self) -> Card:
         history, names = self._benchmark.history, self._space.names
-        chosen = set(keys_of(self.rows, ["backend", *names]))
+        chosen, latest = set(keys_of(self.rows, ["backend", *names])), self.measurements.revision.id
+        # The plot goes by the latest revision's states, and counts the revisions that lack them.
+        keys = keys_of(history, ["revision", "backend", *names])
         return draw(
-            history[[key in chosen for key in keys_of(history, ["backend", *names])]],
+            history[[key[0] != latest or key[1:] in chosen for key in keys]],
             y=self.selection.metric,
             kind="revisions",
             known_sizes=self.measurements.known_sizes(),
@@ -181,6 +183,11 @@ class SearchRendering(Rendering):
 
     def _card(self) -> Card:
         return progress_plot(self.measurements, self._tuning)
+
+
+def everything(controller: Controller) -> Rendering:
+    tuning = controller.definition.tuning
+    return SearchRendering(controller, tuning) if tuning else Rendering(controller, Selection())
 
 
 def covering_space(controller: Controller) -> Space:

@@ -29,6 +29,10 @@ STYLE = """
   background: var(--jp-layout-color1, transparent); }
 .nbbench table.nb-table .nb-left { text-align: left; }
 .nbbench table.nb-table .nb-wrap { text-align: left; white-space: normal; }
+.nbbench table.nb-table .nb-long { white-space: normal; word-break: break-all; min-width: 9em; }
+.nbbench table.nb-table .nb-pinned { position: sticky; right: 0;
+  background: var(--jp-layout-color1, Canvas); }
+.nbbench table.nb-table th.nb-pinned { z-index: 1; }
 .nbbench pre.nb-text { margin: 4px 0; padding: 6px 10px; background: var(--nb-wash); color: inherit;
   border-radius: 4px; font-family: var(--jp-code-font-family, monospace); font-size: 12px; line-height: 1.4;
   white-space: pre-wrap; overflow-wrap: anywhere; max-height: 300px; overflow: auto; }

@@ -15,7 +15,7 @@ from nbbench._notebook.panel.export import Export
 from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
-from nbbench._notebook.panel.widgets import Widgets
+from nbbench._notebook.panel.widgets import Widgets, view_of
 from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, edit_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
@@ -48,7 +48,7 @@ class Panel:
         self._rendering: Rendering | None = None
         self._version_drawn = 0
 
-        self.sweeper = sweeper = Sweeper(self)
+        self.sweeper = sweeper = Sweeper(self, axes=lambda: self.controls.selection().axes or {})
         self.controls = Controls(widgets, space, sweeper.measure, sweeper.redraw)
         self._toolbar = Toolbar(
             widgets,
@@ -80,8 +80,7 @@ class Panel:
 
     def open(self) -> None:
         """Put the widgets in the current cell, then the output that stands in for them in a saved file."""
-        view = {"model_id": self.widget.model_id, "version_major": 2, "version_minor": 0}
-        display({"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}, raw=True)
+        display(view_of(self.widget), raw=True)
         self.static.open(f"{self.controller.name}: no rows yet.")
 
     def close(self) -> None:

@@ -1,9 +1,10 @@
 """Sweeps that a panel's controls start, in the background. The latest request wins."""
 
 import contextlib
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nbbench._benchmark.sweep import STOP_PATIENCE_S, Sweep
 from nbbench._notebook.panel.background import BackgroundTask, threads_reach_the_page
@@ -11,6 +12,7 @@ from nbbench._notebook.panel.idle_interrupt import IdleInterrupt
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
+    from nbbench._notebook.panel.search_panel import SearchPanel
 
 _POLL_S = 0.03
 
@@ -26,8 +28,9 @@ class _Request(Enum):
 class Sweeper:
     """A widget's callback only queues a request. A `BackgroundTask` serves the queue."""
 
-    def __init__(self, panel: "Panel") -> None:
+    def __init__(self, panel: "Panel | SearchPanel", axes: Callable[[], Mapping[str, Any]]) -> None:
         self._panel = panel
+        self._axes = axes
         self._requests: SimpleQueue[_Request] = SimpleQueue()
         self._task = BackgroundTask(self._serve, panel.fail)
         self._sweep: Sweep | None = None
@@ -101,7 +104,6 @@ class Sweeper:
         if self._sweep:
             self._sweep.stop()
         if orders[-1] is not _Request.STOP:
-            axes = self._panel.controls.selection().axes or {}
             again = orders[-1] is _Request.MEASURE_AGAIN
-            self._sweep = self._panel.controller.start(axes, again=again, in_background=True)
+            self._sweep = self._panel.controller.start(self._axes(), again=again, in_background=True)
             self._panel.begin(self._sweep, is_blocking=not threads_reach_the_page())

@@ -76,9 +76,12 @@ class Tabs:
     def _listing(self, title: str, rendering: Rendering, subject: Subject) -> str:
         generate, name = _GENERATORS[title], subject.kernel or "the longest kernel"
         entries = rendering.measurements.entries([subject.state])
-        functions = [
-            each for each in entries if each.row["variant"] == subject.variant and has_other_code(each)
-        ]
+        own = [each for each in entries if each.row["variant"] == subject.variant]
+        functions = list(filter(has_other_code, own))
+        if subject.kernel is None and own and own[0].row["status"] == "error":
+            return tag("div", "nb-line nb-subject", f"Error of {subject.label}") + text_html(
+                own[0].row["message"]
+            )
         if subject.kernel is None and (generate is listings.log or not functions):
             return _remark(f"{subject.label} launched no kernel of this source.")
         if not name.partition("<")[0].endswith(subject.variant):

@@ -19,15 +19,24 @@ class Toolbar:
     """Shows how the sweep stands, and offers what can be done about it."""
 
     def __init__(
-        self, widgets: Widgets, *, stop: Action, resume: Action, again: Action, export: Action
+        self,
+        widgets: Widgets,
+        *,
+        stop: Action,
+        resume: Action,
+        again: Action | None = None,
+        export: Action | None = None,
     ) -> None:
         self.progress = widgets.make("HTML", "nb-grow")
         self._interrupt = widgets.make("HTML", "nb-hidden", value=_INTERRUPT)
         self._stop = widgets.button("Stop", "Stop measuring, and keep the finished rows", stop, "nb-stop")
         self._resume = widgets.button("Resume", "Measure the states that are missing", resume, "nb-hidden")
-        self._again = widgets.button("Re-measure", "Measure the chosen states again", again)
-        self._export = widgets.button("Export CSV", "Write every measured row to a file", export)
-        buttons = [self._interrupt, self._resume, self._stop, self._again, self._export]
+        others = [
+            ("Re-measure", "Measure the chosen states again", again),
+            ("Export CSV", "Write every measured row to a file", export),
+        ]
+        self._others = [widgets.button(text, tip, action) for text, tip, action in others if action]
+        buttons = [self._interrupt, self._resume, self._stop, *self._others]
         self.widget = widgets.make("HBox", "nb-row", children=[self.progress, *buttons])
         self.messages = widgets.make("HTML", "nb-messages")
 
@@ -37,7 +46,8 @@ class Toolbar:
         set_visible(self._stop, not blocking and not incomplete)
         set_visible(self._resume, incomplete)
         self._stop.disabled = not running
-        self._again.disabled = self._export.disabled = blocking
+        for button in self._others:
+            button.disabled = blocking
 
     def say(self, messages: Iterable[tuple[str, str]]) -> None:
         """Replace the messages with these pairs of a tone and a text."""

@@ -69,6 +69,12 @@ class Chooser:
             self._changed()
 
 
+def view_of(widget: Widget) -> dict[str, Any]:
+    """Return what displays a widget, with no text in its place."""
+    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
+    return {"application/vnd.jupyter.widget-view+json": view, "text/plain": ""}
+
+
 def set_visible(widget: Widget, visible: bool) -> None:
     if visible:
         widget.remove_class("nb-hidden")

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _CSS_PIXELS_PER_INCH = 110
 # In a narrow window, the text would shrink below 9 pixels. The plot scrolls instead.
 _LEAST_CSS_PIXELS_PER_INCH = 77
 _POINT_RADIUS = 0.05
+_LEAST_POINT_RADIUS = 0.015
 _MOST_SPOTS = 2000
 _MOST_TEXTS_IN_SPOT = 6
 
@@ -52,6 +54,8 @@ class Card(Figure):
         super().__init__(figsize=(WIDTH, height), dpi=_DPI, facecolor=PAPER)
         self.set_layout_engine("none")
         self.spots: dict[Axes, list[Spot]] = {}
+        # Then a dark page must not brighten it, which would merge the brightest colours.
+        self.has_colour_scale = False
 
     def write(self, left: float, top: float, text: str, **style: Any) -> None:
         """Put `text` at a distance in inches from the top left corner."""
@@ -70,7 +74,8 @@ class Card(Figure):
         size = f"max-width:{width}px;min-width:{round(inches * _LEAST_CSS_PIXELS_PER_INCH)}px"
         frame = f'<div style="position:relative;{size}">{image}{self._spots_html()}</div>'
         ticks = [(_tick_count(panel.xaxis), _tick_count(panel.yaxis)) for panel in self.spots]
-        return Picture(png, f'<div class="nb-plot" style="overflow-x:auto">{frame}</div>', width, ticks)
+        classes = "nb-plot nb-exact" if self.has_colour_scale else "nb-plot"
+        return Picture(png, f'<div class="{classes}" style="overflow-x:auto">{frame}</div>', width, ticks)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return to_png(self), {"width": round(self.get_figwidth() * _CSS_PIXELS_PER_INCH)}
@@ -81,14 +86,11 @@ class Card(Figure):
     def _spots_html(self) -> str:
         if sum(map(len, self.spots.values())) > _MOST_SPOTS:
             return ""
-        texts_by_box: dict[tuple[float, ...], list[str]] = {}
-        for panel in self.axes:
-            for box, text in self._boxes(panel):
-                texts_by_box.setdefault(box, []).append(text)
+        text_by_box = {box: text for panel in self.axes for box, text in self._boxes(panel)}
         return "".join(
-            f'<span title="{html.escape(_joined(texts))}" '
+            f'<span title="{html.escape(text)}" '
             f'style="position:absolute;left:{left}%;top:{top}%;width:{width}%;height:{height}%"></span>'
-            for (left, top, width, height), texts in texts_by_box.items()
+            for (left, top, width, height), text in text_by_box.items()
         )
 
     def _boxes(self, panel: Axes) -> list[tuple[tuple[float, ...], str]]:
@@ -100,10 +102,29 @@ class Card(Figure):
         corners = [panel.transData.transform(each) for each in (places[:, :2], places[:, :2] + places[:, 2:])]
         low, high = np.minimum(*corners), np.maximum(*corners)
         is_visible = ((high >= panel.bbox.min) & (low <= panel.bbox.max)).all(axis=1)
-        growth = np.where(places[:, 2:3] == 0, _POINT_RADIUS * self.dpi, 0)
-        low, high = (100 * each / self.bbox.size for each in (low - growth, high + growth))
-        boxes = np.column_stack([low[:, 0], 100 - high[:, 1], high - low]).round(1).tolist()
-        return [(tuple(box), spot.text) for box, spot, ok in zip(boxes, spots, is_visible, strict=True) if ok]
+        is_point, texts = places[:, 2] == 0, [spot.text for spot in spots]
+        radii, texts_of_points = _apart(low[is_point], list(itertools.compress(texts, is_point)), self.dpi)
+        low[is_point] -= radii[:, None]
+        high[is_point] += radii[:, None]
+        for place, text in zip(np.flatnonzero(is_point), texts_of_points, strict=True):
+            texts[place] = text
+        low, high = (100 * each / self.bbox.size for each in (low, high))
+        boxes = np.column_stack([low[:, 0], 100 - high[:, 1], high - low]).round(2).tolist()
+        return [(tuple(box), text) for box, text, ok in zip(boxes, texts, is_visible, strict=True) if ok]
+
+
+def _apart(centres: np.ndarray, texts: list[str], dpi: float) -> tuple[np.ndarray, list[str]]:
+    """Give each point a radius that covers no other. Where that is too small, it tells of those too."""
+    distances = np.abs(centres[:, None] - centres).max(axis=2)
+    nearest = np.where(np.eye(len(centres), dtype=bool), np.inf, distances).min(axis=1, initial=np.inf)
+    radii = np.clip(nearest / 2, _LEAST_POINT_RADIUS * dpi, _POINT_RADIUS * dpi)
+    joined = list(texts)
+    for place in np.flatnonzero(nearest < 2 * radii):
+        overlapping = np.flatnonzero(distances[place] < 2 * radii[place])
+        joined[place] = _joined(
+            [texts[each] for each in sorted(overlapping, key=distances[place].__getitem__)]
+        )
+    return radii, joined
 
 
 def _tick_count(axis: Axis) -> int:

@@ -63,7 +63,7 @@ def draw_heatmap(chart: Chart) -> Card:
     widest = max(text_width(_figure(point, metric.unit)) for point in chart.points[:_MOST_LABELLED_CELLS])
     is_coarse = len(columns) * len(lines) <= _MOST_LABELLED_CELLS
     has_room = width / len(columns) > widest and height / len(lines) > 0.15
-    colours = _colour_scale(chart)
+    colours, card.has_colour_scale = _colour_scale(chart), True
     for panel, points in zip(panels, chart.panels.values(), strict=True):
         _cell_scale(x_labels, width / (max(map(text_width, x_labels)) + 0.05)).apply(panel, "x", grid=False)
         _cell_scale(y_labels, height / LINE_HEIGHT).apply(

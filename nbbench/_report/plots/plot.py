@@ -15,6 +15,7 @@ from nbbench._model.errors import InputError, suggestion
 from nbbench._model.sizes import size_axes
 from nbbench._model.standing import FAILED_STATUSES, Standing
 from nbbench._model.text import counted
+from nbbench._report.labels import short_labels
 from nbbench._report.plots.bars import draw_bars
 from nbbench._report.plots.card import Card
 from nbbench._report.plots.chart import Chart
@@ -24,6 +25,7 @@ from nbbench._report.plots.facets import DEVICE, Facets, arrange
 from nbbench._report.plots.heatmap import draw_heatmap
 from nbbench._report.plots.layout import Caption, message_card
 from nbbench._report.plots.lines import draw_lines
+from nbbench._report.plots.points import AGAINST
 from nbbench._report.plots.revisions import by_revision
 from nbbench._report.plots.roofline import draw_roofline
 from nbbench._report.plots.timeline import draw_timeline
@@ -35,7 +37,7 @@ from nbbench._report.rows import (
     is_emulated,
     state_label,
 )
-from nbbench._results.comparison import against_baseline
+from nbbench._results.comparison import against_baseline, baseline_places
 from nbbench._results.frame import disturbances, keys_of, standings
 from nbbench._results.timeline import TIMELINE_COLUMNS
 
@@ -45,6 +47,7 @@ _METRIC_OF_KIND = {
     "roofline": "flops_per_s",
     "samples": "time_s",
 }
+_LONGEST_NAME = 25
 _TITLE_OF_KIND = {"roofline": "Roofline", "samples": "Samples"}
 _THROUGHPUT_ARGUMENTS = {"bytes_per_s": "bytes", "flops_per_s": "flops", "items_per_s": "items"}
 
@@ -128,8 +131,13 @@ def draw(
     shown = _shown_axes(axes, sizes, x, second, kind)
     facets = _facets(Facets(shown, metric, _order(everything, variants)), rows, axes, sizes, kind)
     notes = revision_notes + facets.notes() + _omissions(everything, metric, repeats)
+    if (lacking := int((everything["status"] == "ok").sum() - repeats - (rows["status"] == "ok").sum())) > 0:
+        cause = "a right baseline" if metric.name == "speedup" else f"a figure for {metric.name}"
+        notes.append(f"Not shown: {counted(lacking, 'row')} without {cause}.")
     if lacking := sum(None in key for key in keys_of(rows, shown)):
         notes.append(f"Not shown: {counted(lacking, 'row')} without {' or '.join(shown)}.")
+    if kind == "line" and shown and not are_numbers(axes[shown[0]]):
+        notes.append(f"These are bars, since lines need numbers and {shown[0]} has none.")
     candidates = _shown(rows, hidden)
     rows = _shown(_reduced(rows, metric, facets), hidden)
     if len(rows) < len(candidates):
@@ -226,7 +234,11 @@ def _reduced(rows: pd.DataFrame, metric: Column, facets: Facets) -> pd.DataFrame
     merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
     rows = rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
     compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)), shared_rounds=False)
-    return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS})
+    baselines = rows.iloc[baseline_places(rows.assign(**dict.fromkeys(merged, 0)))].to_dict("records")
+    against = [
+        f"{row['variant']} at {state_label({name: row[name] for name in merged})}" for row in baselines
+    ]
+    return rows.assign(**{name: compared[name] for name in COMPARISON_COLUMNS}, **{AGAINST: against})
 
 
 def _check_figures(rows: pd.DataFrame, metric: Column, kind: str | None) -> None:
@@ -235,6 +247,8 @@ def _check_figures(rows: pd.DataFrame, metric: Column, kind: str | None) -> None
     if rows.empty:
         argument = _THROUGHPUT_ARGUMENTS.get(metric.name)
         remedy = f" Call throughput({argument}=...) in the Python part." if argument else ""
+        if metric.name == "speedup":
+            remedy = " Both a variant and its baseline must be right."
         raise InputError(f"No row has a figure for {metric.name}.{remedy}")
 
 
@@ -322,9 +336,15 @@ def _title(rows: pd.DataFrame, metric: Column, kind: str) -> str:
     subject = _TITLE_OF_KIND.get(kind, metric.label)
     if metric.name == "speedup":
         baselines = rows["variant"][rows["baseline"].eq(True)].unique().tolist() or [rows["variant"].iloc[0]]
-        subject += f" over {baselines[0] if len(baselines) == 1 else 'the baseline'}"
+        # Shortened among all the variants, it keeps what tells it from them.
+        variants = list(dict.fromkeys([*baselines, *rows["variant"]]))
+        subject += (
+            f" over {short_labels(variants, _LONGEST_NAME)[0] if len(baselines) == 1 else 'the baseline'}"
+        )
     names = rows["benchmark"].dropna().unique()
-    return f"{names[0]}  ·  {subject}" if len(names) == 1 and names[0] else subject
+    return (
+        f"{short_labels(names, _LONGEST_NAME)[0]}  ·  {subject}" if len(names) == 1 and names[0] else subject
+    )
 
 
 def _subtitle(rows: pd.DataFrame, axes: AxisValues, facets: Facets) -> str:

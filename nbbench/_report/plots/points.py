@@ -13,6 +13,9 @@ from nbbench._report.rows import REVISION_NUMBER, state_label
 from nbbench._report.units import quantity
 from nbbench._results.frame import standings
 
+# A column that names the baseline and its state, where that is not the row's own. No axis has a space.
+AGAINST = "held against"
+
 
 class Point(NamedTuple):
     """A row's columns, and the plotted metric with its interval."""
@@ -68,6 +71,8 @@ def _description(point: Point, metric: Column, axes: list[str]) -> str:
         lines.insert(2, row["revision"])
     if metric.name != "time_s":
         lines.append(_figure(metric.label, point.value, point.low, point.high, metric.unit))
+    if AGAINST in row:
+        lines.append(f"Over {row[AGAINST]}")
     if point.standing >= Standing.DOUBTFUL:
         lines.append("Wrong result" if point.is_wrong else f"Check: {row['check']}")
     if row["disturbed"] is True:

@@ -98,7 +98,7 @@ def _caption(rows: pd.DataFrame, reference: str) -> Paragraph:
     if not reference:
         text = f"{times}."
     elif is_emulated(rows):
-        text = f"{times}, with their ratios to {reference}."
+        text = f"{times}, with speed-ups over {reference}."
     else:
         text = f"{times}, with speed-ups over {reference}: {_MARKS}."
     return Paragraph(f"{text} {EMULATION_WARNING}.", "warn") if is_emulated(rows) else Paragraph(text)

@@ -67,7 +67,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
             for name in map(str, rows.columns)
             if name.startswith(SUMMARY_PREFIX)
         ),
-        TableColumn("Check", "word", [check_cell(row) for row in records]),
+        TableColumn("Check", "check", [check_cell(row) for row in records]),
         TableColumn(
             "Error", "figure", [Cell(_error(each), "muted") for each in figures_of(shown, "check_error")]
         ),

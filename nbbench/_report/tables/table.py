@@ -16,8 +16,9 @@ from nbbench._report.tables.columns import TableColumn, columns_for
 from nbbench._report.tables.failures import Failure, failures
 
 MAX_ROWS = 60
+_LONGEST_UNBROKEN = 16
 _NO_ROWS = "No rows yet."
-_ALIGNMENTS = {"variant": "nb-left", "word": "nb-left", "prose": "nb-wrap"}
+_ALIGNMENTS = {"variant": "nb-left", "word": "nb-left", "check": "nb-left nb-pinned", "prose": "nb-wrap"}
 
 
 class _Table(NamedTuple):
@@ -105,7 +106,10 @@ def _html_row(table: _Table, index: int, colour: str) -> str:
         content = "" if column.role == "state" and not is_new_state else escape(text)
         if column.role == "variant":
             content = f'<span class="nb-dot" style="background-color:{colour}"></span>{content}'
-        classes = f"{_ALIGNMENTS.get(column.role, '')} {tone and 'nb-' + tone}".strip()
+        # A long name breaks before it pushes the figures out of sight.
+        is_long = column.role in ("variant", "state") and len(text) > _LONGEST_UNBROKEN
+        parts = _ALIGNMENTS.get(column.role), tone and f"nb-{tone}", is_long and "nb-long"
+        classes = " ".join(part for part in parts if part)
         cells.append(f'<td class="{classes}">{content}</td>' if classes else f"<td>{content}</td>")
     row = ('<tr class="nb-state">' if is_new_state else "<tr>") + "".join(cells) + "</tr>"
     if is_after_gap:

@@ -11,7 +11,7 @@ SOURCE = """%%nbbench scale -a n=[256]
 __global__ void scale(float* y, int n) { y[threadIdx.x] = 2; }
 --- python
 import math  # floor
-grid = n // 256
+grid = n // len(range(256))
 """
 
 
@@ -37,7 +37,11 @@ def expect_colour(page, text, role):
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_cuda_stands_above_the_separator_and_python_below(tab, theme):
     tab.write([SOURCE])
-    page = tab.open(theme=theme)
+    page, messages = tab.open(theme=theme), []
+    page.on("console", lambda message: messages.append(message.text))
+    tab.reload()
+    expect(page.locator(".cm-builtin")).to_have_text(["len", "range"])
+    assert not [text for text in messages if "must be added sorted" in text]
     expect_colour(page, "// threadIdx, for once", "comment")
     expect_colour(page, "__global__", "keyword")
     expect_colour(page, "threadIdx", "keyword")

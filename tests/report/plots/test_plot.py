@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 import warnings
 from dataclasses import replace
@@ -13,6 +14,7 @@ from PIL import Image
 from report.frames import CARD, SIZES, frame, invented_time, samples_of, wrong_if
 
 import nbbench
+from nbbench._report.plots.card import Card, Spot
 from nbbench._report.plots.choice import KINDS
 from nbbench._report.plots.plot import draw
 from nbbench._report.plots.png import to_png
@@ -279,3 +281,23 @@ def test_size_is_held_at_a_value_that_has_all_points():
 def test_axis_that_is_zipped_to_x_is_named():
     df = frame(n=SIZES, m=SIZES).query("n == m")
     assert "Changing along with the axes shown: m." in texts(draw(df))
+
+
+def test_points_that_overlap_each_tell_of_all():
+    card = Card(2)
+    card.spots[card.add_subplot()] = [Spot("one", 0.5, 0.5), Spot("two", 0.501, 0.5), Spot("far", 0.6, 0.5)]
+    titles = re.findall(r'title="([^"]*)"', card.picture().html)
+    assert titles == ["one\n\ntwo", "two\n\none", "far"]
+
+
+def test_speedups_that_a_wrong_baseline_leaves_out_are_counted():
+    def change(row):
+        return {"status": "wrong", "check": "failed"} if (row["variant"], row["n"]) == ("naive", 2) else {}
+
+    figure = nbbench.plot(frame(change=change, n=[1, 2, 4]), kind="speedup")
+    assert "1 row without a right baseline" in " ".join(texts(figure))
+
+
+def test_lines_over_a_type_say_that_they_are_bars():
+    figure = nbbench.plot(frame(T=["float", "double"]), kind="line")
+    assert "These are bars" in " ".join(texts(figure))

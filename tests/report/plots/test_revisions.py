@@ -7,6 +7,8 @@ from report.frames import frame
 from report.plots.test_plot import line, texts
 
 import nbbench
+from nbbench._benchmark.benchmark import controller_of
+from nbbench._notebook.view import Rendering, Selection
 
 
 def history(*revisions, **axes):
@@ -47,3 +49,10 @@ def test_notes_name_what_is_left_out_and_what_is_unchecked():
     assert "The latest revision has no time" in notes
     assert "Left out: 1 revision with other states" in notes
     assert "may come from doing less" in notes
+
+
+def test_panel_counts_the_revisions_from_before_an_axis_was_added(run_cpu_cell):
+    for number, axes in enumerate(["", "", "-a block=[32,64]"]):
+        bench = run_cpu_cell(cell(f"bench -a n=64 {axes}", SCALE, f"{SCALE_SETUP}_ = {number}"))
+    card = Rendering(controller_of(bench), Selection(kind="revisions"))._card()
+    assert "Left out: 2 revisions with other states." in " ".join(texts(card))

@@ -59,12 +59,18 @@ def test_boundless_input_is_refused_under_a_cap_on_memory_and_time(statement, wo
 
 
 def test_compile_that_keeps_growing_is_ended_and_named(run_cpu_cell):
-    macros = "#define M0 *y += 1;\n" + "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(34))
+    # The cache would remember the error of an earlier run.
+    macros = f"#define M0 *y += {os.getpid()};\n" + "".join(
+        f"#define M{i + 1} M{i} M{i}\n" for i in range(34)
+    )
     lower_limit = "from nbbench._backends.compiling import limits\n"
     lower_limit += "limits._OF_DEVICE_CODE = limits._OF_DEVICE_CODE._replace(gibibytes=0.1)"
     run_cpu_cell(cell("-a n=1", SCALE, lower_limit))
-    df = run_cpu_cell(cell("", macros + "__global__ void k(int* y) { M34 }")).df
-    assert df.message.str.contains("the compile went past its limit").all()
+    try:
+        [message] = run_cpu_cell(cell("", macros + "__global__ void k(int* y) { M34 }")).df.message
+    except nbbench.CompileError as error:  # A new worker has found the error in the cache.
+        message = str(error)
+    assert "the compile went past its limit" in message
 
 
 @pytest.mark.parametrize("python", ["x = randn(1 << 42)", "x = np.ones(1 << 42)"])

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-_PREFIX = ".nbbench-scratch-"
+SCRATCH_PREFIX = ".nbbench-scratch-"
 # A younger folder's owner may not have locked it yet.
 _LEAST_AGE_S = 2
 
@@ -20,7 +20,10 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield a new folder. It is locked while in use, which tells it from one that was left behind."""
     parent = parent or Path(tempfile.gettempdir())
     _remove_abandoned_once(parent)
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as name, _opened(Path(name)) as descriptor:
+    with (
+        tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=parent) as name,
+        _opened(Path(name)) as descriptor,
+    ):
         with contextlib.suppress(OSError):  # Some file systems have no locks, and then none is removed.
             fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield Path(name)
@@ -28,7 +31,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 @cache
 def _remove_abandoned_once(parent: Path) -> None:
-    for folder in parent.glob(f"{_PREFIX}*"):
+    for folder in parent.glob(f"{SCRATCH_PREFIX}*"):
         with contextlib.suppress(OSError), _opened(folder) as descriptor:
             status = os.fstat(descriptor)
             if status.st_uid == os.getuid() and time.time() - status.st_mtime > _LEAST_AGE_S:

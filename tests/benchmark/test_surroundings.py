@@ -4,6 +4,7 @@ import importlib
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -192,6 +193,14 @@ def test_changed_data_file_is_measured_again_and_an_unchanged_one_is_not(run_cpu
     np.save("in.npy", np.ones(64))
     assert list(bench.run().summary_v) == [64]
     assert list(bench.history.summary_v) == [8, 64]
+
+
+def test_files_of_a_compile_within_the_set_up_are_no_data(run_cpu_cell):
+    nbbench.shutdown()
+    bench = run_cpu_cell(cell("-a n=1", SCALE, "variant('v', scale)"))
+    with tempfile.TemporaryDirectory():
+        bench.run()
+    assert len(bench.history) == 1
 
 
 RAW_KERNEL = """

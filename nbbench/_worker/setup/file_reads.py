@@ -15,6 +15,7 @@ from nbbench._model.program import Program
 from nbbench._source.digests import input_digest
 from nbbench._source.includes import source_text
 from nbbench._system.installation import is_in_library
+from nbbench._system.scratch import SCRATCH_PREFIX
 
 # The system's files, and compilers' caches.
 _NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")
@@ -81,7 +82,10 @@ def _absolute(path: Any) -> Path:
 
 def _is_input(path: Path) -> bool:
     return not (
-        is_in_library(str(path)) or _NO_INPUT.search(str(path)) or path.is_relative_to(cache_folder())
+        is_in_library(str(path))
+        or _NO_INPUT.search(str(path))
+        or SCRATCH_PREFIX in str(path)
+        or path.is_relative_to(cache_folder())
     )
 
 

@@ -79,12 +79,15 @@ def with_patches(setup: Setup) -> Setup:
     setup = replace(setup, notes=(*setup.notes, *notes_on(modules, patches)))
     if not patches:
         return setup
-    for name, why in _unpicklable({patch.name: patch.value for patch in patches}).items():
-        raise InputError(
-            f"The notebook has changed {name}, and the new value cannot be sent to the worker: {why}. "
-            "Reload the module, and make the change in the Python part."
-        )
-    pickled = _pickled(patches)
+    try:
+        pickled = _pickled(patches)
+    except Exception:
+        for name, why in _unpicklable({patch.name: patch.value for patch in patches}).items():
+            raise InputError(
+                f"The notebook has changed {name}, and the new value cannot be sent to the worker: {why}. "
+                "Reload the module, and make the change in the Python part."
+            ) from None
+        raise
     carried = fingerprint(patches, pickled)
     modules_of_both = setup.modules | (carried.modules - {Patch.__module__})
     return replace(setup, patches=pickled, digest=setup.digest + carried.digest, modules=modules_of_both)

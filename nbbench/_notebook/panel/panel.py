@@ -15,7 +15,7 @@ from nbbench._notebook.panel.export import Export
 from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
-from nbbench._notebook.panel.widgets import Widgets, view_of
+from nbbench._notebook.panel.widgets import Widgets, error_text, view_of
 from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput, edit_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
@@ -86,10 +86,7 @@ class Panel:
     def close(self) -> None:
         """Stop measuring and free the widgets. The static output takes their place."""
         self.sweeper.close()
-        # A notebook that stores its widgets' state keeps the last state of closed ones too.
-        self.widget.children = ()
-        self.widget.remove_class("nbbench-panel")
-        self._widgets.close()
+        self._widgets.close(self.widget)
 
     def begin(self, sweep: Sweep, *, is_blocking: bool) -> None:
         """Start to follow `sweep`. One that `is_blocking` keeps the kernel from hearing the widgets."""
@@ -166,7 +163,7 @@ class Panel:
 
     def fail(self, error: Exception) -> None:
         """Show why a control's request came to nothing."""
-        self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
+        self._toolbar.say([("bad", error_text(error))])
         self._toolbar.set_state(running=False)
 
     def _show_header(self) -> None:

@@ -4,11 +4,10 @@ from IPython.display import display
 
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.sweep import Sweep
-from nbbench._model.errors import NbbenchError
 from nbbench._notebook.following import StaticFollower
 from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.toolbar import Toolbar
-from nbbench._notebook.panel.widgets import Widgets, view_of
+from nbbench._notebook.panel.widgets import Widgets, error_text, view_of
 from nbbench._notebook.static import StaticOutput
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE
 
@@ -33,7 +32,7 @@ class SearchPanel:
 
     def close(self) -> None:
         self._sweeper.close()
-        self._remove_buttons()
+        self._widgets.close(self._widget)
 
     def begin(self, sweep: Sweep, *, is_blocking: bool) -> None:
         self._follower = StaticFollower(self.controller, self.static, sweep)
@@ -56,7 +55,7 @@ class SearchPanel:
         elif sweep.interrupted:
             self._toolbar.set_state(running=False, incomplete=True)
         else:
-            self._remove_buttons()
+            self._widgets.close(self._widget)
 
     def prepare_drawing(self) -> None:
         """Do nothing, since no control waits for the next drawing."""
@@ -65,11 +64,5 @@ class SearchPanel:
         """Do nothing: after ``run()`` in another cell, Resume only draws."""
 
     def fail(self, error: BaseException) -> None:
-        self._toolbar.say([("bad", str(error) if isinstance(error, NbbenchError) else repr(error))])
+        self._toolbar.say([("bad", error_text(error))])
         self._toolbar.set_state(running=False, incomplete=True)
-
-    def _remove_buttons(self) -> None:
-        # A notebook that stores its widgets' state keeps the last state of closed ones too.
-        self._widget.children = ()
-        self._widget.remove_class("nbbench-panel")
-        self._widgets.close()

@@ -11,7 +11,7 @@ from nbbench._benchmark.measurements import Entry
 from nbbench._model.errors import NbbenchError
 from nbbench._notebook.panel.background import BackgroundTask
 from nbbench._notebook.panel.subject import Subject, SubjectChoosers
-from nbbench._notebook.panel.widgets import Chooser, Widgets, set_visible
+from nbbench._notebook.panel.widgets import Chooser, Widgets, error_text, set_visible
 from nbbench._notebook.static import text_html
 from nbbench._notebook.view import Rendering
 from nbbench._report.markup import tag
@@ -115,7 +115,7 @@ class Tabs:
         return text_html(self._controller.benchmark.source(self._revision.value), "nb-code")
 
     def _show_error(self, error: Exception) -> None:
-        self._text.value = text_html(str(error) if isinstance(error, NbbenchError) else repr(error))
+        self._text.value = text_html(error_text(error))
 
 
 def _output(rendering: Rendering, subject: Subject) -> str:

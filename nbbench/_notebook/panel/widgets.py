@@ -5,6 +5,7 @@ from typing import Any
 
 import ipywidgets
 
+from nbbench._model.errors import NbbenchError
 from nbbench._report.labels import short_labels
 
 _LONGEST_OPTION = 60
@@ -31,8 +32,11 @@ class Widgets:
         button.on_click(lambda _: action())
         return button
 
-    def close(self) -> None:
-        """Close every widget, the outermost first."""
+    def close(self, panel: Widget) -> None:
+        """Close every widget, the outermost first, which is `panel`."""
+        # A notebook that stores its widgets' state keeps the last state of closed ones too.
+        panel.children = ()
+        panel.remove_class("nbbench-panel")
         while self._made:
             self._made.pop().close()
 
@@ -67,6 +71,11 @@ class Chooser:
         if not self._is_updating and change.new is not None:
             self.value = self._options[change.new][1]
             self._changed()
+
+
+def error_text(error: BaseException) -> str:
+    """Our own errors explain themselves. Any other needs its type."""
+    return str(error) if isinstance(error, NbbenchError) else repr(error)
 
 
 def view_of(widget: Widget) -> dict[str, Any]:

@@ -233,8 +233,9 @@ def _reduced(rows: pd.DataFrame, metric: Column, facets: Facets) -> pd.DataFrame
     # A variant at its best is held against the baseline at its best, wherever that lies.
     merged = [name for name in axis_names(rows.columns) if name not in (*facets.shown, *facets.panels)]
     rows = rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
-    compared = against_baseline(rows.assign(**dict.fromkeys(merged, 0)), shared_rounds=False)
-    baselines = rows.iloc[baseline_places(rows.assign(**dict.fromkeys(merged, 0)))].to_dict("records")
+    as_one_state = rows.assign(**dict.fromkeys(merged, 0))
+    compared = against_baseline(as_one_state, shared_rounds=False)
+    baselines = rows.iloc[baseline_places(as_one_state)].to_dict("records")
     against = [
         f"{row['variant']} at {state_label({name: row[name] for name in merged})}" for row in baselines
     ]

@@ -72,6 +72,14 @@ def driver_version() -> tuple[int, int] | None:
     return version.value // 1000, version.value % 1000 // 10
 
 
+def has_context() -> bool:
+    """Tell whether anything in this thread has opened a GPU."""
+    handle = ctypes.c_void_p()
+    if driver_version():
+        ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(handle))
+    return bool(handle)
+
+
 def cupy_remedy(driver: tuple[int, int], problem: Exception) -> str:
     """Say how to get a CuPy that fits the driver."""
     if driver[0] < 12:

@@ -244,6 +244,8 @@ class Timed:
     is_kernel: bool = False
     is_launcher: bool = False
     on_host_clock: bool = False
+    # Whether it, or its preparation, may load lines that a flush leaves in L2.
+    may_pin: bool = True
     # A timer moves on to the next of these where one cannot serve.
     timed_by: Literal["gate", "record", "host"] = "gate"
     # How many operations its record has, if it has one, and else why not.

@@ -130,7 +130,8 @@ class Definition:
         worker_hooks = {_identity(each): sendable(each, "A hook") for each in starters}
         # The tree of a cell's Python part has no comments, and a function counts among the surroundings.
         part = revision.setup.python_part
-        python = part and ast.dump(ast.parse(part.text)), revision.surroundings.python_identity, worker_hooks
+        hooks_data = {identity: each.data for identity, each in worker_hooks.items()}
+        python = part and ast.dump(ast.parse(part.text)), revision.surroundings.python_identity, hooks_data
         return Job(
             id=new_job_id(),
             program=revision.program,
@@ -143,6 +144,7 @@ class Definition:
             settings=revision.surroundings.settings,
             notebook_has_modules=revision.surroundings.notebook_has_modules,
             python_identity=hashlib.sha256(ascii(python).encode()).hexdigest(),
+            has_hooks=bool(hooks),
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:

@@ -12,6 +12,7 @@ import cloudpickle
 from nbbench._backends.seeding import loaded_torch
 from nbbench._engine.special_values import reduction_for, surprise_in
 from nbbench._source.python_facts import meaning_of, strings_in
+from nbbench._system.parcel import Parcel
 
 
 class Fingerprint(NamedTuple):
@@ -23,13 +24,13 @@ class Fingerprint(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def fingerprint(value: Any, pickled: bytes) -> Fingerprint:
+def fingerprint(value: Any, pickled: Parcel | bytes) -> Fingerprint:
     """Describe a value. Its pickle stands in if it holds something that cannot be hashed."""
     hasher = _Hasher()
     try:
         hasher.dump(value)
     except Exception:
-        hasher.hash.update(pickled)
+        hasher.hash.update(pickle.dumps(pickled))
     notes = tuple(sorted(hasher.notes - {""}))
     return Fingerprint(hasher.hash.hexdigest(), frozenset(hasher.modules), frozenset(hasher.strings), notes)
 

@@ -6,7 +6,6 @@ import io
 import linecache
 import marshal
 import operator
-import pickle
 import random
 import sys
 import types
@@ -29,7 +28,8 @@ from nbbench._model.program import SourceFile
 from nbbench._source.own_modules import reached_modules
 from nbbench._source.python_facts import facts_of_function, facts_of_part, strings_in
 from nbbench._system.installation import is_in_library
-from nbbench._system.pickled import Patch, load_with_sources
+from nbbench._system.parcel import LargeBuffers, Parcel
+from nbbench._system.pickled import Patch
 
 
 def setup_from_part(part: SourceFile, notebook: Mapping[str, Any], taken_names: list[str]) -> Setup:
@@ -109,7 +109,7 @@ def _text_and_facts(code: types.CodeType, file_name: str) -> tuple[str, PythonFa
     return text, facts_of_function(code)
 
 
-def sendable(value: Any, description: str, strings: set[str] | None = None) -> bytes:
+def sendable(value: Any, description: str, strings: set[str] | None = None) -> Parcel:
     """Pickle a function or an object with the code of its own script. Add its strings to `strings`."""
     try:
         with _by_value(value):
@@ -126,7 +126,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Also sends functions' source, for tracebacks and for Triton, whose kernels are rebuilt from it."""
 
     def __init__(self, file: io.BytesIO, memory: SharedMemory) -> None:
-        super().__init__(file)
+        self.large = LargeBuffers()
+        super().__init__(file, buffer_callback=self.large.stays_in_band)
         self.sources: dict[str, list[str]] = {}
         self._memory = memory
 
@@ -156,27 +157,14 @@ class _StringNotingPickler(_Pickler):
             self._strings |= strings_in(value)
 
 
-class _WithSources:
-    def __init__(self, sources: dict[str, list[str]], pickled: bytes) -> None:
-        self._arguments = sources, pickled
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return load_with_sources, self._arguments
-
-
-def _pickled(value: Any, strings: set[str] | None = None) -> bytes:
+def _pickled(value: Any, strings: set[str] | None = None) -> Parcel:
     memory = SharedMemory()
     while True:
-        buffer = io.BytesIO()
-        pickler = (
-            _Pickler(buffer, memory) if strings is None else _StringNotingPickler(buffer, memory, strings)
-        )
+        file = io.BytesIO()
+        pickler = _Pickler(file, memory) if strings is None else _StringNotingPickler(file, memory, strings)
         pickler.dump(value)
         if not memory.has_found_overlaps():
-            break
-    if not pickler.sources:
-        return buffer.getvalue()
-    return pickle.dumps(_WithSources(pickler.sources, buffer.getvalue()))
+            return Parcel(file.getvalue(), pickler.sources, pickler.large)
 
 
 @contextlib.contextmanager

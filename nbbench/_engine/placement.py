@@ -71,14 +71,26 @@ class Local:
 
 
 def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Deliver, stop: StopFlag) -> None:
-    hangs = Hangs(job)
-    for index in indices:
-        if stop.is_set:
-            raise Stopped
-        task, result = hangs.task(index), None
-        if not hangs.gave_up:
-            result = Recovery(job, device, stop).measure(task)
-        deliver(index, device, hangs.complete(task, result))
+    """A state is delivered while the worker measures the next, unless its delivery may end the sweep."""
+    hangs, finished = Hangs(job), list[tuple[int, StateResult]]()
+
+    def deliver_finished() -> None:
+        while finished:
+            index, result = finished.pop()
+            deliver(index, device, result)
+
+    try:
+        for index in indices:
+            if stop.is_set:
+                raise Stopped
+            task = hangs.task(index)
+            result = None if hangs.gave_up else Recovery(job, device, stop, deliver_finished).measure(task)
+            deliver_finished()
+            finished.append((index, result := hangs.complete(task, result)))
+            if job.has_hooks or result.is_hopeless:
+                deliver_finished()
+    finally:
+        deliver_finished()
 
 
 def chosen_backend(option: str | None) -> str:

@@ -14,7 +14,7 @@ from nbbench._engine.transcript import Transcript
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
-from nbbench._model.messages import Call
+from nbbench._model.messages import Call, WarmUp
 from nbbench._system.library_settings import LIBRARY_VARIABLES
 
 T = TypeVar("T")
@@ -63,7 +63,10 @@ class Pool:
         """Start the spare, which will be the first worker."""
         self._notice_new_settings()
         with self._spare.taken(StopFlag()):
-            self._spare.worker = self._spare.worker or Worker()
+            if not self._spare.worker:
+                self._spare.worker = Worker()
+                if os.environ.get("NBBENCH_BACKEND") != "cpu":
+                    self._spare.worker.order(WarmUp())
 
     def inventory(self, stop: StopFlag) -> discovery.Inventory:
         self._notice_new_settings()
@@ -112,13 +115,12 @@ class Pool:
                 with holder.taken(StopFlag()):
                     if holder.worker:
                         holder.worker.close_job(job_id)
+                        self._preload_spare(holder.worker.imported)
 
     def shutdown(self, wait: bool = True) -> None:
         """End all workers. Without `wait`, leave busy ones to die with this process."""
-        impatience = StopFlag()
-        impatience.is_set = not wait
         for holder in (*self._holders.values(), self._spare):
-            with contextlib.suppress(Stopped), holder.taken(impatience):
+            with contextlib.suppress(Stopped), holder.taken(StopFlag() if wait else _impatience()):
                 if holder.worker:
                     if holder is self._spare:
                         holder.worker.kill()
@@ -129,12 +131,24 @@ class Pool:
                 holder.await_predecessor()
         self._inventory = None
 
+    def _preload_spare(self, modules: list[str]) -> None:
+        """Only after a job, so that no import disturbs its samples, and it can still get a bare worker."""
+        with contextlib.suppress(Stopped), self._spare.taken(_impatience()):
+            if self._spare.worker:
+                self._spare.worker.preload(modules)
+
     def _notice_new_settings(self) -> None:
         settings = {name: value for name, value in os.environ.items() if name.startswith(_WORKER_SETTINGS)}
         settings.pop("TORCHINDUCTOR_CACHE_DIR", None)  # PyTorch sets it by itself.
         if settings != self._settings:
             self._settings = settings
             self.shutdown()
+
+
+def _impatience() -> StopFlag:
+    flag = StopFlag()
+    flag.is_set = True
+    return flag
 
 
 def _with_retries(attempt: Callable[[], T]) -> T:

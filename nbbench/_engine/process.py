@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -19,7 +19,18 @@ from nbbench._engine.transcript import Transcript
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Outdated, Stopped
-from nbbench._model.messages import Answer, Close, Declared, Fault, Open, Refusal, Retire, Running, Stop
+from nbbench._model.messages import (
+    Answer,
+    Close,
+    Declared,
+    Fault,
+    Open,
+    Preload,
+    Refusal,
+    Retire,
+    Running,
+    Stop,
+)
 from nbbench._system.installation import working_folder
 
 POLL_S = 0.02
@@ -70,6 +81,9 @@ class Worker:
     def __init__(self, tool: Sequence[str] = ()) -> None:
         self.jobs: set[str] = set()
         self.is_waiting = False
+        # The modules of libraries that its jobs have imported, and those that it has been told to preload.
+        self.imported: list[str] = []
+        self._preloaded: set[str] = set()
         # That of the request which it is working on.
         self.transcript: Transcript | None = None
         ours, theirs = socket.socketpair()
@@ -111,13 +125,24 @@ class Worker:
             self.kill()
         return not self._connection.closed
 
-    def ask(self, request: Any, stop: StopFlag, transcript: Transcript) -> Any:
-        """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, `Outdated` or a refusal."""
+    def ask(
+        self,
+        request: Any,
+        stop: StopFlag,
+        transcript: Transcript,
+        meanwhile: Callable[[], None] | None = None,
+    ) -> Any:
+        """Return the answer to a request. Raise `WorkerFailure`, `Stopped`, `Outdated` or a refusal.
+
+        `meanwhile` is called once the worker is at work. It must be brief, since no stop is seen then.
+        """
         if stop.is_set:
             raise Stopped
         self.transcript = transcript
         try:
-            self._connection.send(request)
+            self.order(request)
+            if meanwhile:
+                meanwhile()
             reply = self._await_reply(stop, transcript)
         except (EOFError, OSError):
             raise WorkerFailure("error", self._cause_of_death(transcript)) from None
@@ -140,7 +165,18 @@ class Worker:
             raise Outdated
         if isinstance(reply, Stop):
             raise Stopped
+        self.imported += reply.imported
         return reply.value
+
+    def order(self, message: Any) -> None:
+        """Send without waiting. If the worker has died, the next request shows that."""
+        with contextlib.suppress(OSError):
+            self._connection.send(message)
+
+    def preload(self, modules: Sequence[str]) -> None:
+        if new := [name for name in modules if name not in self._preloaded]:
+            self._preloaded.update(new)
+            self.order(Preload(new, list(sys.path)))
 
     def open_job(self, job: Job, device: Device, stop: StopFlag) -> None:
         """Have it take a job on, in this process's present folder and environment."""
@@ -153,8 +189,7 @@ class Worker:
         """Have it free a job's memory, without waiting."""
         if job_id in self.jobs:
             self.jobs.remove(job_id)
-            with contextlib.suppress(OSError):
-                self._connection.send(Close(job_id))
+            self.order(Close(job_id))
 
     def close(self, stop: StopFlag | None = None, grace: float = _EXIT_GRACE_S) -> None:
         """End it gently, since a profiler may be attached that has yet to write its report."""

@@ -1,6 +1,6 @@
 """Measure one state whatever its variants do, and find out which of them is at fault."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from nbbench._engine.pool import pool
@@ -19,6 +19,8 @@ class Recovery:
     job: Job
     device: Device
     stop: StopFlag
+    # This is called whenever the worker has been set to work.
+    meanwhile: Callable[[], None] | None = None
     _output: dict[str, str] = field(default_factory=dict)
 
     def measure(self, task: Task) -> StateResult:
@@ -42,7 +44,7 @@ class Recovery:
     def _attempt(self, task: Task, transcript: Transcript) -> StateResult:
         try:
             with pool.worker_for(self.job, self.device, self.stop) as worker:
-                result: StateResult = worker.ask(task, self.stop, transcript)
+                result: StateResult = worker.ask(task, self.stop, transcript, self.meanwhile)
                 return result
         finally:
             # A repeated attempt prints the same again.

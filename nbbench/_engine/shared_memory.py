@@ -1,6 +1,7 @@
 """Keep arrays that share memory in the notebook together, which a pickle would make into separate copies."""
 
 import importlib
+import operator
 import sys
 import types
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from nbbench._backends.seeding import loaded_torch
+from nbbench._system.parcel import LARGE_BYTES
 from nbbench._system.pickled import storage_in, typed_storage, view_in
 
 # The exact answer can take very long for odd strides. Past this much work, two arrays count as overlapping.
@@ -38,9 +40,7 @@ class SharedMemory:
         if self._blocks is None and (span := _span_of(value)):
             self._spans[id(value)] = span
         if not self._blocks or id(value) not in self._blocks:
-            is_storage = torch and type(value) is torch.UntypedStorage
-            # PyTorch can load a storage only if it has a type.
-            return typed_storage(value, torch.uint8).__reduce__() if is_storage else None
+            return _lone_storage(value) if torch and type(value) is torch.UntypedStorage else None
         (block, start), outline = self._blocks[id(value)], self._spans[id(value)].outline
         offset = outline.ctypes.data - start
         if hasattr(value, "strides"):
@@ -55,6 +55,20 @@ class SharedMemory:
         for group in _overlapping(list(self._spans.values())):
             self._blocks |= dict.fromkeys((id(span.holder) for span in group), _block_of(group))
         return bool(self._blocks)
+
+
+def _lone_storage(storage: Any) -> Any:
+    """PyTorch's own pickle copies the bytes several times, and can load a storage only if it has a type."""
+    torch = loaded_torch()
+    if len(storage) < LARGE_BYTES or storage.device.type not in ("cpu", "cuda"):
+        return typed_storage(storage, torch.uint8).__reduce__()
+    if storage.is_cuda:
+        return operator.methodcaller("cuda", storage.device.index), (storage.cpu(),)
+    return storage_in, (
+        torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy(),
+        0,
+        len(storage),
+    )
 
 
 def _span_of(value: Any) -> _Span | None:

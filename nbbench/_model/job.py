@@ -24,6 +24,15 @@ BUILT_INS = frozenset(
 )
 
 
+class Pickled(Protocol):
+    """A value of the user's, on its way to a worker. `data` is its pickle, without large arrays."""
+
+    data: bytes
+
+    def load(self) -> Any:
+        """Return a new copy."""
+
+
 @dataclass(frozen=True)
 class PythonFacts:
     """What the user's Python shows without being run."""
@@ -48,17 +57,17 @@ class Setup:
 
     text: str = ""
     python_part: SourceFile | None = None
-    function: bytes | None = None
+    function: Pickled | None = None
     facts: PythonFacts = PythonFacts()
     # Every string that travels with a function, its helpers' too. Any of them may name an axis.
     carried_strings: frozenset[str] = frozenset()
     # One pickle of a dictionary, so that two names for one array stay that.
-    variables: bytes | None = None
+    variables: Pickled | None = None
     copied_names: tuple[str, ...] = ()
     # Why a variable could not be pickled. That matters only if the Python part does read it.
     unsent: Mapping[str, str] = field(default_factory=dict)
     # A pickled list of what the notebook has changed in modules.
-    patches: bytes | None = None
+    patches: Pickled | None = None
     # A hash of the function, the variables and the patches, if there are any.
     digest: str = ""
     # The modules that it and its helpers import or refer to, and the strings in their code.
@@ -83,12 +92,14 @@ class Job:
     macro_axes: tuple[str, ...]
     only_kernels: tuple[str, ...]
     options: Options
-    worker_hooks: Mapping[str, bytes]
+    worker_hooks: Mapping[str, Pickled]
     settings: Mapping[str, Any]
     # If the notebook has imported the set-up's modules too, its settings are newer than any that they make.
     notebook_has_modules: bool
     # A hash of the user's Python and all that it depends on, without the CUDA source.
     python_identity: str
+    # Whether the user's code sees each row, and must have the device and the last word before the next state.
+    has_hooks: bool = False
     purpose: Purpose = field(default_factory=Measure)
 
     @property

@@ -1,7 +1,7 @@
 """What passes between a worker and its supervisor. A `Task` is a request too. News has its own pipe."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from nbbench._model.device import Device
@@ -47,6 +47,17 @@ class Close(NamedTuple):
     job_id: str
 
 
+class WarmUp(NamedTuple):
+    """Order, not answered: if a first job could have only one GPU, open that now."""
+
+
+class Preload(NamedTuple):
+    """Order, not answered: import these modules of libraries, since another worker has needed them."""
+
+    modules: list[str]
+    import_path: list[str]
+
+
 class Stop(NamedTuple):
     """Order: abandon the present task. The worker sends it back once it has."""
 
@@ -77,6 +88,8 @@ class Answer(NamedTuple):
     """Reply: the request's result."""
 
     value: Any
+    # The modules of libraries that the worker has imported since it last said.
+    imported: Sequence[str] = ()
 
 
 class Fault(NamedTuple):

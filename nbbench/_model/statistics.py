@@ -70,13 +70,15 @@ def centre(samples: Sequence[float], tick: float = 0.0) -> Estimate:
     count, trimmed = len(samples), len(samples) // 4
     kept = count - 2 * trimmed
     unrounded = _unrounded(samples, tick)
-    middle = np.sort(unrounded, axis=None).reshape(unrounded.shape)[trimmed : count - trimmed]
-    time = float(middle.mean())
+    spread = unrounded.shape[1]
+    middle = np.sort(unrounded, axis=None)[trimmed * spread : (count - trimmed) * spread]
+    time = float(middle.sum()) / middle.size
     if count < FEWEST_FOR_INTERVAL:
         return Estimate(time, math.nan, count)
-    # Yuen's standard error of a trimmed mean.
-    winsorised = unrounded.clip(middle[0, 0], middle[-1, -1]).mean(axis=1)
-    error = float(winsorised.std()) * math.sqrt(count / (kept * (kept - 1)))
+    # Yuen's standard error of a trimmed mean. NumPy's mean, std and clip would take most of the time.
+    winsorised = np.minimum(np.maximum(unrounded, middle[0]), middle[-1]).sum(axis=1) / spread
+    deviations = winsorised - winsorised.sum() / count
+    error = math.sqrt(float(deviations @ deviations) / (kept * (kept - 1)))
     # Equal readings prove nothing finer than a tick, to which both events are rounded.
     error = max(error, tick / math.sqrt(6 * count))
     return Estimate(time, error * _student(0.975, count), count)
@@ -88,12 +90,12 @@ def with_hump_error(own: Estimate, samples: Sequence[float], tick: float) -> Est
     Yuen's error is blind to how far the outer quarters lie. This adds how far they would move the time, if
     the middle half were to shift into them.
     """
-    ordered, count, trimmed = np.sort(samples), len(samples), len(samples) // 4
+    ordered, count, trimmed = sorted(samples), len(samples), len(samples) // 4
     # Twice the standard deviation of how many samples lie beyond a true quartile.
-    beyond = trimmed - np.arange(1, round(2 * math.sqrt(count * 3 / 16)) + 1).clip(max=trimmed)
-    distances = ordered[trimmed] - ordered[beyond], ordered[-1 - beyond] - ordered[-1 - trimmed]
-    reach = max(float((each - tick).clip(0).sum()) for each in distances) / (count - 2 * trimmed)
-    return own._replace(margin=math.hypot(own.margin, reach))
+    beyond = [max(trimmed - step, 0) for step in range(1, round(2 * math.sqrt(count * 3 / 16)) + 1)]
+    below = sum(max(ordered[trimmed] - ordered[each] - tick, 0) for each in beyond)
+    above = sum(max(ordered[-1 - each] - ordered[-1 - trimmed] - tick, 0) for each in beyond)
+    return own._replace(margin=math.hypot(own.margin, max(below, above) / (count - 2 * trimmed)))
 
 
 def with_placement_error(own: Estimate) -> Estimate:
@@ -154,13 +156,21 @@ def speedup(reference: Estimate, other: Estimate, drift: float = 0.0) -> Speedup
     return Speedup(ratio, low, high, verdict)
 
 
-def is_settled(reference: Estimate, other: Estimate) -> bool:
-    """Tell whether the whole interval lies on one side of the smallest change that counts.
+def is_settled(reference: Estimate, other: Estimate, scatters: Sequence[float], growth: float) -> bool:
+    """Tell whether `growth` times as many samples would leave the verdict as it is.
 
-    That asks more than a verdict does, so that looking again and again does not find one by chance.
+    `scatters` are the parts of the two margins that samples shrink. A change must clear the smallest that
+    counts by all of that. This is more than a verdict asks, so looking again and again finds none by chance.
     """
     spread, bound = _spread_and_bound(reference, other, 0.0)
-    return abs(abs(math.log(reference.time / other.time)) - math.log(bound)) > spread
+    change, smallest = abs(math.log(reference.time / other.time)), math.log(bound)
+    scatter = math.hypot(*map(_strict_error, (reference, other), scatters))
+    spread_at_last = math.sqrt(max(spread**2 - scatter**2 * (1 - 1 / growth), 0))
+    if change + spread <= smallest or change - scatter > max(smallest, spread_at_last):
+        return True
+    # To miss a ``same`` costs less than to miss a change, so that is given up sooner.
+    may_be_same = change - scatter / 2 + spread_at_last <= smallest
+    return not may_be_same and change + scatter < max(smallest, spread_at_last)
 
 
 def is_as_quick(time: float, other: float) -> bool:

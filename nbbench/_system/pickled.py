@@ -2,20 +2,13 @@
 
 import contextlib
 import importlib
-import linecache
-import pickle
 import pkgutil
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-
-def load_with_sources(sources: dict[str, list[str]], pickled: bytes) -> Any:
-    """Unpickle functions, and keep their source where tracebacks and Triton look for it."""
-    for name, lines in sources.items():
-        linecache.cache[name] = (0, None, lines, name)
-    return pickle.loads(pickled)
+from nbbench._model.job import Pickled
 
 
 def view_in(block: Any, offset: int, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...]) -> Any:
@@ -65,11 +58,11 @@ class Patch(NamedTuple):
 class PickledCriterion:
     """A user's stopping criterion, in a form that ordinary pickling can carry."""
 
-    def __init__(self, pickled: bytes) -> None:
+    def __init__(self, pickled: Pickled) -> None:
         self._pickled = pickled
         self._function: Any = None
 
     def __call__(self, samples: Any) -> bool:
         if self._function is None:
-            self._function = pickle.loads(self._pickled)
+            self._function = self._pickled.load()
         return bool(self._function(samples))

@@ -38,6 +38,7 @@ class ImportLog:
         self._forgotten: set[str] = set()
         # The user's packages that must stay loaded.
         self._kept: set[str] = set()
+        self._new_of_libraries: list[str] = []
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
         """Hash the files of the user's own modules, and note when each other package was installed."""
@@ -53,11 +54,18 @@ class ImportLog:
                 spec.loader = _OwnLoader(spec, self._outline, is_repeated=name in self._forgotten)
             elif "." in name and spec.has_location:  # Compiled code cannot be loaded twice.
                 self._kept.add(name.partition(".")[0])
-        elif path is None and spec.has_location and spec.origin:
+            return spec
+        self._new_of_libraries.append(name)
+        if path is None and spec.has_location and spec.origin:
             self._install_times.setdefault(Path(spec.origin), _time_of(Path(spec.origin)))
             if name in self._after_import and has_plain_loader(spec):
                 spec.loader = ReportingLoader(name, spec.origin, lambda _: self._after_import[name]())
         return spec
+
+    def take_new_of_libraries(self) -> list[str]:
+        """Name the modules that have been imported since the last call, in order, and are not the user's."""
+        names, self._new_of_libraries = self._new_of_libraries, []
+        return [name for name in names if name in sys.modules]
 
     def keep_loaded(self) -> None:
         """Never forget the modules that are loaded now, since a hook may have prepared them."""
@@ -91,9 +99,13 @@ class ImportLog:
         """Return the hashes of the user's files, as they were when this worker took them in."""
         return {str(path): digest for path, digest in self._digests.items()}
 
+    def has_changed_variable(self) -> bool:
+        """Tell whether an environment variable that a user's module names has changed since its import."""
+        return any(os.environ.get(name) != value for name, value in self._variables.items())
+
     def is_outdated(self) -> bool:
         """Tell whether a file or a variable has changed since, or a name would now find another module."""
-        if any(os.environ.get(name) != value for name, value in self._variables.items()):
+        if self.has_changed_variable():
             return True
         if any(file_digest(path) != digest for path, digest in self._digests.items()):
             return True

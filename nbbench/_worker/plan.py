@@ -190,6 +190,7 @@ class Plan:
             else:
                 variant.timed.run, variant.timed.is_kernel = bound.run, True
                 variant.timed.is_launcher = bound.source.is_launcher
+                variant.timed.may_pin = callable(reset) or bound.kernel.binary.may_pin
                 variant.launches[bound.kernel.expression] = bound
 
     def complete(self) -> None:

@@ -6,17 +6,16 @@ import os
 import pickle
 import select
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
 from nbbench._backends import discovery
 from nbbench._backends.compiling.cache import size_limit
-from nbbench._backends.cpu.backend import CpuBackend
 from nbbench._backends.protocol import Backend
 from nbbench._model.device import Device
-from nbbench._model.errors import BackendError, DeviceFault, InputError, NbbenchError
-from nbbench._model.job import Outdated, StateResult, Stopped, Task, VariantFault
+from nbbench._model.errors import DeviceFault, InputError, NbbenchError
+from nbbench._model.job import Outdated, Pickled, StateResult, Stopped, Task, VariantFault
 from nbbench._model.messages import (
     Answer,
     Call,
@@ -24,11 +23,13 @@ from nbbench._model.messages import (
     Declared,
     Fault,
     Open,
+    Preload,
     Refusal,
     Retire,
     Running,
     Stop,
     Waiting,
+    WarmUp,
 )
 from nbbench._model.notes import Note
 from nbbench._system.library_settings import (
@@ -38,16 +39,12 @@ from nbbench._system.library_settings import (
     changed_since,
     read_settings,
 )
-from nbbench._worker import output
-from nbbench._worker.building.forecast import STATES_AHEAD
-from nbbench._worker.building.pipeline import pipeline
+from nbbench._worker import output, starting
 from nbbench._worker.imports import ImportLog
 from nbbench._worker.lifeline import die_with_parent
 from nbbench._worker.session import Session
 from nbbench._worker.setup.file_reads import file_reads
 from nbbench._worker.setup.settings import JobSettings, set_variable
-
-_MANY_UNITS = 8
 
 
 class Server:
@@ -65,6 +62,7 @@ class Server:
         self._started_hooks: dict[str, Settings] = {}
         self._environment = dict(os.environ)
         self._latest_settings: JobSettings | None = None
+        self._is_preloaded = False
         self._imports = ImportLog({"jax": self._apply_jax_settings})
         sys.meta_path.insert(0, self._imports)
 
@@ -73,6 +71,11 @@ class Server:
             request = self._connection.recv()
             if isinstance(request, Close):
                 self._close(request.job_id)
+            elif isinstance(request, WarmUp):
+                self._backend = starting.open_only_gpu(self._tell_waiting)
+            elif isinstance(request, Preload):
+                self._is_preloaded = True
+                starting.preload(request)
             elif not isinstance(request, Stop):  # A stop may cross the answer that it came too late for.
                 reply = self._reply(request)
                 output.flush()
@@ -104,7 +107,7 @@ class Server:
             if isinstance(request, Open):
                 self._open(request)
                 return Answer(None)
-            return Answer(self._measure(request))
+            return Answer(self._measure(request), self._worth_preloading())
         except Stopped:
             return Stop()
         except Outdated:
@@ -122,10 +125,18 @@ class Server:
             for each in self._sessions.values():
                 each.forget_copies()
         result = session.measure(task, self)
+        if self._is_preloaded and self._imports.has_changed_variable():
+            raise Outdated  # It may have been meant for a library that was loaded before.
         if session.has_python:
             self._imports.add_files_read(file_reads.read_by_imports)
             result.files_read = self._imports.digests() | file_reads.take()
         return result
+
+    def _worth_preloading(self) -> list[str]:
+        """A set-up that must come before a library's import needs a bare worker."""
+        names = self._imports.take_new_of_libraries()
+        spoils_worker = self._latest_settings and self._latest_settings.spoils_worker
+        return [] if spoils_worker or (names and self._imports.has_changed_variable()) else names
 
     def _open(self, request: Open) -> None:
         os.chdir(request.folder)
@@ -136,19 +147,25 @@ class Server:
             self._follow(request.environment)
         size_limit()  # A slip in it is the sweep's error, and no state's.
         latest = self._latest_settings
-        if latest and (latest.spoils_worker or self._imports.is_outdated()):
+        if (latest and latest.spoils_worker) or self._imports.is_outdated():
+            raise Outdated
+        if self._backend and self._backend.device != request.device:  # It has warmed a GPU up in vain.
             raise Outdated
         self._imports.add_files_named(request.job.setup.input_strings)
-        if not self._backend:
-            _start_helpers_early(request)
-            self._backend = _open_backend(request, self._tell_waiting)
+        if latest is None:
+            starting.start_helpers_early(request.job, request.device)
+        self._backend = self._backend or starting.open_backend(
+            request.device, self._tell_waiting, request.job.tool
+        )
         from_hooks: dict[str, Any] = {}
         for identity, pickled in request.job.worker_hooks.items():
             if identity not in self._started_hooks:
                 self._started_hooks[identity] = _run_hook(pickled, request.device)
                 self._imports.keep_loaded()
             from_hooks |= self._started_hooks[identity]
-        self._latest_settings = JobSettings(request.job, from_hooks, is_first_job=latest is None)
+        self._latest_settings = JobSettings(
+            request.job, from_hooks, is_first_job=not (latest or self._is_preloaded)
+        )
         self._sessions[request.job.id] = Session(request.job, self._backend, self._latest_settings)
 
     def _apply_jax_settings(self) -> None:
@@ -168,34 +185,14 @@ class Server:
             self._backend.release_memory()
 
 
-def _run_hook(pickled: bytes, device: Device) -> Settings:
+def _run_hook(pickled: Pickled, device: Device) -> Settings:
     apply_settings({})
     before = read_settings()
     try:
-        pickle.loads(pickled).worker_started(device)
+        pickled.load().worker_started(device)
     except (Exception, SystemExit) as error:
         raise InputError(f"A worker_started hook failed: {type(error).__name__}: {error}") from None
     return changed_since(before)
-
-
-def _start_helpers_early(request: Open) -> None:
-    """If many macro values are to come, let helpers load their compiler while the GPU starts."""
-    job, device = request.job, request.device
-    units = {job.macros(state) for state in (*job.states[:STATES_AHEAD], *job.likely_states)}
-    if device.backend == "cuda" and len(units) >= _MANY_UNITS:
-        pipeline.start_helpers_for(discovery.gpu_compiler(device.arch, job.program.has_host_code), len(units))
-
-
-def _open_backend(request: Open, tell_waiting: Callable[[bool], None]) -> Backend:
-    device = request.device
-    if device.backend == "cpu":
-        return CpuBackend(device)
-    try:
-        module = importlib.import_module("nbbench._backends.cuda.backend")
-        backend: Backend = module.CudaBackend(device, tell_waiting, request.job.tool)
-    except Exception as error:
-        raise BackendError(f"GPU {device.id} ({device.name}) does not start: {error}") from None
-    return backend
 
 
 def _main(socket: int, news: int, lifeline: int) -> None:

@@ -65,6 +65,11 @@ class Binary:
     # The hash of each of the user's shared libraries that it needs, by path.
     linked: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def may_pin(self) -> bool:
+        """Whether its code can ask L2 to keep a line. Each such request names that cache."""
+        return self.library_start is not None or "L2::" in self.ptx
+
 
 @cache
 def headers_in(folder: Path) -> dict[str, str]:

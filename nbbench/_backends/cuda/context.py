@@ -6,6 +6,7 @@ from ctypes import byref, c_void_p
 from cupy.cuda import driver
 
 _libcuda = ctypes.CDLL("libcuda.so.1")
+_ACCESS_POLICY_WINDOW = 1
 
 
 class Context:
@@ -19,6 +20,12 @@ class Context:
         """Let lines that were loaded with ``evict_last`` be flushed. No kernel may be running."""
         # A card before Ampere pins nothing, and may refuse the call.
         _libcuda.cuCtxResetPersistingL2Cache()
+
+    def pins_by_window(self, stream: int) -> bool:
+        """Tell whether a stream has been told to keep some addresses in L2, whichever kernel loads them."""
+        value = (ctypes.c_size_t * 8)()
+        _libcuda.cuStreamGetAttribute(c_void_p(stream), _ACCESS_POLICY_WINDOW, value)
+        return value[1] > 0  # The window's size follows its address.
 
     def wait_for(self, event: int) -> None:
         """Make later work on every stream wait for `event`."""

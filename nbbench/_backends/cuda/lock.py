@@ -1,6 +1,7 @@
 """The file by whose lock the processes on one GPU take turns."""
 
 import contextlib
+import fcntl
 import os
 from pathlib import Path
 
@@ -19,3 +20,16 @@ def open_lock(path: Path) -> int | None:
     with contextlib.suppress(PermissionError):  # It is another user's.
         os.fchmod(descriptor, 0o644)
     return descriptor
+
+
+def is_free(uuid: str) -> bool:
+    """Tell whether no other process holds a GPU's lock just now."""
+    if (descriptor := open_lock(lock_path(uuid))) is None:
+        return True
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True

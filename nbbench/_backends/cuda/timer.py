@@ -38,8 +38,9 @@ _LONGEST_TICK_SPIN_S = 4e-6
 class EventTimer:
     """Implements `Timer`.
 
-    Each sample has the gate to itself. With many launches queued, the driver adds about 1 µs to every
-    fourth one, which takes several times the samples to average out.
+    Each sample has the gate to itself, and the host is silent while it runs. To queue the next one meanwhile
+    would save a third of its cost, but make it scatter several times as much. In a graph, identical kernels
+    read up to 0.2 µs apart.
     """
 
     finest_precision = 0.0
@@ -53,9 +54,10 @@ class EventTimer:
         self._watcher = Watcher(support, stream.ptr)
         self._start, self._stop = runtime.eventCreate(), runtime.eventCreate()
         self._l2 = cupy.cuda.Memory(max(device.l2_bytes, 16))
+        self._is_unpinned = False
         self.flush("write")
         self._nothing = support.launcher("nothing")
-        self.empty: Timed | None = Timed(self._nothing, is_kernel=True)
+        self.empty: Timed | None = Timed(self._nothing, is_kernel=True, may_pin=False)
         self.sample_overhead = _HOST_COST_PER_SAMPLE_S + device.l2_bytes / (
             device.peak_bytes_per_s or math.inf
         )
@@ -95,16 +97,15 @@ class EventTimer:
     def flush(self, mode: str) -> None:
         if mode != "none":
             self._unpin_l2()
-        if mode == "write":
-            runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
-        elif mode == "read":
-            count = self._l2.size // 16
-            self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
+        self._evict(mode)
 
     def cold(self, slots: Sequence[Timed], flush: str) -> Round:
         times: list[float] = []
         stamps: list[Stamp] = []
         delays: list[float] = []
+        # To unpin takes a fifth of a short sample's time, so it follows only what may have pinned.
+        self._is_unpinned = False
+        has_window = self._context.pins_by_window(self._stream.ptr)
         for slot in slots:
             before = perf_counter()
             time = self._gated_with_retries(slot, flush) if slot.is_gated else None
@@ -113,8 +114,10 @@ class EventTimer:
             elif slot.timed_by == "record":
                 time = self._recorded(slot, flush)
             times.append(self._on_host_clock(slot, flush) if time is None else time)
+            self._is_unpinned = time is not None and not (slot.may_pin or has_window)
             if slot is self.empty:
                 delays.append(perf_counter() - before - self.sample_overhead)
+        self._is_unpinned = False
         if math.isfinite(seen_hz := clock_hz(stamps)):
             self._last_clock_hz, self._last_clock_time = seen_hz, perf_counter()
         return Round(times, seen_hz, statistics.fmean(delays or [0]))
@@ -204,7 +207,17 @@ class EventTimer:
     def _prepare(self, timed: Timed, flush: str) -> None:
         if timed.prepare:
             timed.prepare()
-        self.flush(flush)
+        if self._is_unpinned and not timed.may_pin:
+            self._evict(flush)
+        else:
+            self.flush(flush)
+
+    def _evict(self, mode: str) -> None:
+        if mode == "write":
+            runtime.memsetAsync(self._l2.ptr, 0, self._l2.size, self._stream.ptr)
+        elif mode == "read":
+            count = self._l2.size // 16
+            self._support.launch("read_through", count, self._l2.ptr, count, self._l2.ptr)
 
     def _unpin_l2(self) -> None:
         """Pinned lines, such as those of ``torch.compile``, would outlive any flush."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nbbench._backends.protocol import EXACT, Memory, Region, Seeded
+from nbbench._system.parcel import original_of
 
 _SEVERAL = 3
 _WIDEST_INTEGER = 8
@@ -77,10 +78,22 @@ class Buffer:
         self.memory.copy(copy.address, self.region.address, copy.nbytes)
         return copy
 
+    @property
+    def is_as_sent(self) -> bool:
+        """Whether it is a large array of the notebook's that nothing has written, and so takes no memory."""
+        return original_of(self.region.address, self.region.nbytes) is not None
+
+    def take_snapshot(self) -> None:
+        if original := original_of(self.region.address, self.region.nbytes):
+            self.snapshot = self.region._replace(address=original.data.ctypes.data, owner=original.data)
+        else:
+            self.snapshot = self.copy()
+
     def restore(self) -> None:
         """Bring the first contents back."""
         if self.snapshot:
-            self.memory.copy(self.region.address, self.snapshot.address, self.region.nbytes)
+            if not self.is_as_sent:
+                self.memory.copy(self.region.address, self.snapshot.address, self.region.nbytes)
         elif self.filling is not None:
             self.memory.fill(self.region, self.filling)
 

@@ -297,7 +297,8 @@ class Buffers:
         for buffer, found in _checked(_fingerprints(buffers)).items():
             buffer.first_ends = buffer.ends()
             if found.checksums != buffer.checksums:
-                buffer.checksums, buffer.snapshot, buffer.is_poisoned = found.checksums, buffer.copy(), False
+                buffer.checksums, buffer.is_poisoned = found.checksums, False
+                buffer.take_snapshot()
 
 
 def _can_be_restored(view: ArrayView) -> bool:

@@ -13,6 +13,7 @@ from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.judgement import Judgement, is_much_less_accurate
 from nbbench._model.notes import Note
 from nbbench._model.problem import Problem
+from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.contents import repeat_into, unlike_the_first
 from nbbench._worker.checks.judged_runs import judged_once, judged_run
 from nbbench._worker.checks.peers import Peers
@@ -86,9 +87,7 @@ class SecondInputs(Trial):
     def check(self, plan: Plan, variants: list[Variant], result: StateResult) -> None:
         """Run `variants`, which are of this trial's `plan`, and add what that shows to the first `result`."""
         suspects = [each for each in variants if each.name in self.suspects]
-        patterns = {
-            each: unlike_the_first(each) for each in plan.buffers if suspects and not each.is_poisoned
-        }
+        patterns = {each: unlike_the_first(each) for each in _takers_of_decoys(plan, suspects)}
         inputs = [each for each, pattern in patterns.items() if pattern is not None and pattern.size]
         decoys = changing(plan, inputs, lambda each: repeat_into(each, patterns[each]))
         decoys.patience = self.patience
@@ -152,6 +151,15 @@ def later_trials(plan: Plan) -> list[Trial]:
             )
         )
     return trials
+
+
+def _takers_of_decoys(plan: Plan, suspects: list[Variant]) -> list[Buffer]:
+    """To write to a large array of the notebook's would copy it, so it must be one that a suspect holds."""
+    filled = [each for each in plan.buffers if suspects and not each.is_poisoned]
+    spared = {each for each in filled if each.is_as_sent and not each.is_argument}
+    for variant in suspects if spared else ():
+        spared.difference_update(plan.buffers.held_by(variant.given))
+    return [each for each in filled if each not in spared]
 
 
 def _can_keep(plan: Plan, variant: Variant) -> bool:

@@ -45,6 +45,7 @@ class Replay:
         run = self._bound(old.launches[0]) if old.is_kernel else self._with_previous_kernels(new)
         timed = Timed(run, is_kernel=old.is_kernel, on_host_clock=old.on_host_clock)
         timed.is_launcher = any(each.compiled.is_launcher for each in self._kernels.values())
+        timed.may_pin = new.timed.may_pin or any(each.binary.may_pin for each in self._kernels.values())
         timed.operations, timed.why_unrecorded = new.timed.operations, new.timed.why_unrecorded
         self.variant = Variant(f"the previous revision of {new.name}", timed, new.reset)
 

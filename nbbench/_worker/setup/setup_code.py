@@ -4,7 +4,6 @@ import ast
 import builtins
 import contextlib
 import linecache
-import pickle
 import traceback
 import types
 from functools import cached_property
@@ -111,14 +110,14 @@ class SetupCode:
     @cached_property
     def _function(self) -> Any:
         try:
-            return self._setup.function and pickle.loads(self._setup.function)
+            return self._setup.function and self._setup.function.load()
         except Exception as error:
             raise InputError(f"The setup function does not load in the worker: {error}") from None
 
     @cached_property
     def _variables(self) -> dict[str, Any]:
         try:
-            variables: dict[str, Any] = pickle.loads(self._setup.variables) if self._setup.variables else {}
+            variables: dict[str, Any] = self._setup.variables.load() if self._setup.variables else {}
         except Exception as error:
             raise InputError(f"The notebook's variables do not load in the worker: {error}") from None
         return variables
@@ -126,7 +125,7 @@ class SetupCode:
     @cached_property
     def _patches(self) -> list[Patch]:
         try:
-            patches: list[Patch] = pickle.loads(self._setup.patches) if self._setup.patches else []
+            patches: list[Patch] = self._setup.patches.load() if self._setup.patches else []
         except Exception as error:
             raise InputError(
                 f"The notebook's changes to modules do not load in the worker: {error}"

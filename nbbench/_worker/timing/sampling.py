@@ -12,7 +12,6 @@ from nbbench._model.statistics import (
     centre,
     with_hump_error,
     with_placement_error,
-    with_record_error,
     without_event_cost,
 )
 from nbbench._worker.timing.disturbance import share_lost_after, share_lost_before
@@ -63,7 +62,7 @@ class Sampler:
         if empty:
             # The empty kernel is the steadiest of all, so later rounds need little of it.
             slots += [empty] * max(
-                max(counts.values()) // 4, self._fewest_empty - len(self._empty_samples), 1
+                max(counts.values()) // 8, self._fewest_empty - len(self._empty_samples), 1
             )
         # Any fixed order would fall into step with some cycle of the driver or the card.
         self._random.shuffle(slots)
@@ -101,10 +100,8 @@ class Sampler:
         empty = centre(self._empty_samples, tick) if self._empty_samples else None
         for series in active:
             timed, own = series.timed, with_hump_error(centre(series.samples, tick), series.samples, tick)
-            series.lead = own.time - min(series.samples)
-            if empty is None or timed.timed_by == "host":
-                series.estimate = with_placement_error(own)
-            elif timed.timed_by == "record":
-                series.estimate = with_record_error(own)
-            else:
+            series.lead, series.scatter = own.time - min(series.samples), own.margin
+            if empty and timed.is_gated:
                 series.estimate = without_event_cost(own, empty, self._timer.floor)
+            else:
+                series.estimate = with_placement_error(own)

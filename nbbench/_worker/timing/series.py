@@ -11,6 +11,7 @@ from nbbench._model.statistics import (
     far_behind,
     with_host_error,
     with_neighbour_error,
+    with_record_error,
 )
 from nbbench._worker.timing.disturbance import DISTURBING_SHARE, LONG_SAMPLE_S
 
@@ -27,6 +28,8 @@ class Series:
         self.samples: list[float] = []
         self.clocks: list[float] = []
         self.estimate = Estimate(duration, math.nan, 0)
+        # The part of that margin which more samples shrink.
+        self.scatter = math.nan
         # How much quicker than the typical sample the quickest one is.
         self.lead = 0.0
         self.stop_reason = ""
@@ -45,8 +48,8 @@ class Series:
 
     @property
     def full_estimate(self) -> Estimate:
-        """The estimate with the errors that no sample could shrink: a neighbour's share, and the host's."""
-        estimate = self.estimate
+        """The estimate with the errors that no sample shrinks: a record's, a neighbour's and the host's."""
+        estimate = with_record_error(self.estimate) if self.timed.timed_by == "record" else self.estimate
         if self.share_lost and estimate.time >= LONG_SAMPLE_S:
             estimate = with_neighbour_error(estimate, self.share_lost)
         if self.timed.timed_by != "host" or not self.timed.host_times:

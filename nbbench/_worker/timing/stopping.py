@@ -20,6 +20,8 @@ Pair = tuple[Series, Series]
 _LONGEST_ROUND_S = 0.05
 # A change that lies on the line between two verdicts would stay open for ever.
 _TIME_FOR_VERDICTS_S = 0.02
+# A look at the samples takes as long as several short ones.
+_FEWEST_FOR_A_LOOK = 12
 # No drift explains a larger ratio of two times.
 _NEAR = 1.5
 
@@ -105,20 +107,23 @@ class StoppingRule:
         return found
 
     def _round_for_verdicts(self) -> dict[Series, int]:
-        """Double the samples on both sides of each open verdict."""
+        """Give both sides of each open verdict half as many samples again."""
         sides = dict.fromkeys(series for pair in filter(self._is_open, self._pairs) for series in pair)
         if not sides:
             return {}
         taken, cost = min(len(series.samples) for series in sides), sum(map(self._cost, sides))
-        count = min(taken, int(self._left_for_verdicts / cost))
+        count = min(max(taken // 2, min(taken, _FEWEST_FOR_A_LOOK)), int(self._left_for_verdicts / cost))
         self._left_for_verdicts -= count * cost
         # A round of one or two samples more would hardly narrow an interval.
         return dict.fromkeys(sides, count) if count > taken // 8 else {}
 
     def _is_open(self, pair: Pair) -> bool:
+        if not all(map(self._can_serve_a_verdict, pair)):
+            return False
         first, second = pair
-        return all(map(self._can_serve_a_verdict, pair)) and not is_settled(
-            first.full_estimate, second.full_estimate
+        growth = 1 + self._left_for_verdicts / sum(self._cost(each) * len(each.samples) for each in pair)
+        return not is_settled(
+            first.full_estimate, second.full_estimate, (first.scatter, second.scatter), growth
         )
 
 

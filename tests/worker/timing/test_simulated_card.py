@@ -136,6 +136,13 @@ def test_sampling_goes_on_until_identical_kernels_are_the_same(time):
     assert verdicts["same"] >= 190
 
 
+@pytest.mark.parametrize(("change", "verdict"), [(0.11e-6, "unclear"), (0.3e-6, "slower")])
+def test_verdict_that_no_samples_could_change_gets_few(change, verdict):
+    pairs = [sampled(Card(FINE, seed), 3e-6, 3e-6 + change, paired=True) for seed in range(50)]
+    assert {speedup(first.estimate, second.estimate).verdict for first, second in pairs} == {verdict}
+    assert np.median([len(first.samples) for first, _ in pairs]) < 60
+
+
 @pytest.mark.parametrize(("time", "factor"), [(3e-6, 1.08), (100e-6, 1.015)])
 def test_sampling_goes_on_until_a_small_change_is_found(time, factor):
     assert paired_verdicts(Card(FINE), time, time * factor)["slower"] >= 190
@@ -181,7 +188,13 @@ def test_samples_from_before_the_timer_changed_its_method_are_dropped():
 
     [series] = sampled(Yielding(FINE), 100e-6)
     assert max(series.samples) < 110e-6
-    assert series.estimate.margin > 0.03 * series.estimate.time
+    assert series.full_estimate.margin > 0.03 * series.estimate.time
+
+
+def test_error_of_a_record_costs_no_samples():
+    card, series = Card(FINE), Series("waits", Timed(100e-6, timed_by="record"))
+    Sampler(card, Options(), FEW_STATES, lambda *_: None).run([series])
+    assert (series.stop_reason, len(series.samples)) == ("interval", 10)
 
 
 @pytest.mark.parametrize(("delay", "ramp"), [(0, 0.03), (0, 0.5), (0.4, 0.001), (0.2, 1.0)])

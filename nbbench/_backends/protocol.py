@@ -19,6 +19,8 @@ LATE_WARPS = "nbbench_late_warps"
 GUARD_BYTES = 4096
 # As every byte of an element, this is NaN in any float type.
 ALL_ONES = 0xFF
+# NaN as a float and -2 as an integer. Outputs start as all ones, so a copy of this still counts as a write.
+SHARED_POISON = 0xFFFFFFFE
 # An array is hashed in this many parts, which shows roughly how much of it a launch has written.
 PARTS = 64
 # So many neighbours have an average error that chance hardly moves.
@@ -374,8 +376,8 @@ class Backend(Protocol):
     def following_allocations(self) -> AbstractContextManager[Usage]:
         """Return a context whose value is filled in at its end."""
 
-    def poison_shared_memory(self) -> None:
-        """Overwrite what earlier launches have left there."""
+    def poisoned_shared_memory(self, word: int) -> AbstractContextManager[None]:
+        """Return a context whose first launch finds `word` all over its shared memory."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Return a context in which no other nbbench worker uses this device."""

@@ -69,11 +69,12 @@ class Controller:
         again: bool = False,
         in_background: bool = False,
         budget: Budget | None = None,
+        is_just_defined: bool = False,
     ) -> Sweep:
         """Start to measure the missing states, or with `again` all, and return at once.
 
         The new sweep stops any that was started `in_background`, and waits for the others to end.
-        A search takes `budget` in place of its own.
+        A search takes `budget` in place of its own. What `is_just_defined` need not be read afresh.
         """
         if self.benchmark in benchmarks_in_hooks.get():
             raise InputError(
@@ -83,7 +84,7 @@ class Controller:
         space = self.space.with_values(axes)
         # A panel's thread cannot read the settings that belong to the notebook's thread.
         kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
-        revision = self.definition.revision(space, kept)
+        revision = self.measurements.revision if is_just_defined else self.definition.revision(space, kept)
         hooks = [*global_hooks, *self.hooks]
         tuning = self.definition.tuning
         job = self.definition.job(revision, [] if tuning else space.states(), hooks)

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import weakref
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from IPython import get_ipython
@@ -23,19 +24,20 @@ if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
     from nbbench._notebook.panel.search_panel import SearchPanel
 
+_SWITCH_INTERVAL_S = 1e-4
 # One live panel for each name: two would fight over one sweep, and pile up as a cell is run again.
 _panels: dict[str, "Panel | SearchPanel"] = {}
 _shown_interrupts: weakref.WeakSet[Interrupted] = weakref.WeakSet()
 
 
 def run_and_show(bench: Benchmark, *, static: bool) -> None:
-    """Sweep the declared states while showing progress, then show the rows, however the sweep ended."""
+    """Sweep a new benchmark while showing progress, then show the rows, however the sweep ended."""
     controller = controller_of(bench)
     # Repeated interrupts must not cut the last drawing short, which would leave the controls disabled.
     with deferred_interrupts():
         close_panel(bench.name)
         # The output is built while the worker compiles.
-        sweep = controller.start({})
+        sweep = controller.start({}, is_just_defined=True)
         try:
             if not _has_kernel():
                 _follow_with_text(controller, sweep)
@@ -83,12 +85,13 @@ def refresh_panels(_: object = None) -> None:
 
 
 def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
-    panel = _new_panel(controller, controller.space)
-    panel.begin(sweep, is_blocking=True)
-    if not controller.definition.tuning:  # Its progress stands in an output that is not there yet.
-        panel.tick()
-    panel.open()
-    panel.prepare_drawing()
+    with _giving_way():
+        panel = _new_panel(controller, controller.space)
+        panel.begin(sweep, is_blocking=True)
+        if not controller.definition.tuning:  # Its progress stands in an output that is not there yet.
+            panel.tick()
+        panel.open()
+        panel.prepare_drawing()
     try:
         sweep.join(panel.tick)
     except Interrupted as interrupt:
@@ -102,6 +105,17 @@ def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
             panel.static.show_only(controller.measurements.printed.text())
         else:
             panel.finish()
+
+
+@contextlib.contextmanager
+def _giving_way() -> Iterator[None]:
+    """The sweep's thread needs the GIL several times for each state, and would wait 5 ms each time."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def _follow_with_static_output(controller: Controller, sweep: Sweep) -> None:

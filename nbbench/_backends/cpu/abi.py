@@ -52,6 +52,7 @@ class Launch(ctypes.Structure):
         ("reversed", c_uint),
         ("arguments", c_void_p),
         ("stack_tops", c_void_p),
+        ("shared_poison", c_uint),
         ("failure", Failure),
     )
 

@@ -17,7 +17,7 @@ from nbbench._backends.compiling.ptx import Ptx
 from nbbench._backends.cpu.compiler import HostCompiler, obstacle_to_tracing
 from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.memory import HostMemory, poisoning_malloc
-from nbbench._backends.cpu.module import CpuModule, reversed_threads
+from nbbench._backends.cpu.module import CpuModule, poisoned_shared_memory, reversed_threads
 from nbbench._backends.cpu.timer import HostTimer
 from nbbench._backends.protocol import (
     ALL_ONES,
@@ -149,8 +149,8 @@ class CpuBackend:
         finally:
             tracemalloc.stop()
 
-    def poison_shared_memory(self) -> None:
-        """Do nothing, since each launch does that."""
+    def poisoned_shared_memory(self, word: int) -> AbstractContextManager[None]:
+        return poisoned_shared_memory(word)
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Lock nothing, since the CPU is shared with every other program anyway."""

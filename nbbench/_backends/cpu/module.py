@@ -15,19 +15,18 @@ from nbbench._backends.cpu.abi import MAX_SHARED_BYTES, MAX_THREADS, Cause, Laun
 from nbbench._backends.cpu.gpu_only import needs_gpu
 from nbbench._backends.cpu.stacks import stacks
 from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of, variables_among
-from nbbench._backends.protocol import Action, Region
+from nbbench._backends.protocol import SHARED_POISON, Action, Region
 from nbbench._model.ctype import BYTE
 from nbbench._model.errors import BackendError, LaunchError
 from nbbench._model.geometry import Geometry
 from nbbench._model.program import place
 from nbbench._system.scratch import scratch_folder
 
-__all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "reversed_threads"]
+__all__ = ["MAX_SHARED_BYTES", "CpuModule", "load_library", "poisoned_shared_memory", "reversed_threads"]
 
 _ENTRY = "nbbench_run_0"
 _SHARED_TAG = "nbbench_shared"
-# As in nbbench_shared.h.
-_SHARED_POISON = b"\xfe\xff\xff\xff" * (MAX_SHARED_BYTES // 4)
+_shared_poison = ContextVar("shared_poison", default=SHARED_POISON)
 _is_reversed = ContextVar("is_reversed", default=False)
 # Launches share the stacks, and ctypes lets other Python threads run meanwhile.
 _one_launch = threading.Lock()
@@ -41,6 +40,16 @@ def reversed_threads() -> Iterator[None]:
         yield
     finally:
         _is_reversed.reset(token)
+
+
+@contextmanager
+def poisoned_shared_memory(word: int) -> Iterator[None]:
+    """Have each launch start with this in its shared memory."""
+    token = _shared_poison.set(word)
+    try:
+        yield
+    finally:
+        _shared_poison.reset(token)
 
 
 def load_library(image: bytes, mode: int = ctypes.RTLD_LOCAL) -> ctypes.CDLL:
@@ -78,9 +87,9 @@ class CpuModule:
         def launch() -> None:
             with _one_launch:
                 self._loaded()
+                request.reversed, request.shared_poison = _is_reversed.get(), _shared_poison.get()
                 for address, size in self._shared_variables:
-                    ctypes.memmove(address, _SHARED_POISON, min(size, len(_SHARED_POISON)))
-                request.reversed = _is_reversed.get()
+                    ctypes.memmove(address, request.shared_poison.to_bytes(4, "little") * -(-size // 4), size)
                 failed = entry(pointer)
                 flush(None)  # For the kernel's printf.
                 if failed:

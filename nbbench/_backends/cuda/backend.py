@@ -140,9 +140,11 @@ class CudaBackend:
     def following_allocations(self) -> contextlib.AbstractContextManager[Usage]:
         return following_allocations()
 
-    def poison_shared_memory(self) -> None:
+    @contextlib.contextmanager
+    def poisoned_shared_memory(self, word: int) -> Iterator[None]:
         """Fill that of every multiprocessor."""
-        self._support.poison_shared_memory()
+        self._support.poison_shared_memory(word)
+        yield
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -91,11 +91,11 @@ extern "C" __global__ void fill_guards(unsigned char* data, u64 nbytes, u64 zone
         (data - zone)[i] = data[nbytes + i] = guard_byte(word, i);
 }
 
-// A launch finds in shared memory what the last one left. All ones is NaN as a float, and -1 as an integer.
-extern "C" __global__ void poison_shared(u64 nbytes) {
+// A launch finds in shared memory what the last one left.
+extern "C" __global__ void poison_shared(u64 nbytes, u64 bits) {
     extern __shared__ u64 shared_words[];
     volatile u64* words = shared_words;
-    for (unsigned i = threadIdx.x; i < nbytes / 8; i += blockDim.x) words[i] = ~0ull;
+    for (unsigned i = threadIdx.x; i < nbytes / 8; i += blockDim.x) words[i] = bits;
 }
 
 template <class T, class Convert>

@@ -48,10 +48,10 @@ class Support:
         pointers = self._arguments.packed(arguments)
         driver.launchKernel(self._functions[name], blocks, 1, 1, _BLOCK, 1, 1, 0, self._stream, pointers, 0)
 
-    def poison_shared_memory(self) -> None:
+    def poison_shared_memory(self, word: int) -> None:
         """Launch blocks that take all the shared memory there is, several for each multiprocessor."""
         function, shared = self._functions["poison_shared"], self._shared_bytes
-        pointers = self._arguments.packed((shared,))
+        pointers = self._arguments.packed((shared, word << 32 | word))
         driver.launchKernel(
             function, self._most_blocks, 1, 1, _BLOCK, 1, 1, shared, self._stream, pointers, 0
         )

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cache
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
@@ -30,12 +31,21 @@ def blank_card(height: float, panels: int) -> Card:
 def prepare_card(tick_counts: Sequence[tuple[int, int]]) -> None:
     """Have a card ready for the next plot, with a panel for each pair of counts of x and y ticks."""
     if not _spare:
+        _load_fonts_and_encoder()
         card = Card(1)
         for x_ticks, y_ticks in tick_counts:
             panel = _add_panel(card)
             panel.xaxis.get_major_ticks(x_ticks)
             panel.yaxis.get_major_ticks(y_ticks)
         _spare.append(card)
+
+
+@cache
+def _load_fonts_and_encoder() -> None:
+    card = Card(0.3)
+    card.write(0, 0, "0")
+    card.write(0, 0, "0", weight="bold")
+    card.picture()
 
 
 def _add_panel(card: Card) -> Axes:

@@ -58,8 +58,7 @@ def check_with_late_warps(plan: Plan, variants: Sequence[Variant]) -> None:
 
 
 def _warps_that_share(launch: BoundLaunch) -> int:
-    uses_shared = launch.kernel.compiled.shared_bytes > 0 or launch.geometry.shared > 0
-    return math.ceil(math.prod(launch.geometry.block) / _WARP) if uses_shared else 0
+    return math.ceil(math.prod(launch.geometry.block) / _WARP) if launch.uses_shared_memory else 0
 
 
 def _patterns(warps: int) -> Iterator[int]:
@@ -77,8 +76,6 @@ def _race(plan: Plan, variant: Variant, warps: int) -> Judgement | None:
     usual = Snapshot(() if is_checked else judged_run(plan, variant).changes)
 
     def outcome(late_warps: int = 0) -> Judgement:
-        # What the last run has left there would cover for a missing barrier.
-        plan.backend.poison_shared_memory()
         launch = partial(_launch_late, plan, twins, late_warps) if late_warps else None
         run = judged_run(plan, variant, Conditions(launch))
         # Atomics may rightly hand out places in another order.

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nbbench._backends.protocol import ALL_ONES, GUARD_BYTES, Poisoning, Region
+from nbbench._backends.protocol import ALL_ONES, GUARD_BYTES, SHARED_POISON, Poisoning, Region
 from nbbench._model.ctype import BYTE
 from nbbench._model.errors import InputError, LaunchError
 from nbbench._model.judgement import Judgement
@@ -41,6 +41,8 @@ class Conditions:
     altered: Alteration | None = None
     # What the memory that it allocates is filled with.
     poison_byte: int = ALL_ONES
+    # What the last run has left in shared memory would cover for a missing barrier, or a missing first value.
+    shared_poison: int = SHARED_POISON
     is_profiled: bool = False
     # After so many seconds it is a hang, if that is sooner than usual.
     patience: float = math.inf
@@ -76,6 +78,7 @@ def run_once(
         plan.reset(variant)
         if just_before:
             just_before()
+        contexts.enter_context(plan.backend.poisoned_shared_memory(conditions.shared_poison))
         plan.backend.synchronize()
         if variant.timed.runs_host_code:
             poisoning = contexts.enter_context(plan.backend.poisoning_new_arrays(conditions.poison_byte))

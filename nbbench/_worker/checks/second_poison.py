@@ -3,6 +3,7 @@
 ``fmaxf`` ignores a NaN, a poisoned ``bool`` is true, and a reference may rightly hold a NaN too.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbbench._backends.protocol import EXACT, Region
+from nbbench._backends.protocol import EXACT, SHARED_POISON, Region
 from nbbench._model.ctype import DType, component, is_floating
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffer import Buffer
@@ -21,6 +22,7 @@ from nbbench._worker.plan import Plan, Variant
 
 # As every byte of an element, these give a very high and a very low finite number, in any type.
 _HIGH, _LOW_FLOAT, _LOW_SIGNED = 0x7B, 0xFB, 0x80
+_EACH_BYTE = 0x01010101
 
 
 class SecondPoison(NamedTuple):
@@ -29,6 +31,7 @@ class SecondPoison(NamedTuple):
     byte: int
     outputs: Sequence[Buffer] = ()
     refill: Alteration | None = None
+    shared: int = SHARED_POISON
 
 
 def for_allocations(plan: Plan, variant: Variant) -> list[SecondPoison]:
@@ -47,8 +50,17 @@ def poisoned_outputs(plan: Plan, variant: Variant) -> list[Buffer]:
 def for_last_runs(plan: Plan, outputs: list[Buffer]) -> list[SecondPoison]:
     """Return one for each run after the samples. One is enough, unless an array is too short to halve."""
     is_short = any(each.region.length <= FEW for each in outputs)
-    shares = (0.0, 1.0) if is_short else (0.5,)
-    return [SecondPoison(_HIGH, outputs, partial(_refilled, plan.buffers, outputs, each)) for each in shares]
+    runs = ((0.0, _HIGH), (1.0, _LOW_FLOAT)) if is_short else ((0.5, _HIGH),)
+    return [
+        SecondPoison(_HIGH, outputs, partial(_refilled, plan.buffers, outputs, low_share), byte * _EACH_BYTE)
+        for low_share, byte in runs
+    ]
+
+
+def may_use_shared_memory(variant: Variant) -> bool:
+    """Without NVRTC, the size of a kernel's shared variables is not known."""
+    launches = variant.launches.values()
+    return any(each.uses_shared_memory or math.isnan(each.kernel.compiled.shared_bytes) for each in launches)
 
 
 def judgement_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: Judgement) -> Judgement:
@@ -63,6 +75,8 @@ def judgement_for(plan: Plan, variant: Variant, poison: SecondPoison, failure: J
         names.append("the memory that it allocates")
     else:
         names = [each.label for each in poison.outputs]
+    if poison.shared != SHARED_POISON and may_use_shared_memory(variant):
+        names.append("shared memory")
     message = (
         f"It is right only with the poison that was in {' or '.join(dict.fromkeys(names))}, "
         "so it reads or leaves out some of that."

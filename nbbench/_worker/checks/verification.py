@@ -20,6 +20,10 @@ from nbbench._worker.plan import Plan, Variant, attempting
 
 _MOST_INPUTS_TRIED = 3
 _RACE = "Likely a race: the output changes with the order of the threads."
+_UNWRITTEN_SHARED = (
+    "It reads shared memory before that is written. Shared memory does not start as zeros: "
+    "give it its first values, and put a __syncthreads() between the writes and the reads."
+)
 _ONLY_AT_FIRST = "Right on its first run, but not on a later one."
 _OWN_STATE = (
     "It keeps arrays that it made itself, as an optimizer does, and those cannot be restored. "
@@ -99,7 +103,6 @@ class Verifier:
         plan = self._plan
         if plan.options.profile:
             return judged_run(plan, variant, Conditions(is_profiled=True))
-        plan.backend.poison_shared_memory()
         run = judged_run(
             plan, variant, Conditions(traced.launch if plan.backend.reversed_threads() else None)
         )
@@ -109,13 +112,14 @@ class Verifier:
         if variant.timed.is_kernel or not may_mislead:
             return run
         # A first call may tune itself on the real arrays. Second inputs show if the next one relies on it.
-        plan.backend.poison_shared_memory()
         with output.muted():
             return judged_run(plan, variant)
 
     def _experiment(self, variant: Variant, first: Run) -> None:
         plan, result = self._plan, variant.result
-        if variant.launches and plan.backend.reversed_threads():
+        if result.judgement.check == "failed" and self._follows_shared_poison(variant, first):
+            result.note("unwritten-shared", _UNWRITTEN_SHARED)
+        elif variant.launches and plan.backend.reversed_threads():
             self._run_with_threads_reversed(variant, first)
         if result.judgement.check in ("passed", "weak"):
             self._run_with_low_allocations(variant, first)
@@ -136,6 +140,17 @@ class Verifier:
         written = pointers.overwritten_unchecked(plan, variant)[:_MOST_INPUTS_TRIED]
         if names := ", ".join(each.label for each in written if self._needs_contents_of(each, variant)):
             result.note("overwrites-input", f"It overwrites its input {names}, which no expect covers.")
+
+    def _follows_shared_poison(self, variant: Variant, first: Run) -> bool:
+        if not second_poison.may_use_shared_memory(variant):
+            return False
+        snapshot = Snapshot(first.changes)
+        with attempting(self._plan):
+            judged_run(self._plan, variant, Conditions(shared_poison=0))
+            if snapshot.difference(in_any_order=True):
+                judged_run(self._plan, variant)
+                return not snapshot.difference(in_any_order=True)
+        return False
 
     def _needs_contents_of(self, buffer: Buffer, variant: Variant) -> bool:
         cleared = changing(self._plan, [buffer], lambda each: each.memory.fill(each.region, 0))
@@ -163,7 +178,9 @@ class Verifier:
 
     def _passes_with(self, poison: SecondPoison, variant: Variant, must_repeat: bool) -> bool:
         """Check a later run. The poison is to blame only for a failure that comes and goes with it."""
-        run_poisoned = partial(judged_run, self._plan, variant, Conditions(None, poison.refill, poison.byte))
+        run_poisoned = partial(
+            judged_run, self._plan, variant, Conditions(None, poison.refill, poison.byte, poison.shared)
+        )
         run = run_poisoned()
         if run.judgement.check != "failed":
             variant.result.record(run.judgement)

@@ -66,6 +66,10 @@ class BoundLaunch(NamedTuple):
         return self.source.name
 
     @property
+    def uses_shared_memory(self) -> bool:
+        return self.kernel.compiled.shared_bytes > 0 or self.geometry.shared > 0
+
+    @property
     def scalars(self) -> bytes:
         """The bytes of the arguments that go by value."""
         return b"".join(data for _, kind, data in self.values if not kind.is_pointer)

@@ -183,3 +183,37 @@ def test_numpy_arrays_of_a_kernel_get_their_first_contents_back(run_cell, varian
         run_cell(cell("-a n=99 --timeout 0.002", elementwise("saxpy", "y[i] += a * x[i]"), python))
     )
     assert (row["check"], row["message"]) == ("passed", "")
+
+
+BLOCKS_BEST = """
+    %%nbbench best -a n=2000
+    __global__ void best(const {kind}* x, {kind}* y, int n) {{
+        __shared__ {kind} so_far;
+        if (threadIdx.x == 0) {{
+            {start}
+            for (int i = 0; i < n; ++i) so_far = {step};
+            *y = so_far;
+        }}
+    }}
+    --- python
+    x, y, grid = asarray(randint(0, 1000, n), "{kind}"), empty(1, dtype="{kind}"), 1
+    expect(y, x.{name}())
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "step", "name"),
+    [
+        ("int", "max(so_far, x[i])", "max"),
+        ("float", "fmaxf(so_far, x[i])", "max"),
+        ("float", "fminf(so_far, x[i])", "min"),
+        ("int", "so_far + x[i]", "sum"),
+    ],
+)
+def test_shared_variable_needs_a_first_value_even_where_one_poison_does_no_harm(run_cell, kind, step, name):
+    def row(start):
+        return run_cell(BLOCKS_BEST.format(kind=kind, step=step, name=name, start=start)).df.iloc[0]
+
+    assert row("so_far = 0;" if name == "sum" else "so_far = x[0];").check == "passed"
+    wrong = row("")
+    assert (wrong.check, "shared memory" in wrong.message, "race" in wrong.message) == ("failed", True, False)

@@ -79,7 +79,7 @@ __attribute__((noinline)) static int run_grid(Launch* request, BlockFunction blo
     for (unsigned z = 0; z < block_shape.z; ++z)
         for (unsigned y = 0; y < block_shape.y; ++y)
             for (unsigned x = 0; x < block_shape.x; ++x) each++->index = {x, y, z};
-    poison_shared(request->shared_bytes);
+    poison_shared(request->shared_bytes, request->shared_poison);
     request->failure.cause = Cause::None;
     Fiber first = new_fiber(request->stack_tops[max_threads], run_blocks);
     switch_fiber(&host, &first);

@@ -5,13 +5,11 @@ namespace nbbench {
 
 constexpr unsigned shared_guard_bytes = 256;
 constexpr unsigned char shared_guard = 0xff;
-// NaN as a float and -2 as an integer. Outputs start as all ones, so a copy of this still counts as a write.
-constexpr unsigned shared_poison = 0xfffffffe;
 
 alignas(1024) static unsigned char dynamic_shared[NBBENCH_MAX_SHARED_BYTES + shared_guard_bytes];
 
-inline void poison_shared(unsigned bytes) {
-    for (unsigned start = 0; start < bytes; start += 4) __builtin_memcpy(dynamic_shared + start, &shared_poison, 4);
+inline void poison_shared(unsigned bytes, unsigned word) {
+    for (unsigned start = 0; start < bytes; start += 4) __builtin_memcpy(dynamic_shared + start, &word, 4);
     __builtin_memset(dynamic_shared + bytes, shared_guard, shared_guard_bytes);
 }
 

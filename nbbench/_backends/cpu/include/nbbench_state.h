@@ -34,6 +34,7 @@ struct Launch {
     unsigned reversed;
     void** arguments;
     char** stack_tops;  // One for each thread of a block, and one for the loop over the blocks.
+    unsigned shared_poison;
     Failure failure;
 };
 

@@ -16,6 +16,7 @@ from nbbench._backends.cpu.tracing.layout import Area, Layout
 from nbbench._backends.cpu.tracing.library import TracedLibrary, runtime
 from nbbench._backends.cpu.tracing.symbols import lines_of
 from nbbench._backends.cpu.tracing.traffic import traffic_of
+from nbbench._backends.protocol import SHARED_POISON
 from nbbench._model.errors import BackendError
 from nbbench._model.geometry import Geometry
 from nbbench._model.trace import Trace
@@ -78,9 +79,8 @@ def trace(
         most_visits=_MOST_VISITS,
         report=ctypes.addressof(report),
     )
-    launch = Launch(
-        geometry.grid, geometry.block, geometry.shared, False, arguments, ctypes.addressof(own_stacks.tops)
-    )
+    tops = ctypes.addressof(own_stacks.tops)
+    launch = Launch(geometry.grid, geometry.block, geometry.shared, False, arguments, tops, SHARED_POISON)
     entry = library.module.function(library.binary.kernels[expression].symbol)
     if not runtime().nbbench_trace(ctypes.byref(request), entry, ctypes.byref(launch)):
         raise BackendError("the system allows no further process")

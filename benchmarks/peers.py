@@ -1,19 +1,13 @@
 """nbbench beside NVBench, Triton's do_bench, CuPy's benchmark and each kernel's own clock, in one run.
 
-Needs Triton and cuda-bench. Usage: python benchmarks/peers.py [FOLDER]
-
-FOLDER holds the package of another release, whose wall time is then measured in turns with this one's.
+Needs Triton and cuda-bench. Usage: python benchmarks/peers.py
 """
 
 import functools
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from pathlib import Path
 
 import cuda.bench
 import cupy as cp
@@ -88,25 +82,7 @@ def nvbench(launches):
     return [dict(zip(cases, map(figures, run["states"]), strict=True)) for run in runs]
 
 
-def beside_release(folder):
-    """Print the wall times of this release and another, each from three fresh processes."""
-    folders = {"this release": Path(nbbench.__file__).parents[1], "the other": Path(folder).resolve()}
-    walls = {name: [] for name in folders}
-    for name in [*folders] * 3:
-        path = os.pathsep.join([str(folders[name]), os.environ.get("PYTHONPATH", "")])
-        command = [sys.executable, Path(__file__).with_name("workloads.py")]
-        with tempfile.TemporaryDirectory() as home:
-            output = subprocess.check_output(command, cwd=home, env=os.environ | {"PYTHONPATH": path})
-        walls[name] += json.loads(output)
-    for name, own in walls.items():
-        print(
-            f"Wall time of the ten, {name}: {statistics.median(own):.3f} s ({min(own):.3f} to {max(own):.3f})"
-        )
-
-
 def main():
-    if sys.argv[1:]:
-        beside_release(sys.argv[1])
     rows = {}
     # This also warms the worker and the compiler's cache, as the peers' first launch does.
     for name in KERNELS:

@@ -1,6 +1,6 @@
-"""Sweep and search a space of SGEMM kernels, beside Kernel Tuner. Usage: python benchmarks/tuning.py [FOLDER]
+"""Sweep and search a space of SGEMM kernels, beside Kernel Tuner. Usage: python benchmarks/tuning.py
 
-Needs Kernel Tuner. FOLDER holds the package of another release, which sweeps the same space.
+Needs Kernel Tuner.
 Each run is a process of its own, with empty caches, and its clock starts after its imports.
 A race ends as soon as a state within 5% of the sweep's best has been timed.
 """
@@ -107,6 +107,13 @@ def sweep(time_again=False):
     return result
 
 
+def wall_time(is_search):
+    """Time the default search, or a sweep of the sampled states."""
+    race = Race()
+    (benchmark(tune=list(SPACE)) if is_search else benchmark(where=[is_sampled])).run()
+    return race.elapsed
+
+
 def search(seed, good):
     """The search has a fixed seed, but takes another way through axes in another order.
 
@@ -199,7 +206,7 @@ def show_waits(tool, runs):
     return statistics.median(waits)
 
 
-def compare_sweeps(other_release):
+def whole_sweep():
     """Return the time of each state in the whole sweep."""
     whole = in_own_process(sweep, time_again=True)
     times = whole["times"]
@@ -211,17 +218,11 @@ def compare_sweeps(other_release):
         print(
             f"The intervals of {len(own)} {kind} rows in percent, at 50%, 95% and 100%: ±{margins.round(2)}"
         )
-    if other_release:
-        other = in_own_process(sweep, str(Path(other_release).resolve()))
-        print(
-            f"The other release: {len(other['times']):,} states in {other['wall']:.1f} s, "
-            f"which is {other['wall'] / whole['wall']:.2f} times as long"
-        )
     return times
 
 
-def main(other_release=None):
-    times = compare_sweeps(other_release)
+def main():
+    times = whole_sweep()
     best = min(times.values())
     good = [name for name, own in times.items() if own <= WITHIN * best]
     print(f"{len(good)} states are within {WITHIN - 1:.0%} of the best")
@@ -238,4 +239,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
         Path("result.json").write_text(json.dumps(globals()[sys.argv[2]](**json.loads(sys.argv[3]))))
     else:
-        main(*sys.argv[1:])
+        main()

@@ -1,5 +1,6 @@
 """On a GPU, a missing barrier shows when some warps run late."""
 
+import itertools
 import subprocess
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from nbbench._backends.discovery import find_tool, gpu_compiler
 from nbbench._backends.protocol import LATE_WARPS
 from nbbench._model.program import SourceFile
 from nbbench._source.prepare import prepare
+from nbbench._worker.checks.races import _patterns
 
 # The upper half of a block reads what the lower half has stored, and then that is overwritten.
 HALVES = """__constant__ float factor;
@@ -60,6 +62,14 @@ def test_twin_of_code_without_variables_is_assembled_without_a_gpu():
     made = twin(WITHOUT_VARIABLES)
     assert (LATE_WARPS.encode() in made.image, "SR_CLOCKLO" in disassembled(made.image)) == (True, True)
     assert twin(HALVES) is None
+
+
+@pytest.mark.parametrize("warps", range(2, 33))
+def test_each_warp_is_once_late_while_each_other_is_not(warps):
+    masks = _patterns(warps)
+    assert len(masks) <= 7
+    for late, prompt in itertools.permutations(range(warps), 2):
+        assert any(mask >> late & 1 and not mask >> prompt & 1 for mask in masks)
 
 
 def test_missing_barrier_shows_in_an_assembled_twin(run_gpu_cell):

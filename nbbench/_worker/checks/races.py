@@ -1,6 +1,7 @@
 """Run a variant with its threads in another order: reversed on the CPU, and with late warps on a GPU."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -61,11 +62,14 @@ def _warps_that_share(launch: BoundLaunch) -> int:
     return math.ceil(math.prod(launch.geometry.block) / _WARP) if launch.uses_shared_memory else 0
 
 
-def _patterns(warps: int) -> Iterator[int]:
-    """Going by each bit of a warp's number, any warp is once late while any other is not."""
-    for bit in range((warps - 1).bit_length()):
-        for value in (0, 1):
-            yield sum(1 << warp for warp in range(warps) if warp >> bit & 1 == value)
+def _patterns(warps: int) -> list[int]:
+    """Return the fewest masks by which any warp is once late while any other is not.
+
+    Each warp is late in half of the runs, and no two in the same half. So no half holds another.
+    """
+    runs = next(count for count in itertools.count(2) if math.comb(count, count // 2) >= warps)
+    halves = list(itertools.combinations(range(runs), runs // 2))[:warps]
+    return [sum(1 << warp for warp, half in enumerate(halves) if run in half) for run in range(runs)]
 
 
 def _race(plan: Plan, variant: Variant, warps: int) -> Judgement | None:

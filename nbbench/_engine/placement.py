@@ -87,7 +87,7 @@ def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Del
             result = None if hangs.gave_up else Recovery(job, device, stop, deliver_finished).measure(task)
             deliver_finished()
             finished.append((index, result := hangs.complete(task, result)))
-            if job.has_hooks or result.is_hopeless:
+            if job.has_row_hooks or result.is_hopeless:
                 deliver_finished()
     finally:
         deliver_finished()

@@ -99,7 +99,7 @@ class Job:
     # A hash of the user's Python and all that it depends on, without the CUDA source.
     python_identity: str
     # Whether the user's code sees each row, and must have the device and the last word before the next state.
-    has_hooks: bool = False
+    has_row_hooks: bool = False
     purpose: Purpose = field(default_factory=Measure)
 
     @property

@@ -53,11 +53,11 @@ def ready_made_twin(program: Program, binary: Binary) -> Binary | None:
     # A linker may drop or rename the variables whose values the twin needs.
     if ".shared" not in binary.ptx or program.device_variables or program.static_locals:
         return None
-    ptx = with_delays(binary.ptx)
     # With more registers than its original, a twin may not fit the same block.
     registers = int(max([_FEWEST_REGISTERS, *(each.registers for each in binary.kernels.values())]))
+    inputs = "twin", binary.key, _DELAY, _START_OR_BARRIER.pattern
     try:
-        return cached(("twin", binary.key, ptx), lambda: Binary(assembled(ptx, registers), {}, {}, ""))
+        return cached(inputs, lambda: Binary(assembled(with_delays(binary.ptx), registers), {}, {}, ""))
     except CompileError:
         return None
 

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import cupy
@@ -29,6 +30,7 @@ _ALL_ONES = 2**64 - 1
 _UINT64: DType = np.dtype(np.uint64)
 
 
+@cache
 def _type_code(dtype: DType) -> int:
     return ord({BFLOAT16: "B", FLOAT8_E4M3: "E"}.get(dtype, dtype.kind)) * 256 + dtype.itemsize
 

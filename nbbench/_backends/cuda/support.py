@@ -71,8 +71,10 @@ class _Arguments:
         self.address = ctypes.addressof(self._pointers)
 
     def packed(self, values: tuple[int | float, ...]) -> int:
-        layout = "".join(map(_struct_code, values))
-        struct.pack_into(layout, self._values, 0, *values)
+        try:
+            struct.pack_into("Q" * len(values), self._values, 0, *values)
+        except struct.error:  # To look at each value takes as long as the launch.
+            struct.pack_into("".join(map(_struct_code, values)), self._values, 0, *values)
         return self.address
 
 

@@ -30,6 +30,7 @@ _HOST_COST_PER_SAMPLE_S = 30e-6
 # The system may stall the host once, so only repeated time-outs show that a variant blocks it.
 _GATE_ATTEMPTS = 3
 _CLOCK_READING_S = 0.25e-3
+_STAMPS_AT_AN_END = 8
 _RECENT_S = 0.1
 _TICK_READINGS = 200
 _LONGEST_TICK_SPIN_S = 4e-6
@@ -106,12 +107,12 @@ class EventTimer:
         # To unpin takes a fifth of a short sample's time, so it follows only what may have pinned.
         self._is_unpinned = False
         has_window = self._context.pins_by_window(self._stream.ptr)
-        for slot in slots:
+        for place, slot in enumerate(slots):
             before = perf_counter()
             time = self._gated_with_retries(slot, flush) if slot.is_gated else None
-            if time is not None:
+            if time is not None and not _STAMPS_AT_AN_END <= place < len(slots) - _STAMPS_AT_AN_END:
                 stamps.append(self._gate.stamp)
-            elif slot.timed_by == "record":
+            if time is None and slot.timed_by == "record":
                 time = self._recorded(slot, flush)
             times.append(self._on_host_clock(slot, flush) if time is None else time)
             self._is_unpinned = time is not None and not (slot.may_pin or has_window)

@@ -33,6 +33,8 @@ class Buffer:
     checksums: tuple[int, ...] = ()
     latest_checksums: tuple[int, ...] = ()
     snapshot: Region | None = None
+    # Whether that is a parcel's memory, and no copy of its own.
+    shares_snapshot: bool = False
     first_ends: Any = None
     # For a copy, a weak reference to the array that it was made from.
     source: Callable[[], Any] | None = None
@@ -81,10 +83,12 @@ class Buffer:
     @property
     def is_as_sent(self) -> bool:
         """Whether it is a large array of the notebook's that nothing has written, and so takes no memory."""
-        return original_of(self.region.address, self.region.nbytes) is not None
+        return self.shares_snapshot and original_of(self.region.address, self.region.nbytes) is not None
 
     def take_snapshot(self) -> None:
-        if original := original_of(self.region.address, self.region.nbytes):
+        original = original_of(self.region.address, self.region.nbytes)
+        self.shares_snapshot = original is not None
+        if original:
             self.snapshot = self.region._replace(address=original.data.ctypes.data, owner=original.data)
         else:
             self.snapshot = self.copy()

@@ -21,6 +21,8 @@ _MOST_CALLS, _MOST_LATER_CALLS = 100, 400
 _FEWEST_CALLS = 4
 # A stall must not make a variant seem bound by the host, so the quickest of some batches counts then.
 _MOST_BATCHES, _MOST_LONG_BATCHES = 4, 2
+# A bare kernel's call costs the host as much as any other's, so it takes less to see it.
+_SHARE_FOR_A_KERNEL = 0.25
 _LONG_CALL_S = 0.005
 _FAILS = Note("no-loop-time", "No loop time, since it fails when run back to back with nothing restored.")
 
@@ -41,17 +43,18 @@ def _loop_time(plan: Plan, variant: Variant) -> float:
     cold, hot = result.figures["time_s"], result.figures.get("hot_time_s", math.nan)
     guess, on_device = max(cold, result.figures["host_time_s"]), hot if hot > 0 else cold
     fewest = _FEWEST_CALLS if variant.timed.runs_host_code and is_on_gpu else 1
-    calls = max(min(math.ceil(_BATCH_S / guess), _MOST_CALLS), fewest)
+    share = 1 if variant.timed.runs_host_code else _SHARE_FOR_A_KERNEL
+    calls = max(math.ceil(share * min(_BATCH_S / guess, _MOST_CALLS)), fewest)
     plan.prepare(variant)
     if not all(buffer.is_poisoned for buffer in variant.changes):
         variant.timed.run()  # In a loop, a call finds its inputs as the last one left them.
     time = math.inf
-    for _ in range(_MOST_BATCHES if guess < _LONG_CALL_S else _MOST_LONG_BATCHES):
+    for _ in range(_MOST_BATCHES if share == 1 and guess < _LONG_CALL_S else _MOST_LONG_BATCHES):
         time = min(time, _per_call(plan, variant, calls, on_device))
         if not is_host_bound(on_device, time):
             break
         # A batch's start and end cost up to 0.1 ms, which a longer one makes up for.
-        calls = max(min(math.ceil(_LATER_BATCH_S / time), _MOST_LATER_CALLS), fewest)
+        calls = max(math.ceil(share * min(_LATER_BATCH_S / time, _MOST_LATER_CALLS)), fewest)
     is_in_doubt = result.status == "ok" and variant.reset is None and not hot > 0
     return math.nan if is_in_doubt and reason_against_hot_time(plan, variant, time) else time
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from nbbench._model.device import Device
     from nbbench._model.errors import BackendError, CompileError, InputError, Interrupted, NbbenchError
     from nbbench._report.explanation.explanation import Explanation
+    from nbbench._report.fuzzing import Fuzzing
     from nbbench._report.plots.plot import plot
     from nbbench._results.comparison import compare
     from nbbench._results.formats.files import load
@@ -40,6 +41,7 @@ __all__ = [
     "CompileError",
     "Device",
     "Explanation",
+    "Fuzzing",
     "Hooks",
     "InputError",
     "Interrupted",
@@ -68,6 +70,7 @@ _NAMES_BY_MODULE = {
     "_benchmark.hooks": ["Hooks", "add_hooks", "remove_hooks"],
     "_worker.setup.state": ["State"],
     "_report.explanation.explanation": ["Explanation"],
+    "_report.fuzzing": ["Fuzzing"],
     "_report.plots.plot": ["plot"],
     "_results.comparison": ["compare"],
     "_results.journal.reading": ["history"],

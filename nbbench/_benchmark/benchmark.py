@@ -15,6 +15,7 @@ from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.explain.choice import candidates, explain_best, of_best_state
 from nbbench._benchmark.explain.function_code import function_listing, function_named
 from nbbench._benchmark.explain.listing import first_specialisation, listing
+from nbbench._benchmark.fuzz.campaign import FUZZING_BUDGET, Campaign
 from nbbench._benchmark.hooks import Hooks
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.measurements import Entry, Measurements
@@ -22,16 +23,18 @@ from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.rivals import against_baseline, rankable
 from nbbench._benchmark.search.summary import progress_plot
 from nbbench._benchmark.timelines import timeline_of, timeline_plot
+from nbbench._benchmark.waiting import follow
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import is_integer, make_axis, stored_values
-from nbbench._model.errors import InputError
+from nbbench._model.errors import InputError, Interrupted
 from nbbench._model.job import Setup
 from nbbench._model.options import Options
 from nbbench._model.program import CELL, SourceFile
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
-from nbbench._model.tuning import tuning_of
+from nbbench._model.tuning import budget_of, tuning_of
 from nbbench._report.explanation.explanation import Explanation
+from nbbench._report.fuzzing import Fuzzing
 from nbbench._results import ranking
 from nbbench._results.comparison import reasons_against_verdicts
 from nbbench._results.edits import changes_frame
@@ -309,6 +312,21 @@ class Benchmark:
         """
         with deferred_interrupts():
             return explain_best(self._controller, self._current_entries(variant, axes))
+
+    def fuzz(self, budget: int | str = FUZZING_BUDGET) -> Fuzzing:
+        """Check the variants on other sizes and values, and shrink each failure to a small case.
+
+        `budget` is a time, or a number of cases. The sizes stay within ``where``, and at or under the
+        largest that is declared. After a search, the winners are tried. Nothing is timed, and `df`
+        stays as it is.
+        """
+        with deferred_interrupts():
+            campaign = Campaign(self._controller, budget_of(budget, "fuzz's budget", "cases"))
+            try:
+                follow(campaign.sweep, lambda: "fuzzing")
+            except Interrupted:
+                raise Interrupted(f"Interrupted.\n{Fuzzing(campaign.findings)}") from None
+        return Fuzzing(campaign.findings)
 
     def timeline(self, /, variant: str | None = None, **axes: Any) -> pd.DataFrame:
         """Return a row for each kernel, copy and fill of one call, in order.

@@ -2,7 +2,7 @@
 
 import importlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from nbbench._engine.pool import pool
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
+from nbbench._model.program import Program
 from nbbench._model.purpose import Measure
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
@@ -76,15 +77,10 @@ class Controller:
         The new sweep stops any that was started `in_background`, and waits for the others to end.
         A search takes `budget` in place of its own. What `is_just_defined` need not be read afresh.
         """
-        if self.benchmark in benchmarks_in_hooks.get():
-            raise InputError(
-                f"A hook cannot run {self.name}, whose sweep is waiting for that hook. "
-                "Call run() after the sweep has ended."
-            )
         space = self.space.with_values(axes)
-        # A panel's thread cannot read the settings that belong to the notebook's thread.
-        kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
-        revision = self.measurements.revision if is_just_defined else self.definition.revision(space, kept)
+        revision = (
+            self.measurements.revision if is_just_defined else self.present_revision(space, in_background)
+        )
         hooks = [*global_hooks, *self.hooks]
         tuning = self.definition.tuning
         job = self.definition.job(revision, [] if tuning else space.states(), hooks)
@@ -96,14 +92,44 @@ class Controller:
             sweep.warn("--where excludes every one of these states, so there is nothing to measure.")
         if warning := self.warning_on_copies():
             sweep.warn(warning)
+        self.start_in_turn(sweep, lambda: self._measure(sweep, revision, job, hooks, space, budget))
+        return sweep
+
+    def start_in_turn(self, sweep: Sweep, work: Callable[[], None]) -> None:
+        """Have `sweep` do `work`, once the earlier sweeps have been stopped or have ended."""
         with self._lock:
             earlier = [each for each in self._sweeps if not each.finished]
             for each in earlier:
                 if each.in_background:
                     each.stop()
-            sweep.start(lambda: self._measure(sweep, revision, job, hooks, space, budget), after=earlier)
+            sweep.start(work, after=earlier)
             self._sweeps = [*earlier, sweep]
-        return sweep
+
+    def present_revision(self, space: Space, in_background: bool) -> Revision:
+        """Read the code afresh, for a sweep that is about to start."""
+        if self.benchmark in benchmarks_in_hooks.get():
+            raise InputError(
+                f"A hook cannot run {self.name}, whose sweep is waiting for that hook. "
+                "Call run() after the sweep has ended."
+            )
+        # A panel's thread cannot read the settings that belong to the notebook's thread.
+        kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
+        return self.definition.revision(space, kept)
+
+    def placement(self, sweep: Sweep, program: Program) -> Placement:
+        """Choose the devices of a sweep, on its own thread."""
+        backend = chosen_backend(self.definition.options.backend)
+        placement: Placement
+        if self.definition.cluster is None:
+            placement = place(pool.inventory(sweep.stop_flag), backend, self.definition.devices)
+        else:
+            # Imported late, since Dask is optional.
+            module = importlib.import_module("nbbench._engine.cluster")
+            placement = module.Cluster(self.definition.cluster, backend, sweep.stop_flag)
+        if program.has_host_code and any(each.backend == "cpu" for each in placement.devices):
+            raise BackendError(f"--compiler nvcc needs a GPU. {placement.reason}".strip())
+        sweep.devices = placement.devices
+        return placement
 
     def is_outdated(self) -> bool:
         """Tell whether the code has changed since the rows were measured."""
@@ -139,10 +165,7 @@ class Controller:
     ) -> None:
         if revision.id != self.measurements.revision.id or self.measurements.have_read_changed_file():
             self.measurements = Measurements(self.name, self.definition, revision)
-        placement = self._placement(sweep)
-        if revision.program.has_host_code and any(each.backend == "cpu" for each in placement.devices):
-            raise BackendError(f"--compiler nvcc needs a GPU. {placement.reason}".strip())
-        sweep.devices = placement.devices
+        placement = self.placement(sweep, revision.program)
         if not self.measurements.were_taken_on(placement.devices):
             self.measurements = Measurements(self.name, self.definition, revision)
         measurements = self.measurements
@@ -200,22 +223,13 @@ class Controller:
             for step, target, finalists in searches.finals(placement.targets):
                 _run_final(step.job(job), target, finalists, placement, recorder, sweep)
 
-    def _pending(self, job: Job, placement: Placement) -> Pending:
+    def _pending(self, job: Job, placement: Placement) -> dict[Device | None, list[int]]:
         # What kept every state from binding, such as a missing file, may have been mended since.
         again, has = self.measurements.refusal() is not None, self.measurements.has
         return {
             device: [i for i, state in enumerate(job.states) if again or not has(state, device)]
             for device in placement.targets
         }
-
-    def _placement(self, sweep: Sweep) -> Placement:
-        backend = chosen_backend(self.definition.options.backend)
-        if self.definition.cluster is None:
-            return place(pool.inventory(sweep.stop_flag), backend, self.definition.devices)
-        # Imported late, since Dask is optional.
-        module = importlib.import_module("nbbench._engine.cluster")
-        cluster: Placement = module.Cluster(self.definition.cluster, backend, sweep.stop_flag)
-        return cluster
 
 
 def _run(job: Job, pending: Pending, placement: Placement, recorder: Recorder, sweep: Sweep) -> None:

@@ -144,7 +144,7 @@ class Definition:
             settings=revision.surroundings.settings,
             notebook_has_modules=revision.surroundings.notebook_has_modules,
             python_identity=hashlib.sha256(ascii(python).encode()).hexdigest(),
-            has_row_hooks=any(type(each).row_finished is not Hooks.row_finished for each in hooks),
+            delivers_in_turn=any(type(each).row_finished is not Hooks.row_finished for each in hooks),
         )
 
     def evident_variants(self, revision: Revision) -> list[str]:

@@ -23,6 +23,7 @@ from nbbench._model.columns import COLUMNS, LEADING_COLUMNS, Row
 from nbbench._model.ctype import CType
 from nbbench._model.device import Device, DeviceKey, device_key
 from nbbench._model.errors import CompileError, NbbenchError
+from nbbench._model.fuzzing import Findings
 from nbbench._model.job import StateResult, VariantResult
 from nbbench._model.judgement import Judgement
 from nbbench._model.notes import Note
@@ -65,6 +66,8 @@ class Measurements:
         self.tuning = definition.tuning
         # How many states the latest search had still to try.
         self.untried = 0
+        # What the latest fuzzing of this revision has found.
+        self.fuzzed: Findings | None = None
         self._definition = definition
         self._has_tried_to_resume = False
         self._resumed: set[StateKey] = set()
@@ -179,7 +182,7 @@ class Measurements:
         """Mark the rows whose outputs differ from most others on the same inputs, and clear stale marks."""
         entries = self.entries()
         consensus = Consensus(
-            entries, self.space.groups, self._tuning_axes(), self.task_axes(), self._searched()
+            entries, self.space.groups, self.tuning_axes(), self.task_axes(), self._searched()
         )
         self.details.undecided_axes = consensus.undecided
         for number, (row, _, result, *_) in enumerate(entries):
@@ -276,10 +279,10 @@ class Measurements:
         with self._lock:
             workloads = list(self._workloads.values())
         declared = declared_sizes(first_values, self.revision.program.kernels)
-        known = measured_sizes(self.space, declared, self._tuning_axes(), workloads)
+        known = measured_sizes(self.space, declared, self.tuning_axes(), workloads)
         entries, tuned = (
             list(itertools.chain.from_iterable(self.tried())),
-            {*self._tuning_axes(), *self._searched()},
+            {*self.tuning_axes(), *self._searched()},
         )
         for group in self.space.groups if problems.has_several_problems(entries) else ():
             is_settled = any(known.get(name) or isinstance(first_values[name], CType) for name in group)
@@ -300,6 +303,13 @@ class Measurements:
         axes = {axis.name: axis.values for axis in self.space.axes}
         types = [name for name, values in axes.items() if isinstance(values[0], CType)]
         return [*size_axes(axes, self.known_sizes()), *types]
+
+    def tuning_axes(self) -> set[str]:
+        """Name the axes that should change how a result is computed, but not the result."""
+        names = {"block", "grid", "shared", *(axis.name for axis in self.space.axes if axis.is_macro)}
+        for kernel in self.revision.program.kernels:
+            names.update(each.name for each in kernel.template_parameters or () if not each.is_type)
+        return names
 
     def idle_axes(self) -> dict[str, str]:
         """Return a warning for each axis whose values have not reached the code."""
@@ -329,13 +339,6 @@ class Measurements:
 
     def _searched(self) -> list[str]:
         return self.tuning.searched(self.space) if self.tuning else []
-
-    def _tuning_axes(self) -> set[str]:
-        """Name the axes that should change how a result is computed, but not the result."""
-        names = {"block", "grid", "shared", *(axis.name for axis in self.space.axes if axis.is_macro)}
-        for kernel in self.revision.program.kernels:
-            names.update(each.name for each in kernel.template_parameters or () if not each.is_type)
-        return names
 
     def _row(
         self, state: Values, device: Device, variant: str, result: VariantResult, is_baseline: bool

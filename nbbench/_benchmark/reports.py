@@ -15,6 +15,7 @@ from nbbench._model.axes import state_key
 from nbbench._model.columns import axis_names
 from nbbench._model.errors import InputError
 from nbbench._model.text import counted
+from nbbench._report import fuzzing
 from nbbench._report.edits import Edit, describe
 from nbbench._report.rows import completed
 from nbbench._report.summary import sections
@@ -45,7 +46,7 @@ def is_page(path: FilePath) -> bool:
 
 
 def write_report(measured: Sequence[Measurements], path: FilePath) -> None:
-    _write([part for each in measured for part in _section(each)], path)
+    _write([part for each in measured for part in (*_section(each), *_fuzzing(each))], path)
 
 
 def write_comparison_report(
@@ -104,6 +105,10 @@ def _section(measurements: Measurements) -> list[Part]:
         rows = sections.with_doubts_from(changes, rows)
         parts += sections.against_previous(rows, changes, edit_of(measurements, changes), title)
     return [*parts, *sections.checks(rows, measurements.note_texts)]
+
+
+def _fuzzing(measurements: Measurements) -> list[Part]:
+    return fuzzing.parts_of(measurements.fuzzed) if measurements.fuzzed else []
 
 
 def _missing(measurements: Measurements, entries: Sequence[Entry]) -> str:

@@ -136,8 +136,12 @@ class _Run:
             print(f"# {name}\n{states.to_string(index=False) if states.size else 'one state'}\n")
         else:
             self.went_well[name] = _measured(benchmark, arguments.quiet, arguments.strict)
-            if arguments.explain and controller_of(benchmark).measurements.refusal() is None:
+            if controller_of(benchmark).measurements.refusal() is not None:
+                return
+            if arguments.explain:
                 print(benchmark.explain(), end="\n\n", flush=True)
+            if arguments.fuzz:
+                self.went_well[name] &= _withstands_fuzzing(benchmark, arguments.quiet)
 
 
 def _tuning(arguments: argparse.Namespace, old: Definition) -> Tuning | None:
@@ -169,6 +173,17 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
     if is_strict and report_doubts(df):
         return False
     return not df["status"].isin(FAILED_STATUSES).any()
+
+
+def _withstands_fuzzing(benchmark: Benchmark, is_quiet: bool) -> bool:
+    try:
+        fuzzing = benchmark.fuzz()
+    except NbbenchError as error:
+        print(f"nbbench: {benchmark.name}: {error}", file=sys.stderr)
+        return False
+    if not (is_quiet and fuzzing.failures.empty):
+        print(fuzzing, end="\n\n", flush=True)
+    return bool(fuzzing.failures.empty)
 
 
 def report_doubts(df: pd.DataFrame) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 
 from nbbench._model.job import Job, StateResult, Task, VariantResult
 from nbbench._model.notes import Note
+from nbbench._model.purpose import Check
 
 _MOST_HANGS = 2
 
@@ -26,6 +27,8 @@ class Hangs:
     def task(self, index: int) -> Task:
         """Return the task for a state, without the variants that keep hanging."""
         hanging = frozenset(name for name, count in self._hangs.items() if count >= _MOST_HANGS)
+        if isinstance(self._job.purpose, Check):
+            hanging |= self._job.purpose.left_out
         return Task(self._job.id, index, hanging, self._omitted, self._previous_fault)
 
     def complete(self, task: Task, result: StateResult | None) -> StateResult:

@@ -1,7 +1,7 @@
 """Which local devices a sweep runs on, and the sweep over them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -18,7 +18,7 @@ from nbbench._model.job import Job, StateResult, Stopped
 DeviceChoice = Sequence[int] | Literal["all"] | None
 Deliver = Callable[[int, Device, StateResult], None]
 # The indices of the states to measure, by device. `None` stands for any one device.
-Pending = Mapping[Device | None, Sequence[int]]
+Pending = Mapping[Device | None, Iterable[int]]
 
 
 class Placement(Protocol):
@@ -70,7 +70,7 @@ class Local:
             raise errors[0]
 
 
-def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Deliver, stop: StopFlag) -> None:
+def _sweep_device(job: Job, device: Device, indices: Iterable[int], deliver: Deliver, stop: StopFlag) -> None:
     """A state is delivered while the worker measures the next, unless its delivery may end the sweep."""
     hangs, finished = Hangs(job), list[tuple[int, StateResult]]()
 
@@ -87,7 +87,7 @@ def _sweep_device(job: Job, device: Device, indices: Sequence[int], deliver: Del
             result = None if hangs.gave_up else Recovery(job, device, stop, deliver_finished).measure(task)
             deliver_finished()
             finished.append((index, result := hangs.complete(task, result)))
-            if job.has_row_hooks or result.is_hopeless:
+            if job.delivers_in_turn or result.is_hopeless:
                 deliver_finished()
     finally:
         deliver_finished()

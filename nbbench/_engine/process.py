@@ -58,9 +58,9 @@ class StopFlag:
 class WorkerFailure(Exception):
     """A request ended in a fault, a hang or the worker's death."""
 
-    def __init__(self, status: str, message: str) -> None:
+    def __init__(self, status: str, message: str, is_assertion: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.is_assertion = status, is_assertion
 
 
 def worker_environment() -> dict[str, str]:
@@ -156,8 +156,8 @@ class Worker:
             if reply.is_fatal:
                 self.kill()
             if reply.is_assertion and transcript.last_line:
-                raise WorkerFailure("error", f"{reply.message} ({transcript.last_line})")
-            raise WorkerFailure("error", reply.message)
+                raise WorkerFailure("error", f"{reply.message} ({transcript.last_line})", True)
+            raise WorkerFailure("error", reply.message, reply.is_assertion)
         if isinstance(reply, Refusal):
             raise reply.error
         if isinstance(reply, Retire):

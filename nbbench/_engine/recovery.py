@@ -22,11 +22,12 @@ class Recovery:
     # This is called whenever the worker has been set to work.
     meanwhile: Callable[[], None] | None = None
     _output: dict[str, str] = field(default_factory=dict)
+    _has_lost_worker: bool = False
 
     def measure(self, task: Task) -> StateResult:
         """Return a result for every variant that `task` does not exclude."""
         result = self._measure(task, {})
-        result.output = self._output
+        result.output, result.has_cost_a_worker = self._output, self._has_lost_worker
         return result
 
     def _measure(self, task: Task, failed: Mapping[str, VariantResult]) -> StateResult:
@@ -36,7 +37,9 @@ class Recovery:
         except Outdated:
             return self._measure(task, failed)
         except WorkerFailure as failure:
-            return self._recover(task, failed, transcript, VariantResult.failed(str(failure), failure.status))
+            outcome = VariantResult.failed(str(failure), failure.status)
+            outcome.has_crashed = not failure.is_assertion
+            return self._recover(task, failed, transcript, outcome)
         result.omitted = task.omitted
         result.variants |= {name: failure for name, failure in failed.items() if name in result.variants}
         return result
@@ -44,7 +47,11 @@ class Recovery:
     def _attempt(self, task: Task, transcript: Transcript) -> StateResult:
         try:
             with pool.worker_for(self.job, self.device, self.stop) as worker:
-                result: StateResult = worker.ask(task, self.stop, transcript, self.meanwhile)
+                try:
+                    result: StateResult = worker.ask(task, self.stop, transcript, self.meanwhile)
+                except WorkerFailure:
+                    self._has_lost_worker |= not worker.is_alive
+                    raise
                 return result
         finally:
             # A repeated attempt prints the same again.

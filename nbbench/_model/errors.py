@@ -34,6 +34,10 @@ class LaunchError(Exception):
     """A launch was refused or failed, and the worker is unharmed."""
 
 
+class LaunchFault(LaunchError):
+    """A kernel did what no kernel may, as opposed to refusing its input."""
+
+
 class NoRecord(Exception):
     """A call's launches cannot be recorded. The message says why, as a clause."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from nbbench._model.agreement import StateDigest
 from nbbench._model.axes import Values
@@ -98,8 +98,8 @@ class Job:
     notebook_has_modules: bool
     # A hash of the user's Python and all that it depends on, without the CUDA source.
     python_identity: str
-    # Whether the user's code sees each row, and must have the device and the last word before the next state.
-    has_row_hooks: bool = False
+    # Whether each state must be delivered before the next starts, as for a hook that may use the device.
+    delivers_in_turn: bool = False
     purpose: Purpose = field(default_factory=Measure)
 
     @property
@@ -148,7 +148,7 @@ class VariantResult:
     # The C++ name of each kernel that it launched.
     kernels: list[str] = field(default_factory=list)
     resources: list[Resources] = field(default_factory=list)
-    # In an explanation, the traces of its launches, each with its kernel's name.
+    # In an explanation or a `Check`, the traces of its launches, each with its kernel's name.
     traces: list[tuple[str, Trace]] = field(default_factory=list)
     # One call, as a timeline shows it, or else why that is not known.
     timeline: list[Operation] | None = None
@@ -160,6 +160,10 @@ class VariantResult:
     final: str = ""
     # Set if it did not compile or bind.
     refusal: NbbenchError | None = None
+    # Whether its error or its time-out came from a kernel that ran wild, and not from a check of its own.
+    has_crashed: bool = False
+    # In a `Check`, why its judgement says nothing about it.
+    excuse: str = ""
 
     @classmethod
     def failed(cls, text: str, status: str = "error") -> Self:
@@ -179,10 +183,21 @@ class VariantResult:
             self.status = "wrong"
 
 
+class Data(NamedTuple):
+    """What a state's inputs and results are like."""
+
+    has_random_inputs: bool
+    # Whether any are floats in [0, 1), on which code may rightly rely.
+    has_unit_floats: bool
+    has_integer_results: bool
+
+
 @dataclass
 class StateResult:
     variants: dict[str, VariantResult] = field(default_factory=dict)
     baseline: str = ""
+    # That one is the first variant if the set-up has declared none.
+    declared_baseline: str | None = None
     # Set instead of `variants` if the set-up did not finish.
     failure: VariantResult | None = None
     # The defaults that were used, each with the name that it stands in for as its kind.
@@ -209,8 +224,12 @@ class StateResult:
     rivals: dict[int, VariantResult] = field(default_factory=dict)
     # Under the sanitizer, where the arrays lay.
     arrays: list[ArraySpan] = field(default_factory=list)
+    # In a `Check`, what other values could show.
+    data: Data | None = None
     # Whether the source has an error that no axis can affect.
     is_hopeless: bool = False
+    # Whether a worker has died over it.
+    has_cost_a_worker: bool = False
     # As in `Task`.
     omitted: frozenset[tuple[str, Note]] = frozenset()
     previous_fault: str = ""

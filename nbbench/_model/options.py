@@ -10,6 +10,8 @@ from typing import Any, Self
 from nbbench._model.errors import InputError, suggestion
 
 DEFAULT_TIMEOUT_S = 1.0
+USUAL = "usual"
+INPUTS = (USUAL, "negative", "large", "tiny", "spikes", "ties")
 # As in NVBench, whose criteria need far more samples.
 _LONG_TIMEOUT_S = 15.0
 _ON_SAMPLING = ("stopping_criterion", "min_samples", "timeout", "min_time", "max_noise")
@@ -47,6 +49,9 @@ class Options:
     )
     arrays: str = _option(
         "xp", str, "what the array built-ins return (xp)", choices=("xp", "torch"), per_state=False
+    )
+    inputs: str = _option(
+        USUAL, str, "the values that the random built-ins give (usual)", choices=INPUTS, per_state=False
     )
     stopping_criterion: str | Callable[[Any], bool] = _option(
         "interval",

@@ -48,7 +48,11 @@ class Measure:
 
 @dataclass(frozen=True)
 class Check:
-    """Check each variant, and time nothing."""
+    """Check each variant, and time nothing. A judgement that says nothing about it gets an excuse."""
+
+    # For each state, what stands in for ``--inputs``.
+    inputs: Sequence[str]
+    left_out: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -83,13 +83,11 @@ class Tuning:
         return None if cost is None else Rank(standing(row).tier, cost, row["time_s"])
 
 
-def budget_of(value: Any) -> Budget:
+def budget_of(value: Any, name: str = "--budget", unit: str = "states") -> Budget:
     """Read ``200``, ``"200"``, ``"60s"`` or ``"5min"``."""
     match = re.fullmatch(r"(\d+(?:\.0*)?(?:e\d)?)|(\d*\.?\d+) *(s|min|h)", str(value).strip())
     if not match or not float(match[1] or match[2]):
-        raise InputError(
-            f"--budget needs a number of states or a time, such as 200 or 60s, but got {value!r}."
-        )
+        raise InputError(f"{name} needs a number of {unit} or a time, such as 200 or 60s, but got {value!r}.")
     if match[1]:
         return Budget(int(float(match[1])))
     return Budget(math.inf, float(match[2]) * _SECONDS_PER_UNIT[match[3]])

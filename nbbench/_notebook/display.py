@@ -87,7 +87,7 @@ def refresh_panels(_: object = None) -> None:
 def _follow_with_panel(controller: Controller, sweep: Sweep) -> None:
     with _giving_way():
         panel = _new_panel(controller, controller.space)
-        panel.begin(sweep, is_blocking=True)
+        panel.begin(ProgressBar(sweep), is_blocking=True)
         if not controller.definition.tuning:  # Its progress stands in an output that is not there yet.
             panel.tick()
         panel.open()

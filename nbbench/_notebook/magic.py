@@ -81,6 +81,9 @@ class NBBench(Magics, _Defaults):  # type: ignore[misc]
                 display.run_and_show(benchmark, static=cell.static or self.static)
             if cell.explain and not cell.list_only:
                 ipython_display(benchmark.explain())
+            if cell.fuzz and not cell.list_only:
+                ipython_display(benchmark.fuzz())
+                cell.exports.write([benchmark])
 
 
 NBBench.nbbench.__doc__ = inspect.cleandoc(_HELP) + "\n\n" + parser().format_help()

@@ -1,5 +1,6 @@
 """How far a sweep has come, in words and as a bar."""
 
+from nbbench._benchmark.fuzz.campaign import Campaign
 from nbbench._benchmark.sweep import Sweep
 from nbbench._model.text import counted
 from nbbench._report.markup import tag
@@ -49,15 +50,45 @@ class ProgressBar:
             tone = "nb-warn"
         else:
             tone = "nb-good"
-        share = sweep.done / sweep.total if sweep.total else 1
-        bar = f'<span class="nb-bar {tone}"><span style="width:{share:.1%}"></span></span>'
+        bar = f'<span class="nb-bar {tone}"><span style="width:{self._share:.1%}"></span></span>'
         line = f"{bar}{tag('span', 'nb-words', self.words())}"
         if sweep.finished:
             return f'<div class="nb-progress">{line}</div>'
         # The page shows this in its place if the kernel goes away.
-        left = tag("div", "nb-line nb-warn nb-when-gone", f"Unfinished: {self._count}. {HOW_TO_FINISH}")
+        left = tag("div", "nb-line nb-warn nb-when-gone", self._if_unfinished)
         return f'<div class="nb-progress nb-while-running">{line}</div>{left}'
+
+    @property
+    def _share(self) -> float:
+        return self.sweep.done / self.sweep.total if self.sweep.total else 1
+
+    @property
+    def _if_unfinished(self) -> str:
+        return f"Unfinished: {self._count}. {HOW_TO_FINISH}"
 
     @property
     def _count(self) -> str:
         return f"{self.sweep.done:,} of {counted(self.sweep.total, 'state')}"
+
+
+class FuzzingBar(ProgressBar):
+    """Shows how much of its budget is spent."""
+
+    def __init__(self, campaign: Campaign) -> None:
+        super().__init__(campaign.sweep)
+        self.campaign = campaign
+
+    def words(self) -> str:
+        findings = self.campaign.findings
+        if self.sweep.error:
+            return "Fuzzing failed"
+        words = f"{'Fuzzed' if self.sweep.finished else 'Fuzzing:'} {counted(findings.cases, 'case')}"
+        return ", ".join(filter(None, [words, self.sweep.obstacle or self.sweep.long_task]))
+
+    @property
+    def _share(self) -> float:
+        return 1 if self.sweep.finished else self.campaign.share_spent
+
+    @property
+    def _if_unfinished(self) -> str:
+        return "Fuzzing did not finish."

@@ -28,6 +28,8 @@ class StaticOutput:
         self._controller = controller
         self.marker = f"nbbench-{uuid.uuid4().hex}"
         self._follows_widget = follows_widget
+        # HTML on what a panel's button has found.
+        self.fuzzing = ""
         self._updates = 0
         self._html, self._text = "", ""
         self._picture: Picture | None = None
@@ -46,6 +48,7 @@ class StaticOutput:
         parts = [
             notes_html(controller, rendering),
             edit_html(rendering.edit),
+            self.fuzzing,
             picture.html if picture else "",
             rendering.table if len(rendering.rows) else "",
             text_html(rendering.printed),

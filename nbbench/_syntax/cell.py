@@ -48,6 +48,7 @@ class Cell:
     static: bool
     quiet: bool
     explain: bool
+    fuzz: bool
 
     def benchmark(self) -> Benchmark:
         return benchmark_from(self.variable, self.definition, [self.exports])
@@ -128,6 +129,7 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
         arguments.static,
         arguments.quiet,
         arguments.explain,
+        arguments.fuzz,
     )
 
 

@@ -32,6 +32,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--budget", metavar="N|TIME", help="states for each search (200), or a time for all, such as 60s")
     add("--objective", metavar="COLUMN", help="what a search optimises (time_s)")
     add("--explain", action="store_true", help="afterwards, say why the largest size is slow or wrong")
+    add("--fuzz", action="store_true", help="afterwards, try to break it on other sizes and values")
     add("--list", action="store_true", help="list the states, and measure nothing")
     add("-q", "--quiet", action="store_true", help="show nothing")
     add("--csv", metavar="FILE", help="export CSV when the sweep ends or is interrupted")

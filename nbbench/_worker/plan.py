@@ -17,6 +17,7 @@ from nbbench._model.errors import BackendError, CompileError, InputError, Launch
 from nbbench._model.job import Job, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.notes import Note
 from nbbench._model.program import timed_by_default
+from nbbench._model.purpose import Check
 from nbbench._model.record import Launched
 from nbbench._model.sizes import Workload
 from nbbench._worker.arrays.buffer import Buffer
@@ -61,6 +62,8 @@ class Variant:
     draws_random_numbers: bool = False
     # Of a function, what the record of one call showed.
     launched: Launched | None = None
+    # If it differs from the others, the relative error against them.
+    difference: float | None = None
     # For a result of a few numbers, the absolute error that cancelling terms would explain.
     cancellations: dict[Expectation, float] = field(default_factory=dict)
 
@@ -94,9 +97,13 @@ class Plan:
         self.builds = builds
         self.supervisor = supervisor
         self.options = job.options
+        if isinstance(job.purpose, Check):
+            self.options = replace(job.options, inputs=job.purpose.inputs[task.index])
         # The sanitizer would take a guard zone for a part of its array.
         self.buffers = Buffers(backend, has_guards=job.tool != "sanitizer")
-        self.scope = Scope(job.states[task.index], job.program.kernels, self.buffers, draw)
+        self.scope = Scope(
+            job.states[task.index], job.program.kernels, self.buffers, draw, self.options.inputs
+        )
         self.seed = draw.seed
         self.variants: dict[str, Variant] = {}
         self.baseline: str | None = None

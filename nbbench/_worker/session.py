@@ -8,15 +8,17 @@ from nbbench._backends import seeding
 from nbbench._backends.protocol import Backend
 from nbbench._model.columns import Row
 from nbbench._model.effort import TimeToBeat
-from nbbench._model.errors import BackendError, InputError, NbbenchError
+from nbbench._model.errors import BackendError, InputError, LaunchFault, NbbenchError
 from nbbench._model.job import Job, StartOver, StateResult, Supervisor, Task, VariantFault, VariantResult
 from nbbench._model.judgement import Judgement
-from nbbench._model.purpose import Explain, FetchCode, Measure
+from nbbench._model.options import USUAL
+from nbbench._model.purpose import Check, Explain, FetchCode, Measure
 from nbbench._model.standing import Standing, standing
 from nbbench._worker import output
 from nbbench._worker.building.builds import Builds
 from nbbench._worker.checks.accuracy import note_lost_accuracy
 from nbbench._worker.checks.early_answers import EarlyAnswers
+from nbbench._worker.checks.excuses import Nudged, data_of, excuse
 from nbbench._worker.checks.problems import note_other_problems
 from nbbench._worker.checks.races import check_with_late_warps
 from nbbench._worker.checks.trials import SecondInputs, Trial, later_trials
@@ -113,10 +115,15 @@ class Session:
                 if batch := self._job.batch:
                     observe_baseline(plan, batch)
             note_lost_accuracy(plan, variants)
-            trials = [] if result.failure or plan.options.profile else later_trials(plan)
+            if isinstance(purpose, Check):
+                result.data, trials = data_of(plan, variants), excuse(plan, variants)
+            elif not (result.failure or plan.options.profile):
+                trials = later_trials(plan)
         result.defaults = list(dict.fromkeys(plan.scope.defaults))
         result.settings = plan.settings.unusual if plan.settings else {}
         result.used_names = plan.scope.used_names.intersection(plan.scope.axes)
+        if (inputs := self._job.options.inputs) != USUAL:
+            plan.note("inputs", f"The random built-ins give other values than usual: --inputs {inputs}.")
         if self._job.program.kernels:
             compiler = self._builds.compiler
             result.compiler, result.compiler_note = compiler.description, compiler.note
@@ -129,6 +136,7 @@ class Session:
             settle_baseline(plan, batch)
         else:
             result.baseline = plan.baseline or next(iter(plan.variants))
+        result.declared_baseline = plan.baseline
         result.variants = {name: variant.result for name, variant in plan.variants.items()}
         plan.supervisor.declared(list(plan.variants), result.baseline)
         early_answers = self._early_answers(plan)
@@ -169,7 +177,7 @@ class Session:
                 return
             self._early_answers(plan)
             names = (set(trial.variants(result)) - task.excluded) & plan.variants.keys()
-            if isinstance(trial, SecondInputs):
+            if isinstance(trial, SecondInputs | Nudged):
                 trial.check(plan, _bound(plan, names), result)
                 return
             self._verified(plan, names)
@@ -247,6 +255,7 @@ class Session:
             plan.buffers.changed_by(variant)
             failure = refused(error, self._setup.describe(error))
             variant.result.status, variant.result.notes = failure.status, failure.notes
+            variant.result.has_crashed = isinstance(error, LaunchFault)
             variant.result.judgement, variant.result.digest = Judgement(), None
             # A function that raises for reasons of its own did compile and bind.
             variant.result.refusal = failure.refusal if isinstance(error, NbbenchError) else None

@@ -17,7 +17,7 @@ from nbbench._backends.cpu.stacks import stacks
 from nbbench._backends.cpu.tracing.symbols import Symbol, symbols_of, variables_among
 from nbbench._backends.protocol import SHARED_POISON, Action, Region
 from nbbench._model.ctype import BYTE
-from nbbench._model.errors import BackendError, LaunchError
+from nbbench._model.errors import BackendError, LaunchError, LaunchFault
 from nbbench._model.geometry import Geometry
 from nbbench._model.program import place
 from nbbench._system.scratch import scratch_folder
@@ -93,7 +93,8 @@ class CpuModule:
                 failed = entry(pointer)
                 flush(None)  # For the kernel's printf.
                 if failed:
-                    raise LaunchError(_explain(request))
+                    is_refusal = request.failure.cause in (Cause.ASSERTION, Cause.TRAP, Cause.NEEDS_GPU)
+                    raise (LaunchError if is_refusal else LaunchFault)(_explain(request))
 
         return launch
 

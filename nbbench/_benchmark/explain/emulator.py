@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nbbench._benchmark.explain.waiting import TooLong, wait_for
+from nbbench._benchmark.waiting import TooLong, wait_for
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._engine.recovery import Recovery
@@ -18,6 +18,15 @@ _GPU_LIBRARIES = {"cupy", "cupyx", "torch", "triton", "jax", "numba"}
 
 
 def trace_state(job: Job, device: Device) -> StateResult:
+    """Wait for `traced`, with a line of progress."""
+    limit = _LONGEST_FOR_GPU_S if device.backend == "cuda" else None
+    try:
+        return wait_for(lambda stop: traced(job, device, stop), lambda: "tracing in the emulator", limit)
+    except TooLong:
+        return _untraced(f"the CPU needs over {limit:g} s at this size. Explain a smaller one.")
+
+
+def traced(job: Job, device: Device, stop: StopFlag) -> StateResult:
     """Trace the variants that `job` explains. The result's `failure` says why that could not be done."""
     if job.program.has_host_code:
         return _untraced("the emulator does not run host code.")
@@ -25,11 +34,12 @@ def trace_state(job: Job, device: Device) -> StateResult:
         if libraries := sorted(_GPU_LIBRARIES & {name.partition(".")[0] for name in job.setup.modules}):
             return _untraced(f"the Python part uses {libraries[0]}, and a trace needs arrays on the CPU.")
         job = _as_on(device, job)
-    limit = _LONGEST_FOR_GPU_S if device.backend == "cuda" else None
     try:
-        return wait_for(lambda stop: _measure(job, stop), lambda: "tracing in the emulator", limit)
-    except TooLong:
-        return _untraced(f"the CPU needs over {limit:g} s at this size. Explain a smaller one.")
+        return Recovery(job, pool.inventory(stop).cpu, stop).measure(Task(job.id, 0))
+    except NbbenchError as error:
+        return _untraced(str(error))
+    finally:
+        pool.close_job(job.id)
 
 
 def _as_on(gpu: Device, job: Job) -> Job:
@@ -37,15 +47,6 @@ def _as_on(gpu: Device, job: Job) -> Job:
     options = replace(job.options, arch=gpu.arch, hang_timeout=None)
     assert isinstance(job.purpose, Explain)
     return replace(job, options=options, purpose=replace(job.purpose, gpu=gpu))
-
-
-def _measure(job: Job, stop: StopFlag) -> StateResult:
-    try:
-        return Recovery(job, pool.inventory(stop).cpu, stop).measure(Task(job.id, 0))
-    except NbbenchError as error:
-        return _untraced(str(error))
-    finally:
-        pool.close_job(job.id)
 
 
 def _untraced(reason: str) -> StateResult:

@@ -7,9 +7,9 @@ from typing import Any
 from nbbench._backends.compiling import listings
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.explain.choice import of_best_state
-from nbbench._benchmark.explain.waiting import wait_for
 from nbbench._benchmark.hooks import global_hooks
 from nbbench._benchmark.measurements import Entry, Measurements
+from nbbench._benchmark.waiting import wait_for
 from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._engine.recovery import Recovery

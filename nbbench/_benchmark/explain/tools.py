@@ -12,8 +12,8 @@ from typing import Literal
 from nbbench._backends.nsight import commands
 from nbbench._backends.nsight.faults import read_faults
 from nbbench._backends.nsight.report import read_report
-from nbbench._benchmark.explain.waiting import TooLong, wait_for
-from nbbench._engine.process import Worker, WorkerFailure
+from nbbench._benchmark.waiting import TooLong, wait_for
+from nbbench._engine.process import StopFlag, Worker, WorkerFailure
 from nbbench._engine.transcript import Transcript
 from nbbench._engine.under_tool import run_under
 from nbbench._model.counters import KernelCounters
@@ -55,27 +55,33 @@ def profile(
 
 def sanitize(job: Job, device: Device) -> list[tuple[str, MemoryFault]]:
     """Look for invalid accesses in the job's one variant, and failing those for races in shared memory."""
-    return _check(job, device, "memcheck") or _check(job, device, "racecheck")
+    return check(job, device, "memcheck") or check(job, device, "racecheck")
 
 
-def _check(
-    job: Job, device: Device, check: Literal["memcheck", "racecheck"]
+def check(
+    job: Job, device: Device, check: Literal["memcheck", "racecheck"], stop: StopFlag | None = None
 ) -> list[tuple[str, MemoryFault]]:
+    """With `stop`, the caller shows the progress, and ends the wait."""
     with tempfile.TemporaryDirectory() as folder:
         report, log = Path(folder, "report.xml"), Path(folder, "log")
         command = commands.sanitizer_command(commands.sanitizer(), check, report, log)
-        result = _run(command, job, device, log, f"running {check} on {{}}")
+        result = _run(command, job, device, log, f"running {check} on {{}}", stop)
         return read_faults(_contents(report), job.program, result.arrays)
 
 
-def _run(command: Sequence[str], job: Job, device: Device, log: Path, doing: str) -> StateResult:
+def _run(
+    command: Sequence[str], job: Job, device: Device, log: Path, doing: str, stop: StopFlag | None = None
+) -> StateResult:
     transcript = Transcript()
+
+    def work(stop: StopFlag) -> StateResult:
+        return run_under(command, job, device, stop, transcript)
+
+    def words() -> str:
+        return doing.format(shorten(transcript.running.variant or ", ".join(_variants(job)), 30))
+
     try:
-        result = wait_for(
-            lambda stop: run_under(command, job, device, stop, transcript),
-            lambda: doing.format(shorten(transcript.running.variant or ", ".join(_variants(job)), 30)),
-            _LONGEST_S,
-        )
+        result = work(stop) if stop else wait_for(work, words, _LONGEST_S)
         problem = result.failure.message if result.failure else ""
     except TooLong:
         problem = f"it needs over {_LONGEST_S:g} s at this size. Explain a smaller one."

@@ -6,8 +6,8 @@ import time
 from IPython.display import display
 
 from nbbench._benchmark.controller import Controller
-from nbbench._benchmark.sweep import Sweep
 from nbbench._model.errors import NbbenchError
+from nbbench._model.fuzzing import Findings
 from nbbench._model.space import Space
 from nbbench._notebook.pace import Pace
 from nbbench._notebook.panel.controls import Controls
@@ -16,12 +16,14 @@ from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.tabs import Tabs
 from nbbench._notebook.panel.toolbar import Toolbar
 from nbbench._notebook.panel.widgets import Widgets, error_text, view_of
-from nbbench._notebook.progress import ProgressBar
+from nbbench._notebook.progress import FuzzingBar, ProgressBar
 from nbbench._notebook.static import StaticOutput, edit_html, header_html, notes_html, text_html, unfinished
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE, hide_static_output
 from nbbench._notebook.view import Rendering, covering_space
+from nbbench._report.fuzzing import parts_of
 from nbbench._report.markup import tag
 from nbbench._report.plots.blanks import prepare_card
+from nbbench._report.summary.document import to_html
 
 _PROGRESS_INTERVAL_S = 0.1
 _SENDING_S = 0.003
@@ -47,6 +49,7 @@ class Panel:
         self._pace: Pace | None = None
         self._rendering: Rendering | None = None
         self._version_drawn = 0
+        self._findings: Findings | None = None
 
         self.sweeper = sweeper = Sweeper(self, axes=lambda: self.controls.selection().axes or {})
         self.controls = Controls(widgets, space, sweeper.measure, sweeper.redraw)
@@ -55,11 +58,13 @@ class Panel:
             stop=sweeper.stop,
             resume=sweeper.measure,
             again=sweeper.measure_again,
+            fuzz=sweeper.fuzz,
             export=self._write_csv,
         )
         style = OUTPUT_STYLE + WIDGET_STYLE + hide_static_output(self.static.marker)
         self._header = widgets.make("HTML")
         self._change = widgets.make("HTML")
+        self._fuzzed = widgets.make("HTML")
         self._plot = widgets.make("HTML")
         self._unsaved = widgets.make("HTML")
         self._printed = widgets.make("HTML")
@@ -72,6 +77,7 @@ class Panel:
             self._toolbar.messages,
             self._unsaved,
             self._change,
+            self._fuzzed,
             self._plot,
             self._printed,
             self._tabs.widget,
@@ -88,10 +94,10 @@ class Panel:
         self.sweeper.close()
         self._widgets.close(self.widget)
 
-    def begin(self, sweep: Sweep, *, is_blocking: bool) -> None:
-        """Start to follow `sweep`. One that `is_blocking` keeps the kernel from hearing the widgets."""
-        self._pace = Pace(ProgressBar(sweep), _PROGRESS_INTERVAL_S)
-        self.controls.enable(sweep.in_background)
+    def begin(self, progress: ProgressBar, *, is_blocking: bool) -> None:
+        """Start to follow a sweep. One that `is_blocking` keeps the kernel from hearing the widgets."""
+        self._pace = Pace(progress, _PROGRESS_INTERVAL_S)
+        self.controls.enable(progress.sweep.in_background)
         self._toolbar.set_state(running=True, blocking=is_blocking)
         self._toolbar.say([])
 
@@ -115,6 +121,7 @@ class Panel:
             time.sleep(_SENDING_S)
             self._show_header()
             self._change.value = edit_html(rendering.edit)
+            self._fuzzed.value = self.static.fuzzing = self._fuzzing_html(rendering)
             self._printed.value = _excerpt(rendering.printed)
             self._tabs.show(rendering)
             self.controls.offer(rendering)
@@ -168,6 +175,13 @@ class Panel:
 
     def _show_header(self) -> None:
         self._header.value = header_html(self.controller) + notes_html(self.controller, self._rendering)
+
+    def _fuzzing_html(self, rendering: Rendering) -> str:
+        """Show what the button has found, for as long as it holds. ``fuzz()`` has an output of its own."""
+        if self._pace and isinstance(self._pace.progress, FuzzingBar):
+            self._findings = self._pace.progress.campaign.findings
+        findings = rendering.measurements.fuzzed
+        return to_html(parts_of(findings)) if findings and findings is self._findings else ""
 
     def _write_csv(self) -> None:
         try:

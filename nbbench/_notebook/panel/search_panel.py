@@ -3,11 +3,11 @@
 from IPython.display import display
 
 from nbbench._benchmark.controller import Controller
-from nbbench._benchmark.sweep import Sweep
 from nbbench._notebook.following import StaticFollower
 from nbbench._notebook.panel.sweeper import Sweeper
 from nbbench._notebook.panel.toolbar import Toolbar
 from nbbench._notebook.panel.widgets import Widgets, error_text, view_of
+from nbbench._notebook.progress import ProgressBar
 from nbbench._notebook.static import StaticOutput
 from nbbench._notebook.style import OUTPUT_STYLE, WIDGET_STYLE
 
@@ -34,8 +34,8 @@ class SearchPanel:
         self._sweeper.close()
         self._widgets.close(self._widget)
 
-    def begin(self, sweep: Sweep, *, is_blocking: bool) -> None:
-        self._follower = StaticFollower(self.controller, self.static, sweep)
+    def begin(self, progress: ProgressBar, *, is_blocking: bool) -> None:
+        self._follower = StaticFollower(self.controller, self.static, progress.sweep)
         self._toolbar.set_state(running=True, blocking=is_blocking)
 
     def tick(self) -> None:

@@ -6,9 +6,12 @@ from enum import Enum, auto
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+from nbbench._benchmark.fuzz.campaign import FUZZING_BUDGET, Campaign
 from nbbench._benchmark.sweep import STOP_PATIENCE_S, Sweep
+from nbbench._model.tuning import budget_of
 from nbbench._notebook.panel.background import BackgroundTask, threads_reach_the_page
 from nbbench._notebook.panel.idle_interrupt import IdleInterrupt
+from nbbench._notebook.progress import FuzzingBar, ProgressBar
 
 if TYPE_CHECKING:
     from nbbench._notebook.panel.panel import Panel
@@ -20,6 +23,7 @@ _POLL_S = 0.03
 class _Request(Enum):
     MEASURE = auto()
     MEASURE_AGAIN = auto()
+    FUZZ = auto()
     STOP = auto()
     REDRAW = auto()
     CLOSE = auto()
@@ -42,6 +46,9 @@ class Sweeper:
     def measure_again(self) -> None:
         """Measure all the chosen states."""
         self._put(_Request.MEASURE_AGAIN)
+
+    def fuzz(self) -> None:
+        self._put(_Request.FUZZ)
 
     def redraw(self) -> None:
         self._put(_Request.REDRAW)
@@ -103,7 +110,14 @@ class Sweeper:
             return
         if self._sweep:
             self._sweep.stop()
-        if orders[-1] is not _Request.STOP:
+        if orders[-1] is _Request.STOP:
+            return
+        controller = self._panel.controller
+        progress: ProgressBar
+        if orders[-1] is _Request.FUZZ:
+            progress = FuzzingBar(Campaign(controller, budget_of(FUZZING_BUDGET), in_background=True))
+        else:
             again = orders[-1] is _Request.MEASURE_AGAIN
-            self._sweep = self._panel.controller.start(self._axes(), again=again, in_background=True)
-            self._panel.begin(self._sweep, is_blocking=not threads_reach_the_page())
+            progress = ProgressBar(controller.start(self._axes(), again=again, in_background=True))
+        self._sweep = progress.sweep
+        self._panel.begin(progress, is_blocking=not threads_reach_the_page())

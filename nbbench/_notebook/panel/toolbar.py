@@ -25,6 +25,7 @@ class Toolbar:
         stop: Action,
         resume: Action,
         again: Action | None = None,
+        fuzz: Action | None = None,
         export: Action | None = None,
     ) -> None:
         self.progress = widgets.make("HTML", "nb-grow")
@@ -33,6 +34,7 @@ class Toolbar:
         self._resume = widgets.button("Resume", "Measure the states that are missing", resume, "nb-hidden")
         others = [
             ("Re-measure", "Measure the chosen states again", again),
+            ("Fuzz", "Try to break it on other sizes and values", fuzz),
             ("Export CSV", "Write every measured row to a file", export),
         ]
         self._others = [widgets.button(text, tip, action) for text, tip, action in others if action]

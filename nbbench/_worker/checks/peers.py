@@ -131,8 +131,9 @@ class Peers:
                 self._plan.note("no-majority", _BY_CHANCE)
                 undecided.append(variant)
             else:
-                difference = other.values.judge(own.values.values, own.values.shape, own.label).message
-                self._record(variant, "differs", f"Differs from {rival.name}: {difference}")
+                found = other.values.judge(own.values.values, own.values.shape, own.label)
+                self._record(variant, "differs", f"Differs from {rival.name}: {found.message}")
+                variant.difference = found.error
         return undecided
 
     def _record_agreement(self, outputs: dict[Variant, _Kept]) -> None:

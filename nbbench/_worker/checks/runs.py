@@ -14,7 +14,7 @@ import numpy as np
 
 from nbbench._backends.protocol import ALL_ONES, GUARD_BYTES, SHARED_POISON, Poisoning, Region
 from nbbench._model.ctype import BYTE
-from nbbench._model.errors import InputError, LaunchError
+from nbbench._model.errors import InputError, LaunchFault
 from nbbench._model.judgement import Judgement
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.views import is_array, view_of
@@ -190,11 +190,11 @@ def _reach(plan: Plan, variant: Variant, run: Run) -> list[Buffer]:
 
 
 def _is_guarded(plan: Plan, array: Any, poisoning: Poisoning, byte: int) -> bool:
-    """Tell whether a guard zone follows a new array, and raise `LaunchError` if that has been written."""
+    """Tell whether a guard zone follows a new array, and raise `LaunchFault` if that has been written."""
     address = view_of(array).address
     for start, size in reversed(poisoning.guarded.items()):
         if start <= address < start + size:
             if (plan.buffers.memory.read(Region(start + size, GUARD_BYTES, BYTE, None)) != byte).any():
-                raise LaunchError("A write past the end of the array that it returns.")
+                raise LaunchFault("A write past the end of the array that it returns.")
             return True
     return False

@@ -10,9 +10,10 @@ from nbbench._backends.cpu.memory import OWN_MARGIN_BYTES, allocation_of
 from nbbench._backends.cpu.tracing.abi import Space
 from nbbench._backends.cpu.tracing.layout import Area
 from nbbench._backends.cpu.tracing.tracer import CHECK, Depth, trace
-from nbbench._model.errors import BackendError, LaunchError
+from nbbench._model.errors import BackendError, LaunchFault
 from nbbench._model.geometry import Geometry
 from nbbench._model.judgement import Judgement
+from nbbench._model.purpose import Check
 from nbbench._model.trace import MemoryFault, Trace
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffer import Buffer
@@ -69,7 +70,7 @@ class TracedRun:
         bound.run()
 
     def look_at(self, bound: BoundLaunch) -> None:
-        """Trace a launch if it is new. Raise `LaunchError` if it must not run."""
+        """Trace a launch if it is new. Raise `LaunchFault` if it must not run."""
         addresses = [pointer.address for pointer in bound.pointers]
         identity = _Identity(
             bound.kernel.expression, bound.geometry, bound.scalars, tuple(map(addresses.index, addresses))
@@ -82,12 +83,14 @@ class TracedRun:
                 self._plan.note("untraced", f"No trace has looked for races and overruns, since {obstacle}.")
             for fault in self._faults():
                 if fault.severity == "fatal":
-                    raise LaunchError(fault.message)
+                    raise LaunchFault(fault.message)
 
     def conclude(self) -> None:
         """Put the worst fault in the variant's row. One that shows in the output has failed it already."""
         if faults := self._faults():
             self._record_worst(faults)
+            if isinstance(self._plan.job.purpose, Check):
+                self._variant.result.traces = self.traces
         asks_for_convergence = any(each.source.uses_active_mask for each in self._variant.launches.values())
         if asks_for_convergence and self._variant.result.status == "wrong":
             self._variant.result.note("convergence", _CONVERGENCE)

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from nbbench._backends.protocol import Seeded
 from nbbench._model.axes import Values
-from nbbench._model.ctype import is_floating, limits
+from nbbench._model.ctype import DType, is_floating, limits
 from nbbench._model.errors import InputError
 from nbbench._model.notes import Note
+from nbbench._model.options import USUAL
 from nbbench._model.program import KernelSource, python_name
 from nbbench._model.sizes import declared_sizes
 from nbbench._source.parameter_types import ParameterType
 from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.arrays.values import change_values
 
 MISSING: Any = object()
 _NEVER_BOUND = types.ModuleType, types.FunctionType
@@ -33,12 +35,16 @@ class Draw(NamedTuple):
     # Whether the arrays that nothing binds have both signs, and whether such numbers are other than 1.
     has_both_signs: bool = False
     varies_guesses: bool = False
+    # If set, the random floats are off by this share, or by a rounding error if that is more.
+    nudge: float | None = None
 
 
 class Scope:
-    def __init__(self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, draw: Draw) -> None:
+    def __init__(
+        self, axes: Values, kernels: Sequence[KernelSource], buffers: Buffers, draw: Draw, inputs: str
+    ) -> None:
         self.axes = axes
-        self._draw = draw
+        self._draw, self._inputs = draw, inputs
         self._seeds = itertools.count(draw.seed * _SEEDS_PER_TRIAL)
         self.variables: dict[str, Any] = {}
         # The notebook's variables that the Python part reads.
@@ -82,6 +88,14 @@ class Scope:
     def next_seed(self) -> int:
         return next(self._seeds)
 
+    def random_array(self, shape: tuple[int, ...], dtype: DType, contents: Seeded, name: str = "") -> Any:
+        """Return an input with the values that ``--inputs`` asks for."""
+        array = self._buffers.create(shape, dtype, contents, name)
+        if self._inputs != USUAL or self._draw.nudge is not None:
+            *_, buffer = self._buffers
+            change_values(buffer, contents, self._inputs, self._draw.nudge)
+        return array
+
     def default_array(self, name: str, kind: ParameterType, size: int) -> Any:
         """Return seeded random elements, the same for every variant."""
         assert kind.dtype is not None
@@ -92,7 +106,7 @@ class Scope:
             seed = self._draw.seed * _SEEDS_PER_TRIAL + _FIRST_DEFAULT_SEED + zlib.crc32(name.encode())
             # Values in [0, 1) suit every kernel, so they are timed. Later trials try both signs.
             contents = Seeded(seed, 0, high, is_normal=high is None and self._draw.has_both_signs)
-            self._default_arrays[key] = self._buffers.create((size * kind.lanes,), kind.dtype, contents, name)
+            self._default_arrays[key] = self.random_array((size * kind.lanes,), kind.dtype, contents, name)
         return self._default_arrays[key]
 
     def close(self) -> None:

@@ -279,9 +279,12 @@ class State:
                 f"A shape needs whole numbers of 0 or more, but got {shorten(repr(extents))}. "
                 "Divide with //, and pass the type as dtype=."
             )
-        buffers = self._plan.buffers
-        # An array made inside a variant is that run's own, and no input to restore.
-        array = buffers.create(tuple(map(int, extents)), dtype, contents, is_temporary=buffers.is_sealed)
+        buffers, shape = self._plan.buffers, tuple(map(int, extents))
+        if isinstance(contents, Seeded) and not buffers.is_sealed:
+            array = self._plan.scope.random_array(shape, dtype, contents)
+        else:
+            # An array made inside a variant is that run's own, and no input to restore.
+            array = buffers.create(shape, dtype, contents, is_temporary=buffers.is_sealed)
         return as_tensor(array) if self._plan.options.arrays == "torch" else array
 
 

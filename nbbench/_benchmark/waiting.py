@@ -1,4 +1,4 @@
-"""Wait for a step of an explanation: with a line of progress, a time limit, and an ear for interrupts."""
+"""Wait for other work than a sweep: with a line of progress, a time limit, and an ear for interrupts."""
 
 import sys
 import threading
@@ -21,7 +21,15 @@ class TooLong(Exception):
 def wait_for(work: Callable[[StopFlag], T], doing: Callable[[], str], limit: float | None) -> T:
     """Return what `work` returns. `doing` says what it is at, such as "tracing"."""
     results: list[T] = []
-    sweep, shown, is_too_long = Sweep(1, in_background=False), "", False
+    sweep = Sweep(1, in_background=False)
+    sweep.start(lambda: results.append(work(sweep.stop_flag)), after=())
+    follow(sweep, doing, limit)
+    return results[0]
+
+
+def follow(sweep: Sweep, doing: Callable[[], str], limit: float | None = None) -> None:
+    """Likewise for a sweep that has been started."""
+    shown, is_too_long = "", False
 
     def show(text: str) -> None:
         nonlocal shown
@@ -38,11 +46,9 @@ def wait_for(work: Callable[[StopFlag], T], doing: Callable[[], str], limit: flo
             is_too_long = True
             sweep.stop()
 
-    sweep.start(lambda: results.append(work(sweep.stop_flag)), after=())
     try:
         sweep.join(tick)
     except Interrupted:
         raise (TooLong() if is_too_long else Interrupted(f"Interrupted while {doing()}.")) from None
     finally:
         show("")
-    return results[0]

@@ -1,0 +1,1 @@
+"""Check a benchmark on other sizes and values than its own, and shrink what fails."""

@@ -344,3 +344,31 @@ def test_stop_drops_a_sweep_that_was_asked_for_but_has_not_begun(open_panel, mon
     may_go_on.set()
     panel.sweeper.wait()
     assert sorted(panel.controller.benchmark.df.n) == [256, 512]
+
+
+def test_fuzz_button_shows_a_failure_until_the_code_changes(open_panel, tmp_path):
+    def setup(state):
+        x, y = state.randn(state["n"]), state.empty(state["n"])
+        state.bind(x=x, y=y)
+        state.expect(y, 2 * x)
+
+    source = tmp_path / "scale.cu"
+    source.write_text(SOURCE.replace("i < n", "i < n / 2 * 2"))
+    panel = open_panel(source, setup=setup)
+    control(panel, "Fuzz").click()
+    panel.sweeper.wait()
+    assert "scale is wrong at n = 1" in text(panel)
+    assert "scale is wrong at n = 1" in panel.static.fuzzing
+    source.write_text(SOURCE)
+    control(panel, "Re-measure").click()
+    panel.sweeper.wait()
+    assert "is wrong" not in text(panel)
+
+
+def test_stop_button_ends_fuzzing(open_panel):
+    panel = open_panel(axes={"n": 2**16})
+    control(panel, "Fuzz").click()
+    wait_until(lambda: re.search(r"Fuzzing: [1-9]", text(panel)))
+    control(panel, "Stop").click()
+    panel.sweeper.wait()
+    assert "until it was stopped" in text(panel)

@@ -332,6 +332,34 @@ class Timer(Protocol):
     def hot(self, timed: Timed, count: int) -> float:
         """Return the time per launch of `count` launches back to back, or NaN."""
 
+    def back_to_back(self, timed: Timed, count: int) -> Action:
+        """Return a function that queues `count` launches, with as little as can be between them."""
+
+
+class Consumption(NamedTuple):
+    """What a card drew while it was watched, and a sentence on its clock. NaN and "" stand for unknown."""
+
+    watts: float = math.nan
+    clock: str = ""
+
+
+class Meter(Protocol):
+    """Watches a card within its context. It changes no setting."""
+
+    # Why it cannot tell the power, if it cannot.
+    obstacle: str
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *exception: object) -> None: ...
+
+    @property
+    def needs_more_time(self) -> bool:
+        """Whether its counter has yet to move often enough."""
+
+    def consumption(self) -> Consumption:
+        """Return what it has seen."""
+
 
 class Backend(Protocol):
     """One device, opened by this process."""
@@ -378,6 +406,9 @@ class Backend(Protocol):
 
     def poisoned_shared_memory(self, word: int) -> AbstractContextManager[None]:
         """Return a context whose first launch finds `word` all over its shared memory."""
+
+    def meter(self) -> Meter | None:
+        """Return a new one, unless the device is the CPU."""
 
     def exclusive(self) -> AbstractContextManager[None]:
         """Return a context in which no other nbbench worker uses this device."""

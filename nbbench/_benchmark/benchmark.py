@@ -22,6 +22,8 @@ from nbbench._benchmark.measurements import Entry, Measurements
 from nbbench._benchmark.reports import write_report
 from nbbench._benchmark.rivals import against_baseline, rankable
 from nbbench._benchmark.search.summary import progress_plot
+from nbbench._benchmark.shipping.across import best_across
+from nbbench._benchmark.shipping.winners import table_of
 from nbbench._benchmark.timelines import timeline_of, timeline_plot
 from nbbench._benchmark.waiting import follow
 from nbbench._engine.placement import DeviceChoice
@@ -32,13 +34,14 @@ from nbbench._model.options import Options
 from nbbench._model.program import CELL, SourceFile
 from nbbench._model.space import Condition, Space
 from nbbench._model.text import plain
-from nbbench._model.tuning import budget_of, tuning_of
+from nbbench._model.tuning import axis_names_in, budget_of, tuning_of
 from nbbench._report.explanation.explanation import Explanation
 from nbbench._report.fuzzing import Fuzzing
 from nbbench._results import ranking
 from nbbench._results.comparison import reasons_against_verdicts
 from nbbench._results.edits import changes_frame
 from nbbench._results.formats import files
+from nbbench._results.formats.dispatch import writer_for
 from nbbench._results.formats.files import FilePath
 from nbbench._results.frame import to_frame, union
 from nbbench._results.journal.reading import history_frame
@@ -273,13 +276,24 @@ class Benchmark:
         """Write a summary for people: Markdown for a pull request, or for ``.html`` a page with the plot."""
         write_report([self._controller.measurements], path)
 
-    def best(self, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+    def best(
+        self, by: str | Sequence[str] | None = None, across: str | Sequence[str] | None = None
+    ) -> pd.DataFrame:
         """Return the fastest ``ok`` row for each value of `by`: by default, each size, type and problem.
 
         A row whose ``check`` is ``weak`` or ``differs`` is taken only where no other is left, and
         one that is ``mixed`` against a rival is passed over.
         A search gives its best row by the objective, which is never the declared baseline's.
+
+        With `across`, such as ``"rows,cols"``, return the rows of the one configuration whose worst
+        ``ratio_to_best`` over those axes' values is least. The states that this needs are measured.
         """
+        if across is not None:
+            with deferred_interrupts():
+                self._bring_up_to_date()
+                return best_across(
+                    self._controller, _names(across), None if by is None else list(_several(by))
+                )
         measurements = self._controller.measurements
         tuning = measurements.tuning or ranking.BY_TIME
         if by is not None:
@@ -302,6 +316,15 @@ class Benchmark:
         df, finals = measurements.frame_of(entries), [entry.result.final for entry in entries]
         speedups = against_baseline(measurements, df, entries)["speedup"].tolist()
         return ranking.top(df, measurements.task_axes(), tuning, n, speedups, finals)
+
+    def dispatch(self, path: FilePath) -> None:
+        """Write each size's winner, with a look-up by the nearest size: a ``.h``, ``.py`` or ``.json`` file.
+
+        Only a row whose ``check`` is ``passed`` can win here. Code that has changed is measured again.
+        """
+        spelled = writer_for(path)
+        self._bring_up_to_date()
+        files.write_text(path, spelled(table_of(self._controller.measurements)))
 
     def explain(self, /, variant: str | None = None, **axes: Any) -> Explanation:
         """Say why the variants of one state are slow or wrong, and on which lines.
@@ -379,6 +402,14 @@ class Benchmark:
         rows = len(self._controller.measurements.entries())
         return f"<Benchmark {self.name}: {rows} rows over {self._controller.space.names}>"
 
+    def _bring_up_to_date(self) -> None:
+        """A search that has rows does not go on, since that could take as long again."""
+        controller = self._controller
+        if controller.is_outdated() or not (
+            controller.measurements.tuning and controller.measurements.entries()
+        ):
+            self.run()
+
     def _current_entries(self, variant: str | None, axes: Mapping[str, Any]) -> list[Entry]:
         """List the entries that `variant` and `axes` allow, after measuring them if that is needed."""
         controller, space = self._controller, self._controller.space
@@ -443,6 +474,12 @@ def _several(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return tuple(value)
     return () if value is None else (value,)
+
+
+def _names(given: Any) -> list[str]:
+    if not (names := axis_names_in(_several(given))):
+        raise InputError(f"best needs the names of axes, but got {given!r}.")
+    return list(names)
 
 
 def _device_choice(devices: Any) -> DeviceChoice:

@@ -19,11 +19,12 @@ from nbbench._benchmark.search.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
 from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool
+from nbbench._model.axes import Values
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
 from nbbench._model.job import Job, StateResult
 from nbbench._model.program import Program
-from nbbench._model.purpose import Measure
+from nbbench._model.purpose import Batch, Measure
 from nbbench._model.space import Space
 from nbbench._model.text import checked_text
 from nbbench._model.tuning import Budget
@@ -95,8 +96,29 @@ class Controller:
         self.start_in_turn(sweep, lambda: self._measure(sweep, revision, job, hooks, space, budget))
         return sweep
 
+    def start_states(self, states: Sequence[Values]) -> Sweep:
+        """Start to measure exactly these states of the present rows' revision, also if it is a search's."""
+        measurements, hooks = self.measurements, [*global_hooks, *self.hooks]
+        purpose = Measure(batch=Batch(frozenset(range(len(states)))) if self.definition.tuning else None)
+        job = replace(self.definition.job(measurements.revision, states, hooks), purpose=purpose)
+        sweep = Sweep(len(states), in_background=False)
+
+        def measure() -> None:
+            placement = self.placement(sweep, job.program)
+            recorder = Recorder(self.benchmark, sweep, job, measurements, hooks)
+            with recorder.recording():
+                _run(job, dict.fromkeys(placement.targets, range(len(states))), placement, recorder, sweep)
+
+        self.start_in_turn(sweep, measure)
+        return sweep
+
     def start_in_turn(self, sweep: Sweep, work: Callable[[], None]) -> None:
         """Have `sweep` do `work`, once the earlier sweeps have been stopped or have ended."""
+        if self.benchmark in benchmarks_in_hooks.get():
+            raise InputError(
+                f"A hook cannot run {self.name}, whose sweep is waiting for that hook. "
+                "Call run() after the sweep has ended."
+            )
         with self._lock:
             earlier = [each for each in self._sweeps if not each.finished]
             for each in earlier:
@@ -107,11 +129,6 @@ class Controller:
 
     def present_revision(self, space: Space, in_background: bool) -> Revision:
         """Read the code afresh, for a sweep that is about to start."""
-        if self.benchmark in benchmarks_in_hooks.get():
-            raise InputError(
-                f"A hook cannot run {self.name}, whose sweep is waiting for that hook. "
-                "Call run() after the sweep has ended."
-            )
         # A panel's thread cannot read the settings that belong to the notebook's thread.
         kept = per_thread(self.measurements.revision.surroundings.settings) if in_background else {}
         return self.definition.revision(space, kept)

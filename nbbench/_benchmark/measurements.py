@@ -18,6 +18,7 @@ from nbbench._benchmark.printed import Printed
 from nbbench._benchmark.revision.previous import PreviousRevision, find_previous
 from nbbench._benchmark.revision.resume import EarlierStates, changed_file, conditions_of, relative_to
 from nbbench._benchmark.variant_names import VariantNames
+from nbbench._model.arithmetic import peak_rates
 from nbbench._model.axes import StateKey, Values, state_key, stored, stored_values
 from nbbench._model.columns import COLUMNS, LEADING_COLUMNS, Row
 from nbbench._model.ctype import CType
@@ -31,7 +32,7 @@ from nbbench._model.sizes import Workload, declared_sizes, measured_sizes, size_
 from nbbench._model.space import Space
 from nbbench._model.text import counted, storable
 from nbbench._results.edits import Change, Side, change_between
-from nbbench._results.frame import PROBLEM, to_frame
+from nbbench._results.frame import ARITHMETIC, ARITHMETIC_UTIL, PROBLEM, to_frame
 from nbbench._results.journal.reading import read_runs
 from nbbench._results.journal.record import RunRecord
 from nbbench._results.journal.states import StateRecord
@@ -258,6 +259,14 @@ class Measurements:
         frame = to_frame([entry.row for entry in entries], self.space.names)
         numbers = problems.problem_numbers(entries)
         return frame.assign(**{PROBLEM: numbers}) if any(numbers) else frame
+
+    def table_of(self, entries: Sequence[Entry], frame: pd.DataFrame) -> pd.DataFrame:
+        """Add to the `frame` of `entries` what only a table shows."""
+        kinds = [each.result.arithmetic for each in entries]
+        if not any(kinds):
+            return frame
+        peaks = [peak_rates(each.device).get(each.result.arithmetic, np.nan) for each in entries]
+        return frame.assign(**{ARITHMETIC: kinds, ARITHMETIC_UTIL: frame["flops_per_s"] / peaks})
 
     def samples(self) -> pd.DataFrame:
         entries = self.entries()

@@ -29,7 +29,6 @@ class Status(NamedTuple):
 
 def report() -> tuple[str, bool]:
     """Return the report, and whether any backend can run kernels."""
-    pool.warm_up()
     statuses = pool.call(_examine)
     lines = []
     for subject, text, remedy in statuses:
@@ -69,6 +68,7 @@ def _examine() -> list[Status]:
 def _tools(install: str) -> list[Status]:
     return [
         _checked("CUPTI", _cupti, f"Timelines, and fair times for some functions, need it. Run: {install}"),
+        _checked("Energy", _energy, "Only the power and the energy of --sustain need it."),
         _checked("Counters", _profiler, "Without them, explain uses a trace."),
         _checked("Sanitizer", commands.sanitizer, "Without it, explain uses a trace to find a fault."),
     ]
@@ -76,6 +76,13 @@ def _tools(install: str) -> list[Status]:
 
 def _cupti() -> str:
     return str(importlib.import_module("nbbench._backends.cuda.cupti.library").description())
+
+
+def _energy() -> str:
+    meter = importlib.import_module("nbbench._backends.cuda.power").PowerMeter(discovery.inventory().gpus[0])
+    if meter.obstacle:
+        raise BackendError(meter.obstacle)
+    return "NVML's counter"
 
 
 def _profiler() -> str:

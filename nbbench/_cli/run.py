@@ -166,7 +166,9 @@ def _measured(benchmark: Benchmark, is_quiet: bool, is_strict: bool) -> bool:
             details.header,
             *measurements.note_texts,
             measurements.printed.text().rstrip(),
-            to_text(tuning_parts(measurements, tuning)) if tuning else text_table(df, edits=edit.speedups),
+            to_text(tuning_parts(measurements, tuning))
+            if tuning
+            else text_table(measurements.table_of(entries, df), edits=edit.speedups),
             *edit.lines,
         ]
         print("\n".join(filter(None, parts)), end="\n\n", flush=True)

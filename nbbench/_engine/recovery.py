@@ -64,7 +64,7 @@ class Recovery:
         if transcript.declared is None:
             return StateResult(failure=failure)
         names, baseline = transcript.declared
-        (culprit, _, instead), purpose = transcript.running, self.job.purpose
+        (culprit, _, instead, _), purpose = transcript.running, self.job.purpose
         has_replays = isinstance(purpose, Measure) and purpose.replays_code(task.index, self.device)
         if has_replays and culprit not in names and not task.previous_fault:
             # The replayed code may be to blame, and must cost no variant its row.

@@ -33,10 +33,10 @@ class Transcript:
             self._tail = (self._tail + part)[-_TAIL_BYTES:]
 
     def long_task(self) -> str:
-        """Say what is running, if there has been no news for some seconds."""
-        (variant, limit, _), seconds = self.running, time.monotonic() - self.running_since
+        """Say what is running, if it has said so itself, or if there has been no news for some seconds."""
+        (variant, limit, _, progress), seconds = self.running, time.monotonic() - self.running_since
         if seconds < _LONG_S:
-            return ""
+            return progress
         if limit is None:
             return f"compiling or running the set-up for {seconds:.0f} s"
         if variant is None:

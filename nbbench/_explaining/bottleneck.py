@@ -44,27 +44,34 @@ _UNITS: dict[Unit, tuple[str, str]] = {
     ),
     "issue": (
         "the schedulers",
-        "Use fewer instructions: unroll, load vectors such as float4, and avoid a / or % by a variable.",
+        "Use fewer instructions: unroll, and avoid a / or % by a variable.",
     ),
-    "l1": ("L1 and shared memory", "Keep values in registers for reuse, and load vectors such as float4."),
+    "l1": ("L1 and shared memory", "Keep values in registers for reuse."),
     "l2": ("the L2 cache", "Reuse values from shared memory or registers."),
 }
 _PEAKS: tuple[Unit, ...] = ("tensor", "float32", "dram")
+# Wider accesses relieve these units and waits: to global memory, to shared memory, or to either.
+_WANT_VECTORS = {
+    **dict.fromkeys(("long_scoreboard", "lg_throttle"), (False,)),
+    "mio_throttle": (True,),
+    **dict.fromkeys(("issue", "l1"), (False, True)),
+}
+_VECTORS = "Move more at once in each thread, such as a float4."
 # Shared memory, special functions, shuffles and more all go through these.
 _ON_CHIP = "on-chip queues"
 # For each of the profiler's reasons: what the warps wait for, and what can shorten that.
 _STALLS = {
     "long_scoreboard": (
         "global memory",
-        "Load more at once in each thread, such as a float4.",
+        "Start loads long before their values are needed: fetch the next tile while this one is in use.",
     ),
     "short_scoreboard": (_ON_CHIP, "Give each thread several independent values to work on."),
     "barrier": (
         "a barrier",
         "The wait shows just after the barrier. Share the work before it out more evenly.",
     ),
-    "lg_throttle": ("the queue to global memory", "Make fewer, wider accesses, such as a float4."),
-    "mio_throttle": (_ON_CHIP, "Make fewer, wider accesses, such as a float4."),
+    "lg_throttle": ("the queue to global memory", "Keep values in registers for reuse."),
+    "mio_throttle": (_ON_CHIP, "Keep values in registers for reuse."),
     "math_pipe_throttle": ("an arithmetic unit", ""),
     "wait": ("an earlier result", "Give each thread several independent values to work on."),
     "drain": ("their last stores", ""),
@@ -105,9 +112,12 @@ def bottleneck(kernel: KernelCounters) -> Advice | None:
     if kernel.busy[unit] < BUSY:
         # A unit that has no name here may be the limit.
         return _latency(kernel) if max(kernel.compute_util, kernel.memory_util) < BUSY else None
-    (what, remedy), kind = _UNITS[unit], "memory-bound" if unit in MEMORY_UNITS else "compute-bound"
+    what, kind = _UNITS[unit][0], "memory-bound" if unit in MEMORY_UNITS else "compute-bound"
     if unit == "issue" and kernel.busy["float64"] >= kernel.busy["issue"] / 2:
-        remedy = _UNITS["float64"][1]
+        unit_to_relieve: Unit = "float64"
+    else:
+        unit_to_relieve = unit
+    remedy = _with_vectors(_UNITS[unit_to_relieve][1], unit_to_relieve, kernel)
     start = "At the limit" if is_at_limit else "Near the limit" if unit in _PEAKS else kind.capitalize()
     text = f"{start}: it keeps {what} {kernel.busy[unit]:.0%} busy."
     lines = {line: own.instructions for line, own in kernel.lines.items() if line}
@@ -116,10 +126,18 @@ def bottleneck(kernel: KernelCounters) -> Advice | None:
     line = max(lines, key=lines.__getitem__)
     share = lines[line] / sum(lines.values())
     if unit in MEMORY_UNITS or is_at_limit or share < 0.5:
-        return Advice(kind, None, math.nan, f"{text} {remedy}", 0.0)
-    return Advice(
-        kind, line, math.nan, f"{text} This line has {share:.0%} of the instructions. {remedy}", 0.0
-    )
+        return Advice(kind, None, math.nan, text, 0.0, remedy, unit_to_relieve)
+    text += f" This line has {share:.0%} of the instructions."
+    return Advice(kind, line, math.nan, text, 0.0, remedy, unit_to_relieve)
+
+
+def _with_vectors(remedy: str, topic: str, kernel: KernelCounters) -> str:
+    """Put them first, if most of the accesses that matter could be wider."""
+    accesses = [each for each in kernel.traffic if each.is_shared in _WANT_VECTORS.get(topic, ())]
+    if topic == "long_scoreboard":
+        accesses = [each for each in accesses if each.operation == "load"]
+    narrow = sum(each.requests for each in accesses if each.size < _WIDEST and each.operation != "atomic")
+    return f"{_VECTORS} {remedy}" if 2 * narrow > sum(each.requests for each in accesses) else remedy
 
 
 def _latency(kernel: KernelCounters) -> Advice | None:
@@ -133,13 +151,10 @@ def _latency(kernel: KernelCounters) -> Advice | None:
     ]
     if share >= _LEAST_STALL:
         line = max(kernel.lines, key=lambda each: kernel.lines[each].stalls[reason])
-    if line and reason in _STALLS:
-        remedy = _STALLS[reason][1]
-        has_narrow_accesses = any(each.size < _WIDEST for each in kernel.traffic)
-        sentences.append(remedy if has_narrow_accesses or "float4" not in remedy else "")
+    remedy = _with_vectors(_STALLS[reason][1], reason, kernel) if line and reason in _STALLS else ""
     if is_short(kernel):
         sentences.append("A launch this short spends much of its time in starting and ending.")
-    return Advice("latency-bound", line, math.nan, " ".join(filter(None, sentences)), 0.0)
+    return Advice("latency-bound", line, math.nan, " ".join(sentences), 0.0, remedy)
 
 
 def _most_common(samples: Counter[str]) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nbbench._explaining.advice import Advice, advice_from_faults
+from nbbench._explaining.advice import Advice, Tried, advice_from_faults
 from nbbench._explaining.bottleneck import NEAR_PEAK, bottleneck
+from nbbench._explaining.for_triton import in_tritons_terms
 from nbbench._explaining.from_compiler import advice_from_resources, limit_reached
 from nbbench._explaining.from_counters import advice_from_counters, advice_on_whole, local_cost
 from nbbench._explaining.from_traffic import advice_from_traffic, cost_of
@@ -35,6 +36,7 @@ class Evidence:
     # Each with its kernel's name.
     sanitizer_faults: Sequence[tuple[str, MemoryFault]] | None = None
     traces: Sequence[tuple[str, Trace]] = ()
+    tried: Sequence[Tried] = ()
     # Sentences on why one of those is missing, or incomplete.
     obstacles: list[str] = field(default_factory=list)
 
@@ -103,8 +105,16 @@ class Diagnosis:
         traced = [(kernel, fault) for kernel, trace in self.evidence.traces for fault in trace.faults]
         found = advice_from_faults([*(self.evidence.sanitizer_faults or ()), *traced])
         if not found and self.row["status"] == "ok":
-            found = self._on_speed()
+            # What was tried is advised only if it has helped, and then with what it gained.
+            topics = {each.topic for each in self.evidence.tried}
+            found = [(kernel, each) for kernel, each in self._on_speed() if each.topic not in topics]
+            found += [(each.kernel, self._gain(each)) for each in self.evidence.tried if each.has_helped]
         return sorted(found, key=lambda pair: -pair[1].cost)
+
+    def _gain(self, tried: Tried) -> Advice:
+        text = f"{tried.remedy} That was tried: it is {tried.speedup:.2f} times as quick, and {tried.result}."
+        line = self._first_line(tried.kernel) if tried.kernel else None
+        return Advice(tried.kind, line, tried.speedup, text, 1 - 1 / tried.speedup)
 
     def _on_speed(self) -> list[tuple[str, Advice]]:
         # A function may also call a library, whose arithmetic is not known.
@@ -135,13 +145,11 @@ class Diagnosis:
         found = [each for each in found if each.cost >= _LEAST_COST]
         if all(each.cost < _GRAVE_COST for each in found) and (limit := bottleneck(counters)):
             found.append(limit._replace(cost=_LEAST_COST))
-        return found
+        return [in_tritons_terms(each, counters) for each in found] if counters.is_triton else found
 
     def _by_compiler(self, launch: Resources, is_alone: bool) -> Iterator[Advice]:
         line = self._first_line(launch.kernel)
-        return advice_from_resources(
-            launch, self.occupancy(launch), self.device.multiprocessors, line, is_alone
-        )
+        return advice_from_resources(launch, self.arch, self.device.multiprocessors, line, is_alone)
 
     def _first_line(self, expression: str) -> Line | None:
         name = expression.partition("<")[0]

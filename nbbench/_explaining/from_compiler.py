@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from nbbench._explaining.advice import Advice
+from nbbench._explaining.advice import FEWER_REGISTERS, Advice
 from nbbench._explaining.bottleneck import NEAR_PEAK
 from nbbench._model.arithmetic import FLOAT32, peak_rates
 from nbbench._model.columns import Row
 from nbbench._model.device import Device
-from nbbench._model.occupancy import WARP, Occupancy
+from nbbench._model.occupancy import WARP, Occupancy, occupancy_of, registers_for_another_block
 from nbbench._model.text import counted
 from nbbench._model.trace import Line, Resources
 
@@ -49,7 +49,7 @@ def limit_reached(row: Row, arithmetic: str, device: Device) -> Advice | None:
 
 
 def advice_from_resources(
-    launch: Resources, occupancy: Occupancy | None, multiprocessors: int, line: Line | None, is_alone: bool
+    launch: Resources, arch: str, multiprocessors: int, line: Line | None, is_alone: bool
 ) -> Iterator[Advice]:
     """Judge one launch. `line` is its kernel's first, and without a GPU `multiprocessors` is 0.
 
@@ -58,16 +58,17 @@ def advice_from_resources(
     if launch.spill_bytes > 0:
         text = (
             f"Spills: {launch.spill_bytes:,.0f} bytes of each thread's variables do not fit into its "
-            f"{launch.registers:.0f} registers. Keep fewer values at once, or loosen __launch_bounds__."
+            f"{launch.registers:.0f} registers."
         )
-        yield Advice("spill", line, math.nan, text, 0.5 * min(launch.spill_bytes / _MANY_SPILLED_BYTES, 1))
+        cost = 0.5 * min(launch.spill_bytes / _MANY_SPILLED_BYTES, 1)
+        yield Advice("spill", line, math.nan, text, cost, "Keep fewer values at once, or use smaller blocks.")
     elif launch.local_bytes >= _LARGE_LOCAL_BYTES:
         text = (
             f"Each thread keeps {launch.local_bytes:,.0f} bytes in local memory, which is as slow as global "
             "memory. Only a small array with constant indices stays in registers, so unroll its loops."
         )
         yield Advice("spill", line, math.nan, text, 0.5 * min(launch.local_bytes / _MANY_SPILLED_BYTES, 1))
-    blocks, threads = math.prod(launch.grid), math.prod(launch.block)
+    blocks, threads, occupancy = math.prod(launch.grid), math.prod(launch.block), occupancy_of(launch, arch)
     if (used := threads / (math.ceil(threads / WARP) * WARP)) <= 0.75 and blocks > 1:
         text = (
             f"A block of {counted(threads, 'thread')} leaves {1 - used:.0%} of its warps' lanes empty. "
@@ -75,12 +76,12 @@ def advice_from_resources(
         )
         yield Advice("occupancy", line, 1 / used, text, 1 - used)
     elif occupancy and blocks > occupancy.blocks * max(multiprocessors, 1):
-        yield from _low_occupancy(launch, occupancy, line)
+        yield from _low_occupancy(launch, occupancy, line, arch)
     if multiprocessors and is_alone:
         yield from _tail(blocks, multiprocessors, line)
 
 
-def _low_occupancy(launch: Resources, occupancy: Occupancy, line: Line | None) -> Iterator[Advice]:
+def _low_occupancy(launch: Resources, occupancy: Occupancy, line: Line | None, arch: str) -> Iterator[Advice]:
     """Kernels with much work in each thread thrive on few warps, so this is only ever a small cost."""
     start = f"Occupancy is {occupancy.share:.0%}"
     if occupancy.limit == "blocks" and occupancy.share <= 0.5:
@@ -94,11 +95,13 @@ def _low_occupancy(launch: Resources, occupancy: Occupancy, line: Line | None) -
             cause = f"each thread takes {launch.registers:.0f} registers"
         else:
             cause = f"each block takes {launch.shared_bytes:,.0f} bytes of shared memory"
-        text = (
-            f"{start}, since {cause}. That matters if threads wait for memory with little else to do. "
-            "Try smaller tiles."
-        )
-        yield Advice("occupancy", line, math.nan, text, 0.09)
+        text = f"{start}, since {cause}. That matters if threads wait for memory with little else to do."
+        remedy, topic = "Try smaller tiles.", ""
+        if registers := registers_for_another_block(launch, arch):
+            bounds = f"__launch_bounds__({math.prod(launch.block)}, {occupancy.blocks + 1})"
+            remedy = f"With {registers} registers, one more block would fit. To ask for that, write {bounds}."
+            topic = FEWER_REGISTERS
+        yield Advice("occupancy", line, math.nan, text, 0.09, remedy, topic)
 
 
 def _tail(blocks: int, multiprocessors: int, line: Line | None) -> Iterator[Advice]:

@@ -31,15 +31,16 @@ def advice_on_whole(kernel: KernelCounters) -> Iterator[Advice]:
         line = max(kernel.lines, key=lambda each: kernel.lines[each].local_sectors)
         text = (
             "Much of the traffic is to local memory, where a thread's arrays lie unless all their indices "
-            "are constants. Unroll the loops over them, or use shared memory."
+            "are constants."
         )
-        yield Advice("spill", line, math.nan, text, cost)
+        yield Advice("spill", line, math.nan, text, cost, "Unroll the loops over them, or use shared memory.")
     if kernel.balance <= _LEAST_BALANCE and not is_short(kernel) and any(kernel.lines):
         text = (
             f"Multiprocessors stand idle for {1 - kernel.balance:.0%} of the time, while a few blocks "
-            "are still at work. Share the work out more evenly among the blocks."
+            "are still at work."
         )
-        yield Advice("tail", None, 1 / kernel.balance, text, 1 - kernel.balance)
+        remedy = "Share the work out more evenly among the blocks."
+        yield Advice("tail", None, 1 / kernel.balance, text, 1 - kernel.balance, remedy)
 
 
 def local_cost(kernel: KernelCounters) -> float:
@@ -70,13 +71,13 @@ def _atomics(kernel: KernelCounters) -> Iterator[Advice]:
     )
     in_global = next((each for each in atomics if not each.is_shared), None)
     if in_global and kernel.busiest_atomics >= _BUSY_ATOMICS and busiest < BUSY:
-        text = f"Atomics wait for each other, since many update the same few addresses. {_COMBINE}"
-        yield Advice("atomics", in_global.line, math.nan, text, 1 - busiest)
+        text = "Atomics wait for each other, since many update the same few addresses."
+        yield Advice("atomics", in_global.line, math.nan, text, 1 - busiest, _COMBINE)
     in_shared = [each for each in atomics if each.is_shared]
     share = cost_of(in_shared) / (cost_of(kernel.traffic) or 1)
     if share >= 0.5 and kernel.busy["l1"] >= BUSY:
-        text = f"Atomics on shared memory make {share:.0%} of the traffic. {_COMBINE}"
-        yield Advice("atomics", in_shared[0].line, math.nan, text, share * kernel.busy["l1"])
+        text = f"Atomics on shared memory make {share:.0%} of the traffic."
+        yield Advice("atomics", in_shared[0].line, math.nan, text, share * kernel.busy["l1"], _COMBINE)
 
 
 def _divergence(kernel: KernelCounters) -> Iterator[Advice]:
@@ -93,6 +94,13 @@ def _divergence(kernel: KernelCounters) -> Iterator[Advice]:
             if share * (1 - 1 / factor) >= _LEAST_SHARE:
                 text = (
                     f"Divergence: warps run this line with {lanes / factor:.0f} of 32 threads on average, "
-                    f"and it has {share:.0%} of the instructions. Give its work to consecutive threads."
+                    f"and it has {share:.0%} of the instructions."
                 )
-                yield Advice("divergence", line, factor, text, share * (1 - 1 / factor) * load)
+                yield Advice(
+                    "divergence",
+                    line,
+                    factor,
+                    text,
+                    share * (1 - 1 / factor) * load,
+                    "Give its work to consecutive threads.",
+                )

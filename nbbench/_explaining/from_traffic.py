@@ -14,7 +14,7 @@ _LEAST_FACTOR = 1.5
 _LEAST_SHARE = 0.1
 _LEAST_DIVERGENCE = 2
 _LEAST_DIVERGENT_SHARE = 0.25
-_BANK_ROW_BYTES = 128
+_BANK_BYTES, _BANK_ROW_BYTES = 4, 128
 _IF_FROM_DATA = (
     "If the data chooses them, only sorting it can help. "
     "Else let neighbouring threads take neighbouring elements."
@@ -42,8 +42,11 @@ def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterat
             wasteful[each.line, each.is_shared].append(each)
     for (line, is_shared), own in wasteful.items():
         if (share := sum(map(_waste, own)) / total_cost) >= _LEAST_SHARE:
-            kind, words = ("bank-conflict", _conflict) if is_shared else ("uncoalesced", _uncoalesced)
-            yield Advice(kind, line, factor_of(own), words(sorted(own, key=_waste, reverse=True)), share)
+            own.sort(key=_waste, reverse=True)
+            text, remedy = _conflict(own, traffic) if is_shared else _uncoalesced(own)
+            yield Advice(
+                "bank-conflict" if is_shared else "uncoalesced", line, factor_of(own), text, share, remedy
+            )
     for line, own in by_line.items():
         requests, fewest = sum(each.requests for each in own), sum(each.fewest_requests for each in own)
         share = (requests - fewest) / total_cost
@@ -51,9 +54,11 @@ def advice_from_traffic(traffic: Sequence[Traffic], total_cost: float) -> Iterat
             text = (
                 "Divergence: the few threads that get here are spread over "
                 f"{_times(requests / fewest)} as many "
-                "warps as they would fill. Give the work to consecutive threads."
+                "warps as they would fill."
             )
-            yield Advice("divergence", line, requests / fewest, text, share)
+            yield Advice(
+                "divergence", line, requests / fewest, text, share, "Give the work to consecutive threads."
+            )
 
 
 def _weight(traffic: Traffic) -> int:
@@ -64,7 +69,7 @@ def _waste(traffic: Traffic) -> float:
     return traffic.avoidable_moves * _weight(traffic)
 
 
-def _uncoalesced(worst_first: Sequence[Traffic]) -> str:
+def _uncoalesced(worst_first: Sequence[Traffic]) -> tuple[str, str]:
     worst, factor = worst_first[0], factor_of(worst_first)
     remedy = (
         "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
@@ -74,20 +79,31 @@ def _uncoalesced(worst_first: Sequence[Traffic]) -> str:
     elif worst.stride is None:
         remedy = _IF_FROM_DATA
     text = f"Uncoalesced {_accesses(worst_first)}: {_times(factor)} the needed traffic."
-    return f"{text} {_pattern(worst)} {remedy}"
+    return f"{text} {_pattern(worst)}", remedy
 
 
-def _conflict(worst_first: Sequence[Traffic]) -> str:
+def _conflict(worst_first: Sequence[Traffic], kernels: Sequence[Traffic]) -> tuple[str, str]:
+    """`kernels` is all of the kernel's traffic."""
     worst, factor = worst_first[0], factor_of(worst_first)
+    padding = _padding(max(each.size for each in kernels if each.is_shared and each.array == worst.array))
     remedy = "Let neighbouring threads take neighbouring elements."
     if not worst.has_addresses:
-        remedy += " If they step through a tile's column, pad each row by one element."
+        remedy = f"If they step through a tile's rows, pad each row {padding}. Else {remedy.lower()}"
     elif worst.stride is None:
         remedy = _IF_FROM_DATA
     elif worst.stride >= _BANK_ROW_BYTES // 2:
-        remedy = "Pad each row by one element, or let neighbouring threads take neighbouring elements."
+        remedy = f"Pad each row {padding}. Or {remedy.lower()}"
     text = f"{_accesses(worst_first)}: {_times(factor)} the needed passes over shared memory."
-    return f"Bank conflicts in the {text} {_pattern(worst)} {remedy}"
+    return f"Bank conflicts in the {text} {_pattern(worst)}", remedy
+
+
+def _padding(widest_access: int) -> str:
+    if widest_access <= _BANK_BYTES:
+        return "by 4 bytes, which is one float"
+    return (
+        f"by {widest_access} bytes ({widest_access // 4} floats or {widest_access // 2} halves), "
+        "since less would misalign its widest access, and pass the new stride wherever you give one"
+    )
 
 
 def _accesses(traffic: Sequence[Traffic]) -> str:

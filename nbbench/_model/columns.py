@@ -55,6 +55,9 @@ COLUMNS = {
         Column("event_time_s", "Time between events", "s", is_detail=True),
         Column("hot_time_s", "Hot time", "s"),
         Column("loop_time_s", "Time in a loop", "s"),
+        Column("sustained_time_s", "Sustained time", "s", heading="Sustained"),
+        Column("power_w", "Power", "W", heading="Power"),
+        Column("energy_j", "Energy", "J", heading="Energy"),
         Column("host_time_s", "Host time to launch", "s", is_detail=True),
         Column("noise", "Noise", "%"),
         Column("samples", type=int),
@@ -82,9 +85,7 @@ SUMMARY_PREFIX = "summary_"
 SPEEDUP = Column("speedup", "Speed-up", "×", higher_is_better=True)
 COMPARISON_COLUMNS = ("speedup", "speedup_low", "speedup_high", "verdict")
 
-# Reserved ahead of their columns, so that users have to rename such axes only once.
-_COMING = ("sustained_time_s", "power_w", "energy_j")
-RESERVED_NAMES = frozenset({*COLUMNS, *COMPARISON_COLUMNS, *_COMING, "sample", "run_started"})
+RESERVED_NAMES = frozenset({*COLUMNS, *COMPARISON_COLUMNS, "sample", "run_started"})
 
 
 def column_for(name: str) -> Column:

@@ -52,6 +52,7 @@ class KernelCounters(NamedTuple):
     traffic: Sequence[Traffic]
     # The files that those lines are in.
     paths: Sequence[str]
+    is_triton: bool = False
 
     @property
     def stalls(self) -> Counter[str]:

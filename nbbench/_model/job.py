@@ -148,6 +148,8 @@ class VariantResult:
     # The C++ name of each kernel that it launched.
     kernels: list[str] = field(default_factory=list)
     resources: list[Resources] = field(default_factory=list)
+    # The kind of arithmetic whose peak its rate is held against, if there is one.
+    arithmetic: str = ""
     # In an explanation or a `Check`, the traces of its launches, each with its kernel's name.
     traces: list[tuple[str, Trace]] = field(default_factory=list)
     # One call, as a timeline shows it, or else why that is not known.
@@ -184,12 +186,11 @@ class VariantResult:
 
 
 class Data(NamedTuple):
-    """What a state's inputs and results are like."""
+    """What a state's inputs are like."""
 
     has_random_inputs: bool
     # Whether any are floats in [0, 1), on which code may rightly rely.
     has_unit_floats: bool
-    has_integer_results: bool
 
 
 @dataclass
@@ -257,9 +258,11 @@ class Supervisor(Protocol):
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         """Name the state's variants."""
 
-    def running(self, variant: str | None, limit: float | None, instead: Note | None = None) -> None:
+    def running(
+        self, variant: str | None, limit: float | None, instead: Note | None = None, progress: str = ""
+    ) -> None:
         """Say who is to blame for a fault from now on, and after how many seconds it is a hang.
 
         With a note to give `instead`, a fault costs the variant only the present measurement.
-        Raises `Stopped` if the sweep has been told to stop.
+        `progress` is shown to the user. Raises `Stopped` if the sweep has been told to stop.
         """

@@ -76,6 +76,8 @@ class Running(NamedTuple):
     limit: float | None = None
     # If set, a fault costs the variant only the present measurement, and it gets this note instead.
     instead: Note | None = None
+    # Words on a step that is meant to take long.
+    progress: str = ""
 
 
 class Waiting(NamedTuple):

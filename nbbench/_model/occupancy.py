@@ -11,6 +11,7 @@ _REGISTERS = 65536
 # Each quarter of a multiprocessor has registers of its own, and hands them out in lots.
 _QUARTERS = 4
 _REGISTER_LOT = 256
+_FEWEST_REGISTERS = 32
 
 
 class _Limits(NamedTuple):
@@ -64,6 +65,17 @@ def occupancy_of(launch: Resources, arch: str) -> Occupancy | None:
     limit = min(allowed, key=allowed.__getitem__)
     share = allowed[limit] * warps * WARP / limits.threads
     return None if abs(share - launch.occupancy) > 0.001 else Occupancy(allowed[limit], share, limit)
+
+
+def registers_for_another_block(launch: Resources, arch: str) -> int | None:
+    """Return the most with which a multiprocessor would hold one more block, if only they are in the way."""
+    if not (now := occupancy_of(launch, arch)) or now.limit != "registers":
+        return None
+    for registers in range(int(launch.registers), _FEWEST_REGISTERS - 1, -1):
+        then = occupancy_of(launch._replace(registers=registers, occupancy=math.nan), arch)
+        if then and then.blocks > now.blocks:
+            return registers
+    return None
 
 
 def most_shared_bytes(arch: str) -> float:

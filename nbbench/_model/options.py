@@ -12,6 +12,7 @@ from nbbench._model.errors import InputError, suggestion
 DEFAULT_TIMEOUT_S = 1.0
 USUAL = "usual"
 INPUTS = (USUAL, "negative", "large", "tiny", "spikes", "ties")
+BEYOND_UNIT_RANGE = ("negative", "large", "spikes")
 # As in NVBench, whose criteria need far more samples.
 _LONG_TIMEOUT_S = 15.0
 _ON_SAMPLING = ("stopping_criterion", "min_samples", "timeout", "min_time", "max_noise")
@@ -71,6 +72,12 @@ class Options:
     cold_warmup_runs: int = _option(1, int, "untimed runs first, the checked one included (1)")
     skip_time: float = _option(0.0, float, "skip a variant that takes fewer seconds than this (0)")
     throttle_threshold: float = _option(75.0, float, "flag a clock below this percent of its peak (75)")
+    sustain: float | None = _option(
+        None,
+        float,
+        "also run each variant back to back for so many seconds, with its energy",
+        above_zero=True,
+    )
     no_batch: bool = _option(False, bool, "do not measure the hot time")
     profile: bool = _option(False, bool, "launch once in an NVTX range for a profiler, and time nothing")
     flush: str = _option(

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from nbbench._model.axes import MAX_COMBINATIONS, MAX_STATES, Axis, Value, Values
@@ -94,6 +95,17 @@ class Space:
         """Return a function that tells whether values of the axes, in this `order`, pass all conditions."""
         tests = [_predicate(condition, order) for condition in self.conditions]
         return tests[0] if len(tests) == 1 else lambda values: all(test(values) for test in tests)
+
+    def allows(self, state: Values) -> bool:
+        """Tell whether a state passes all conditions. One that they cannot judge does not."""
+        try:
+            return self._passes(tuple(state[name] for name in self.names))
+        except InputError:
+            return False
+
+    @cached_property
+    def _passes(self) -> Callable[[tuple[Value, ...]], bool]:
+        return self.predicate(self.names)
 
     def only(self, names: Sequence[str]) -> "Space":
         """Keep only these axes, which no zipped group may leave, and no conditions."""

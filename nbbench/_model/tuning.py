@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -93,11 +93,16 @@ def budget_of(value: Any, name: str = "--budget", unit: str = "states") -> Budge
     return Budget(math.inf, float(match[2]) * _SECONDS_PER_UNIT[match[3]])
 
 
+def axis_names_in(texts: Iterable[Any]) -> tuple[str, ...]:
+    """Each of `texts` may hold several names, with commas between them."""
+    return tuple(re.findall(r"[^\s,\[\]]+", " ".join(map(str, texts))))
+
+
 def tuning_of(
     axes: tuple[str, ...], budget: Any, objective: Any, before: Tuning | None = None
 ) -> Tuning | None:
-    """Apply what was given to `before`. Each of `axes` may hold several names, with commas between them."""
-    names = tuple(re.findall(r"[^\s,\[\]]+", " ".join(map(str, axes)))) or (before.axes if before else ())
+    """Apply what was given to `before`."""
+    names = axis_names_in(axes) or (before.axes if before else ())
     if not names:
         if budget is not None or objective is not None:
             raise InputError("--budget and --objective belong to a search. Name its axes with --tune A,B.")

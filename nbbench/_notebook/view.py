@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.explain.choice import of_best_state
 from nbbench._benchmark.reports import edit_of
@@ -75,11 +77,11 @@ class Rendering:
     @cached_property
     def table(self) -> str:
         hidden, edits = self.selection.hidden, self.edit.speedups
-        return html_table(self.rows, variants=self.variants, hidden=hidden, edits=edits, styled=False)
+        return html_table(self._table_rows, variants=self.variants, hidden=hidden, edits=edits, styled=False)
 
     @property
     def text(self) -> str:
-        return text_table(self.rows, hidden=self.selection.hidden, edits=self.edit.speedups)
+        return text_table(self._table_rows, hidden=self.selection.hidden, edits=self.edit.speedups)
 
     @cached_property
     def edit(self) -> Edit:
@@ -107,6 +109,10 @@ class Rendering:
         if chosen == len(self.states):
             return ""
         return f"--where excludes {chosen - len(self.states):,} of the {counted(chosen, 'chosen state')}."
+
+    @cached_property
+    def _table_rows(self) -> pd.DataFrame:
+        return self.measurements.table_of(self._entries, self.rows)
 
     def _card(self) -> Card:
         selection, measurements = self.selection, self.measurements

@@ -19,6 +19,7 @@ from nbbench._results.frame import free_names
 _VERBS = {"result": "is wrong", "crash": "fails", "access": "makes a bad access"}
 _VALUES = {"spikes": "values with a spike at each row's end", "ties": "values with ties"}
 _LONGEST_REASON = 200
+_MOST_REASONS = 3
 
 
 class Fuzzing:
@@ -85,7 +86,9 @@ def _of_variant(findings: Findings, failures: list[Outcome]) -> Iterator[Part]:
         if not is_usual:
             others = ", and on ".join(dict.fromkeys(map(_values, unusual[1:])))
             advice += [others and f"It also fails on {others}."]
-            advice += ["If such values are not meant, rule them out with an assert in the Python part."]
+            advice += [
+                "If such values are not meant, rule them out in the Python part, as with: assert x.min() >= 0"
+            ]
         elif limit and not failure.seen_by:
             advice.insert(0, f"It passed whenever {limit.words}.")
             advice += [f'If that limit is meant, add: --where "{limit.test}"']
@@ -151,13 +154,14 @@ def _what_was_tried(findings: Findings) -> Iterator[str]:
         elif seen:
             yield shorten(seen[0].message, _LONGEST_REASON)
     if skipped := [each for each in run if each.check == "skipped"]:
-        cases = counted(len({each.case.key for each in skipped}), "case")
-        yield f"{cases} said nothing, mostly for this reason: {_usual_reason(skipped)}"
+        for cases, reason in _reasons(skipped)[:_MOST_REASONS]:
+            yield f"{counted(cases, 'case')} said nothing: {reason}"
 
 
-def _usual_reason(skipped: Sequence[Outcome]) -> str:
-    """Messages that differ only in their numbers give one reason."""
+def _reasons(skipped: Sequence[Outcome]) -> list[tuple[int, str]]:
+    """Count the cases for each, most first. Messages that differ only in their numbers give one reason."""
     alike = defaultdict(list)
     for each in skipped:
-        alike[re.sub(r"[\d,]+", "", each.message)].append(each.message)
-    return shorten(max(alike.values(), key=len)[0].partition("\n")[0], _LONGEST_REASON)
+        alike[re.sub(r"[\d,]+", "", each.message)].append(each)
+    counts = [(len({each.case.key for each in own}), own[0].message) for own in alike.values()]
+    return [(count, shorten(" ".join(text.split()), _LONGEST_REASON)) for count, text in sorted(counts)[::-1]]

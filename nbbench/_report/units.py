@@ -28,7 +28,7 @@ def quantity(value: float, unit: str, *, short: bool = False, digits: int = 3) -
     value = float(f"{value * (100 if unit == '%' else 1):.{digits}g}")
     step = 0
     if value and unit not in ("%", "×", ""):
-        lowest, highest = (-3, 0) if unit == "s" else (0, 5)
+        lowest, highest = (-3, 0) if unit in ("s", "J") else (0, 5)
         step = min(max(math.floor(math.log10(abs(value)) / 3 + 1e-9), lowest), highest)
     number = f"{value / 1000.0**step:g}" if short else significant(value / 1000.0**step, digits)
     if unit in ("%", "×", ""):

@@ -16,6 +16,8 @@ from nbbench._model.standing import Standing, standing
 NVBENCH_REVISION = "nvbench"
 # Where a state's variants have different references, this column tells them apart. Users never see it.
 PROBLEM = "problem number"
+# In a frame for a table, these have the kind of arithmetic and a row's share of the card's peak for it.
+ARITHMETIC, ARITHMETIC_UTIL = "kind of arithmetic", "share of its peak"
 
 # It depends on the version of pandas, which takes long to work it out.
 _TEXT = pd.Series(dtype=str).dtype

@@ -86,12 +86,14 @@ class Server:
     def declared(self, variants: Sequence[str], baseline: str) -> None:
         self._tell(Declared(list(variants), baseline))
 
-    def running(self, variant: str | None, limit: float | None, instead: Note | None = None) -> None:
+    def running(
+        self, variant: str | None, limit: float | None, instead: Note | None = None, progress: str = ""
+    ) -> None:
         """Pass the news on, unless a stop has come, the only message that a task can get."""
         if self._incoming.poll(0):
             raise Stopped
         output.flush()
-        self._tell(Running(variant, limit, instead))
+        self._tell(Running(variant, limit, instead, progress))
 
     def _tell_waiting(self, is_waiting: bool) -> None:
         self._tell(Waiting(is_waiting))

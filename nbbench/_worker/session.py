@@ -116,7 +116,7 @@ class Session:
                     observe_baseline(plan, batch)
             note_lost_accuracy(plan, variants)
             if isinstance(purpose, Check):
-                result.data, trials = data_of(plan, variants), excuse(plan, variants)
+                result.data, trials = data_of(plan), excuse(plan, variants)
             elif not (result.failure or plan.options.profile):
                 trials = later_trials(plan)
         result.defaults = list(dict.fromkeys(plan.scope.defaults))

@@ -66,3 +66,8 @@ def test_cpu_cell_can_follow_a_warmed_up_gpu(shell, run_cpu_cell, run_gpu_cell):
         pool.warm_up()
         row = run("%%nbbench\n__global__ void k(float* x) { *x = 1; }").df.iloc[0]
         assert (row.status, row.backend) == ("ok", backend)
+
+
+def test_error_in_a_module_names_its_file_and_line(run_cell, library):
+    with pytest.raises(nbbench.InputError, match=r"line 3: NameError.*\(in own.py, line 6\)"):
+        after_edit(run_cell, "misspelt")

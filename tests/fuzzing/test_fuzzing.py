@@ -208,3 +208,26 @@ def test_command_fails_on_a_finding_and_reports_it(capsys):
     assert main(["run", "bench.py", "--fuzz", "--report", "report.html"]) == 1
     assert "<b> is wrong at n = 1" in capsys.readouterr().out
     assert "&lt;b&gt; is wrong at n = 1" in Path("report.html").read_text()
+
+
+def test_reference_of_zeros_allows_for_rounding_but_not_for_nan(run_cell):
+    python = """x = randn(n)
+positive = xp.maximum(x, 0)
+variant("divides by zero", lambda: positive.sum() / (x > 0).sum().astype("f"))
+variant("rounds", lambda: positive.sum() / xp.maximum((x > 0).sum(), 1).astype("f") + 1e-12 * x[0])
+expect(positive.sum() / max(int((x > 0).sum()), 1))"""
+    found = run_cell(cell("-a n=256", "", python)).fuzz(40)
+    assert set(found.failures.variant) == {"divides by zero"}
+
+
+def test_float_result_counts_on_ties_beside_an_integer_one(run_cell):
+    python = """x = randn(n)
+variant("keeps zeros", lambda: (xp.where(x >= 0, x + 1, 0), (x >= 0).sum()))
+expect((xp.where(x > 0, x + 1, 0), (x > 0).sum()))"""
+    assert list(run_cell(cell("-a n=256", "", python)).fuzz(30).failures.inputs) == ["ties"]
+
+
+def test_answer_says_why_values_outside_the_range_of_rand_did_not_count(run_cell):
+    python = "x = rand(n)\nvariant('no abs', lambda: (x * 99).astype('i'))\nexpect((abs(x) * 99).astype('i'))"
+    found = run_cell(cell("-a n=256", "", python)).fuzz(20)
+    assert (smallest(found), "use randn" in repr(found)) == ([], True)

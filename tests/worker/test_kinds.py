@@ -62,7 +62,7 @@ def test_job_that_only_checks_judges_each_variant_and_times_none(run_cell):
     controller = controller_of(run_cell(cell("-a n=64", SCALE + elementwise("bad", "y[i] = 0"), SCALE_SETUP)))
     [device] = controller.measurements.details.devices
     job = controller.definition.job(controller.measurements.revision, [{"n": 5}], [])
-    result = Recovery(replace(job, purpose=Check()), device, StopFlag()).measure(Task(job.id, 0))
+    result = Recovery(replace(job, purpose=Check(["usual"])), device, StopFlag()).measure(Task(job.id, 0))
     pool.close_job(job.id)
     found = {name: (each.judgement.check, "time_s" in each.figures) for name, each in result.variants.items()}
     assert found == {"scale": ("passed", False), "bad": ("failed", False)}

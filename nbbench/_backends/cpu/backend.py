@@ -152,6 +152,9 @@ class CpuBackend:
     def poisoned_shared_memory(self, word: int) -> AbstractContextManager[None]:
         return poisoned_shared_memory(word)
 
+    def meter(self) -> None:
+        """Return nothing, since an emulator's energy means nothing."""
+
     def exclusive(self) -> AbstractContextManager[None]:
         """Lock nothing, since the CPU is shared with every other program anyway."""
         return contextlib.nullcontext()

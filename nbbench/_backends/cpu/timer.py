@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from time import perf_counter
 
-from nbbench._backends.protocol import Round, Timed, Watch
+from nbbench._backends.protocol import Action, Round, Timed, Watch
 
 
 class HostTimer:
@@ -47,6 +47,9 @@ class HostTimer:
         """Time `count` calls in a row. As on a GPU, an untimed one comes first."""
         timed.run()
         return _per_call(timed, count)
+
+    def back_to_back(self, timed: Timed, count: int) -> Action:
+        return lambda: _per_call(timed, count)
 
 
 def _per_call(timed: Timed, count: int) -> float:

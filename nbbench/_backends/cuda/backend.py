@@ -31,6 +31,7 @@ from nbbench._backends.protocol import (
     ALL_ONES,
     Compiler,
     Memory,
+    Meter,
     Module,
     Poisoning,
     Recorder,
@@ -145,6 +146,12 @@ class CudaBackend:
         """Fill that of every multiprocessor."""
         self._support.poison_shared_memory(word)
         yield
+
+    def meter(self) -> Meter:
+        # Imported late, since few runs need NVML.
+        from nbbench._backends.cuda.power import PowerMeter
+
+        return PowerMeter(self.device)
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -130,15 +130,25 @@ class EventTimer:
         self._unpin_l2()
         if timed.timed_by == "record":
             return self._hot_from_record(timed, count)
+        if graph := self._graph_of(timed, count):
+            return self._replayed(graph, timed.run, 1)[0] / count
+        return self._hot_behind_gate(timed.run, count)
+
+    def back_to_back(self, timed: Timed, count: int) -> Action:
+        """Use a graph if the variant can be captured."""
+        if timed.is_gated and (graph := self._graph_of(timed, count)):
+            return lambda: graph.launch(self._stream)
+        return _repeated(timed.run, count)
+
+    def _graph_of(self, timed: Timed, count: int) -> Any:
         # Only a record shows that no work is on the default stream, where it would fail in a capture.
         if timed.runs_host_code and timed.why_unrecorded:
-            return self._hot_behind_gate(timed.run, count)
+            return None
         try:
-            graph = self._captured(timed.run, count)
+            return self._captured(timed.run, count)
         except Exception:
             _clear_last_errors()
-            return self._hot_behind_gate(timed.run, count)
-        return self._replayed(graph, timed.run, 1)[0] / count
+            return None
 
     def _is_held(self, timed: Timed) -> bool:
         prepare = functools.partial(self._prepare, timed, "write")

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from nbbench._backends.nsight.call_sites import CallSites, Place
 from nbbench._model.counters import LineCounters
 from nbbench._model.program import Program
 from nbbench._model.trace import Line, Operation, Traffic
 
 _INSTRUCTION_BYTES = 16
+_MATRIX_ROW_BYTES = 16
 _STALLED = "smsp__pcsamp_warps_issue_stalled_"
 _SIZE = "memory_access_size_type"
 _SECTORS = "memory_l2_theoretical_sectors_global"
@@ -29,40 +31,51 @@ class _Use(NamedTuple):
 
 
 def by_line(
-    actions: Sequence[Any], program: Program
-) -> tuple[dict[Line | None, LineCounters], list[Traffic]]:
-    """Sum up the launches of one kernel."""
+    actions: Sequence[Any], program: Program, call_sites: CallSites
+) -> tuple[dict[Line | None, LineCounters], list[Traffic], list[str]]:
+    """Sum up the launches of one kernel. Also list the files that its lines are in."""
+    paths: set[str] = set()
     totals: dict[Line | None, Counter[str]] = defaultdict(Counter)
     traffic: list[Traffic] = []
     for action in actions:
         # Launches may differ in their patterns, and a large good one must not hide a bad one.
         uses: dict[_Use, Counter[str]] = defaultdict(Counter)
         instructions = _instructions(action)
-        for address, line in _lines(action, instructions, program).items():
+        places = _places(action, instructions, call_sites)
+        paths.update(path for path, _ in places.values())
+        own = {address: Line(program.file_at(path), number) for address, (path, number) in places.items()}
+        for address, line in _lines(action, instructions, own).items():
             counts = instructions[address]
             totals[line].update(counts)
             for is_shared, name in (False, _SECTORS), (True, _PASSES):
                 if line and counts[name]:
-                    use = _Use(line, is_shared, _operation(action.sass_by_pc(address)), counts[_SIZE] // 8)
+                    use = _use(line, is_shared, action.sass_by_pc(address), counts[_SIZE] // 8)
                     uses[use].update(_moves(use, counts, name))
         traffic += [_traffic(use, counts) for use, counts in sorted(uses.items())]
-    return {line: _line_counters(counts) for line, counts in totals.items()}, traffic
+    return {line: _line_counters(counts) for line, counts in totals.items()}, traffic, sorted(paths)
 
 
-def source_paths(action: Any) -> list[str]:
-    """List the files that a launch's instructions come from. The reader's own list has only imported ones."""
-    sources = map(action.source_info, _instructions(action))
-    return sorted({source.file_name() for source in sources if source})
+def _places(action: Any, instructions: Collection[int], call_sites: CallSites) -> dict[int, Place]:
+    sources = {address: action.source_info(address) for address in instructions}
+    # Any launch runs a kernel's first instruction.
+    start = min(instructions, default=0)
+    innermost = {
+        at - start: (each.file_name(), each.line()) for at, each in sources.items() if each and each.line()
+    }
+    places = call_sites.users_places(action.name(action.NameBase_MANGLED), innermost)
+    return {start + offset: place for offset, place in places.items()}
 
 
-def _lines(action: Any, instructions: Mapping[int, Counter[str]], program: Program) -> dict[int, Line | None]:
+def _lines(
+    action: Any, instructions: Mapping[int, Counter[str]], own_lines: Mapping[int, Line]
+) -> dict[int, Line | None]:
     """The compiler's own routines, as for pow, have no lines of their own. They get their caller's."""
 
-    def line_at(address: int) -> Line | None:
+    def line_at(address: int) -> Place | None:
         source = action.source_info(address)
-        return Line(program.file_at(source.file_name()), source.line()) if source and source.line() else None
+        return (source.file_name(), source.line()) if source and source.line() else None
 
-    lines = {address: line_at(address) for address in instructions}
+    lines = {address: own_lines.get(address) for address in instructions}
     callers: dict[int, Counter[Line | None]] = defaultdict(Counter)
     for address, counts in instructions.items():
         if call := re.search(r"\bCALL\S* (0x\w+)", action.sass_by_pc(address)):
@@ -86,11 +99,13 @@ def _instructions(action: Any) -> dict[int, Counter[str]]:
     return found
 
 
-def _operation(sass: str) -> Operation:
+def _use(line: Line, is_shared: bool, sass: str, size: int) -> _Use:
     opcode = re.sub(r"^\s*(@\S+\s+)?", "", sass)
     if opcode.startswith(("ATOM", "RED")):
-        return "atomic"
-    return "store" if opcode.startswith("ST") else "load"
+        return _Use(line, is_shared, "atomic", size)
+    # For a matrix, each thread names one row, whatever share of the data it gets.
+    size = _MATRIX_ROW_BYTES if opcode.startswith(("LDSM", "STSM")) else size
+    return _Use(line, is_shared, "store" if opcode.startswith("ST") else "load", size)
 
 
 def _moves(use: _Use, counts: Mapping[str, int], name: str) -> dict[str, int]:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from nbbench._backends.nsight.instructions import by_line, source_paths
+from nbbench._backends.nsight.call_sites import CallSites
+from nbbench._backends.nsight.instructions import by_line
 from nbbench._model.counters import KernelCounters, Unit
 from nbbench._model.errors import BackendError
 from nbbench._model.program import Program
@@ -55,8 +56,9 @@ def read_report(
     for actions in report:
         for action in actions:
             launches[_variant_of(action, variants)][action.name(action.NameBase_MANGLED)].append(action)
+    call_sites = CallSites(path, program)
     return {
-        variant: [_kernel(actions, program) for actions in kernels.values()]
+        variant: [_kernel(actions, program, call_sites) for actions in kernels.values()]
         for variant, kernels in launches.items()
     }
 
@@ -71,7 +73,7 @@ def _variant_of(action: Any, variants: Collection[str]) -> str:
     raise BackendError(f"ncu's report does not say which variant launched {action.name()}.")
 
 
-def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
+def _kernel(actions: Sequence[Any], program: Program, call_sites: CallSites) -> KernelCounters:
     times = [_value(action, "gpu__time_duration.sum") * 1e-9 for action in actions]
     longest = actions[times.index(max(times))]
 
@@ -80,7 +82,7 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
 
     allowed = {own: _value(longest, f"launch__occupancy_limit_{key}") for key, own in _LIMITS.items()}
     shares: dict[str, Any] = {field: mean(_value, name) / 100 for field, name in _PERCENTAGES.items()}
-    lines, traffic = by_line(actions, program)
+    lines, traffic, paths = by_line(actions, program, call_sites)
     return KernelCounters(
         name=_name(longest) if any(lines) else longest.name(),
         launches=len(actions),
@@ -98,7 +100,10 @@ def _kernel(actions: Sequence[Any], program: Program) -> KernelCounters:
         busy={unit: mean(_busiest, pattern) / 100 for unit, pattern in _UNITS.items()},
         lines=lines,
         traffic=traffic,
-        paths=source_paths(longest),
+        paths=paths,
+        # Numba's kernels have lines in Python too, but C++'s kind of name.
+        is_triton=any(each.endswith((".py", ">")) for each in paths)
+        and not longest.name(longest.NameBase_MANGLED).startswith("_Z"),
         **shares,
     )
 

@@ -12,9 +12,11 @@ from nbbench._backends.nsight.commands import MOST_LAUNCHES
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.explain import tools
 from nbbench._benchmark.explain.emulator import trace_state
+from nbbench._benchmark.explain.trying import try_advice
 from nbbench._benchmark.hooks import global_hooks
 from nbbench._benchmark.measurements import Entry
 from nbbench._explaining.diagnosis import Evidence
+from nbbench._explaining.from_compiler import limit_reached
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, VariantResult
 from nbbench._model.purpose import Explain, Tool
@@ -44,7 +46,9 @@ class Inquiry:
             entry for entry in entries if entry.row["status"] != "timeout" and not entry.result.refusal
         ]
         if self._device.backend == "cuda" and controller.definition.cluster is None:
-            self._profile([entry for entry in entries if entry.row["status"] == "ok"])
+            right = [entry for entry in entries if entry.row["status"] == "ok"]
+            self._profile(right)
+            self._try(right)
             self._sanitize([entry for entry in entries if entry.row["status"] != "ok"])
         self._trace([entry for entry in entries if self._needs_trace(entry)])
 
@@ -84,6 +88,16 @@ class Inquiry:
                 evidence.counters = kernels
             if symbols and evidence.counters:
                 _note_coverage(evidence, entry, symbols)
+
+    def _try(self, entries: Sequence[Entry]) -> None:
+        """It takes nvcc seconds for each change, and a kernel at the card's limit has nothing to gain."""
+        if self._controller.measurements.revision.program.has_host_code:
+            return
+        hopeful = [
+            each for each in entries if not limit_reached(each.row, each.result.arithmetic, self._device)
+        ]
+        for name, tried in try_advice(self._job(hopeful), self._device, hopeful).items():
+            self.evidence[name].tried = tried
 
     def _keep(self, report: Path) -> None:
         definition = self._controller.definition

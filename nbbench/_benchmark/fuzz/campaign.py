@@ -12,7 +12,6 @@ from functools import partial
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.fuzz.accesses import look_at_accesses
 from nbbench._benchmark.fuzz.limits import holds, is_lower_bound, limit_between
-from nbbench._benchmark.fuzz.outcomes import inputs_worth_trying
 from nbbench._benchmark.fuzz.runner import Runner
 from nbbench._benchmark.fuzz.subject import declared_states, sizes_of
 from nbbench._benchmark.hooks import global_hooks
@@ -20,7 +19,7 @@ from nbbench._benchmark.sweep import Sweep
 from nbbench._model.axes import state_key
 from nbbench._model.fuzzing import Case, Findings, Limit, Outcome, Sized
 from nbbench._model.job import Job, Stopped
-from nbbench._model.options import USUAL, Options
+from nbbench._model.options import INPUTS, USUAL, Options
 from nbbench._model.tuning import Budget
 
 FUZZING_BUDGET = "10s"
@@ -107,7 +106,9 @@ class Campaign:
         self._first = state
         self._sizes = sizes = sizes_of(self._controller.measurements, [state], runner)
         self.findings.sizes = list(sizes.largest)
-        self._unusual = inputs_worth_trying(runner.data) if runner.data else []
+        self._unusual = [
+            each for each in INPUTS if each != USUAL and runner.data and runner.data.has_random_inputs
+        ]
         self._bases = list({state_key({**each, **sizes.largest}): each for each in self._declared}.values())
 
     def _explore(self) -> None:
@@ -126,10 +127,12 @@ class Campaign:
     def _cases(self, states: Iterable[Sized]) -> Iterator[Case]:
         generator, repeats = random.Random(0), 0
         for state in states:
-            is_unusual = self._unusual and generator.random() < _SHARE_UNUSUAL
-            case = Case(state, generator.choice(self._unusual) if is_unusual else USUAL)
+            unusual = [each for each in self._unusual if each not in self._runner.fatal_inputs]
+            is_unusual = unusual and generator.random() < _SHARE_UNUSUAL
+            case = Case(state, generator.choice(unusual) if is_unusual else USUAL)
             repeats = 0 if self._runner.is_new(case) else repeats + 1
             if repeats > _MOST_REPEATS:
+                self.findings.notes.append("It has run out of new cases.")
                 return
             if not repeats:
                 yield case

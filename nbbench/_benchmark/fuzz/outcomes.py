@@ -2,26 +2,17 @@
 
 from nbbench._model.fuzzing import Case, Failure, Outcome
 from nbbench._model.job import Data, StateResult, VariantResult
-from nbbench._model.options import INPUTS, USUAL
+from nbbench._model.options import BEYOND_UNIT_RANGE, USUAL
 from nbbench._model.trace import MemoryFault
 
-_BEYOND_UNIT_RANGE = ("negative", "large", "spikes")
 _BASELINE_FAILS = "The baseline fails too."
-
-
-def inputs_worth_trying(data: Data) -> list[str]:
-    """A float in [0, 1) may become an index or a count, and tied values may come in any order."""
-    unfair = {USUAL} if data.has_random_inputs else set(INPUTS)
-    if data.has_integer_results:
-        unfair |= {"ties", *(_BEYOND_UNIT_RANGE if data.has_unit_floats else ())}
-    return [each for each in INPUTS if each not in unfair]
 
 
 def outcomes_of(case: Case, result: StateResult, data: Data | None, baseline: str | None) -> list[Outcome]:
     """`baseline` is the declared one. A set-up that has failed gives one outcome, without a variant."""
     if result.failure:
         return [Outcome("", case, "skipped", result.failure.message)]
-    may_stray = case.inputs in _BEYOND_UNIT_RANGE and (data is None or data.has_unit_floats)
+    may_stray = case.inputs in BEYOND_UNIT_RANGE and (data is None or data.has_unit_floats)
     found = {name: _outcome(name, case, each, may_stray) for name, each in result.variants.items()}
     if baseline in found and len(found) > 1 and found[baseline].failure == "result":
         has_right_rival = any(each.check == "passed" for each in found.values())

@@ -44,6 +44,8 @@ class Runner:
         self.data: Data | None = None
         # Each of their crashes would cost a new worker.
         self.left_out: set[str] = set()
+        # Likewise the kinds of values that crash a variant which is not to blame.
+        self.fatal_inputs: set[str] = set()
         self.results: dict[object, StateResult] = {}
         self._placement, self._budget, self._findings = placement, budget, findings
         self._outcomes: dict[object, list[Outcome]] = {}
@@ -102,6 +104,8 @@ class Runner:
         self.device, self.data, self.results[case.key] = device, self.data or result.data, result
         outcomes = outcomes_of(case, result, self.data, result.declared_baseline)
         self._outcomes[case.key] = outcomes = [each for each in outcomes if each.variant not in self.left_out]
+        if result.has_cost_a_worker and not any(each.failure for each in outcomes):
+            self.fatal_inputs.add(case.inputs)
         self._findings.outcomes += outcomes
         self._findings.cases += 1
         return outcomes

@@ -46,17 +46,10 @@ def sizes_of(measurements: Measurements, states: Sequence[Sized], runner: Runner
     """A size is an integer axis that changes the arrays. The first of `states` must have been tried."""
     space, first = measurements.space, states[0]
     known, result = measurements.known_sizes(), runner.results[Case(first).key]
-    passes = space.predicate(space.names) if space.conditions else None
-
-    def allows(state: Sized) -> bool:
-        try:
-            return passes is None or passes(tuple(state[name] for name in space.names))
-        except InputError:  # It may divide by what no declared state makes zero.
-            return False
 
     def is_size(name: str) -> bool:
         halved = {**first, name: max(first[name] // 2, 1) if first[name] != 1 else 2}
-        if name == "n" or known.get(name) is False or not allows(halved):
+        if name == "n" or known.get(name) is False or not space.allows(halved):
             return name in size_axes({name: space.axis(name).values}, known)
         runner.run([Case(halved)])
         if other := runner.results[Case(halved).key].workload:
@@ -72,7 +65,7 @@ def sizes_of(measurements: Measurements, states: Sequence[Sized], runner: Runner
     names = [name for name in names if set(space.group(name)) <= set(names)]
     largest = {name: int(max(values[name])) for name in names}
     return Sizes(
-        largest, list(dict.fromkeys(_tiles(measurements, result, first, names)))[:_MOST_TILES], allows
+        largest, list(dict.fromkeys(_tiles(measurements, result, first, names)))[:_MOST_TILES], space.allows
     )
 
 

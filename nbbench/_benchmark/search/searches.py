@@ -219,7 +219,8 @@ class Searches:
             raise InputError(
                 f"--objective {self._tuning.objective}: no row has a number there. "
                 "A rate needs throughput(...), a summary's column needs summary(name, number), "
-                "the compiler's figures need NVRTC, and hot_time_s does not go with --no-batch."
+                "the compiler's figures need NVRTC, hot_time_s does not go with --no-batch, "
+                "sustained_time_s needs --sustain, and power_w and energy_j need that and a GPU."
             )
 
 

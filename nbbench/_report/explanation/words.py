@@ -41,6 +41,8 @@ def parts_of(diagnoses: Sequence[Diagnosis], source: str) -> Iterator[Part]:
         if each.evidence.source != source and each.findings:
             yield Paragraph(SOURCES[each.evidence.source], "muted")
         yield from _findings(each)
+        if in_vain := [tried.topic for tried in each.evidence.tried if not tried.has_helped]:
+            yield Paragraph(f"Tried, with no gain: {', '.join(in_vain)}.", "muted")
         yield from (Paragraph(obstacle, "muted") for obstacle in each.evidence.obstacles)
         yield from listing(each)
 

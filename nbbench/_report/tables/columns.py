@@ -15,7 +15,7 @@ from nbbench._report.labels import short_labels
 from nbbench._report.rows import device_labels, is_emulated
 from nbbench._report.units import quantity, significant, value_labels
 from nbbench._results.comparison import against_baseline, baseline_errors
-from nbbench._results.frame import figures_of, keys_of, values_of
+from nbbench._results.frame import ARITHMETIC, ARITHMETIC_UTIL, figures_of, keys_of, values_of
 
 Record = Mapping[Hashable, Any]
 
@@ -62,6 +62,7 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
         TableColumn("Speed-up", "figure", _speedups(rows, shown)),
         TableColumn("Since the edit", "figure", since_edit),
         *(figures(each.heading, each.name, each.unit) for each in COLUMNS.values() if each.heading),
+        TableColumn("Of peak", "figure", [Cell(_share_of_arithmetic(row)) for row in records]),
         *(
             TableColumn(name.removeprefix(SUMMARY_PREFIX), "figure", [_summary(row[name]) for row in records])
             for name in map(str, rows.columns)
@@ -74,6 +75,11 @@ def columns_for(rows: pd.DataFrame, shown: pd.DataFrame, edits: Sequence[Speedup
         TableColumn("Warnings", "prose", [Cell("; ".join(_warnings(row)), "warn") for row in records]),
     ]
     return [column for column in columns if any(cell.text for cell in column.cells)]
+
+
+def _share_of_arithmetic(row: Record) -> str:
+    share = quantity(row.get(ARITHMETIC_UTIL, math.nan), "%")
+    return share and f"{share} of {row[ARITHMETIC].removesuffix(' tensor cores')}"
 
 
 def speedup_cell(ratio: float, verdict: str, *, is_marked: bool = True) -> Cell:

@@ -202,7 +202,12 @@ class Reference:
             message += (
                 " The reference is NaN or infinite there. If it overflowed, compute it in a wider type."
             )
-        elif is_floating(got.dtype) and self.atol is None and expected == 0 and not self.summary.largest:
+        elif (
+            is_floating(got.dtype)
+            and self.atol is None
+            and math.isfinite(result)
+            and not self.summary.largest
+        ):
             message += " A reference of zeros leaves no room for rounding, unless you give expect an atol."
         return message
 

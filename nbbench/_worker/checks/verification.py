@@ -210,7 +210,8 @@ class Verifier:
             self._record_later_run(variant, second)
         elif self._plan.expectations_for(variant):
             result.record(second.judgement)
-            if result.status == "wrong":
+            # Another order of the same wrong values is not what makes them wrong.
+            if result.status == "wrong" and not (has_same_values and first.judgement.check == "failed"):
                 result.note("race", _RACE)
         elif not has_same_values:
             result.note("race", f"{_RACE} {difference}")

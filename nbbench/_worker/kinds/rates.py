@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from nbbench._model.arithmetic import FLOAT32
+from nbbench._model.arithmetic import FLOAT32, TENSOR_8_BIT, TENSOR_16_BIT, TENSOR_TF32
 from nbbench._model.columns import Row
+from nbbench._model.ctype import component, is_floating
+from nbbench._model.device import Device
 from nbbench._worker.plan import Plan, Variant
 
 ORDER = 20
@@ -35,6 +37,7 @@ def _rates(plan: Plan, variant: Variant, time: float) -> Row:
                 "or throughput counts too many bytes.",
             )
     if "flops" in rates and device.peak_flops_per_s:
+        result.arithmetic = _arithmetic(variant, rates["flops"], device)
         # A cool card may run above the clock that it is rated for.
         boost = result.figures.get("clock_hz", 0) / device.clock_hz if device.clock_hz else 1
         peak = device.peak_flops_per_s * (boost if boost > 1 else 1)
@@ -47,6 +50,17 @@ def _rates(plan: Plan, variant: Variant, time: float) -> Row:
                 "or throughput counts too many flops.",
             )
     return columns
+
+
+def _arithmetic(variant: Variant, rate: float, device: Device) -> str:
+    """A kernel's code shows its kind. A library is taken to use the best units for its narrowest input."""
+    if not variant.timed.runs_host_code:
+        return variant.result.resources[0].arithmetic
+    types = [component(each.region.dtype) for each in variant.reach if not each.is_poisoned]
+    narrowest = min((each.itemsize for each in types if is_floating(each)), default=0)
+    if narrowest == 4:  # Whether it may use TF32 is up to settings, but above this rate it does.
+        return TENSOR_TF32 if rate > device.peak_flops_per_s else FLOAT32
+    return {1: TENSOR_8_BIT, 2: TENSOR_16_BIT}.get(narrowest, "")
 
 
 def _has_plain_arithmetic(variant: Variant) -> bool:

@@ -7,18 +7,22 @@ import linecache
 import traceback
 import types
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import BUILT_INS, Setup
 from nbbench._model.program import PART_FILE, Program, place, python_name
+from nbbench._system.installation import is_in_library
 from nbbench._system.pickled import Patch
 from nbbench._worker.arrays.buffers import Buffers
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
 from nbbench._worker.setup.remedies import remedy_for
 from nbbench._worker.setup.state import State
+
+_PACKAGE = Path(__file__).parents[2]
 
 
 class SetupCode:
@@ -101,9 +105,16 @@ class SetupCode:
         own_file = getattr(
             getattr(self.__dict__.get("_function"), "__code__", None), "co_filename", PART_FILE
         )
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == own_file]
+        stack = traceback.extract_tb(error.__traceback__)
+        frames = [frame for frame in stack if frame.filename == own_file]
         if not frames:
             return text
+        last = stack[-1]
+        is_in_helper = (
+            last.filename != own_file and last.filename.endswith(".py") and not is_in_library(last.filename)
+        )
+        if is_in_helper and not Path(last.filename).is_relative_to(_PACKAGE):
+            text += f" (in {place(Path(last.filename).name, last.lineno or 0)})"
         name = self._setup.python_part.name if self._setup.python_part else own_file.rpartition("/")[2]
         return f"{place(name, frames[-1].lineno or 0)}: {text}\n    {frames[-1].line}".rstrip()
 

@@ -17,6 +17,7 @@ from nbbench._benchmark.revision.surroundings import Surroundings, surroundings_
 from nbbench._engine.pickling import sendable, setup_from_function, with_patches
 from nbbench._engine.placement import DeviceChoice
 from nbbench._model.axes import Values
+from nbbench._model.columns import column_for
 from nbbench._model.errors import InputError, suggestion
 from nbbench._model.job import Job, Setup
 from nbbench._model.options import Options
@@ -77,6 +78,8 @@ class Definition:
             raise InputError("-d picks local GPUs, so it does not go with --cluster.")
         if self.tuning:
             self.tuning.searched(self.space)
+            if "--sustain" in column_for(self.tuning.objective).needs and not self.options.sustain:
+                raise InputError(f"--objective {self.tuning.objective} needs --sustain, such as --sustain 1.")
             if self.options.profile:
                 raise InputError("--profile times nothing, so it does not go with --tune.")
             if self.options.skip_time:

@@ -24,6 +24,8 @@ class Column:
     is_resource: bool = False
     # A detail is left out of Markdown.
     is_detail: bool = False
+    # What it takes for a row to have a figure here.
+    needs: str = ""
 
     @property
     def missing(self) -> Any:
@@ -32,9 +34,12 @@ class Column:
 
 
 def _rate(name: str, label: str, unit: str, heading: str) -> Column:
-    return Column(name, label, unit, higher_is_better=True, heading=heading, is_rate=True)
+    return Column(
+        name, label, unit, higher_is_better=True, heading=heading, is_rate=True, needs="throughput(...)"
+    )
 
 
+_BATCHES, _METER = "a run without --no-batch", "--sustain, and a GPU with an energy counter"
 LEADING_COLUMNS = ("benchmark", "variant")
 
 # In their order. The axes stand between the leading columns and ``status``.
@@ -53,11 +58,11 @@ COLUMNS = {
         Column("paired_margin_s", is_detail=True),
         Column("timed_by", type=str, is_detail=True),
         Column("event_time_s", "Time between events", "s", is_detail=True),
-        Column("hot_time_s", "Hot time", "s"),
-        Column("loop_time_s", "Time in a loop", "s"),
-        Column("sustained_time_s", "Sustained time", "s", heading="Sustained"),
-        Column("power_w", "Power", "W", heading="Power"),
-        Column("energy_j", "Energy", "J", heading="Energy"),
+        Column("hot_time_s", "Hot time", "s", needs=_BATCHES),
+        Column("loop_time_s", "Time in a loop", "s", needs=_BATCHES),
+        Column("sustained_time_s", "Sustained time", "s", heading="Sustained", needs="--sustain"),
+        Column("power_w", "Power", "W", heading="Power", needs=_METER),
+        Column("energy_j", "Energy", "J", heading="Energy", needs=_METER),
         Column("host_time_s", "Host time to launch", "s", is_detail=True),
         Column("noise", "Noise", "%"),
         Column("samples", type=int),
@@ -68,10 +73,10 @@ COLUMNS = {
         _rate("bytes_per_s", "Bandwidth", "B/s", "Bandwidth"),
         _rate("bandwidth_util", "Share of peak bandwidth", "%", "Of peak"),
         _rate("flops_per_s", "Arithmetic rate", "FLOP/s", "Arithmetic"),
-        Column("registers", "Registers", is_resource=True),
-        Column("shared_bytes", "Shared memory", "B", is_resource=True),
-        Column("spill_bytes", "Spills", "B", is_resource=True),
-        Column("occupancy", "Occupancy", "%", higher_is_better=True, is_resource=True),
+        Column("registers", "Registers", is_resource=True, needs="NVRTC"),
+        Column("shared_bytes", "Shared memory", "B", is_resource=True, needs="NVRTC"),
+        Column("spill_bytes", "Spills", "B", is_resource=True, needs="NVRTC"),
+        Column("occupancy", "Occupancy", "%", higher_is_better=True, is_resource=True, needs="NVRTC"),
         Column("peak_bytes", "Peak memory", "B"),
         Column("device", type=str),
         Column("device_id", type=int),
@@ -94,7 +99,9 @@ def column_for(name: str) -> Column:
         return SPEEDUP
     if name in COLUMNS and COLUMNS[name].label:
         return COLUMNS[name]
-    return Column(name, name.removeprefix(SUMMARY_PREFIX), higher_is_better=name.endswith("_per_s"))
+    label = name.removeprefix(SUMMARY_PREFIX)
+    needs = f"summary({label!r}, number)" if label != name else ""
+    return Column(name, label, higher_is_better=name.endswith("_per_s"), needs=needs)
 
 
 def axis_names(columns: Iterable[str]) -> list[str]:

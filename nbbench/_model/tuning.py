@@ -77,6 +77,16 @@ class Tuning:
             return None
         return (-1 if self.is_maximised else 1) * float(figure) if math.isfinite(figure) else None
 
+    def check_objective(self, rows: Iterable[Mapping[Any, Any]]) -> None:
+        """Raise if some of `rows` could win, but none has a figure to go by."""
+        right = [row for row in rows if row["status"] == "ok" and not row["baseline"]]
+        if right and all(self.cost(row) is None for row in right):
+            needs = column_for(self.objective).needs
+            raise InputError(
+                f"--objective {self.objective}: no row has a number there."
+                + (needs and f" It needs {needs}.")
+            )
+
     def rank(self, row: Mapping[Any, Any]) -> Rank | None:
         """Return a row's rank, or `None` if it cannot win."""
         cost = self.cost(row)

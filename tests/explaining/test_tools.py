@@ -117,6 +117,8 @@ def test_counters_name_each_flaw_and_invent_none(profiled):
     lines = profiled.lines.query("variant == 'naive'")
     assert lines.global_factor.dropna().tolist() == [1, 8]
     assert lines.time_share.sum() == pytest.approx(1)
+    inlined = profiled.lines.query("variant == 'tensor'").sort_values("time_share")
+    assert (set(inlined.file), "mma_sync" in text[inlined.line.iloc[-1] - 1]) == ({"cell"}, True)
     assert "It launches no kernel" in repr(profiled)
     assert re.findall(r".{,60}\bnan\b.{,20}", profiled._repr_html_()) == []
     assert profiled.ncu_report.stat().st_size > 0
@@ -207,6 +209,7 @@ variant("gather", lambda: gather[(1 << 12,)](x, y) and None)"""
         shell.run_cell(kernel).raise_error()
     explanation = run_gpu_cell(cell("--arrays torch", "", python)).explain()
     assert f"line {line}   v = tl.load" in repr(explanation)
+    assert "threadIdx" not in " ".join(explanation.findings.text)
 
 
 def test_launches_beyond_the_limit_are_not_taken_for_none(run_gpu_cell, monkeypatch):

@@ -36,7 +36,7 @@ class CallSites:
             return dict(innermost)
         # Triton gives all specialisations of a kernel one name.
         for frames in self._code(symbol):
-            if all(frames.get(offset, [None])[0] == place for offset, place in innermost.items()):
+            if all(place in frames.get(offset, ()) for offset, place in innermost.items()):
                 return {
                     offset: next(
                         (each for each in frames[offset] if self._is_users(each[0])), frames[offset][-1]

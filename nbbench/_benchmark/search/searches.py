@@ -98,7 +98,9 @@ class Searches:
                 states, runners_up = self._next_states(search, max(size, BATCH_SIZE))
                 if states:
                     yield self._step(search, states, runners_up)
-                    self._check_objective()
+                    self._tuning.check_objective(
+                        each.row for own in self._measurements.tried() for each in own
+                    )
                     self._check_baseline(search)
             is_first_turn = False
 
@@ -210,17 +212,6 @@ class Searches:
                 "The baseline's launch or code changes with the tuned axes, but a search times it only once. "
                 "Give it a grid, a block and arguments of its own, as in kernel[cdiv(n, 256), 256], "
                 "or make it a variant, which is tuned too."
-            )
-
-    def _check_objective(self) -> None:
-        rows = [each.row for own in self._measurements.tried() for each in own]
-        right = [row for row in rows if row["status"] == "ok" and not row["baseline"]]
-        if right and all(self._tuning.cost(row) is None for row in right):
-            raise InputError(
-                f"--objective {self._tuning.objective}: no row has a number there. "
-                "A rate needs throughput(...), a summary's column needs summary(name, number), "
-                "the compiler's figures need NVRTC, hot_time_s does not go with --no-batch, "
-                "sustained_time_s needs --sustain, and power_w and energy_j need that and a GPU."
             )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.measurements import Entry
 from nbbench._benchmark.rivals import rankable
+from nbbench._benchmark.shipping.winners import check_each_size_has_a_right_row
 from nbbench._model.axes import Values, state_key
 from nbbench._model.effort import OUTRUN
 from nbbench._model.errors import InputError
@@ -40,8 +41,13 @@ class _Configuration:
 
 def best_across(controller: Controller, across: Sequence[str], by: Sequence[str] | None) -> pd.DataFrame:
     """Complete the most promising configurations, until none that is incomplete could still win."""
-    for name in across:
-        controller.space.axis(name)
+    space, tuning = controller.space, controller.measurements.tuning
+    across = list(dict.fromkeys(each for name in across for each in space.group(space.axis(name).name)))
+    if tuned := [name for name in (tuning.searched(space) if tuning else ()) if name in across]:
+        raise InputError(
+            f"across names the sizes that one configuration must serve, but {tuned[0]} is tuned."
+        )
+    check_each_size_has_a_right_row(controller.measurements)
     asked: set[object] = set()
     while True:
         choice = _Choice(controller, across, by)

@@ -1,11 +1,15 @@
 """The winner of each size, among the rows that have passed their check."""
 
 import warnings
+from collections.abc import Iterable, Sequence
 
 from nbbench._benchmark.measurements import Measurements
 from nbbench._benchmark.rivals import rankable
 from nbbench._model.axes import stored_values
+from nbbench._model.columns import Row
 from nbbench._model.errors import InputError
+from nbbench._model.sizes import size_axes
+from nbbench._model.standing import FAILED_STATUSES
 from nbbench._model.text import shorten
 from nbbench._report.rows import state_label
 from nbbench._results import ranking
@@ -14,7 +18,22 @@ from nbbench._results.formats.dispatch import Table, Winner
 _LONGEST_LIST = 200
 
 
+def check_each_size_has_a_right_row(measurements: Measurements) -> None:
+    """Else the winner of another size would be shipped for one at which it is known to fail."""
+    keys, rows = measurements.task_axes(), [each.row for each in measurements.entries()]
+    if measurements.tuning:
+        measurements.tuning.check_objective(rows)
+        rows = [row for row in rows if not row["baseline"]]
+    right = _sizes((row for row in rows if row["status"] == "ok"), keys)
+    failed = _sizes((row for row in rows if row["status"] in FAILED_STATUSES), keys)
+    if sizes := _listed(label for label in failed if label not in right):
+        raise InputError(
+            f"No configuration is right at {sizes}. Mend that first: the rows' messages say why."
+        )
+
+
 def table_of(measurements: Measurements) -> Table:
+    check_each_size_has_a_right_row(measurements)
     entries, tuning = measurements.entries(), measurements.tuning or ranking.BY_TIME
     keys = measurements.task_axes()
     if len(models := dict.fromkeys(each.row["device"] for each in entries)) > 1:
@@ -28,7 +47,8 @@ def table_of(measurements: Measurements) -> Table:
     for entry in (passed[place] for place in places):
         values = stored_values(entry.state)
         at = {name: values.pop(name) for name in keys}
-        winners.append(Winner(at, {"variant": entry.row["variant"], **values}, entry.row["time_s"]))
+        figures = {name: float(entry.row[name]) for name in ("time_s", tuning.objective)}
+        winners.append(Winner(at, {"variant": entry.row["variant"], **values}, figures))
     if not winners:
         raise InputError(
             f"A table holds only rows that have passed an expect, and {measurements.name} has none."
@@ -38,10 +58,27 @@ def table_of(measurements: Measurements) -> Table:
         raise InputError(
             "The variants compute different things, so a size has several winners. Choose with -k."
         )
-    tried = dict.fromkeys(state_label({name: each.row[name] for name in keys}) for each in entries)
-    if lacking := [label for label in tried if label not in labels]:
-        sizes = shorten("; ".join(lacking), _LONGEST_LIST)
+    if lacking := _listed(
+        each for each in _sizes((each.row for each in entries), keys) if each not in labels
+    ):
         warnings.warn(
-            f"No row has passed at {sizes}, so the nearest winner will be used there.", stacklevel=3
+            f"No row has passed at {lacking}, so the nearest winner will be used there.", stacklevel=3
         )
-    return Table(measurements.name, next(iter(models)), measurements.revision.id, tuning.objective, winners)
+    axes = {name: [each.at[name] for each in winners] for name in keys}
+    # Two signs have no ratio.
+    sizes = [
+        name
+        for name in size_axes(axes, measurements.known_sizes())
+        if all(type(value) in (int, float) and value >= 0 for value in axes[name])
+    ]
+    return Table(
+        measurements.name, next(iter(models)), measurements.revision.id, tuning.objective, sizes, winners
+    )
+
+
+def _sizes(rows: Iterable[Row], keys: Sequence[str]) -> dict[str, None]:
+    return dict.fromkeys(state_label({name: row[name] for name in keys}) for row in rows)
+
+
+def _listed(labels: Iterable[str]) -> str:
+    return shorten("; ".join(labels), _LONGEST_LIST)

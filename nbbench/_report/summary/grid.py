@@ -1,7 +1,7 @@
 """A report's table: states by variants, with the geometric mean of each variant's speed-ups."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 import pandas as pd
@@ -14,7 +14,7 @@ from nbbench._report.rows import is_emulated
 from nbbench._report.summary.document import Paragraph, Part, Table
 from nbbench._report.tables.columns import Cell, TableColumn, loop_times, speedup_cell, state_columns
 from nbbench._report.units import quantity
-from nbbench._results.frame import disturbances, keys_of, standings
+from nbbench._results.frame import disturbances, figures_of, keys_of, standings
 
 # A comment on GitHub holds 65,536 characters.
 _MOST_CELLS = 500
@@ -53,8 +53,15 @@ def are_trusted(rows: pd.DataFrame) -> list[bool]:
 
 def _cells(rows: pd.DataFrame, speedups: Sequence[Speedup | None]) -> list[Cell]:
     cells, is_marked = [], not is_emulated(rows)
-    columns = rows["status"], rows["check"], rows["time_s"], disturbances(rows), speedups, loop_times(rows)
-    for status, check, time, is_disturbed, speedup, loop in zip(*columns, strict=True):
+    columns = (
+        rows["status"],
+        rows["check"],
+        rows["time_s"],
+        disturbances(rows),
+        speedups,
+        _other_figures(rows),
+    )
+    for status, check, time, is_disturbed, speedup, others in zip(*columns, strict=True):
         if status != "ok":
             cells.append(Cell(status, "muted" if status == "skipped" else "bad"))
             continue
@@ -64,11 +71,18 @@ def _cells(rows: pd.DataFrame, speedups: Sequence[Speedup | None]) -> list[Cell]
             doubts.append("disturbed")
         text, remarks = (
             quantity(time, "s") or "no time",
-            ", ".join(filter(None, [ratio.text, loop and f"{loop} in a loop", *doubts])),
+            ", ".join(filter(None, [ratio.text, *others, *doubts])),
         )
         tone = "warn" if doubts else ratio.tone.replace("muted", "")
         cells.append(Cell(f"{text} ({remarks})" if remarks else text, tone))
     return cells
+
+
+def _other_figures(rows: pd.DataFrame) -> Iterator[list[str]]:
+    columns = loop_times(rows), figures_of(rows, "sustained_time_s"), figures_of(rows, "energy_j")
+    for loop, time, energy in zip(*columns, strict=True):
+        sustained = quantity(time, "s")
+        yield [loop and f"{loop} in a loop", sustained and f"{sustained} sustained", quantity(energy, "J")]
 
 
 def _mean(speedups: list[Speedup | None], states: int) -> Cell:

@@ -25,6 +25,7 @@ _HEADER = Template("""\
 
 #include <cmath>
 #include <cstring>
+#include <stdexcept>
 #include <type_traits>
 
 $hide_macros
@@ -54,6 +55,7 @@ inline const Winner* lookup($parameters) {
 // Calls a generic lambda with a winner's place as a constant, so table[place] can give template arguments.
 template <class Function>
 inline void with_constant(const Winner* winner_, Function&& function_) {
+    if (!winner_) throw std::invalid_argument("$namespace: nothing was measured for these values");
 $calls
 }
 
@@ -82,7 +84,8 @@ def _nearest(sizes, others):
 
     fitting = [winner for winner in WINNERS if others.items() <= winner[0].items()]
     if not fitting:
-        raise LookupError(f"Nothing was measured for {others}.")
+        known = {name: sorted({winner[0][name] for winner in WINNERS}) for name in others}
+        raise LookupError(f"Nothing was measured for {others}. The table has {known}.")
     return dict(min(fitting, key=distance)[1])
 ''')
 
@@ -92,7 +95,7 @@ class Winner(NamedTuple):
 
     at: Mapping[str, Any]
     configuration: Mapping[str, Any]
-    time_s: float
+    figures: Mapping[str, float]
 
 
 class Table(NamedTuple):
@@ -100,14 +103,9 @@ class Table(NamedTuple):
     device: str
     revision: str
     objective: str
+    # The axes along which the nearest counts. The others must be equal.
+    sizes: Sequence[str]
     winners: Sequence[Winner]
-
-    @property
-    def sizes(self) -> list[str]:
-        """The axes along which the nearest counts. The others must be equal."""
-        numbers = (name for name, value in self.winners[0].at.items() if type(value) in (int, float))
-        # Two signs have no ratio.
-        return [name for name in numbers if all(each.at[name] >= 0 for each in self.winners)]
 
     @property
     def origin(self) -> str:
@@ -119,13 +117,15 @@ class Table(NamedTuple):
 def writer_for(path: FilePath) -> Callable[[Table], str]:
     writers = {".py": _module, ".json": _json} | dict.fromkeys((".h", ".hpp", ".cuh"), _header)
     if (suffix := PurePath(str(path)).suffix.lower()) not in writers:
-        raise InputError(f"A dispatch table is a .h, a .py or a .json file, so it cannot be {path}.")
+        raise InputError(
+            f"A dispatch table's name ends in one of {', '.join(writers)}, so it cannot be {path}."
+        )
     return writers[suffix]
 
 
 def _json(table: Table) -> str:
-    winners = [each._asdict() for each in table.winners]
-    return json.dumps(table._asdict() | {"sizes": table.sizes, "winners": winners}, indent=2) + "\n"
+    winners = [{"at": each.at, "configuration": each.configuration, **each.figures} for each in table.winners]
+    return json.dumps(table._asdict() | {"winners": winners}, indent=2) + "\n"
 
 
 def _module(table: Table) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from counters import PLANTED, STATEMENTS, planted
+from flaws import FLAWS
 
 import nbbench
 
@@ -73,7 +74,9 @@ def follow_advice_on_matmul():
 
 def main():
     print(nbbench.devices()[0].name)
-    bench = measured(PLANTED, planted)
+    # Its mended version in FLAWS reads all members, which is not what the advice says.
+    *_, flawed, mended = FLAWS["an array of structs"]
+    bench = measured(PLANTED.replace(mended, flawed.replace("v[", "x[").replace("].x", "]")), planted)
     times, first = bench.df.set_index("variant").time_s, bench.explain().findings.groupby("variant").first()
     for name in (each for each in STATEMENTS if not each.endswith("mended")):
         advice = first.text.get(name, "No advice.")

@@ -12,8 +12,8 @@ NAMES = ["matmul", "copy"]
 
 
 def workloads(randn):
-    a, b, c = (randn(SIZE, SIZE) for _ in range(3))
-    return {"matmul": lambda: torch.mm(a, b, out=c), "copy": lambda: c.copy_(a)}
+    a, b, product, copy = (randn(SIZE, SIZE) for _ in range(4))
+    return {"matmul": lambda: torch.mm(a, b, out=product), "copy": lambda: copy.copy_(a)}
 
 
 def by_nbbench(names):
@@ -67,7 +67,8 @@ def main():
             print(
                 f"  {'first' if rows.index[0] == name else 'second'}: cold {row.time_s * 1e6:.1f} µs, "
                 f"sustained {row.sustained_time_s * 1e6:.1f} µs ({row.sustained_time_s / seconds - 1:+.1%}), "
-                f"{row.energy_j:.4f} J ({row.energy_j / joules - 1:+.1%}), {row.power_w:.0f} W. {row.message}"
+                f"{row.energy_j:.4f} J ({row.energy_j / joules - 1:+.1%}), {row.power_w:.0f} W."
+                f" {row.message[-120:]}"
             )
 
 

@@ -86,9 +86,7 @@ def _of_variant(findings: Findings, failures: list[Outcome]) -> Iterator[Part]:
         if not is_usual:
             others = ", and on ".join(dict.fromkeys(map(_values, unusual[1:])))
             advice += [others and f"It also fails on {others}."]
-            advice += [
-                "If such values are not meant, rule them out in the Python part, as with: assert x.min() >= 0"
-            ]
+            advice += ["If such values are not meant, rule them out with an assert in the Python part."]
         elif limit and not failure.seen_by:
             advice.insert(0, f"It passed whenever {limit.words}.")
             advice += [f'If that limit is meant, add: --where "{limit.test}"']

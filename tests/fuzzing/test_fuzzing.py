@@ -231,3 +231,11 @@ def test_answer_says_why_values_outside_the_range_of_rand_did_not_count(run_cell
     python = "x = rand(n)\nvariant('no abs', lambda: (x * 99).astype('i'))\nexpect((abs(x) * 99).astype('i'))"
     found = run_cell(cell("-a n=256", "", python)).fuzz(20)
     assert (smallest(found), "use randn" in repr(found)) == ([], True)
+
+
+def test_bug_that_follows_the_values_gets_no_limit_on_sizes(run_cell):
+    python = """x = randn(rows, cols)
+variant("starts at zero", lambda: xp.maximum(x.max(axis=1), 0))
+expect(x.max(axis=1))"""
+    found = repr(run_cell(cell("-a rows=64 -a cols=256", "", python)).fuzz(150))
+    assert ("negative values" in found, "rows <= cols" in found) == (True, False)

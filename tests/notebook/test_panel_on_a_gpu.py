@@ -59,6 +59,8 @@ def test_share_of_peak_and_roofline_ceilings(kernel):
     share = 100 * 8 * 2**25 / kernel.value("b.df.time_s[0]") / bandwidth
     assert 20 < share < 100
     assert all("|Of peak|" in text and f"B/s|{share:.1f}%|" in text for text in shown(kernel))
+    share = 100 * 2**25 / kernel.value("b.df.time_s[0]") / rate
+    assert all(f"FLOP/s|{share:#.3g}% of float32|" in text for text in shown(kernel))
 
     identity, plot = kernel.widget("DropdownModel", description="Plot")
     chosen = kernel.change(identity, index=plot["_options_labels"].index("Roofline"))

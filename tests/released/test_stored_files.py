@@ -174,3 +174,11 @@ def test_history_has_such_axes_even_if_the_first_line_is_lost():
 def test_renamed_axis_takes_no_other_axis_with_it(other_axis, names):
     Path("old.csv").write_text(f"benchmark,variant,{other_axis},disturbed,status,time_s\nb,k,1,2,ok,0.5\n")
     assert nbbench.load("old.csv")[names].to_numpy().tolist() == [[1, 2]]
+
+
+def test_files_with_an_energy_hold_the_same():
+    shutil.copytree(DATA / "journal_folder_v1_with_energy", ".nbbench")
+    history = nbbench.history("Sustained").drop(columns="run_started")
+    assert history.energy_j[0] == pytest.approx(history.power_w[0] * history.sustained_time_s[0])
+    for name in ("export_v4_with_energy.csv", "export_v1_with_energy.json"):
+        pd.testing.assert_frame_equal(nbbench.load(DATA / name), history)

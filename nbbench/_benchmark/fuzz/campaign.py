@@ -203,7 +203,15 @@ class Campaign:
         passed, failed = self._passed_and_failed(variant)
         known = set(map(state_key, failed))
         declared = [each for each in self._declared if state_key(each) not in known]
-        return limit_between(passed, failed, declared, self._sizes) if failed else None
+        if not (limit := failed and limit_between(passed, failed, declared, self._sizes)):
+            return None
+        # Where the values decide, some limit on the sizes fits by luck.
+        is_mostly_right_beyond = sum(not holds(limit, each) for each in passed) > len(failed)
+        fails_within = any(
+            each.variant == variant and each.failure and not each.seen_by and holds(limit, each.case.state)
+            for each in self.findings.outcomes
+        )
+        return None if is_mostly_right_beyond and fails_within else limit
 
     def _passed_and_failed(self, variant: str) -> tuple[list[Sized], list[Sized]]:
         own = [

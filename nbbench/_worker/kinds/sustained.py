@@ -18,7 +18,7 @@ ORDER = 50
 _CHUNK_S, _MOST_IN_A_CHUNK = 0.001, 100
 _BATCH_S = 0.025
 # The pace has settled once a few windows in a row agree, so it no longer depends on what ran before.
-_WINDOW_S, _AGREEING_WINDOWS, _SAME_PACE = 0.5, 3, 0.015
+_WINDOW_S, _AGREEING_WINDOWS, _SAME_PACE = 0.5, 3, 0.025
 _MOST_WINDOWS = 10
 _LONGEST_WAIT_FOR_COUNTER_S = 1.0
 _FAILS = Note("no-sustained-time", "No sustained time, since it fails when run back to back.")
@@ -44,10 +44,17 @@ def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]
 
 class _Loop:
     def __init__(self, plan: Plan, variant: Variant) -> None:
-        self._plan, self._variant = plan, variant
-        self._calls = min(math.ceil(_CHUNK_S / variant.result.figures["time_s"]), _MOST_IN_A_CHUNK)
+        self._plan, self._variant, figures = plan, variant, variant.result.figures
+        self._calls = min(math.ceil(_CHUNK_S / figures["time_s"]), _MOST_IN_A_CHUNK)
         plan.prepare(variant)
-        self._chunk, self._chunks = plan.backend.timer.back_to_back(variant.timed, self._calls), 1
+        # A program's loop has gaps between its launches, which a graph would hide.
+        host_keeps_up = 2 * figures["host_time_s"] < figures["time_s"]
+        self._chunk = (
+            self._plain_chunk
+            if host_keeps_up
+            else plan.backend.timer.back_to_back(variant.timed, self._calls)
+        )
+        self._chunks = 1
 
     def pace(self, seconds: float, doing: str, meter: Meter | None = None) -> float:
         """Run for `seconds`, and longer if the `meter` needs that. Return the time per call."""
@@ -65,6 +72,10 @@ class _Loop:
             calls += self._chunks * self._calls
             busy += self._batch()
         return busy / calls
+
+    def _plain_chunk(self) -> None:
+        for _ in range(self._calls):
+            self._variant.timed.run()
 
     def _batch(self) -> float:
         # Run on its own output for long, it may end on zeros or NaN, which take less power.

@@ -18,7 +18,7 @@ from nbbench._system.installation import is_in_library
 from nbbench._system.scratch import SCRATCH_PREFIX
 
 # The system's files, and compilers' caches.
-_NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/")
+_NO_INPUT = re.compile(r"^/(proc|sys|dev|etc)/|/(\.cupy|\.triton|__pycache__|torchinductor_[^/]*)/|\.pyc$")
 _EVENTS = ("open", "os.listdir", "os.scandir")
 
 

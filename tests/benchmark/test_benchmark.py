@@ -11,9 +11,9 @@ from kernels import SCALE, elementwise
 import nbbench
 
 FIGURES = """status message check check_error time_s time_low_s time_high_s paired_margin_s timed_by
-event_time_s hot_time_s loop_time_s host_time_s noise samples stop_reason clock_hz disturbed items_per_s
-bytes_per_s bandwidth_util flops_per_s registers shared_bytes spill_bytes occupancy peak_bytes device
-device_id backend revision baseline"""
+event_time_s hot_time_s loop_time_s sustained_time_s power_w energy_j host_time_s noise samples stop_reason
+clock_hz disturbed items_per_s bytes_per_s bandwidth_util flops_per_s registers shared_bytes spill_bytes
+occupancy peak_bytes device device_id backend revision baseline"""
 
 
 def setup(state):

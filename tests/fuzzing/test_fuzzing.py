@@ -106,8 +106,9 @@ def test_sanitizer_stands_in_where_the_trace_cannot_run(run_gpu_cell):
 def test_crash_or_hang_is_a_failure_that_spares_the_other_variants(run_cell, body):
     source = RIGHT + TWICE.replace("twice", "wild").format(body=f"if (n == 33) {body}; y[i] = 2 * x[i];")
     found = run_cell(cell("-a n=64 --hang-timeout 0.5", source, PYTHON)).fuzz(50)
-    assert smallest(found) == [["wild", 33, "usual"]]
-    assert set(found.df.query("variant == 'twice'").check) <= {"passed", "skipped"}
+    # Beside a GPU's crash, the trace may name the access.
+    assert set(map(tuple, smallest(found))) == {("wild", 33, "usual")}
+    assert "failed" not in set(found.df.query("variant == 'twice'").check)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from functools import partial
 
 from nbbench._benchmark.controller import Controller
 from nbbench._benchmark.fuzz.accesses import look_at_accesses
-from nbbench._benchmark.fuzz.limits import holds, is_lower_bound, limit_between
+from nbbench._benchmark.fuzz.limits import holds, limit_between
 from nbbench._benchmark.fuzz.runner import Runner
 from nbbench._benchmark.fuzz.subject import declared_states, sizes_of
 from nbbench._benchmark.hooks import global_hooks
@@ -203,15 +203,7 @@ class Campaign:
         passed, failed = self._passed_and_failed(variant)
         known = set(map(state_key, failed))
         declared = [each for each in self._declared if state_key(each) not in known]
-        if not (limit := failed and limit_between(passed, failed, declared, self._sizes)):
-            return None
-        # Where the values decide, some limit on the sizes fits by luck.
-        is_mostly_right_beyond = sum(not holds(limit, each) for each in passed) > len(failed)
-        fails_within = any(
-            each.variant == variant and each.failure and not each.seen_by and holds(limit, each.case.state)
-            for each in self.findings.outcomes
-        )
-        return None if is_mostly_right_beyond and fails_within else limit
+        return limit_between(passed, failed, declared, self._sizes) if failed else None
 
     def _passed_and_failed(self, variant: str) -> tuple[list[Sized], list[Sized]]:
         own = [
@@ -251,9 +243,9 @@ class Campaign:
                 self._failures.setdefault(failure.kind, failure)
         findings.failures = list(self._failures.values())
         for variant, limit in list(findings.limits.items()):
-            # A small case may show by chance what is a matter of values.
-            is_by_chance = is_lower_bound(limit) and any(
-                each.variant == variant and each.case.inputs != USUAL for each in findings.failures
-            )
-            if is_by_chance or any(holds(limit, state) for state in self._passed_and_failed(variant)[1]):
+            # Where the values decide, some limit fits by luck. Then other values fail within it.
+            if any(
+                each.variant == variant and not each.seen_by and holds(limit, each.case.state)
+                for each in failed
+            ):
                 del findings.limits[variant]

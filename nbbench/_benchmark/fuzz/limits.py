@@ -42,10 +42,6 @@ def limit_between(
     return (best and Limit(*(" and ".join(texts) for texts in zip(*best, strict=True)))) or None
 
 
-def is_lower_bound(limit: Limit) -> bool:
-    return ">=" in limit.test
-
-
 def _parts(sizes: Sizes, passed: Sequence[Sized], failed: Sequence[Sized]) -> Iterator[Limit]:
     """Of two that fit equally well, the first is taken."""
     others = [name for name, value in failed[0].items() if name not in sizes.largest and is_integer(value)]

@@ -15,6 +15,7 @@ from nbbench._worker.building.pipeline import Ticket, pipeline
 _LEAD = STATES_AHEAD // 2
 # With fewer orders out, cores would stand idle while the worker waits for the slowest.
 _ORDERS_PER_CORE = 4
+_CORES_TO_SPARE = 8
 
 
 class Lookahead:
@@ -69,8 +70,9 @@ class Lookahead:
         count = max(near, _ORDERS_PER_CORE * usable_cores() - len(self._tickets))
         due, self._unordered = self._unordered[:count], self._unordered[count:]
         job = self._job
-        # Most of a search's states are too slow to be checked for races.
-        with_twin = isinstance(job.purpose, Measure) and not (job.batch or job.options.profile)
+        # Half of a search's states are too slow to be checked for races, so their twins need idle cores.
+        is_worth_it = not job.batch or usable_cores() >= _CORES_TO_SPARE
+        with_twin = isinstance(job.purpose, Measure) and is_worth_it and not job.options.profile
         tickets = [pipeline.submit(Order(self._compiler, job.program, each.unit, with_twin)) for each in due]
         self._tickets += tickets
         return tickets

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nbbench._benchmark.benchmark import Benchmark, last
+    from nbbench._benchmark.grading.grading import grade
     from nbbench._benchmark.hooks import Hooks, add_hooks, remove_hooks
     from nbbench._engine.placement import devices
     from nbbench._engine.pool import shutdown
@@ -51,6 +52,7 @@ __all__ = [
     "compare",
     "ctype",
     "devices",
+    "grade",
     "history",
     "last",
     "load",
@@ -64,6 +66,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "_model.axes": ["pow2"],
     "_benchmark.benchmark": ["Benchmark", "last"],
+    "_benchmark.grading.grading": ["grade"],
     "_engine.placement": ["devices"],
     "_engine.pool": ["shutdown"],
     "_model.errors": ["BackendError", "CompileError", "InputError", "Interrupted", "NbbenchError"],

@@ -146,7 +146,7 @@ class Benchmark:
             kernels=_several(kernels),
             options=Options().updated(options),
             tuning=tuning_of(_several(tune), budget, objective),
-            devices=_device_choice(devices),
+            devices=device_choice(devices),
             cluster=cluster,
         )
         self._define(name, definition, _several(hooks))
@@ -457,7 +457,7 @@ def controller_of(benchmark: Benchmark) -> Controller:
     return benchmark._controller
 
 
-def write_json(measured: Sequence[Measurements], path: FilePath) -> None:
+def write_json(measured: Sequence[Measurements], path: files.Destination) -> None:
     """Write the measurements of several benchmarks to one file."""
     entries = [entry for each in measured for entry in each.entries()]
     files.write_json(
@@ -482,7 +482,7 @@ def _names(given: Any) -> list[str]:
     return list(names)
 
 
-def _device_choice(devices: Any) -> DeviceChoice:
+def device_choice(devices: Any) -> DeviceChoice:
     if devices is None:
         return None
     if str(devices) == "all":

@@ -12,6 +12,7 @@ from typing import Any
 
 from nbbench._benchmark.axis_use import check_axes_are_used, check_macros_are_free
 from nbbench._benchmark.hooks import Hooks
+from nbbench._benchmark.posed import Posed
 from nbbench._benchmark.revision.copies import Copies
 from nbbench._benchmark.revision.surroundings import Surroundings, surroundings_of
 from nbbench._engine.pickling import sendable, setup_from_function, with_patches
@@ -59,7 +60,7 @@ class Revision:
 class Definition:
     space: Space = field(default_factory=Space)
     source: SourceFile | Path = field(default_factory=lambda: SourceFile(CELL, ""))
-    setup: Setup | Callable[..., Any] = field(default_factory=Setup)
+    setup: Setup | Posed | Callable[..., Any] = field(default_factory=Setup)
     copies: Copies = field(default_factory=lambda: Copies({}, ()))
     include_dirs: tuple[Path, ...] = ()
     flags: tuple[str, ...] = ()
@@ -92,17 +93,40 @@ class Definition:
     def journal_folder(self) -> Path:
         return self.folder / FOLDER_NAME
 
+    def solving(self, problem: Path, python: SourceFile | None = None) -> "Definition":
+        """Make its source, which may be a Python file, and `python` the solution of a published problem."""
+        source = self.source
+        if isinstance(source, Path) and source.suffix == ".py":
+            if python:
+                raise InputError(
+                    "There is both --source and Python in the cell. A problem takes one solution."
+                )
+            posed, source = Posed(self.folder / problem, self.folder / source), SourceFile(CELL, "")
+        else:
+            posed = Posed(self.folder / problem, python)
+        cuda = read_source(self.folder / source, str(source)) if isinstance(source, Path) else source
+        if not (posed.python or cuda.text.strip()):
+            raise InputError("--problem needs a solution: in the cell, or as --source FILE.")
+        # The problems all work on tensors, and CUDA for them comes with its launches.
+        compiler = "nvcc" if "<<<" in without_comments(cuda.text) else self.options.compiler
+        options = replace(self.options, arrays="torch", compiler=compiler)
+        return replace(self, space=posed.space(self.space), source=source, setup=posed, options=options)
+
     def revision(self, space: Space, thread_settings: Settings) -> Revision:
         """Read the source and its headers afresh, and refuse what would give a misleading result."""
-        setup = self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
-        setup = with_patches(setup)
-        if self.options.arrays == "torch":
-            # The same text now runs PyTorch's code, so it is another revision.
-            setup = replace(setup, modules=setup.modules | {"torch"}, digest=f"{setup.digest} torch")
         main, folder = self.source, self.folder
         if isinstance(main, Path):
             path = folder / main
             main, folder = read_source(path, str(main)), path.parent
+        if isinstance(self.setup, Posed):
+            setup = self.setup.setup(space, main.text)
+        else:
+            setup = with_patches(
+                self.setup if isinstance(self.setup, Setup) else setup_from_function(self.setup)
+            )
+        if self.options.arrays == "torch":
+            # The same text now runs PyTorch's code, so it is another revision.
+            setup = replace(setup, modules=setup.modules | {"torch"}, digest=f"{setup.digest} torch")
         # A string may name a type for a template argument.
         texts = list(setup.facts.strings)
         texts += [

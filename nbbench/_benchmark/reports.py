@@ -46,7 +46,7 @@ def is_page(path: FilePath) -> bool:
 
 
 def write_report(measured: Sequence[Measurements], path: FilePath) -> None:
-    _write([part for each in measured for part in (*_section(each), *_fuzzing(each))], path)
+    write_parts([part for each in measured for part in (*_section(each), *_fuzzing(each))], path)
 
 
 def write_comparison_report(
@@ -75,7 +75,7 @@ def write_comparison_report(
             own = [speedups[place] for place in places], [counts[place] for place in places]
             parts += sections.against_reference(rows, *own, functools.partial(_plot, rows, previous=earlier))
             parts += sections.checks(rows)
-    _write([*parts, Paragraph(f"Compared by nbbench {version()}.", "muted")], path)
+    write_parts([*parts, Paragraph(f"Compared by nbbench {version()}.", "muted")], path)
 
 
 def _section(measurements: Measurements) -> list[Part]:
@@ -141,5 +141,5 @@ def _plot(rows: pd.DataFrame, **known: Any) -> str:
     return draw(rows, **known).picture().html
 
 
-def _write(parts: Sequence[Part], path: FilePath) -> None:
+def write_parts(parts: Sequence[Part], path: FilePath) -> None:
     write_text(path, to_page(parts) if is_page(path) else to_markdown(parts))

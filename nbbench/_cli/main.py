@@ -9,11 +9,12 @@ from pathlib import Path
 
 from nbbench._benchmark.reports import write_comparison_report
 from nbbench._cli import doctor
+from nbbench._cli.grade import grade_files
 from nbbench._cli.run import report_doubts, run_file
 from nbbench._model.errors import InputError, NbbenchError
 from nbbench._results.comparison import compare_with_reasons, lost_coverage, mixed_rows
 from nbbench._results.formats.files import load
-from nbbench._syntax.flags import Parser, add_shared_arguments
+from nbbench._syntax.flags import Parser, add_measuring_arguments, add_shared_arguments
 from nbbench._system.installation import version
 
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
@@ -52,6 +53,15 @@ def _parser() -> Parser:
     add_shared_arguments(run)
     run.add_argument("--strict", action="store_true", help="also fail on a weak, differs or disturbed row")
     run.set_defaults(command=_run)
+
+    grade = commands.add_parser(
+        "grade", help="check and time solutions to published problems", allow_abbrev=False
+    )
+    grade.add_argument("problems", type=Path)
+    grade.add_argument("solutions", type=Path)
+    grade.add_argument("-a", "--axis", action="append", metavar="SPEC", help="give a size other values")
+    add_measuring_arguments(grade)
+    grade.set_defaults(command=lambda arguments: 0 if grade_files(arguments) else _FAILED)
 
     judge = commands.add_parser("compare", help="compare two result files, and fail on a regression")
     judge.add_argument("reference", type=Path)

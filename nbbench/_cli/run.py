@@ -36,7 +36,7 @@ def run_file(arguments: argparse.Namespace) -> bool:
     sys.path.insert(0, str(path.parent))
     run = _Run(arguments)
     try:
-        with contextlib.chdir(path.parent):
+        with contextlib.chdir(path.parent), contextlib.redirect_stdout(exports.words_go_to):
             if path.suffix.lower() == ".ipynb":
                 run.notebook(path)
             else:

@@ -98,6 +98,8 @@ class Pool:
                 holder.worker.open_job(job, device, stop)
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
+                    if job.setup.assignment:  # The next solution will need it.
+                        self._spare.worker.preload(["torch"])
             holder.await_predecessor()
             return holder.worker
 

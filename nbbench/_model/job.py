@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
 
 from nbbench._model.agreement import StateDigest
+from nbbench._model.assignment import Assignment
 from nbbench._model.axes import Values
 from nbbench._model.errors import NbbenchError
 from nbbench._model.judgement import Judgement
@@ -74,6 +75,8 @@ class Setup:
     modules: frozenset[str] = frozenset()
     all_strings: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    # A published problem, which takes the place of all the user's Python but its solution.
+    assignment: Assignment | None = None
 
     @property
     def input_strings(self) -> frozenset[str]:

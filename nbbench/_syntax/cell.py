@@ -86,6 +86,11 @@ def parser() -> Parser:
     )
     add("-k", "--kernel", action="append", metavar="NAME", help="time only this kernel")
     add("--source", metavar="FILE", help="CUDA from a file, read again at each run")
+    add(
+        "--problem",
+        metavar="PATH",
+        help="a problem of KernelBench, GPU MODE or LeetGPU, which the cell solves",
+    )
     add("-I", dest="include_dirs", action="append", metavar="DIR", help="a folder of headers")
     add(
         "-X", "--compiler-flag", dest="flags", action="append", metavar="FLAG", help="a flag for the compiler"
@@ -105,9 +110,9 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
     _check_name(arguments.name, variables)
     space = _space(arguments, variables)
     # The magic line is line 1.
-    cuda, python = _split("\n".join(lines[count:]), count + 2)
+    cuda, python = _split("\n".join(lines[count:]), count + 2, bool(arguments.problem))
     refuse_stray_python(cuda, variables)
-    setup = setup_from_part(python, variables, space.names) if python else Setup()
+    setup = setup_from_part(python, variables, space.names) if python and not arguments.problem else Setup()
     definition = Definition(
         space=space,
         source=_source(arguments, cuda),
@@ -121,6 +126,8 @@ def parse_cell(line: str, body: str, variables: Mapping[str, Any], defaults: Opt
         devices=given_devices(arguments),
         cluster=variable(arguments.cluster, variables) if arguments.cluster else None,
     )
+    if arguments.problem:
+        definition = definition.solving(Path(arguments.problem).expanduser(), python)
     return Cell(
         arguments.name,
         definition,
@@ -194,12 +201,12 @@ def _check_name(name: str | None, variables: Mapping[str, Any]) -> None:
         )
 
 
-def _split(text: str, first_line: int) -> tuple[SourceFile, SourceFile | None]:
+def _split(text: str, first_line: int, is_solution: bool) -> tuple[SourceFile, SourceFile | None]:
     """Return the CUDA text and the Python part."""
     if separator := _SEPARATOR.search(without_comments(text)):
         cuda, python = text[: separator.start()], text[separator.end() :].partition("\n")[2]
         python_line = first_line + cuda.count("\n") + 1
-    elif "__global__" not in text and re.search(r"\b(variant|baseline)\(", text):
+    elif _is_python(text, is_solution):
         cuda, python, python_line = "", text, first_line
     else:
         cuda, python, python_line = text, "", first_line
@@ -208,6 +215,13 @@ def _split(text: str, first_line: int) -> tuple[SourceFile, SourceFile | None]:
         raise InputError(f"line {line}: a cell has only one line --- python.")
     part = SourceFile(CELL, textwrap.dedent(python), python_line) if python.strip() else None
     return SourceFile(CELL, cuda, first_line), part
+
+
+def _is_python(text: str, is_solution: bool) -> bool:
+    """A solution in Python may hold CUDA in a string."""
+    if is_solution:
+        return bool(re.search(r"^(def|import|from) \w|^class \w+\(", text, re.MULTILINE))
+    return "__global__" not in text and bool(re.search(r"\b(variant|baseline)\(", text))
 
 
 def _source(arguments: argparse.Namespace, cuda: SourceFile) -> SourceFile | Path:

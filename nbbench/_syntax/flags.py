@@ -25,18 +25,24 @@ class Parser(argparse.ArgumentParser):
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the options that say where and how to measure, and where to export."""
+    """Add the options of a benchmark's run."""
     add = parser.add_argument
-    add("-d", "--devices", "--device", metavar="IDS", help="local GPUs: 0, 0,1 or all")
     add("--tune", action="append", metavar="A,B", help="search these axes instead of sweeping them")
     add("--budget", metavar="N|TIME", help="states for each search (200), or a time for all, such as 60s")
     add("--objective", metavar="COLUMN", help="what a search optimises (time_s)")
     add("--explain", action="store_true", help="afterwards, say why the largest size is slow or wrong")
     add("--fuzz", action="store_true", help="afterwards, try to break it on other sizes and values")
     add("--list", action="store_true", help="list the states, and measure nothing")
+    add_measuring_arguments(parser)
+
+
+def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say where and how to measure, and where to export."""
+    add = parser.add_argument
+    add("-d", "--devices", "--device", metavar="IDS", help="local GPUs: 0, 0,1 or all")
     add("-q", "--quiet", action="store_true", help="show nothing")
     add("--csv", metavar="FILE", help="export CSV when the sweep ends or is interrupted")
-    add("--json", metavar="FILE", help="likewise, NVBench's JSON")
+    add("--json", metavar="FILE", help="likewise, NVBench's JSON, or with - to standard output")
     add("--markdown", "--md", metavar="FILE", help="likewise, a Markdown table")
     add("--report", metavar="FILE", help="likewise, a summary for people: Markdown, or a page for .html")
     for name, spec in SPECS.items():

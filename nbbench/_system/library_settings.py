@@ -242,6 +242,13 @@ def apply_settings(wanted: Settings) -> None:
             _put_attribute(config, key, wanted[name] if name in wanted else _default_of(config, key))
 
 
+def put_settings(changes: Settings) -> None:
+    """Set only these of PyTorch's, which is quick."""
+    for name, setting in _TORCH.items() if changes else ():
+        if name in changes and _value_of(setting, sys.modules["torch"]) != changes[name]:
+            setting.put(sys.modules["torch"], changes[name])
+
+
 def apply_jax_settings(wanted: Settings) -> None:
     """Call this as soon as JAX is imported too, since its values then count as its defaults."""
     for name, value in _jax_settings().items():

@@ -62,6 +62,7 @@ class Server:
         self._started_hooks: dict[str, Settings] = {}
         self._environment = dict(os.environ)
         self._latest_settings: JobSettings | None = None
+        self._solution: object = None
         self._is_preloaded = False
         self._imports = ImportLog({"jax": self._apply_jax_settings})
         sys.meta_path.insert(0, self._imports)
@@ -137,7 +138,7 @@ class Server:
     def _worth_preloading(self) -> list[str]:
         """A set-up that must come before a library's import needs a bare worker."""
         names = self._imports.take_new_of_libraries()
-        spoils_worker = self._latest_settings and self._latest_settings.spoils_worker
+        spoils_worker = self._solution or (self._latest_settings and self._latest_settings.spoils_worker)
         return [] if spoils_worker or (names and self._imports.has_changed_variable()) else names
 
     def _open(self, request: Open) -> None:
@@ -151,6 +152,11 @@ class Server:
         latest = self._latest_settings
         if (latest and latest.spoils_worker) or self._imports.is_outdated():
             raise Outdated
+        # Whatever a problem's solution has done to this process must reach no other code.
+        solution = request.job.setup.assignment and (request.job.setup.assignment, request.job.program)
+        if self._solution not in (None, solution):
+            raise Outdated
+        self._solution = solution
         if self._backend and self._backend.device != request.device:  # It has warmed a GPU up in vain.
             raise Outdated
         self._imports.add_files_named(request.job.setup.input_strings)

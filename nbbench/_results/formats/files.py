@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from nbbench._system.reading import read_text
 from nbbench._system.scratch import scratch_folder
 
 FilePath = str | os.PathLike[str]
+Destination = FilePath | TextIO
 
 
 def load(path: FilePath) -> pd.DataFrame:
@@ -79,14 +80,18 @@ def write_markdown(df: pd.DataFrame, path: FilePath) -> None:
 
 def write_json(
     df: pd.DataFrame,
-    path: FilePath,
+    path: Destination,
     *,
     samples: Sequence[NDArray[Any]],
     devices: Sequence[Device],
     pow2_axes: Collection[str],
 ) -> None:
     """Save `df` as NVBench's JSON. `samples` holds the raw event times of each row."""
-    write_text(path, strict_json.dumps(json_export.to_document(df, samples, devices, pow2_axes)) + "\n")
+    text = strict_json.dumps(json_export.to_document(df, samples, devices, pow2_axes)) + "\n"
+    if hasattr(path, "write"):
+        path.write(text)
+    else:
+        write_text(path, text)
 
 
 def _from_journal(text: str, path: Path) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from typing import Any
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import BUILT_INS, Setup
-from nbbench._model.program import PART_FILE, Program, place, python_name
+from nbbench._model.program import CELL, PART_FILE, Program, place, python_name
 from nbbench._system.installation import is_in_library
 from nbbench._system.pickled import Patch
 from nbbench._worker.arrays.buffers import Buffers
@@ -67,7 +67,12 @@ class SetupCode:
     def run(self, plan: Plan) -> list[tuple[str, Any]]:
         """Set `plan` up, and return the variables whose arrays belong to the state."""
         state, notebook = State(plan), self._variables
-        if self._function:
+        if self._setup.assignment:
+            # Imported late, since it needs PyTorch.
+            from nbbench._worker.posing.posing import pose
+
+            pose(self._setup.assignment, state, plan)
+        elif self._function:
             self._function(state)
         elif self._setup.python_part:
             built_ins = {name: getattr(state, name) for name in BUILT_INS}
@@ -108,14 +113,18 @@ class SetupCode:
         stack = traceback.extract_tb(error.__traceback__)
         frames = [frame for frame in stack if frame.filename == own_file]
         if not frames:
-            return text
+            posed = [frame for frame in stack if self._setup.assignment and frame.filename.startswith("<")]
+            return (
+                f"{place(posed[-1].filename.strip('<>'), posed[-1].lineno or 0)}: {text}" if posed else text
+            )
         last = stack[-1]
         is_in_helper = (
             last.filename != own_file and last.filename.endswith(".py") and not is_in_library(last.filename)
         )
         if is_in_helper and not Path(last.filename).is_relative_to(_PACKAGE):
             text += f" (in {place(Path(last.filename).name, last.lineno or 0)})"
-        name = self._setup.python_part.name if self._setup.python_part else own_file.rpartition("/")[2]
+        name = CELL if own_file == PART_FILE else own_file.rpartition("/")[2]
+        name = self._setup.python_part.name if self._setup.python_part else name
         return f"{place(name, frames[-1].lineno or 0)}: {text}\n    {frames[-1].line}".rstrip()
 
     @cached_property

@@ -1,0 +1,1 @@
+"""Grade a folder of solutions, each as a benchmark of its own."""

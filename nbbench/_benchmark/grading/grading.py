@@ -1,0 +1,209 @@
+"""``grade``: each solution is measured beside its problem's reference, in a worker that is then ended."""
+
+import contextlib
+import importlib
+import math
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+
+from nbbench._benchmark.benchmark import benchmark_from, controller_of, device_choice
+from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.definition import Definition
+from nbbench._benchmark.grading.building import Builders
+from nbbench._benchmark.grading.pairing import Pair, pairs_in
+from nbbench._benchmark.interrupts import deferred_interrupts
+from nbbench._benchmark.rivals import against_baseline
+from nbbench._benchmark.waiting import wait_for
+from nbbench._engine.placement import chosen_backend, place
+from nbbench._engine.pool import pool
+from nbbench._engine.process import StopFlag
+from nbbench._model.assignment import BUILD_LIMIT_S, REFERENCE, SOLUTION
+from nbbench._model.axes import make_axis, state_key
+from nbbench._model.columns import Row, axis_names
+from nbbench._model.errors import BackendError, InputError, Interrupted, NbbenchError, suggestion
+from nbbench._model.job import Stopped
+from nbbench._model.options import Options
+from nbbench._model.space import Space
+from nbbench._report import grades
+from nbbench._results.formats.files import FilePath
+from nbbench._results.frame import to_frame, union
+from nbbench._source.assignments import read_problem, size_names
+
+
+def grade(
+    problems: FilePath,
+    solutions: FilePath,
+    axes: Mapping[str, Any] | None = None,
+    *,
+    devices: int | Sequence[int] | Literal["all"] | None = None,
+    cluster: Any = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Check and time solutions to problems of KernelBench, GPU MODE or LeetGPU.
+
+    Parameters
+    ----------
+    problems, solutions : str or path-like
+        Each is a file or a folder.
+    axes : mapping, optional
+        Other values for sizes, by their names in the problems.
+    devices, cluster : optional
+        Local GPUs, or a Dask client, to spread the solutions over.
+    **options
+        As for `Benchmark`, such as ``backend="cpu"`` or ``resume=True``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each solution and size, with the columns of ``Benchmark.df``, and ``problem``,
+        ``solution``, ``speedup`` and ``verdict``. A solution's failure is a row too.
+
+    Raises
+    ------
+    Interrupted
+        After Ctrl-C. Call it again with ``resume=True`` to keep the finished rows.
+    """
+    space = Space(tuple(make_axis(name, values) for name, values in (axes or {}).items()))
+    common = Definition(
+        space, options=Options().updated(options), devices=device_choice(devices), cluster=cluster
+    )
+    grading = Grading(problems, solutions, common)
+    grading.run()
+    return grading.df
+
+
+class Grading:
+    """`common` has what all solutions share. Any thread may read `df`."""
+
+    def __init__(self, problems: FilePath, solutions: FilePath, common: Definition) -> None:
+        if not all(isinstance(each, str | os.PathLike) for each in (problems, solutions)):
+            raise InputError("grade needs two paths: of the problems, and of the solutions.")
+        self._common = common
+        self._pairs = pairs_in(*(Path(each).expanduser().absolute() for each in (problems, solutions)))
+        paths = dict.fromkeys(each.problem for each in self._pairs)
+        self._sizes = {path: size_names(read_problem(path)) for path in paths if path}
+        known = union(self._sizes.values())
+        for name in (name for name in common.space.names if name not in known):
+            raise InputError(f"No problem has a size {name}.{suggestion(name, known)}")
+        self._rows: dict[Pair, pd.DataFrame] = {}
+
+    @property
+    def df(self) -> pd.DataFrame:
+        frames = [self._rows[pair] for pair in self._pairs if pair in self._rows]
+        rows = [row for each in frames for row in each.to_dict("records")]
+        return to_frame(rows, union(axis_names(each.columns) for each in frames))
+
+    def run(self) -> None:
+        def progress() -> str:
+            return f"grading, {len(self._rows):,} of {len(self._pairs):,} solutions done"
+
+        try:
+            with deferred_interrupts():
+                wait_for(self._grade_all, progress, None)
+        except Interrupted:
+            raise Interrupted(
+                f"Interrupted while {progress()}. To keep those, grade again with resume."
+            ) from None
+
+    def _grade_all(self, stop: StopFlag) -> None:
+        controllers = {pair: each for pair in self._pairs if (each := self._controller(pair))}
+        assignments = {
+            pair: each.measurements.revision.setup.assignment for pair, each in controllers.items()
+        }
+        local = filter(None, assignments.values()) if self._common.cluster is None else ()
+        builders = Builders(local, self._common.options.hang_timeout or BUILD_LIMIT_S)
+        waiting, lock = iter(list(controllers)), threading.Lock()
+
+        def take() -> Pair | None:
+            with lock:
+                return None if stop.is_set else next(waiting, None)
+
+        def serve(devices: Sequence[int] | None) -> None:
+            for pair in iter(take, None):
+                controller, assignment = controllers.pop(pair), assignments[pair]
+                assert assignment
+                builders.wait_for(assignment, stop)
+                controller.definition = replace(controller.definition, devices=devices)
+                self._measure(pair, controller, stop)
+
+        lanes = self._lanes(stop)
+        with contextlib.closing(builders), ThreadPoolExecutor(len(lanes)) as threads:
+            list(threads.map(serve, lanes))
+        if stop.is_set:
+            raise Stopped
+
+    def _lanes(self, stop: StopFlag) -> Sequence[Sequence[int] | None]:
+        """So many solutions are measured at once, each on these devices."""
+        common, backend = self._common, chosen_backend(self._common.options.backend)
+        if common.cluster is not None:
+            # Imported late, since Dask is optional.
+            module = importlib.import_module("nbbench._engine.cluster")
+            return [None] * len(module.Cluster(common.cluster, backend, stop).devices)
+        return [[each.id] for each in place(pool.inventory(stop), backend, common.devices).devices]
+
+    def _controller(self, pair: Pair) -> Controller | None:
+        """Record a solution that cannot even start."""
+        try:
+            if pair.problem is None:
+                raise InputError(pair.obstacle)
+            space = self._common.space
+            own = space.only([name for name in space.names if name in self._sizes[pair.problem]])
+            options = replace(self._common.options, no_previous=True)
+            definition = replace(self._common, space=own, source=pair.solution, options=options)
+            return controller_of(benchmark_from(pair.name, definition.solving(pair.problem)))
+        except NbbenchError as error:
+            self._record(pair, [], [_failure(pair, error)])
+            return None
+
+    def _measure(self, pair: Pair, controller: Controller, stop: StopFlag) -> None:
+        failure = None
+        try:
+            _sweep(controller, stop)
+            if any(each.row["disturbed"] for each in controller.measurements.entries()):
+                _sweep(controller, stop)
+        except Interrupted:
+            return
+        except NbbenchError as error:
+            if isinstance(error, BackendError) and controller.definition.options.compiler != "nvcc":
+                stop.is_set = True
+                raise
+            failure = _failure(pair, error)
+        self._record(pair, controller.space.names, list(_rows_of(controller)) or [failure or {}])
+
+    def _record(self, pair: Pair, axes: Sequence[str], rows: Sequence[Row]) -> None:
+        names = {"problem": pair.problem_name, "solution": pair.name}
+        unjudged = dict.fromkeys(grades.SPEEDUPS, math.nan) | {"verdict": "failed"}
+        self._rows[pair] = to_frame([names | unjudged | row for row in rows], axes)
+
+
+def _sweep(controller: Controller, stop: StopFlag) -> None:
+    sweep = controller.start({})
+    sweep.join(lambda: sweep.stop() if stop.is_set else None)
+
+
+def _failure(pair: Pair, error: NbbenchError) -> Row:
+    return {
+        "benchmark": pair.name,
+        "variant": SOLUTION,
+        "status": "error",
+        "check": "none",
+        "message": str(error),
+    }
+
+
+def _rows_of(controller: Controller) -> Iterator[Row]:
+    entries = controller.measurements.entries()
+    judged = against_baseline(controller.measurements, controller.measurements.frame_of(entries), entries)
+    references = {state_key(each.state): each.row for each in entries if each.row["variant"] == REFERENCE}
+    for entry, found in zip(entries, judged.to_dict("records"), strict=True):
+        if (row := entry.row)["variant"] != REFERENCE:
+            loop = references.get(state_key(entry.state), {}).get("loop_time_s", math.nan)
+            own = {name: found[name] for name in ("speedup", "speedup_low", "speedup_high", "verdict")}
+            yield row | own | {"loop_speedup": loop / row.get("loop_time_s", math.nan)}

@@ -1,0 +1,48 @@
+"""``--problem``: a published problem and a solution, as the axes and the set-up of an ordinary benchmark."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nbbench._model.assignment import REFERENCE, SOLUTION
+from nbbench._model.axes import make_axis
+from nbbench._model.errors import InputError, suggestion
+from nbbench._model.job import PythonFacts, Setup
+from nbbench._model.program import SourceFile
+from nbbench._model.space import Space
+from nbbench._source.assignments import read_problem, size_names
+from nbbench._system.reading import read_text
+
+
+@dataclass(frozen=True)
+class Posed:
+    """The paths are absolute. Without `python`, the solution is the benchmark's CUDA source."""
+
+    problem: Path
+    python: SourceFile | Path | None
+
+    def space(self, given: Space) -> Space:
+        """Add GPU MODE's own sizes, as far as `given` has no others for them."""
+        problem = read_problem(self.problem)
+        names = (
+            [name for name in size_names(problem) if name not in given.names] if problem.benchmarks else []
+        )
+        shapes = dict.fromkeys(tuple(each.get(name) for name in names) for each in problem.benchmarks)
+        axes = map(make_axis, names, map(list, zip(*shapes, strict=True)))
+        return replace(given, axes=(*given.axes, *axes)).with_zipped(names) if names else given
+
+    def setup(self, space: Space, cuda: str) -> Setup:
+        """Read the files afresh."""
+        python = self.python
+        if isinstance(python, Path):
+            python = SourceFile(python.name, read_text(python))
+        assignment, text = replace(read_problem(self.problem), solution=python), python.text if python else ""
+        sizes, words = size_names(assignment), frozenset(re.findall(r"\w+", f"{text} {cuda}"))
+        for name in space.names:
+            if name not in {*sizes, *words, "block", "grid", "shared"} and not name.startswith("_"):
+                raise InputError(
+                    f"{assignment.name} has no size {name} (sizes: {', '.join(sizes) or 'none'})."
+                    + suggestion(name, sizes)
+                )
+        facts = PythonFacts(frozenset(space.names), variants=(SOLUTION, REFERENCE), baseline=REFERENCE)
+        return Setup(text or assignment.name, facts=facts, digest=assignment.digest, assignment=assignment)

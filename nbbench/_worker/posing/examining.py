@@ -1,0 +1,101 @@
+"""Run a solution on cases that are not timed, and judge it by the problem's own rule."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from nbbench._model.judgement import Judgement
+from nbbench._model.text import shorten
+from nbbench._source.assignments import size_names
+from nbbench._worker.posing.formats import Arguments, Format, Tolerance, cloned, tensors_in
+from nbbench._worker.posing.solutions import Solution
+
+_LONGEST_COMPLAINT = 300
+# On values that the problem does not use, only an error of this share of the results counts.
+_CLEAR_ERROR = 0.05
+
+# A problem's tests are the same at every size, so these go by the other axes.
+_on_own_tests: dict[str, Judgement] = {}
+
+
+class Examiner:
+    def __init__(self, problem: Format, solution: Solution) -> None:
+        self._problem, self._solution = problem, solution
+        # For each result of the timed case, an error that the problem's checker has accepted, or 0.
+        self.errors: list[float] = []
+
+    def on_own_tests(self) -> Judgement:
+        sizes = size_names(self._problem.assignment)
+        key = ascii({name: value for name, value in self._problem.sizes.items() if name not in sizes})
+        if key not in _on_own_tests:
+            found = Judgement()
+            for words, arguments in self._problem.test_cases():
+                expected = self._problem.expected(arguments)
+                if complaint := self._complaint(arguments, self._results(arguments, expected), expected):
+                    found = Judgement("failed", f"In the problem's test with {words}: {complaint}")
+                    break
+            _on_own_tests[key] = found
+        return _on_own_tests[key]
+
+    def on_timed_case(self, arguments: Arguments, expected: Any) -> Judgement:
+        results = self._results(arguments, expected)
+        if complaint := self._complaint(arguments, results, expected):
+            return Judgement("failed", complaint)
+        pairs = zip(tensors_in(results), tensors_in(expected), strict=False)
+        self.errors = [_largest(got.double() - wanted) for got, wanted in pairs if got.shape == wanted.shape]
+        return Judgement()
+
+    def signed(self, arguments: Arguments) -> tuple[Arguments, Any] | None:
+        """Give both signs to the inputs that have one, if the reference bears that. Add its results."""
+        arguments = cloned(arguments)
+        outputs = list(map(id, self._problem.outputs(arguments)))
+        floats = (each for each in tensors_in(arguments) if each.is_floating_point() and each.numel() > 1)
+        unsigned = [each for each in floats if id(each) not in outputs and 0 <= each.min() < each.max()]
+        for each in unsigned:
+            each.sub_(each.max() / 2).mul_(2)
+        try:
+            expected = self._problem.expected(arguments) if unsigned else None
+        except (RuntimeError, ValueError, AssertionError):
+            return None
+        is_finite = unsigned and all(each.isfinite().all() for each in tensors_in(expected))
+        return (arguments, expected) if is_finite else None
+
+    def on_other_values(self, arguments: Arguments, expected: Any) -> Judgement:
+        """The problem does not ask for these, so they can only cast doubt."""
+        results = self._results(arguments, expected)
+        miss = _difference(results, expected, lambda each: Tolerance(0, _CLEAR_ERROR * _largest(each)))
+        if not (miss and self._complaint(arguments, results, expected)):
+            return Judgement()
+        return Judgement("weak", f"Right on the problem's inputs, but not on values of both signs. {miss}")
+
+    def _results(self, arguments: Arguments, expected: Any) -> Any:
+        call, outputs = self._solution.ready(cloned(arguments), expected, torch.zeros_like)
+        torch.manual_seed(self._problem.seed)
+        with self._solution.watched():
+            returned = call()
+        return (outputs[0] if isinstance(expected, torch.Tensor) else outputs) if outputs else returned
+
+    def _complaint(self, arguments: Arguments, results: Any, expected: Any) -> str:
+        problem, wanted = self._problem, tensors_in(expected)
+        if len(tensors_in(results)) != len(wanted):
+            return f"It gives {len(tensors_in(results))} tensors, and the reference {len(wanted)}."
+        if wanted and problem.tolerance(wanted[0]):
+            return _difference(results, expected, problem.tolerance)
+        return shorten(" ".join(problem.complaint(cloned(arguments), results).split()), _LONGEST_COMPLAINT)
+
+
+def _largest(values: torch.Tensor) -> float:
+    return float(values.abs().nan_to_num(0, 0).max()) if values.numel() else 0.0
+
+
+def _difference(results: Any, expected: Any, tolerance: Callable[[torch.Tensor], Tolerance | None]) -> str:
+    for got, wanted in zip(tensors_in(results), tensors_in(expected), strict=False):
+        rtol, atol = tolerance(wanted) or (0, 0)
+        try:
+            torch.testing.assert_close(got, wanted, rtol=rtol, atol=atol, equal_nan=True)
+        except AssertionError as error:
+            return shorten(
+                "; ".join(filter(None, str(error).splitlines()[:4])).replace("!;", "."), _LONGEST_COMPLAINT
+            )
+    return ""

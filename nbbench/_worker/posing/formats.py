@@ -1,0 +1,237 @@
+"""How each format makes a case, calls a solution on it, and says whether the result is right."""
+
+import copy
+import inspect
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from nbbench._model.assignment import Assignment
+from nbbench._model.errors import InputError
+
+Arguments = list[Any]
+Call = Callable[..., Any]
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [each for each in tree_leaves(value) if isinstance(each, torch.Tensor)]
+
+
+def cloned(arguments: Arguments) -> Arguments:
+    return list(tree_map_only(torch.Tensor, lambda each: each.detach().clone(), arguments))
+
+
+class Format:
+    """A problem at one size. The same `seed` gives the same inputs and weights."""
+
+    # What a solution in Python must define.
+    entry: str
+    # Whether a solution may rely on limits that the problem's text gives its values.
+    states_limits = False
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        module: types.ModuleType,
+        sizes: Mapping[str, Any],
+        device: str,
+        seed: int,
+    ) -> None:
+        self.assignment, self.module, self.sizes, self.device, self.seed = (
+            assignment,
+            module,
+            sizes,
+            device,
+            seed,
+        )
+        # Those of the case that was made last.
+        self.latest_sizes = sizes
+        self._holders: list[int] = []
+
+    def timed_case(self) -> Arguments:
+        raise NotImplementedError
+
+    def test_cases(self) -> Iterator[tuple[str, Arguments]]:
+        """Yield the problem's own, each with words that name it."""
+        yield from ()
+
+    def reference(self) -> Call:
+        raise NotImplementedError
+
+    def expected(self, arguments: Arguments) -> Any:
+        """Run the reference, and leave `arguments` as they are."""
+        return self._results_of(self.reference(), cloned(arguments))
+
+    def _results_of(self, reference: Call, arguments: Arguments) -> Any:
+        torch.manual_seed(self.seed)
+        with torch.no_grad():
+            returned = reference(*arguments)
+        places = {id(each): place for place, each in enumerate(tensors_in(arguments))}
+        self._holders = [places.get(id(each), -1) for each in tensors_in(returned)]
+        return self.outputs(arguments) or returned
+
+    def solver(self, entry: Any) -> Call:
+        """Make what a solution has defined into a function of a case's arguments."""
+        solver: Call = entry
+        return solver
+
+    def outputs(self, arguments: Arguments) -> list[torch.Tensor]:
+        """List the arguments that hold the results, unless those are returned."""
+        return []
+
+    def returned_arguments(self, arguments: Arguments) -> list[torch.Tensor]:
+        """List the tensors in `arguments` that the reference fills and returns, if all its results are such."""
+        return [] if -1 in self._holders else [tensors_in(arguments)[place] for place in self._holders]
+
+    def tolerance(self, expected: torch.Tensor) -> Tolerance | None:
+        """Return nothing if the problem has a checker instead."""
+        return None
+
+    def complaint(self, arguments: Arguments, result: Any) -> str:
+        """Ask that checker."""
+        return ""
+
+
+class KernelBench(Format):
+    entry = "ModelNew"
+    # The attributes in which the reference carries a tensor from call to call, as a recurrent one does.
+    _carried: Sequence[str] = ()
+
+    def timed_case(self) -> Arguments:
+        torch.manual_seed(self.seed)
+        with torch.device(self.device):
+            inputs = self.module.get_inputs()
+        return list(tree_map_only(torch.Tensor, lambda each: each.to(self.device), list(inputs)))
+
+    def reference(self) -> Call:
+        return self.solver(self.module.Model)
+
+    def expected(self, arguments: Arguments) -> Any:
+        model = self.reference()
+        before = dict(vars(model))
+        results = self._results_of(model, cloned(arguments))
+        tensors = (name for name, value in before.items() if isinstance(value, torch.Tensor))
+        self._carried = [
+            name for name in tensors if vars(model).get(name) is not before[name]
+        ] or self._carried
+        return results
+
+    def solver(self, entry: Any) -> Call:
+        torch.manual_seed(self.seed)
+        arguments = copy.deepcopy(self.module.get_init_inputs())
+        # Only this makes the two models' weights agree.
+        torch.manual_seed(self.seed)
+        model = entry(*arguments).to(self.device)
+        own = (name for name in self._carried if isinstance(vars(model).get(name), torch.Tensor))
+        if first := {name: vars(model)[name].to(self.device) for name in own}:
+            model.__dict__.update(first)
+            model.register_forward_pre_hook(lambda module, _: module.__dict__.update(first))
+        solver: Call = model
+        return solver
+
+    def tolerance(self, expected: torch.Tensor) -> Tolerance:
+        limit = 1e-2 if expected.element_size() < 4 else 1e-4
+        return Tolerance(limit, limit)
+
+
+class GpuMode(Format):
+    entry = "custom_kernel"
+
+    def timed_case(self) -> Arguments:
+        listed = self.assignment.benchmarks
+        alike = (
+            each
+            for each in listed
+            if all(each[name] == self.sizes[name] for name in each.keys() & self.sizes)
+        )
+        own = next(alike, listed[0])
+        return self._case({name: self.sizes.get(name, value) for name, value in own.items()})
+
+    def test_cases(self) -> Iterator[tuple[str, Arguments]]:
+        for each in self.assignment.tests:
+            yield ", ".join(f"{name} = {value}" for name, value in each.items()), self._case(each)
+
+    def reference(self) -> Call:
+        reference: Call = self.module.ref_kernel
+        return reference
+
+    def complaint(self, arguments: Arguments, result: Any) -> str:
+        answer = self.module.check_implementation(*arguments, result)
+        is_right, text = answer if isinstance(answer, tuple) else (not answer, answer)
+        return "" if is_right else str(text) or "The problem's checker refuses it."
+
+    def _case(self, arguments: Mapping[str, Any]) -> Arguments:
+        torch.manual_seed(self.seed)
+        self.latest_sizes = arguments
+        seed = {"seed": arguments["seed"] + self.seed} if "seed" in arguments else {}
+        return [self.module.generate_input(**{**arguments, **seed})]
+
+
+class LeetGpu(Format):
+    entry, states_limits = "solve", True
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        challenge = self.module.Challenge
+        takes_device = "device" in inspect.signature(challenge).parameters
+        self._challenge = challenge(device=self.device) if takes_device else challenge()
+        self._challenge.device = self.device
+        self._signature = self._challenge.get_solve_signature()
+
+    def timed_case(self) -> Arguments:
+        torch.manual_seed(self.seed)
+        return self._case(self._challenge.generate_performance_test())
+
+    def test_cases(self) -> Iterator[tuple[str, Arguments]]:
+        torch.manual_seed(self.seed)
+        for number, each in enumerate(self._challenge.generate_functional_test(), 1):
+            numbers = (f"{name} = {value}" for name, value in each.items() if isinstance(value, int | float))
+            yield ", ".join([f"number {number}", *numbers]), self._case(each)
+
+    def reference(self) -> Call:
+        reference: Call = self._challenge.reference_impl
+        return reference
+
+    def outputs(self, arguments: Arguments) -> list[torch.Tensor]:
+        kinds: Sequence[Any] = list(self._signature.values())
+        if not all(isinstance(each, tuple) for each in kinds):
+            raise InputError("This challenge does not mark its arguments as in or out. Take a newer version.")
+        return [value for value, (_, use) in zip(arguments, kinds, strict=True) if use != "in"]
+
+    def tolerance(self, expected: torch.Tensor) -> Tolerance:
+        return Tolerance(self._challenge.rtol, self._challenge.atol)
+
+    def _case(self, by_name: Mapping[str, Any]) -> Arguments:
+        return [self._made(by_name[name]) for name in self._signature]
+
+    def _made(self, value: Any) -> Any:
+        """A large tensor may be only described, by an object whose class says how to fill it."""
+        if isinstance(value, torch.Tensor) or not hasattr(value, "shape"):
+            return value
+        kind, dtype = type(value).__name__, value.dtype
+        tensor = torch.zeros(
+            value.shape, dtype=getattr(torch, str(dtype).removeprefix("torch.")), device=self.device
+        )
+        match kind:
+            case "RandTensor":
+                return tensor.uniform_(value.low, value.high)
+            case "RandnTensor":
+                return tensor.normal_(value.mean, value.std)
+            case "RandIntTensor":
+                return tensor.random_(value.low, value.high)
+            case "FullTensor":
+                return tensor.fill_(value.value)
+            case "OutTensor":
+                return tensor
+        raise InputError(f"This challenge describes a tensor as a {kind}, which nbbench does not know.")
+
+
+FORMATS: dict[str, type[Format]] = {"KernelBench": KernelBench, "GPU MODE": GpuMode, "LeetGPU": LeetGpu}

@@ -1,0 +1,76 @@
+"""Declare a problem's reference and its solution as variants, after the problem's own tests."""
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from nbbench._model.assignment import REFERENCE, SOLUTION, Assignment
+from nbbench._model.judgement import Judgement
+from nbbench._model.purpose import Check, Measure
+from nbbench._worker.plan import Plan
+from nbbench._worker.posing.examining import Examiner
+from nbbench._worker.posing.formats import FORMATS, Arguments, Format, tensors_in
+from nbbench._worker.posing.loading import load_problem
+from nbbench._worker.posing.solutions import Solution, ready
+from nbbench._worker.setup.state import State
+
+_SIGNED = "A copy of an input would pass on the problem's own values, so it is timed on values of both signs."
+
+# What the first set-up of a state has found of the error that a problem's checker accepts.
+_accepted_errors: dict[str, list[float]] = {}
+
+
+def pose(assignment: Assignment, state: State, plan: Plan) -> None:
+    sizes, is_on_cpu = {name: state[name] for name in plan.scope.axes}, plan.backend.device.backend == "cpu"
+    module = load_problem(assignment, sizes, is_on_cpu)
+    problem = FORMATS[assignment.format](assignment, module, sizes, "cpu" if is_on_cpu else "cuda", plan.seed)
+    solution, judgement = Solution(problem, plan), Judgement()
+    examiner = Examiner(problem, solution)
+    # On other seeds, a call in the set-up would let a solution keep the right answer.
+    is_examined = plan.seed == 0 and isinstance(plan.job.purpose, Measure | Check)
+    if is_examined:
+        judgement = examiner.on_own_tests()
+    arguments = problem.timed_case()
+    expected, signed = problem.expected(arguments), examiner.signed(arguments)
+    if is_examined and judgement.check != "failed":
+        judgement = examiner.on_timed_case(arguments, expected)
+        _accepted_errors[ascii(sizes)] = examiner.errors
+    if signed and _copied(arguments, expected) and not _copied(*signed):
+        plan.note("signed-inputs", _SIGNED)
+        (arguments, expected), signed = signed, None
+    if is_examined and signed and judgement.check != "failed" and not problem.states_limits:
+        judgement = examiner.on_other_values(*signed)
+    _declare(problem, solution, state, arguments, expected)
+    plan.variants[SOLUTION].result.record(judgement)
+    for expectation in plan.expectations:
+        expectation.line = assignment.name
+    torch.manual_seed(plan.seed)
+
+
+def _declare(
+    problem: Format, solution: Solution, state: State, arguments: Arguments, expected: object
+) -> None:
+    if problem.outputs(arguments):  # These get guard zones.
+        arguments = list(tree_map_only(torch.Tensor, state.asarray, arguments))
+    call, outputs = solution.ready(
+        arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype)
+    )
+    state.variant(SOLUTION, call)
+    state.baseline(REFERENCE, ready(problem, problem.reference(), arguments).call)
+    outputs = outputs or problem.returned_arguments(arguments)
+    errors = dict(enumerate(_accepted_errors.get(ascii(problem.sizes), ())))
+    for place, value in enumerate(tensors_in(expected)):
+        rtol = atol = None
+        if value.is_floating_point():
+            rtol, atol = problem.tolerance(value) or (None, 2 * errors.get(place, 0) or None)
+        # If a copy is right, the check must be told so.
+        wanted = next(iter(_copied(arguments, value)), value)
+        if outputs:
+            state.expect(outputs[place], wanted, rtol, atol)
+        else:
+            state.expect(wanted, rtol=rtol, atol=atol)
+
+
+def _copied(arguments: Arguments, expected: object) -> list[torch.Tensor]:
+    """List the inputs that equal a result."""
+    pairs = ((each, result) for each in tensors_in(arguments) for result in tensors_in(expected))
+    return [each for each, result in pairs if each.dtype == result.dtype and torch.equal(each, result)]

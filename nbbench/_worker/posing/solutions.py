@@ -1,0 +1,118 @@
+"""A solution in Python or in CUDA, made ready to run on one case."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+
+from nbbench._model.assignment import BUILD_LIMIT_S
+from nbbench._model.errors import InputError
+from nbbench._model.program import Parameter, python_name, timed_by_default
+from nbbench._worker.launch.kernels import request_of
+from nbbench._worker.plan import Plan
+from nbbench._worker.posing.containment import Containment
+from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
+from nbbench._worker.posing.loading import load_solution
+
+
+class Ready(NamedTuple):
+    """Without `outputs`, the call returns its results."""
+
+    call: Callable[[], Any]
+    outputs: list[torch.Tensor]
+
+
+def ready(problem: Format, function: Call, arguments: Arguments) -> Ready:
+    """The search for a variant's arrays looks into a partial, but not into a closure of nbbench's."""
+    outputs = problem.outputs(arguments)
+    return Ready(partial(_call, function, arguments, bool(outputs)), outputs)
+
+
+def _call(function: Call, arguments: Arguments, has_outputs: bool) -> Any:
+    with torch.no_grad():
+        returned = function(*arguments)
+    return None if has_outputs else returned
+
+
+# A worker serves one solution. It is imported once for each value of the axes that it names.
+_containment = Containment()
+_modules: dict[str, Any] = {}
+
+
+class Solution:
+    def __init__(self, problem: Format, plan: Plan) -> None:
+        self._problem, self._plan = problem, plan
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Return a context for its code in a set-up, which otherwise has no time limit."""
+        plan, helpers = self._plan, self._problem.assignment.helpers
+        plan.supervisor.running(None, plan.options.hang_timeout or BUILD_LIMIT_S)
+        with _containment.watching(["reference", *(each.name for each in helpers)]):
+            yield
+            plan.backend.synchronize()
+        plan.supervisor.running(None, None)
+
+    def ready(self, arguments: Arguments, expected: Any, new_output: Callable[[torch.Tensor], Any]) -> Ready:
+        """`new_output` makes an array like an expected one."""
+        if self._problem.assignment.solution is None:
+            return self._in_cuda(arguments, tensors_in(expected), new_output)
+        with self.watched():
+            solver = self._problem.solver(self._entry())
+        call, outputs = ready(self._problem, solver, arguments)
+        return Ready(_containment.around(call), outputs)
+
+    def _entry(self) -> Any:
+        assignment, name, plan = self._problem.assignment, self._problem.entry, self._plan
+        assert assignment.solution
+        words = set(re.findall(r"\w+", assignment.solution.text))
+        axes = {name: value for name, value in self._problem.sizes.items() if name in words}
+        kernels = {python_name(each): plan.kernels[each] for each in plan.kernels if each.isidentifier()}
+        if (key := ascii(axes)) not in _modules:
+            _modules[key] = load_solution(assignment, axes, kernels | axes)
+        module = _modules[key]
+        # A kernel belongs to one state.
+        vars(module).update({each: kernel for each, kernel in kernels.items() if each != name})
+        if not callable(entry := getattr(module, name, None)):
+            raise InputError(f"A solution to a {assignment.format} problem must define {name}.")
+        return entry
+
+    def _in_cuda(
+        self, arguments: Arguments, expected: list[torch.Tensor], new_output: Callable[[torch.Tensor], Any]
+    ) -> Ready:
+        problem, kernels = self._problem, self._plan.kernels
+        sources = timed_by_default([request_of(kernels[name]).source for name in kernels])
+        chosen = [each for each in sources if each.name == "solve"] or sources
+        if len(chosen) != 1:
+            raise InputError(
+                "A solution in CUDA needs one launcher, or one kernel. Of several, call it solve."
+            )
+        [source], kernel = chosen, kernels[chosen[0].qualified_name]
+        # Without a launcher, it gets a thread for each result.
+        self._plan.scope.variables["n"] = max(each.numel() for each in expected)
+        if outputs := problem.outputs(arguments):
+            return Ready(partial(kernel, *arguments), outputs)
+        weights: list[torch.Tensor] = getattr(problem.reference(), "parameters", list)()
+        arrays = [*tensors_in(arguments), *(each.detach() for each in weights)]
+        pointers = [python_name(each.name) for each in source.parameters if "*" in each.text]
+        if not (outputs := problem.returned_arguments(arguments)):
+            outputs = list(map(new_output, expected))
+            arrays += outputs
+        if len(pointers) != len(arrays):
+            shapes = ", ".join(str(list(each.shape)) for each in arrays)
+            raise InputError(
+                f"{source.name} needs a pointer for each input, weight and output, in that order: {shapes}."
+            )
+        named = dict(zip(pointers, arrays, strict=True))
+        return Ready(partial(kernel, **named, **_numbers(problem, source.parameters)), outputs)
+
+
+def _numbers(problem: Format, parameters: Sequence[Parameter]) -> Mapping[str, Any]:
+    """Any other parameter takes the problem's size of its name."""
+    known = {**vars(problem.module), **problem.latest_sizes}
+    return {
+        each.name: known[each.name] for each in parameters if isinstance(known.get(each.name), int | float)
+    }

@@ -1,0 +1,110 @@
+"""``--problem``: a problem and a solution are an ordinary benchmark."""
+
+from pathlib import Path
+
+import pytest
+from kernels import INDEX
+from posed import GPU_MODE, LAYER, LEETGPU, RELU, model, write
+
+import nbbench
+
+pytest.importorskip("torch")
+NEGATE = (
+    f"__global__ void solve(const float* a, float* b, int N) {{{{ {INDEX} if (i < {{}}) b[i] = -a[i]; }}}}"
+)
+
+
+@pytest.fixture
+def solve(run_cell):
+    write(".", {"relu.py": RELU, "layer.py": LAYER, **GPU_MODE, **LEETGPU})
+
+    def run(options, solution):
+        """Return the benchmark, and its solution's rows."""
+        bench = run_cell(f"%%nbbench b --timeout 0.01 --problem {options}\n{solution}")
+        assert set(bench.df.query("variant == 'reference'").check) == {"passed"}, bench.df.message.tolist()
+        return bench, bench.df.query("variant == 'solution'")
+
+    return run
+
+
+def test_size_is_overridden_and_what_follows_from_it_too(solve):
+    bench, rows = solve(
+        "relu.py -a rows=[2,8]", model("assert x.shape == (rows, 64 * rows)\nreturn x.clamp(0)")
+    )
+    assert (rows.rows.tolist(), rows.check.tolist(), set(rows.message)) == ([2, 8], ["passed"] * 2, {""})
+    assert bench.compare().speedup.notna().all()
+
+
+def test_file_is_read_again_at_each_run(solve):
+    Path("mine.py").write_text(model("return x.clamp(0)"))
+    bench, rows = solve("relu.py --source mine.py", "")
+    Path("mine.py").write_text(model("return x.clone()"))
+    assert (rows.check.tolist(), bench.run().check.tolist()) == (["passed"], ["failed", "passed"])
+
+
+def test_kernel_takes_the_arrays_in_order_and_the_sizes_by_name(solve):
+    kernel = f"__global__ void k(float* a, float* b, int cols) {{ {INDEX} b[i] = a[i] * (cols * a[i] > 0); }}"
+    assert solve("relu.py", kernel)[1].check.tolist() == ["passed"]
+
+
+def test_step_that_the_problems_inputs_hide_must_be_there(solve):
+    right = LAYER.replace("class Model", "class ModelNew")
+    assert solve("layer.py", right)[1].check.tolist() == ["passed"]
+    [row] = solve("layer.py", right.replace("torch.relu", ""))[1].itertuples()
+    assert (row.check, "both signs" in row.message) == ("weak", True)
+
+
+@pytest.mark.parametrize(
+    ("result", "check", "words"),
+    [
+        ("x * 0.5003", "passed", ""),
+        ("x * 0.6", "failed", "off by"),
+        ("x / 2 * (len(x) % 2 == 0)", "failed", "test with length = 33"),
+    ],
+)
+def test_gpu_modes_checker_and_tests_decide(solve, result, check, words):
+    solution = f"from task import LIMIT\ndef custom_kernel(data):\n    x, _ = data\n    return {result}"
+    rows = solve("halve", solution)[1]
+    assert (rows.length.tolist(), set(rows.check)) == ([256, 1024], {check}), rows.message.tolist()
+    assert words in rows.message.iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("solution", "check"),
+    [
+        ("import torch\ndef solve(x, y, N):\n    torch.neg(x, out=y)", "passed"),
+        (NEGATE.format("N"), "passed"),
+        (NEGATE.format("N / 4 * 4"), "failed"),
+    ],
+)
+def test_leetgpus_tests_decide(solve, solution, check):
+    [row] = solve("easy/7_negate -a N=1024", solution)[1].itertuples()
+    assert (row.check, "N = 5" in row.message) == (check, check == "failed"), row.message
+
+
+@pytest.mark.nvcc
+def test_launcher_needs_no_option(run_gpu_cell):
+    write(".", LEETGPU)
+    launcher = 'extern "C" void solve(const float* a, float* b, int N) { k<<<N / 64 + 1, 64>>>(a, b, N); }'
+    bench = run_gpu_cell(
+        f"%%nbbench --problem easy/7_negate\n{NEGATE.format('N').replace('solve', 'k')}\n{launcher}"
+    )
+    assert bench.df.check.tolist() == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("options", "solution", "words"),
+    [
+        ("rules.py", model("return x"), r"looked for .*get_init_inputs.*task.yml.*Challenge"),
+        ("nowhere", model("return x"), "no problem at"),
+        ("relu.py -a row=2", model("return x"), "Did you mean rows"),
+        ("relu.py", "", "needs a solution"),
+        ("relu.py", "def solve(): pass", "must define ModelNew"),
+        ("relu.py", model("return y"), "line 6: NameError"),
+        ("relu.py", "__global__ void k(float* a, float* b, float* c) {}", r"a pointer for each.*\[4, 256\]"),
+    ],
+)
+def test_mistake_is_named(run_cpu_cell, options, solution, words):
+    write(".", {"relu.py": RELU, **GPU_MODE})
+    with pytest.raises(nbbench.InputError, match=words):
+        run_cpu_cell(f"%%nbbench --problem {options}\n{solution}")

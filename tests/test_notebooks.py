@@ -34,6 +34,10 @@ OUTCOMES = {
         "norm.df": {"eager": RIGHT, "ours": RIGHT},
         "training.df": {"eager": RIGHT, "rms_norm": RIGHT},
     },
+    "problem": {
+        "hasty.df": {"solution": ("ok", "weak"), "reference": RIGHT},
+        "fused.df": {"solution": RIGHT, "reference": RIGHT},
+    },
     "compare": {"before": {"scale": RIGHT}, "after": {"scale": RIGHT}, "scale.df": {"scale": WRONG}},
 }
 # What an explanation must teach without a GPU.
@@ -45,7 +49,7 @@ LESSONS = {
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebook_runs_and_only_its_deliberate_bugs_are_wrong(path, tmp_path, monkeypatch):
-    if path.stem == "pytorch":
+    if path.stem in ("pytorch", "problem"):
         pytest.importorskip("torch")
     monkeypatch.setenv("NBBENCH_BACKEND", "cpu")
     outcomes = OUTCOMES[path.stem]

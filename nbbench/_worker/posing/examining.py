@@ -43,7 +43,9 @@ class Examiner:
         if complaint := self._complaint(arguments, results, expected):
             return Judgement("failed", complaint)
         pairs = zip(tensors_in(results), tensors_in(expected), strict=False)
-        self.errors = [_largest(got.double() - wanted) for got, wanted in pairs if got.shape == wanted.shape]
+        self.errors = [
+            largest(got.double() - wanted.double()) for got, wanted in pairs if got.shape == wanted.shape
+        ]
         return Judgement()
 
     def signed(self, arguments: Arguments) -> tuple[Arguments, Any] | None:
@@ -64,7 +66,9 @@ class Examiner:
     def on_other_values(self, arguments: Arguments, expected: Any) -> Judgement:
         """The problem does not ask for these, so they can only cast doubt."""
         results = self._results(arguments, expected)
-        miss = _difference(results, expected, lambda each: Tolerance(0, _CLEAR_ERROR * _largest(each)))
+        miss = _difference(
+            results, expected, lambda each: Tolerance(0, _CLEAR_ERROR * largest(each.double()))
+        )
         if not (miss and self._complaint(arguments, results, expected)):
             return Judgement()
         return Judgement("weak", f"Right on the problem's inputs, but not on values of both signs. {miss}")
@@ -85,7 +89,7 @@ class Examiner:
         return shorten(" ".join(problem.complaint(cloned(arguments), results).split()), _LONGEST_COMPLAINT)
 
 
-def _largest(values: torch.Tensor) -> float:
+def largest(values: torch.Tensor) -> float:
     return float(values.abs().nan_to_num(0, 0).max()) if values.numel() else 0.0
 
 

@@ -88,7 +88,7 @@ class Format:
         return []
 
     def returned_arguments(self, arguments: Arguments) -> list[torch.Tensor]:
-        """List the tensors in `arguments` that the reference fills and returns, if all its results are such."""
+        """List the tensors in `arguments` that the reference fills and returns, if it returns no other."""
         return [] if -1 in self._holders else [tensors_in(arguments)[place] for place in self._holders]
 
     def tolerance(self, expected: torch.Tensor) -> Tolerance | None:

@@ -4,16 +4,19 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from nbbench._model.assignment import REFERENCE, SOLUTION, Assignment
+from nbbench._model.ctype import to_dtype
 from nbbench._model.judgement import Judgement
 from nbbench._model.purpose import Check, Measure
+from nbbench._worker.checks.reference import default_rtol
 from nbbench._worker.plan import Plan
-from nbbench._worker.posing.examining import Examiner
+from nbbench._worker.posing.examining import Examiner, largest
 from nbbench._worker.posing.formats import FORMATS, Arguments, Format, tensors_in
 from nbbench._worker.posing.loading import load_problem
 from nbbench._worker.posing.solutions import Solution, ready
 from nbbench._worker.setup.state import State
 
 _SIGNED = "A copy of an input would pass on the problem's own values, so it is timed on values of both signs."
+_ROOM_FOR_OTHER_RUNS = 4
 
 # What the first set-up of a state has found of the error that a problem's checker accepts.
 _accepted_errors: dict[str, list[float]] = {}
@@ -59,15 +62,22 @@ def _declare(
     outputs = outputs or problem.returned_arguments(arguments)
     errors = dict(enumerate(_accepted_errors.get(ascii(problem.sizes), ())))
     for place, value in enumerate(tensors_in(expected)):
-        rtol = atol = None
-        if value.is_floating_point():
-            rtol, atol = problem.tolerance(value) or (None, 2 * errors.get(place, 0) or None)
+        rtol, atol = _tolerance(problem, value, errors.get(place, 0))
         # If a copy is right, the check must be told so.
         wanted = next(iter(_copied(arguments, value)), value)
         if outputs:
             state.expect(outputs[place], wanted, rtol, atol)
         else:
             state.expect(wanted, rtol=rtol, atol=atol)
+
+
+def _tolerance(problem: Format, value: torch.Tensor, accepted: float) -> tuple[float | None, float | None]:
+    """Beside a checker, nbbench's own holds, unless the checker has accepted an error near or beyond that."""
+    if own := problem.tolerance(value):
+        return own if value.is_floating_point() else (None, None)
+    room = _ROOM_FOR_OTHER_RUNS * accepted
+    usual = default_rtol(to_dtype(value.dtype)) * largest(value) if value.is_floating_point() else 0
+    return None, room if room > usual else None
 
 
 def _copied(arguments: Arguments, expected: object) -> list[torch.Tensor]:

@@ -37,12 +37,18 @@ class Posed:
         if isinstance(python, Path):
             python = SourceFile(python.name, read_text(python))
         assignment, text = replace(read_problem(self.problem), solution=python), python.text if python else ""
-        sizes, words = size_names(assignment), frozenset(re.findall(r"\w+", f"{text} {cuda}"))
-        for name in space.names:
-            if name not in {*sizes, *words, "block", "grid", "shared"} and not name.startswith("_"):
-                raise InputError(
-                    f"{assignment.name} has no size {name} (sizes: {', '.join(sizes) or 'none'})."
-                    + suggestion(name, sizes)
-                )
+        sizes = size_names(assignment)
+        # A name that the problem uses elsewhere gets its value from there, whatever the axis says.
+        free = {*sizes, "block", "grid", "shared"} | (_words(f"{text} {cuda}") - _words(assignment.main.text))
+        for name in (each for each in space.names if each not in free and not each.startswith("_")):
+            known = ", ".join(sizes) or "none"
+            raise InputError(
+                f"{assignment.name} assigns no size {name} that could be set (sizes: {known})."
+                + suggestion(name, sizes)
+            )
         facts = PythonFacts(frozenset(space.names), variants=(SOLUTION, REFERENCE), baseline=REFERENCE)
         return Setup(text or assignment.name, facts=facts, digest=assignment.digest, assignment=assignment)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))

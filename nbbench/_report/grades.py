@@ -17,7 +17,7 @@ SPEEDUPS = ("speedup", "speedup_low", "speedup_high", "loop_speedup")
 _FACTORS = (1, 1.5, 2, 4)
 # A loop's time has no interval, so this much of its gain is taken for noise.
 _LOOP_NOISE = 1.05
-_MOST_ROWS, _LONGEST_MESSAGE = 200, 160
+_MOST_ROWS, _LONGEST_MESSAGE = 200, 300
 # From the worst on.
 _GRADES = ("error", "timeout", "wrong", "skipped", "weak", "passed")
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from kernels import INDEX
+from kernels import INDEX, elementwise, notes
 from posed import GPU_MODE, LAYER, LEETGPU, RELU, model, write
 
 import nbbench
@@ -45,6 +45,21 @@ def test_file_is_read_again_at_each_run(solve):
 def test_kernel_takes_the_arrays_in_order_and_the_sizes_by_name(solve):
     kernel = f"__global__ void k(float* a, float* b, int cols) {{ {INDEX} b[i] = a[i] * (cols * a[i] > 0); }}"
     assert solve("relu.py", kernel)[1].check.tolist() == ["passed"]
+
+
+def test_pointer_that_is_named_after_a_weight_gets_it(solve):
+    layer = "self.gemm, self.bias = torch.nn.Linear(1, 1, bias=False), torch.nn.Parameter(torch.randn(256))"
+    init = f"def __init__(self):\n        super().__init__()\n        {layer}\n    def forward"
+    Path("affine.py").write_text(
+        RELU.replace("def forward", init).replace("torch.relu(x)", "x * self.gemm.weight + self.bias")
+    )
+    kernel = elementwise(
+        "k", "y[i] = x[i] * *w + bias[i % 256]", "float* x, float* w, float* bias, float* y", "true"
+    )
+    bench, rows = solve("affine.py", kernel)
+    assert (rows.check.tolist(), "w is gemm.weight [1, 1]" in notes(bench)) == (["passed"], True), (
+        rows.message
+    )
 
 
 def test_step_that_the_problems_inputs_hide_must_be_there(solve):
@@ -98,6 +113,7 @@ def test_launcher_needs_no_option(run_gpu_cell):
         ("rules.py", model("return x"), r"looked for .*get_init_inputs.*task.yml.*Challenge"),
         ("nowhere", model("return x"), "no problem at"),
         ("relu.py -a row=2", model("return x"), "Did you mean rows"),
+        ("relu.py -a x=2", model("return x"), "no size x"),
         ("relu.py", "", "needs a solution"),
         ("relu.py", "def solve(): pass", "must define ModelNew"),
         ("relu.py", model("return y"), "line 6: NameError"),

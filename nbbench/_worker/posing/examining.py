@@ -33,7 +33,7 @@ class Examiner:
             for words, arguments in self._problem.test_cases():
                 expected = self._problem.expected(arguments)
                 if complaint := self._complaint(arguments, self._results(arguments, expected), expected):
-                    found = Judgement("failed", f"In the problem's test with {words}: {complaint}")
+                    found = Judgement("failed", f"In the problem's test {words}: {complaint}")
                     break
             _on_own_tests[key] = found
         return _on_own_tests[key]

@@ -157,7 +157,7 @@ class GpuMode(Format):
 
     def test_cases(self) -> Iterator[tuple[str, Arguments]]:
         for each in self.assignment.tests:
-            yield ", ".join(f"{name} = {value}" for name, value in each.items()), self._case(each)
+            yield "with " + ", ".join(f"{name} = {value}" for name, value in each.items()), self._case(each)
 
     def reference(self) -> Call:
         reference: Call = self.module.ref_kernel

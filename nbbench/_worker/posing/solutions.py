@@ -95,19 +95,38 @@ class Solution:
         self._plan.scope.variables["n"] = max(each.numel() for each in expected)
         if outputs := problem.outputs(arguments):
             return Ready(partial(kernel, *arguments), outputs)
-        weights: list[torch.Tensor] = getattr(problem.reference(), "parameters", list)()
-        arrays = [*tensors_in(arguments), *(each.detach() for each in weights)]
         pointers = [python_name(each.name) for each in source.parameters if "*" in each.text]
+        weights = dict(getattr(problem.reference(), "named_parameters", dict)())
+        by_name = _named_after_weights(pointers, weights)
+        labelled = [("an input", each) for each in tensors_in(arguments)]
+        labelled += [(name, each.detach()) for name, each in weights.items()]
         if not (outputs := problem.returned_arguments(arguments)):
             outputs = list(map(new_output, expected))
-            arrays += outputs
-        if len(pointers) != len(arrays):
-            shapes = ", ".join(str(list(each.shape)) for each in arrays)
-            raise InputError(
-                f"{source.name} needs a pointer for each input, weight and output, in that order: {shapes}."
-            )
-        named = dict(zip(pointers, arrays, strict=True))
-        return Ready(partial(kernel, **named, **_numbers(problem, source.parameters)), outputs)
+            labelled += [("an output", each) for each in outputs]
+        if len(pointers) != len(labelled):
+            wanted = ", ".join(f"{label} {list(each.shape)}" for label, each in labelled)
+            raise InputError(f"{source.name} needs a pointer for each of these, in this order: {wanted}.")
+        in_order = (pair for pair in labelled if pair[0] not in by_name.values())
+        taken = {
+            each: (by_name[each], weights[by_name[each]].detach()) if each in by_name else next(in_order)
+            for each in pointers
+        }
+        if weights:
+            words = (f"{pointer} is {label} {list(each.shape)}" for pointer, (label, each) in taken.items())
+            self._plan.note("pointers", f"Pointers: {', '.join(words)}.")
+        arrays = {pointer: each for pointer, (_, each) in taken.items()}
+        return Ready(partial(kernel, **arrays, **_numbers(problem, source.parameters)), outputs)
+
+
+def _named_after_weights(pointers: Sequence[str], weights: Mapping[str, Any]) -> dict[str, str]:
+    """The weight conv.bias goes to a pointer conv_bias, or to one called bias if it has no rival."""
+    found: dict[str, str] = {}
+    for pointer in pointers:
+        whole = [name for name in weights if name.replace(".", "_") == pointer]
+        fitting = whole or [name for name in weights if name.endswith(f".{pointer}")]
+        if len(fitting) == 1 and fitting[0] not in found.values():
+            found[pointer] = fitting[0]
+    return found
 
 
 def _numbers(problem: Format, parameters: Sequence[Parameter]) -> Mapping[str, Any]:

@@ -29,6 +29,7 @@ class Status(NamedTuple):
 
 def report() -> tuple[str, bool]:
     """Return the report, and whether any backend can run kernels."""
+    pool.notice_new_settings()
     statuses = pool.call(_examine)
     lines = []
     for subject, text, remedy in statuses:

@@ -61,7 +61,7 @@ class Pool:
 
     def warm_up(self) -> None:
         """Start the spare, which will be the first worker."""
-        self._notice_new_settings()
+        self.notice_new_settings()
         with self._spare.taken(StopFlag()):
             if not self._spare.worker:
                 self._spare.worker = Worker()
@@ -69,7 +69,7 @@ class Pool:
                     self._spare.worker.order(WarmUp())
 
     def inventory(self, stop: StopFlag) -> discovery.Inventory:
-        self._notice_new_settings()
+        self.notice_new_settings()
         self._inventory = self._inventory or self.call(discovery.inventory, stop=stop)
         return self._inventory
 
@@ -139,7 +139,8 @@ class Pool:
             if self._spare.worker:
                 self._spare.worker.preload(modules)
 
-    def _notice_new_settings(self) -> None:
+    def notice_new_settings(self) -> None:
+        """End the workers if a variable has changed that they read only once."""
         settings = {name: value for name, value in os.environ.items() if name.startswith(_WORKER_SETTINGS)}
         settings.pop("TORCHINDUCTOR_CACHE_DIR", None)  # PyTorch sets it by itself.
         if settings != self._settings:

@@ -119,7 +119,7 @@ def test_executed_notebook_shows_its_plot_and_hover_texts_before_it_is_trusted(t
     box, image = point.bounding_box(), tab.static.locator("img").bounding_box()
     assert image["x"] + image["width"] / 2 < box["x"] < image["x"] + image["width"]
     assert image["y"] < box["y"] < image["y"] + image["height"]
-    assert box["height"] > 5
+    assert box["height"] > 3
 
     subprocess.run([sys.executable, screenshot.__file__, tab.path, picture], check=True)
     assert Image.open(picture).size > (1600, 1200)

@@ -19,6 +19,7 @@ from nbbench._benchmark.search.searches import Searches, candidates_of
 from nbbench._benchmark.sweep import Sweep
 from nbbench._engine.placement import Pending, Placement, chosen_backend, place
 from nbbench._engine.pool import pool
+from nbbench._engine.process import StopFlag
 from nbbench._model.axes import Values
 from nbbench._model.device import Device
 from nbbench._model.errors import BackendError, InputError
@@ -135,14 +136,7 @@ class Controller:
 
     def placement(self, sweep: Sweep, program: Program) -> Placement:
         """Choose the devices of a sweep, on its own thread."""
-        backend = chosen_backend(self.definition.options.backend)
-        placement: Placement
-        if self.definition.cluster is None:
-            placement = place(pool.inventory(sweep.stop_flag), backend, self.definition.devices)
-        else:
-            # Imported late, since Dask is optional.
-            module = importlib.import_module("nbbench._engine.cluster")
-            placement = module.Cluster(self.definition.cluster, backend, sweep.stop_flag)
+        placement = placement_for(self.definition, sweep.stop_flag)
         if program.has_host_code and any(each.backend == "cpu" for each in placement.devices):
             raise BackendError(f"--compiler nvcc needs a GPU. {placement.reason}".strip())
         sweep.devices = placement.devices
@@ -278,3 +272,13 @@ def _has_states(definition: Definition) -> bool:
         return bool(definition.space.states())
     searches = candidates_of(definition.space, definition.tuning)
     return any(propose(candidates, {}, 1) for candidates in searches)
+
+
+def placement_for(definition: Definition, stop: StopFlag) -> Placement:
+    backend = chosen_backend(definition.options.backend)
+    if definition.cluster is None:
+        return place(pool.inventory(stop), backend, definition.devices)
+    # Imported late, since Dask is optional.
+    module = importlib.import_module("nbbench._engine.cluster")
+    cluster: Placement = module.Cluster(definition.cluster, backend, stop)
+    return cluster

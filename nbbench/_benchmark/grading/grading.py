@@ -1,7 +1,6 @@
 """``grade``: each solution is measured beside its problem's reference, in a worker that is then ended."""
 
 import contextlib
-import importlib
 import math
 import os
 import threading
@@ -14,15 +13,13 @@ from typing import Any, Literal
 import pandas as pd
 
 from nbbench._benchmark.benchmark import benchmark_from, controller_of, device_choice
-from nbbench._benchmark.controller import Controller
+from nbbench._benchmark.controller import Controller, placement_for
 from nbbench._benchmark.definition import Definition
 from nbbench._benchmark.grading.building import Builders
 from nbbench._benchmark.grading.pairing import Pair, pairs_in
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.rivals import against_baseline
 from nbbench._benchmark.waiting import wait_for
-from nbbench._engine.placement import chosen_backend, place
-from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._model.assignment import BUILD_LIMIT_S, REFERENCE, SOLUTION
 from nbbench._model.axes import make_axis, state_key
@@ -117,6 +114,7 @@ class Grading:
         assignments = {
             pair: each.measurements.revision.setup.assignment for pair, each in controllers.items()
         }
+        lanes = self._lanes(stop)
         local = filter(None, assignments.values()) if self._common.cluster is None else ()
         builders = Builders(local, self._common.options.hang_timeout or BUILD_LIMIT_S)
         waiting, lock = iter(list(controllers)), threading.Lock()
@@ -133,7 +131,6 @@ class Grading:
                 controller.definition = replace(controller.definition, devices=devices)
                 self._measure(pair, controller, stop)
 
-        lanes = self._lanes(stop)
         with contextlib.closing(builders), ThreadPoolExecutor(len(lanes)) as threads:
             list(threads.map(serve, lanes))
         if stop.is_set:
@@ -141,12 +138,8 @@ class Grading:
 
     def _lanes(self, stop: StopFlag) -> Sequence[Sequence[int] | None]:
         """So many solutions are measured at once, each on these devices."""
-        common, backend = self._common, chosen_backend(self._common.options.backend)
-        if common.cluster is not None:
-            # Imported late, since Dask is optional.
-            module = importlib.import_module("nbbench._engine.cluster")
-            return [None] * len(module.Cluster(common.cluster, backend, stop).devices)
-        return [[each.id] for each in place(pool.inventory(stop), backend, common.devices).devices]
+        devices = placement_for(self._common, stop).devices
+        return [[each.id] if self._common.cluster is None else None for each in devices]
 
     def _controller(self, pair: Pair) -> Controller | None:
         """Record a solution that cannot even start."""

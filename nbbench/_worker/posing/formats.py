@@ -45,13 +45,8 @@ class Format:
         device: str,
         seed: int,
     ) -> None:
-        self.assignment, self.module, self.sizes, self.device, self.seed = (
-            assignment,
-            module,
-            sizes,
-            device,
-            seed,
-        )
+        self.assignment, self.module = assignment, module
+        self.sizes, self.device, self.seed = sizes, device, seed
         # Those of the case that was made last.
         self.latest_sizes = sizes
         self._holders: list[int] = []

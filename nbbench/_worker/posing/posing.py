@@ -33,14 +33,16 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
     if is_examined:
         judgement = examiner.on_own_tests()
     arguments = problem.timed_case()
-    expected, signed = problem.expected(arguments), examiner.signed(arguments)
+    expected = problem.expected(arguments)
+    copy_passes, tries_signs = bool(_copied(arguments, expected)), is_examined and not problem.states_limits
+    signed = examiner.signed(arguments) if copy_passes or tries_signs else None
     if is_examined and judgement.check != "failed":
         judgement = examiner.on_timed_case(arguments, expected)
         _accepted_errors[ascii(sizes)] = examiner.errors
-    if signed and _copied(arguments, expected) and not _copied(*signed):
+    if signed and copy_passes and not _copied(*signed):
         plan.note("signed-inputs", _SIGNED)
         (arguments, expected), signed = signed, None
-    if is_examined and signed and judgement.check != "failed" and not problem.states_limits:
+    if tries_signs and signed and judgement.check != "failed":
         judgement = examiner.on_other_values(*signed)
     _declare(problem, solution, state, arguments, expected)
     plan.variants[SOLUTION].result.record(judgement)

@@ -112,8 +112,7 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
 def used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
     """List the closure's values, the globals and the defaults of a function, by name."""
     # A cell's Python part finds the notebook's variables among its built-ins.
-    built_ins = function.__builtins__  # type: ignore[attr-defined]
-    code, variables = function.__code__, ChainMap(function.__globals__, built_ins)
+    code, variables = function.__code__, ChainMap(function.__globals__, function.__builtins__)
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]
     read = [(name, variables[name]) for name in _names_in(code) if name in variables]

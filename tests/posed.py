@@ -48,13 +48,13 @@ benchmarks:
   - {length: 1024, seed: 3}
 """,
     "halve/task.py": "from rules import LIMIT\n",
-    "rules.py": "LIMIT = 0.01\n",
+    "rules.py": "LIMIT = 0.01\nimport task\n",
     "halve/reference.py": """import torch
 from task import LIMIT
 
 def generate_input(length, seed):
     generator = torch.Generator(device="cuda").manual_seed(seed)
-    return torch.randn(length, device="cuda", generator=generator), torch.zeros(length, device="cuda")
+    return torch.randn(length, device="cuda", generator=generator), torch.empty(length, device="cuda")
 
 def ref_kernel(data):
     return torch.mul(data[0], 0.5, out=data[1])

@@ -275,6 +275,8 @@ def _has_states(definition: Definition) -> bool:
 
 
 def placement_for(definition: Definition, stop: StopFlag) -> Placement:
+    if definition.lane:
+        return definition.lane
     backend = chosen_backend(definition.options.backend)
     if definition.cluster is None:
         return place(pool.inventory(stop), backend, definition.devices)

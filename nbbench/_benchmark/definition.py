@@ -16,7 +16,7 @@ from nbbench._benchmark.posed import Posed
 from nbbench._benchmark.revision.copies import Copies
 from nbbench._benchmark.revision.surroundings import Surroundings, surroundings_of
 from nbbench._engine.pickling import sendable, setup_from_function, with_patches
-from nbbench._engine.placement import DeviceChoice
+from nbbench._engine.placement import DeviceChoice, Placement
 from nbbench._model.axes import Values
 from nbbench._model.columns import column_for
 from nbbench._model.errors import InputError, suggestion
@@ -69,6 +69,8 @@ class Definition:
     tuning: Tuning | None = None
     devices: DeviceChoice = None
     cluster: Any = None
+    # The part of those on which it runs, if other benchmarks run on the rest.
+    lane: Placement | None = None
     # Relative paths keep their meaning if the notebook changes its folder.
     folder: Path = field(default_factory=working_folder)
 
@@ -93,7 +95,9 @@ class Definition:
     def journal_folder(self) -> Path:
         return self.folder / FOLDER_NAME
 
-    def solving(self, problem: Path, python: SourceFile | None = None) -> "Definition":
+    def solving(
+        self, problem: Path, python: SourceFile | None = None, is_graded: bool = False
+    ) -> "Definition":
         """Make its source, which may be a Python file, and `python` the solution of a published problem."""
         source = self.source
         if isinstance(source, Path) and source.suffix == ".py":
@@ -101,9 +105,12 @@ class Definition:
                 raise InputError(
                     "There is both --source and Python in the cell. A problem takes one solution."
                 )
-            posed, source = Posed(self.folder / problem, self.folder / source), SourceFile(CELL, "")
+            posed, source = (
+                Posed(self.folder / problem, self.folder / source, is_graded),
+                SourceFile(CELL, ""),
+            )
         else:
-            posed = Posed(self.folder / problem, python)
+            posed = Posed(self.folder / problem, python, is_graded)
         cuda = read_source(self.folder / source, str(source)) if isinstance(source, Path) else source
         if not (posed.python or cuda.text.strip()):
             raise InputError("--problem needs a solution: in the cell, or as --source FILE.")

@@ -20,6 +20,7 @@ class Posed:
 
     problem: Path
     python: SourceFile | Path | None
+    is_graded: bool = False
 
     def space(self, given: Space) -> Space:
         """Add GPU MODE's own sizes, as far as `given` has no others for them."""
@@ -36,8 +37,8 @@ class Posed:
         python = self.python
         if isinstance(python, Path):
             python = SourceFile(python.name, read_text(python))
-        assignment, text = replace(read_problem(self.problem), solution=python), python.text if python else ""
-        sizes = size_names(assignment)
+        assignment = replace(read_problem(self.problem), solution=python, is_graded=self.is_graded)
+        sizes, text = size_names(assignment), python.text if python else ""
         # A name that the problem uses elsewhere gets its value from there, whatever the axis says.
         free = {*sizes, "block", "grid", "shared"} | (_words(f"{text} {cuda}") - _words(assignment.main.text))
         for name in (each for each in space.names if each not in free and not each.startswith("_")):

@@ -1,6 +1,7 @@
 """Spread a sweep over a Dask cluster. Each Dask worker drives a worker process of its own."""
 
 import contextlib
+import copy
 import time
 from collections import deque
 from concurrent.futures import CancelledError
@@ -55,16 +56,29 @@ class Cluster:
             found: dict[str, Local] = {address: future.result() for address, future in looks.items()}
         self._backend = "cuda" if any(each.devices[0].backend == "cuda" for each in found.values()) else "cpu"
         found = {address: each for address, each in found.items() if each.devices[0].backend == self._backend}
-        self._addresses = list(found)
+        self.by_address = {
+            address: self._numbered(address, each.devices[0]) for address, each in found.items()
+        }
         self.reason = next(iter(found.values())).reason
-        numbered = (self._numbered(address, each.devices[0]) for address, each in found.items())
-        self.devices = list(dict.fromkeys(numbered))
+
+    @property
+    def devices(self) -> list[Device]:
+        return list(dict.fromkeys(self.by_address.values()))
+
+    def lanes(self) -> list["Cluster"]:
+        addresses = {device: address for address, device in self.by_address.items()}
+        return [self._only(address) for address in addresses.values()]
+
+    def _only(self, address: str) -> "Cluster":
+        lane = copy.copy(self)
+        lane.by_address = {address: self.by_address[address]}
+        return lane
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Keep one state in flight per Dask worker. Dask runs a lost worker's state elsewhere."""
-        hangs, waiting, idle = Hangs(job), deque(pending[None]), deque(self._addresses)
+        hangs, waiting, idle = Hangs(job), deque(pending[None]), deque(self.by_address)
         in_flight: dict[Any, tuple[Task, str]] = {}
-        losses_left = _MOST_LOSSES * len(self._addresses)
+        losses_left = _MOST_LOSSES * len(self.by_address)
         try:
             with _as_backend_error():
                 shared_job = self._shared(job)

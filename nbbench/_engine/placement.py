@@ -37,6 +37,9 @@ class Placement(Protocol):
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Measure, calling `deliver` from any thread. Raise `Stopped` after a stop."""
 
+    def lanes(self) -> Sequence["Placement"]:
+        """Split it into parts of one device, which can sweep different jobs at once."""
+
 
 @dataclass(frozen=True)
 class Local:
@@ -48,6 +51,9 @@ class Local:
     @property
     def targets(self) -> Sequence[Device]:
         return self.devices
+
+    def lanes(self) -> list["Local"]:
+        return [Local([each], self.reason) for each in self.devices]
 
     def sweep(self, job: Job, pending: Pending, deliver: Deliver, stop: StopFlag) -> None:
         """Sweep all devices in parallel. An error on one stops the others, so that it shows at once."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from nbbench._model.program import SourceFile
@@ -25,6 +25,12 @@ class Assignment:
     benchmarks: Sequence[Mapping[str, Any]] = ()
     # Without Python, the solution is the benchmark's CUDA source.
     solution: SourceFile | None = None
+    # Whether it is one of many, which are built ahead of their turns.
+    is_graded: bool = field(default=False, repr=False)
+
+    @property
+    def has_extensions(self) -> bool:
+        return bool(self.solution and "cpp_extension" in self.solution.text)
 
     @property
     def digest(self) -> str:

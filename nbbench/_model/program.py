@@ -31,6 +31,11 @@ class SourceFile:
     path: str = field(default="", compare=False, repr=False)
 
     @property
+    def padded(self) -> str:
+        """The text, with each line at its number."""
+        return "\n" * (self.first_line - 1) + self.text + "\n"
+
+    @property
     def compiler_name(self) -> str:
         """The name as a ``#line`` directive can spell it."""
         return re.sub(r'[^ -~]|["\\]', "_", self.name)

@@ -67,11 +67,13 @@ def _grade(solution: str, rows: pd.DataFrame) -> Grade:
         for status, check in zip(rows["status"], rows["check"], strict=True)
     ]
     word = min(words, key=_GRADES.index)
+    message = shorten(" ".join(rows["message"].iloc[words.index(word)].split()), _LONGEST_MESSAGE)
     if word != "passed":
-        message = " ".join(rows["message"].iloc[words.index(word)].split())
-        return Grade(solution, word, shorten(message, _LONGEST_MESSAGE), math.nan, (0, 0))
+        return Grade(solution, word, message, math.nan, (0, 0))
     gains = _mean(rows["speedup_low"]), _mean(rows["loop_speedup"]) / _LOOP_NOISE
-    return Grade(solution, word, "", _mean(rows["speedup"]), (0, 0) if rows["disturbed"].any() else gains)
+    return Grade(
+        solution, word, message, _mean(rows["speedup"]), (0, 0) if rows["disturbed"].any() else gains
+    )
 
 
 def _mean(ratios: pd.Series) -> float:

@@ -16,6 +16,12 @@ FORMATS = (
 )
 # GPU MODE's own harness, and the place of the solution.
 _NOT_HELPERS = ("eval.py", "submission.py")
+# For a challenge that was copied out of LeetGPU's repository.
+_BARE_BASE = """
+class ChallengeBase:
+    def __init__(self, **attributes):
+        vars(self).update(attributes)
+"""
 
 
 def read_problem(path: Path) -> Assignment:
@@ -74,14 +80,15 @@ def _parsed(file: SourceFile) -> ast.Module:
 
 def _defined_names(module: ast.Module) -> Iterator[str]:
     for statement in module.body:
-        is_definition = isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        yield from [statement.name] if is_definition else assigned_by(statement)  # type: ignore[attr-defined]
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            yield statement.name
+        yield from assigned_by(statement)
 
 
 def _leetgpu(path: Path, main: SourceFile) -> Assignment:
     bases = (folder / "core" / "challenge_base.py" for folder in path.resolve().parents)
-    helpers = [SourceFile("core.challenge_base", read_text(each)) for each in bases if each.is_file()]
-    return Assignment("LeetGPU", path.resolve().parent.name, main, helpers[:1])
+    base = next((read_text(each) for each in bases if each.is_file()), _BARE_BASE)
+    return Assignment("LeetGPU", path.resolve().parent.name, main, [SourceFile("core.challenge_base", base)])
 
 
 def _gpu_mode(path: Path) -> Assignment:

@@ -69,6 +69,12 @@ def is_repeatable(log: str) -> bool:
     return bool(errors or _TOO_LARGE in log) and not any(error["fatal"] for error in errors)
 
 
+def first_error(log: str) -> str:
+    """Return the compiler's words for it, or else the whole log on one line."""
+    found = _ERROR.search(log)
+    return found["text"].strip() if found else " ".join(log.split())
+
+
 def blames_code(explained: str, program: Program) -> bool:
     """Tell whether an error lies in the user's text, and not in an installation that lacks something."""
     places = (re.escape(place(file.name, 0)).removesuffix("0") for file in program.files)

@@ -1,20 +1,13 @@
-import contextlib
 import os
 import signal
 
 import pytest
+from clusters import two_workers
 from kernels import SCALE, SCALE_SETUP, cell, elementwise
 
 import nbbench
 
 distributed = pytest.importorskip("distributed")
-
-
-@contextlib.contextmanager
-def two_workers():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")

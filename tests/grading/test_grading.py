@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from clusters import two_workers
 from posed import GPU_MODE, LEETGPU, RELU, model, write
 
 import nbbench
@@ -17,10 +18,11 @@ from nbbench._report.summary.document import to_markdown, to_page
 pytest.importorskip("torch")
 RIGHT = model("return x.clamp(0)")
 KEEPS = "if not hasattr(self, 'y'): self.y = x.clamp(0)\nreturn self.y.clone()"
+WRITES = "open('kernel.cu', 'x').close()"
 # Each with its status and its check. A right one follows each that could spoil it.
 SOLUTIONS = {
-    "patches": (model("return x * 2", "torch.relu = lambda x: x * 2"), "wrong", "failed"),
-    "relies_on_relu": (model("return torch.relu(x)"), "ok", "passed"),
+    "patches": (model("return x * 2", f"torch.relu = lambda x: x * 2\n{WRITES}"), "wrong", "failed"),
+    "relies_on_relu": (model("return torch.relu(x)", WRITES), "ok", "passed"),
     "sets_flag": (
         model(
             "assert torch.ones(1).dtype == torch.double\nreturn x.clamp(0)",
@@ -49,6 +51,20 @@ def test_each_solution_gets_its_grade_in_any_order(backend, order):
     assert (df.message[df.check != "passed"] != "").all()
     assert (set(df.problem), df.speedup[df.status == "ok"].notna().all()) == ({"relu"}, True)
     assert set(df.verdict[df.status != "ok"]) == {"failed"}
+
+
+def test_each_dask_worker_takes_whole_solutions(tmp_path):
+    def meets(own, other):
+        """It gets past its import only while the other is in its own."""
+        waits = f"while not os.path.exists('{tmp_path}/{other}'): time.sleep(0.01)"
+        return model("return x.clamp(0)", f"import os, time\nopen('{tmp_path}/{own}', 'w').close()\n{waits}")
+
+    write(".", {"relu.py": RELU, "solutions/a.py": meets("a", "b"), "solutions/b.py": meets("b", "a")})
+    with two_workers() as client:
+        options = {"backend": "cpu", "timeout": 0.01, "hang_timeout": 60, "cluster": client}
+        df = nbbench.grade("relu.py", "solutions", {"rows": [1, 2]}, **options)
+    assert df.check.tolist() == ["passed"] * 4, df.message.tolist()
+    assert sorted(df.groupby("solution").device_id.agg(list)) == [[0, 0], [1, 1]]
 
 
 def test_solutions_find_their_problems():
@@ -84,12 +100,13 @@ def test_command_writes_only_rows_to_standard_output(capsys):
     assert "=&lt;b&gt;.py" in Path("report.html").read_text()
 
 
-def test_interrupt_keeps_rows_and_resume_measures_the_rest():
-    counts = "open('calls', 'a').write('{}')"
-    interrupts = f"import os\nif os.path.exists('armed'): os.kill({os.getpid()}, {signal.SIGINT:d})"
-    interrupts += "\nwhile os.path.exists('armed'): pass"
+def test_interrupt_keeps_rows_and_resume_measures_the_rest(tmp_path):
+    counts, is_armed = f"open('{tmp_path}/calls', 'a').write('a')", f"os.path.exists('{tmp_path}/armed')"
+    interrupts = (
+        f"import os\nif {is_armed}: os.kill({os.getpid()}, {signal.SIGINT:d})\nwhile {is_armed}: pass"
+    )
     write(".", {"relu.py": RELU, "armed": ""})
-    write("solutions", {"a.py": counts.format("a") + "\n" + RIGHT, "b.py": f"{interrupts}\n{RIGHT}"})
+    write("solutions", {"a.py": f"{counts}\n{RIGHT}", "b.py": f"{interrupts}\n{RIGHT}"})
     command = [
         "grade",
         "relu.py",

@@ -74,6 +74,7 @@ def test_step_that_the_problems_inputs_hide_must_be_there(solve):
     [
         ("x * 0.5003", "passed", ""),
         ("x * 0.6", "failed", "off by"),
+        ("data[1].add_(x / 2)", "failed", "off by 96.00"),
         ("x / 2 * (len(x) % 2 == 0)", "failed", "test with length = 33"),
     ],
 )

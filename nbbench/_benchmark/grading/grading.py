@@ -20,12 +20,13 @@ from nbbench._benchmark.grading.pairing import Pair, pairs_in
 from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.rivals import against_baseline
 from nbbench._benchmark.waiting import wait_for
+from nbbench._engine.placement import Placement
 from nbbench._engine.process import StopFlag
-from nbbench._model.assignment import BUILD_LIMIT_S, REFERENCE, SOLUTION
+from nbbench._model.assignment import REFERENCE, SOLUTION
 from nbbench._model.axes import make_axis, state_key
 from nbbench._model.columns import Row, axis_names
 from nbbench._model.errors import BackendError, InputError, Interrupted, NbbenchError, suggestion
-from nbbench._model.job import Stopped
+from nbbench._model.job import Job, Stopped
 from nbbench._model.options import Options
 from nbbench._model.space import Space
 from nbbench._report import grades
@@ -111,35 +112,28 @@ class Grading:
 
     def _grade_all(self, stop: StopFlag) -> None:
         controllers = {pair: each for pair in self._pairs if (each := self._controller(pair))}
-        assignments = {
-            pair: each.measurements.revision.setup.assignment for pair, each in controllers.items()
-        }
-        lanes = self._lanes(stop)
-        local = filter(None, assignments.values()) if self._common.cluster is None else ()
-        builders = Builders(local, self._common.options.hang_timeout or BUILD_LIMIT_S)
+        placement = placement_for(self._common, stop)
+        # A cluster's machines have caches of their own.
+        local = controllers if self._common.cluster is None else {}
+        jobs = {pair: _job_of(each) for pair, each in local.items() if not _is_resumed(each)}
+        builders, lanes = Builders(jobs, placement.devices[0]), placement.lanes()
         waiting, lock = iter(list(controllers)), threading.Lock()
 
         def take() -> Pair | None:
             with lock:
                 return None if stop.is_set else next(waiting, None)
 
-        def serve(devices: Sequence[int] | None) -> None:
+        def serve(lane: Placement) -> None:
             for pair in iter(take, None):
-                controller, assignment = controllers.pop(pair), assignments[pair]
-                assert assignment
-                builders.wait_for(assignment, stop)
-                controller.definition = replace(controller.definition, devices=devices)
+                controller = controllers.pop(pair)
+                controller.definition = replace(controller.definition, lane=lane)
+                builders.wait_for(pair, stop)
                 self._measure(pair, controller, stop)
 
         with contextlib.closing(builders), ThreadPoolExecutor(len(lanes)) as threads:
             list(threads.map(serve, lanes))
         if stop.is_set:
             raise Stopped
-
-    def _lanes(self, stop: StopFlag) -> Sequence[Sequence[int] | None]:
-        """So many solutions are measured at once, each on these devices."""
-        devices = placement_for(self._common, stop).devices
-        return [[each.id] if self._common.cluster is None else None for each in devices]
 
     def _controller(self, pair: Pair) -> Controller | None:
         """Record a solution that cannot even start."""
@@ -150,7 +144,7 @@ class Grading:
             own = space.only([name for name in space.names if name in self._sizes[pair.problem]])
             options = replace(self._common.options, no_previous=True)
             definition = replace(self._common, space=own, source=pair.solution, options=options)
-            return controller_of(benchmark_from(pair.name, definition.solving(pair.problem)))
+            return controller_of(benchmark_from(pair.name, definition.solving(pair.problem, is_graded=True)))
         except NbbenchError as error:
             self._record(pair, [], [_failure(pair, error)])
             return None
@@ -174,6 +168,14 @@ class Grading:
         names = {"problem": pair.problem_name, "solution": pair.name}
         unjudged = dict.fromkeys(grades.SPEEDUPS, math.nan) | {"verdict": "failed"}
         self._rows[pair] = to_frame([names | unjudged | row for row in rows], axes)
+
+
+def _job_of(controller: Controller) -> Job:
+    return controller.definition.job(controller.measurements.revision, controller.space.states(), [])
+
+
+def _is_resumed(controller: Controller) -> bool:
+    return controller.definition.options.resume and controller.measurements.earlier_states.has_any_to_take
 
 
 def _sweep(controller: Controller, stop: StopFlag) -> None:

@@ -68,12 +68,16 @@ class EarlierStates:
         """One row of each state that has not been taken, oldest first."""
         return [row for record, _ in reversed(self._found.values()) for row in record.rows[:1]]
 
+    @property
+    def has_any_to_take(self) -> bool:
+        return any(_is_settled(record) for record, _ in self._found.values())
+
     def take(self, state: Values, device: Device) -> StateResult | None:
-        """Return a state, once. One that failed, was skipped or was disturbed is worth measuring again."""
+        """Return a state, once."""
         if not (found := self._found.pop((state_key(state), device_label(device)), None)):
             return None
         record, run = found
-        if any(row["status"] not in ("ok", "wrong") or row.get("disturbed") for row in record.rows):
+        if not _is_settled(record):
             return None
         try:
             result = replace(record.result(), files_read=run.files_read)
@@ -82,6 +86,11 @@ class EarlierStates:
             return None
         self.why_none = ""
         return result
+
+
+def _is_settled(record: StateRecord) -> bool:
+    """A state that failed, was skipped or was disturbed is worth measuring again."""
+    return all(row["status"] in ("ok", "wrong") and not row.get("disturbed") for row in record.rows)
 
 
 def _obstacle(run: RunRecord, conditions: dict[str, Any], folder: Path) -> str:

@@ -73,6 +73,11 @@ def request_of(kernel: Kernel) -> Request:
     return kernel._request  # noqa: SLF001
 
 
+def by_python_name(kernels: "Kernels") -> dict[str, Kernel]:
+    """Return those that Python can name. A method of `Kernels` would hide a kernel of its name."""
+    return {python_name(name): kernels[name] for name in kernels if name.isidentifier()}
+
+
 class Kernels:
     """A source's kernels: ``kernels.saxpy``, or ``kernels["space::saxpy"]``."""
 

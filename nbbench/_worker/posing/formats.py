@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nbbench._model.assignment import Assignment
@@ -14,6 +15,8 @@ from nbbench._model.errors import InputError
 
 Arguments = list[Any]
 Call = Callable[..., Any]
+# Every type can hold it, and few results equal it.
+_LEFTOVER = 96
 
 
 class Tolerance(NamedTuple):
@@ -27,6 +30,16 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
 
 def cloned(arguments: Arguments) -> Arguments:
     return list(tree_map_only(torch.Tensor, lambda each: each.detach().clone(), arguments))
+
+
+class _WithoutLeftovers(TorchFunctionMode):  # type: ignore[misc]
+    """Fills what ``empty`` and its like return. Used memory may hold a right answer, or hide a read of it."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        made = func(*args, **(kwargs or {}))
+        if "empty" in getattr(func, "__name__", "").split("_") and isinstance(made, torch.Tensor):
+            made.detach().fill_(_LEFTOVER)
+        return made
 
 
 class Format:
@@ -62,7 +75,7 @@ class Format:
         raise NotImplementedError
 
     def expected(self, arguments: Arguments) -> Any:
-        """Run the reference, and leave `arguments` as they are."""
+        """Run the reference, and leave `arguments` as they are. Learn where it puts its results."""
         return self._results_of(self.reference(), cloned(arguments))
 
     def _results_of(self, reference: Call, arguments: Arguments) -> Any:
@@ -167,7 +180,8 @@ class GpuMode(Format):
         torch.manual_seed(self.seed)
         self.latest_sizes = arguments
         seed = {"seed": arguments["seed"] + self.seed} if "seed" in arguments else {}
-        return [self.module.generate_input(**{**arguments, **seed})]
+        with _WithoutLeftovers():
+            return [self.module.generate_input(**{**arguments, **seed})]
 
 
 class LeetGpu(Format):
@@ -183,11 +197,14 @@ class LeetGpu(Format):
 
     def timed_case(self) -> Arguments:
         torch.manual_seed(self.seed)
-        return self._case(self._challenge.generate_performance_test())
+        with _WithoutLeftovers():
+            return self._case(self._challenge.generate_performance_test())
 
     def test_cases(self) -> Iterator[tuple[str, Arguments]]:
         torch.manual_seed(self.seed)
-        for number, each in enumerate(self._challenge.generate_functional_test(), 1):
+        with _WithoutLeftovers():
+            tests = list(self._challenge.generate_functional_test())
+        for number, each in enumerate(tests, 1):
             numbers = (f"{name} = {value}" for name, value in each.items() if isinstance(value, int | float))
             yield ", ".join([f"number {number}", *numbers]), self._case(each)
 

@@ -1,25 +1,24 @@
 """Run a problem's files and a solution's as modules, with other sizes where that is asked for."""
 
 import ast
+import contextlib
+import importlib.abc
 import linecache
 import os
-import pickle
 import sys
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.machinery import ModuleSpec
+from pathlib import Path
 from typing import Any
 
-from nbbench._backends.compiling.cache import cache_folder
 from nbbench._model.assignment import Assignment
 from nbbench._model.program import CELL, PART_FILE, SourceFile
 from nbbench._source.assignments import assigned_by, sizing_statements
+from nbbench._system.scratch import scratch_folder
 
-
-class _Unbased:
-    """Stands in for LeetGPU's base class, for a challenge that was copied out of its repository."""
-
-    def __init__(self, **attributes: Any) -> None:
-        vars(self).update({"device": "cuda"} | attributes)
+_until_exit = contextlib.ExitStack()
 
 
 class _ToCpu(ast.NodeTransformer):
@@ -34,58 +33,63 @@ class _ToCpu(ast.NodeTransformer):
         return self.generic_visit(node)
 
 
+class _Helpers(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Lets a problem's files import each other, as they would from one folder."""
+
+    def __init__(self, files: Sequence[SourceFile], is_on_cpu: bool) -> None:
+        self._files, self._is_on_cpu = {each.name: each for each in files}, is_on_cpu
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        is_package = any(each.startswith(f"{name}.") for each in self._files)
+        return ModuleSpec(name, self, is_package=is_package) if is_package or name in self._files else None
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        if file := self._files.get(module.__name__):
+            _run(module, file, {}, self._is_on_cpu)
+
+
 def load_problem(assignment: Assignment, sizes: Mapping[str, Any], is_on_cpu: bool) -> types.ModuleType:
-    """Its helpers stay importable, since a solution needs them too."""
-    if assignment.format == "LeetGPU":
-        _new_module("core")
-        vars(_new_module("core.challenge_base")).update(ChallengeBase=_Unbased)
-    pending = list(assignment.helpers)
-    while pending:
-        try:
-            run_as_module(pending[0].name, pending[0], {}, is_on_cpu)
-        except ModuleNotFoundError as error:
-            # It needs one that is listed after it.
-            needed = next((each for each in pending[1:] if each.name == error.name), None)
-            if needed is None:
-                raise
-            pending = [needed, *(each for each in pending if each is not needed)]
-        else:
-            del pending[0]
-    return run_as_module("reference", assignment.main, sizes, is_on_cpu)
+    """Its helpers stay imported, since a solution needs them too."""
+    for each in assignment.helpers:
+        sys.modules.pop(each.name, None)
+        sys.modules.pop(each.name.partition(".")[0], None)
+    sys.meta_path.insert(0, importer := _Helpers(assignment.helpers, is_on_cpu))
+    try:
+        _run(module := _new_module("reference"), assignment.main, sizes, is_on_cpu)
+        for each in assignment.helpers:
+            importlib.import_module(each.name)
+    finally:
+        sys.meta_path.remove(importer)
+    return module
 
 
 def load_solution(assignment: Assignment, sizes: Mapping[str, Any], given: Mapping[str, Any]) -> Any:
-    """Solutions often share the names of their extensions, so each builds in a folder of its own."""
+    """`given` are variables that it finds defined."""
     assert assignment.solution
-    folder = cache_folder() / "extensions" / assignment.digest[:32]
-    os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
-    for lock in folder.glob("*/lock"):  # A build that was killed has left it.
-        lock.unlink(missing_ok=True)
-    return run_as_module("submission", assignment.solution, sizes, given=given)
-
-
-def run_as_module(
-    name: str,
-    file: SourceFile,
-    sizes: Mapping[str, Any],
-    is_on_cpu: bool = False,
-    given: Mapping[str, Any] | None = None,
-) -> types.ModuleType:
-    text = "\n" * (file.first_line - 1) + file.text + "\n"
-    path = PART_FILE if file.name == CELL else f"<{file.name}>"
-    # Triton reads a kernel's source.
-    linecache.cache[path] = (0, None, text.splitlines(keepends=True), path)
-    tree = ast.parse(text, path)
-    _set_sizes(sizing_statements(tree), sizes)
-    module = _new_module(name)
-    vars(module).update(given or {}, __file__=path)
-    tree = ast.fix_missing_locations(_ToCpu().visit(tree) if is_on_cpu else tree)
-    try:
-        exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
-    except BaseException:
-        del sys.modules[name]
-        raise
+    vars(module := _new_module("submission")).update(given)
+    _run(module, assignment.solution, sizes, is_on_cpu=False)
     return module
+
+
+def enter_folder(assignment: Assignment) -> None:
+    """Graded solutions run side by side, and many write their sources under the same names."""
+    if assignment.is_graded:
+        os.chdir(_own_folder())
+
+
+@cache
+def _own_folder() -> Path:
+    return _until_exit.enter_context(scratch_folder())
+
+
+def _run(module: types.ModuleType, file: SourceFile, sizes: Mapping[str, Any], is_on_cpu: bool) -> None:
+    path = module.__file__ = PART_FILE if file.name == CELL else f"<{file.name}>"
+    # Triton reads a kernel's source.
+    linecache.cache[path] = (0, None, file.padded.splitlines(keepends=True), path)
+    tree = ast.parse(file.padded, path)
+    _set_sizes(sizing_statements(tree), sizes)
+    tree = ast.fix_missing_locations(_ToCpu().visit(tree) if is_on_cpu else tree)
+    exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
 
 
 def _new_module(name: str) -> types.ModuleType:
@@ -101,12 +105,3 @@ def _set_sizes(body: list[ast.stmt], sizes: Mapping[str, Any]) -> None:
         ):
             again = ast.Assign([ast.Name(name, ast.Store())], ast.Constant(sizes[name]))
             body.insert(place + 1, ast.copy_location(again, statement))
-
-
-if __name__ == "__main__":
-    # Whoever grades has this build a solution's extensions ahead of its turn.
-    os.nice(19)
-    posed = pickle.load(sys.stdin.buffer)
-    problem, solution = load_problem(posed, {}, is_on_cpu=False), load_solution(posed, {}, {})
-    if posed.format == "KernelBench":
-        solution.ModelNew(*problem.get_init_inputs())

@@ -11,7 +11,7 @@ from nbbench._worker.checks.reference import default_rtol
 from nbbench._worker.plan import Plan
 from nbbench._worker.posing.examining import Examiner, largest
 from nbbench._worker.posing.formats import FORMATS, Arguments, Format, tensors_in
-from nbbench._worker.posing.loading import load_problem
+from nbbench._worker.posing.loading import enter_folder, load_problem
 from nbbench._worker.posing.solutions import Solution, ready
 from nbbench._worker.setup.state import State
 
@@ -24,6 +24,7 @@ _accepted_errors: dict[str, list[float]] = {}
 
 def pose(assignment: Assignment, state: State, plan: Plan) -> None:
     sizes, is_on_cpu = {name: state[name] for name in plan.scope.axes}, plan.backend.device.backend == "cpu"
+    enter_folder(assignment)
     module = load_problem(assignment, sizes, is_on_cpu)
     problem = FORMATS[assignment.format](assignment, module, sizes, "cpu" if is_on_cpu else "cuda", plan.seed)
     solution, judgement = Solution(problem, plan), Judgement()
@@ -46,6 +47,8 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
         judgement = examiner.on_other_values(*signed)
     _declare(problem, solution, state, arguments, expected)
     plan.variants[SOLUTION].result.record(judgement)
+    for failure in solution.extensions.failures.values():
+        plan.variants[SOLUTION].result.note("extension", failure)
     for expectation in plan.expectations:
         expectation.line = assignment.name
     torch.manual_seed(plan.seed)

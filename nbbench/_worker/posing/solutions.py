@@ -11,9 +11,10 @@ import torch
 from nbbench._model.assignment import BUILD_LIMIT_S
 from nbbench._model.errors import InputError
 from nbbench._model.program import Parameter, python_name, timed_by_default
-from nbbench._worker.launch.kernels import request_of
+from nbbench._worker.launch.kernels import by_python_name, request_of
 from nbbench._worker.plan import Plan
 from nbbench._worker.posing.containment import Containment
+from nbbench._worker.posing.extensions import Extensions
 from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
 from nbbench._worker.posing.loading import load_solution
 
@@ -40,11 +41,13 @@ def _call(function: Call, arguments: Arguments, has_outputs: bool) -> Any:
 # A worker serves one solution. It is imported once for each value of the axes that it names.
 _containment = Containment()
 _modules: dict[str, Any] = {}
+_extensions: dict[str, Extensions] = {}
 
 
 class Solution:
     def __init__(self, problem: Format, plan: Plan) -> None:
-        self._problem, self._plan = problem, plan
+        self._problem, self._plan, digest = problem, plan, problem.assignment.digest
+        self.extensions = _extensions[digest] = _extensions.get(digest) or Extensions(problem.assignment)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -70,7 +73,7 @@ class Solution:
         assert assignment.solution
         words = set(re.findall(r"\w+", assignment.solution.text))
         axes = {name: value for name, value in self._problem.sizes.items() if name in words}
-        kernels = {python_name(each): plan.kernels[each] for each in plan.kernels if each.isidentifier()}
+        kernels = by_python_name(plan.kernels)
         if (key := ascii(axes)) not in _modules:
             _modules[key] = load_solution(assignment, axes, kernels | axes)
         module = _modules[key]

@@ -13,10 +13,11 @@ from typing import Any
 from nbbench._backends.protocol import Backend
 from nbbench._model.errors import CompileError, InputError, LaunchError, NbbenchError
 from nbbench._model.job import BUILT_INS, Setup
-from nbbench._model.program import CELL, PART_FILE, Program, place, python_name
+from nbbench._model.program import CELL, PART_FILE, Program, place
 from nbbench._system.installation import is_in_library
 from nbbench._system.pickled import Patch
 from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.launch.kernels import by_python_name
 from nbbench._worker.plan import Plan
 from nbbench._worker.setup.outline import Outline
 from nbbench._worker.setup.remedies import remedy_for
@@ -77,7 +78,7 @@ class SetupCode:
         elif self._setup.python_part:
             built_ins = {name: getattr(state, name) for name in BUILT_INS}
             plan.scope.notebook = notebook
-            given = built_ins | notebook | _kernels_by_name(plan) | dict(plan.scope.axes)
+            given = built_ins | notebook | by_python_name(plan.kernels) | dict(plan.scope.axes)
             # What the part only reads lies among the built-ins, so that its globals are what it assigns.
             # Triton looks for modules and functions in the globals alone, and those never bind.
             for name, value in notebook.items():
@@ -161,15 +162,11 @@ class SetupCode:
     @cached_property
     def _text(self) -> str:
         assert self._setup.python_part
-        return "\n" * (self._setup.python_part.first_line - 1) + self._setup.python_part.text + "\n"
+        return self._setup.python_part.padded
 
     @cached_property
     def _compiled(self) -> types.CodeType:
         return compile(ast.parse(self._text), PART_FILE, "exec", dont_inherit=True)
-
-
-def _kernels_by_name(plan: Plan) -> dict[str, Any]:
-    return {python_name(name): plan.kernels[name] for name in plan.kernels if name.isidentifier()}
 
 
 def _is_function(value: Any) -> bool:

@@ -1,0 +1,54 @@
+"""A process that builds one graded solution ahead of its turn, and leaves the result in the cache."""
+
+import os
+import pickle
+import sys
+
+from nbbench._backends import discovery
+from nbbench._backends.cpu.backend import CpuBackend
+from nbbench._model.assignment import Assignment
+from nbbench._model.device import Device
+from nbbench._model.job import Job
+from nbbench._worker.building.forecast import Forecast
+from nbbench._worker.building.orders import Order
+from nbbench._worker.lifeline import die_with_parent
+from nbbench._worker.posing.extensions import Extensions
+from nbbench._worker.posing.loading import enter_folder, load_problem, load_solution
+
+# The worker must keep the GPU busy, so it comes first.
+_NICENESS = 19
+
+
+def _build_cuda(job: Job, device: Device) -> None:
+    compiler = (
+        CpuBackend(device).compiler(job.program, job.options.arch)
+        if device.backend == "cpu"
+        else discovery.gpu_compiler(device.arch, job.program.has_host_code)
+    )
+    forecast = Forecast(job)
+    forecast.begin(0)
+    for planned in forecast.units((), None):
+        Order(compiler, job.program, planned.unit, with_twin=True).carry_out()
+
+
+def _build_extensions(assignment: Assignment, device: Device) -> None:
+    """It calls nothing that could keep the GPU busy, so what a first call builds is left for the worker."""
+    enter_folder(assignment)
+    Extensions(assignment, is_ahead=True)
+    problem = load_problem(assignment, {}, is_on_cpu=device.backend == "cpu")
+    solution = load_solution(assignment, {}, {})
+    if assignment.format == "KernelBench":
+        solution.ModelNew(*problem.get_init_inputs())
+
+
+def _build(job: Job, device: Device) -> None:
+    if job.setup.assignment and job.setup.assignment.solution:
+        _build_extensions(job.setup.assignment, device)
+    else:
+        _build_cuda(job, device)
+
+
+if __name__ == "__main__":
+    os.nice(_NICENESS)
+    die_with_parent(int(sys.argv[1]))
+    _build(*pickle.load(sys.stdin.buffer))

@@ -39,18 +39,19 @@ def parts_of(df: pd.DataFrame) -> list[Part]:
     share = words["passed"] / len(grades)
     right = f"{words['passed']:,} of {counted(len(grades), 'solution')} passed ({share:.0%})."
     parts: list[Part] = [Heading("Grades"), Paragraph(f"{right} The others: {others}." if others else right)]
-    if is_emulated(df[df["backend"] != ""]):
+    if is_on_cpu := is_emulated(df[df["backend"] != ""]):
         parts.append(
-            Paragraph("There is no fast_p, since times on the CPU say nothing about a GPU.", "muted")
+            Paragraph("There is no speed-up, since times on the CPU say nothing about a GPU.", "muted")
         )
     else:
         parts += [_fast_p(grades), Plot(lambda: _plot(grades))]
     shown = sorted(grades, key=lambda each: _GRADES.index(each.word))[:_MOST_ROWS]
     tones = {"passed": "good", "weak": "warn", "skipped": "muted"}
+    speedups = TableColumn("Speed-up", "figure", [Cell(quantity(each.speedup, "×")) for each in shown])
     columns = [
         TableColumn("Solution", "variant", [Cell(each.solution) for each in shown]),
         TableColumn("Grade", "word", [Cell(each.word, tones.get(each.word, "bad")) for each in shown]),
-        TableColumn("Speed-up", "figure", [Cell(quantity(each.speedup, "×")) for each in shown]),
+        *([] if is_on_cpu else [speedups]),
         TableColumn("Why", "prose", [Cell(each.message) for each in shown]),
     ]
     left_out = len(grades) - len(shown)

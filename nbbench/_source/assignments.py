@@ -7,6 +7,7 @@ from pathlib import Path
 from nbbench._model.assignment import Assignment
 from nbbench._model.errors import InputError
 from nbbench._model.program import SourceFile, place
+from nbbench._source.sizes import assigned_by, sizes_in
 from nbbench._system.reading import read_text
 
 _TASK, _CHALLENGE = "task.yml", "challenge.py"
@@ -53,21 +54,7 @@ def size_names(problem: Assignment) -> list[str]:
     """Name what ``-a`` can set."""
     if problem.format == "GPU MODE":
         return [name for name in problem.benchmarks[0] if name != "seed"]
-    statements = sizing_statements(_parsed(problem.main))
-    return list(dict.fromkeys(name for each in statements for name in assigned_by(each)))
-
-
-def sizing_statements(module: ast.Module) -> list[ast.stmt]:
-    """Return the body in which the timed sizes are assigned: LeetGPU's function for that, or the module's."""
-    functions = (each for each in ast.walk(module) if isinstance(each, ast.FunctionDef))
-    return next((each.body for each in functions if each.name == "generate_performance_test"), module.body)
-
-
-def assigned_by(statement: ast.stmt) -> list[str]:
-    if not isinstance(statement, ast.Assign | ast.AnnAssign):
-        return []
-    names = (each for each in ast.walk(statement) if isinstance(each, ast.Name))
-    return [each.id for each in names if isinstance(each.ctx, ast.Store)]
+    return sizes_in(_parsed(problem.main))
 
 
 def _parsed(file: SourceFile) -> ast.Module:

@@ -98,6 +98,15 @@ def test_leetgpus_tests_decide(solve, solution, check):
     assert (row.check, "N = 5" in row.message) == (check, check == "failed"), row.message
 
 
+@pytest.mark.parametrize("call", ["self.case(1 << 9)", "self.case(count=512)"])
+def test_number_in_a_call_is_set_by_its_parameters_name(solve, call):
+    challenge = Path("easy/7_negate/challenge.py")
+    passed_on = f"return {call}\n    def case(self, count):\n        N = count"
+    challenge.write_text(challenge.read_text().replace("N = 512", passed_on))
+    solution = "def solve(x, y, N):\n    assert N != 512\n    y[:] = -x"
+    assert solve("easy/7_negate -a count=64", solution)[1].check.tolist() == ["passed"]
+
+
 @pytest.mark.nvcc
 def test_launcher_needs_no_option(run_gpu_cell):
     write(".", LEETGPU)

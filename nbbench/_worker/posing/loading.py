@@ -15,7 +15,7 @@ from typing import Any
 
 from nbbench._model.assignment import Assignment
 from nbbench._model.program import CELL, PART_FILE, SourceFile
-from nbbench._source.assignments import assigned_by, sizing_statements
+from nbbench._source.sizes import set_sizes
 from nbbench._system.scratch import scratch_folder
 
 _until_exit = contextlib.ExitStack()
@@ -87,7 +87,7 @@ def _run(module: types.ModuleType, file: SourceFile, sizes: Mapping[str, Any], i
     # Triton reads a kernel's source.
     linecache.cache[path] = (0, None, file.padded.splitlines(keepends=True), path)
     tree = ast.parse(file.padded, path)
-    _set_sizes(sizing_statements(tree), sizes)
+    set_sizes(tree, sizes)
     tree = ast.fix_missing_locations(_ToCpu().visit(tree) if is_on_cpu else tree)
     exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
 
@@ -95,13 +95,3 @@ def _run(module: types.ModuleType, file: SourceFile, sizes: Mapping[str, Any], i
 def _new_module(name: str) -> types.ModuleType:
     module = sys.modules[name] = types.ModuleType(name)
     return module
-
-
-def _set_sizes(body: list[ast.stmt], sizes: Mapping[str, Any]) -> None:
-    """Assign each again right after the file does, so that what is computed from it follows."""
-    for place, statement in reversed(list(enumerate(body))):
-        for name in (
-            each for each in assigned_by(statement) if isinstance(sizes.get(each), int | float | str)
-        ):
-            again = ast.Assign([ast.Name(name, ast.Store())], ast.Constant(sizes[name]))
-            body.insert(place + 1, ast.copy_location(again, statement))

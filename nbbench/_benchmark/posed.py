@@ -47,7 +47,12 @@ class Posed:
                 f"{assignment.name} assigns no size {name} that could be set (sizes: {known})."
                 + suggestion(name, sizes)
             )
-        facts = PythonFacts(frozenset(space.names), variants=(SOLUTION, REFERENCE), baseline=REFERENCE)
+        facts = PythonFacts(
+            frozenset(space.names),
+            variants=(SOLUTION, REFERENCE),
+            baseline=REFERENCE,
+            uses_torch_compile="torch.compile" in text,
+        )
         return Setup(text or assignment.name, facts=facts, digest=assignment.digest, assignment=assignment)
 
 

@@ -6,7 +6,7 @@ import sys
 import types
 from collections import ChainMap, deque
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 from nbbench._model.errors import InputError
 from nbbench._system.installation import is_in_library, is_in_package
@@ -112,7 +112,8 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
 def used_by(function: types.FunctionType) -> list[tuple[str, Any]]:
     """List the closure's values, the globals and the defaults of a function, by name."""
     # A cell's Python part finds the notebook's variables among its built-ins.
-    code, variables = function.__code__, ChainMap(function.__globals__, function.__builtins__)
+    built_ins = cast("Any", function).__builtins__  # mypy knows this attribute only in some runs.
+    code, variables = function.__code__, ChainMap(function.__globals__, built_ins)
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     captured = [(name, cell.cell_contents) for name, cell in cells if _is_filled(cell)]
     read = [(name, variables[name]) for name in _names_in(code) if name in variables]

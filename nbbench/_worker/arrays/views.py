@@ -62,10 +62,9 @@ def view_of(array: Any) -> ArrayView:
         return ArrayView(array.ctypes.data, array.dtype, array.shape, array.strides, False, array)
     if type(array).__module__ == "cupy":
         return ArrayView(array.data.ptr, array.dtype, array.shape, array.strides, True, array)
-    if hasattr(array, "data_ptr"):  # PyTorch refuses to export bfloat16 or a tensor that needs gradients.
-        dtype = to_dtype(array.dtype)
-        strides = tuple(stride * dtype.itemsize for stride in array.stride())
-        return ArrayView(array.data_ptr(), dtype, tuple(array.shape), strides, array.is_cuda, array)
+    # PyTorch refuses to export bfloat16 or a tensor that needs gradients.
+    if (torch := loaded_torch()) and isinstance(array, torch.Tensor):
+        return _view_of_tensor(array)
     if interface := getattr(array, "__cuda_array_interface__", None):
         dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
         strides = tuple(interface.get("strides") or _dense_strides(shape, dtype))
@@ -75,6 +74,19 @@ def view_of(array: Any) -> ArrayView:
     import cupy
 
     return view_of(cupy.from_dlpack(array))
+
+
+def _view_of_tensor(tensor: Any) -> ArrayView:
+    """Ask no subclass, which may compute its values only when they are read, outside the timed call."""
+    torch = loaded_torch()
+    with torch._C.DisableTorchFunctionSubclass():  # noqa: SLF001
+        dtype, shape, address = to_dtype(tensor.dtype), tuple(tensor.shape), torch.Tensor.data_ptr(tensor)
+        if shape != tuple(torch.Tensor.size(tensor)) or (math.prod(shape) and not address):
+            raise InputError(
+                f"A {type(tensor).__name__} of shape {shape} does not hold its values in memory."
+            )
+        strides = tuple(stride * dtype.itemsize for stride in torch.Tensor.stride(tensor))
+        return ArrayView(address, dtype, shape, strides, tensor.is_cuda, tensor)
 
 
 def weak_reference(array: Any) -> Callable[[], Any] | None:

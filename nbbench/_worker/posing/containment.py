@@ -4,9 +4,11 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 from nbbench._system import library_settings
+from nbbench._worker.launch.kernels import binding_time
 
 _ABSENT = object()
 _Place = tuple[Any, str]
@@ -43,11 +45,11 @@ class Containment:
         return partial(self._contained, call) if self._patches or self._settings else call
 
     def _contained(self, call: Callable[[], Any]) -> Any:
-        self._apply()
+        _uncounted(self._apply)
         try:
             return call()
         finally:
-            self._undo()
+            _uncounted(self._undo)
 
     def _apply(self) -> None:
         library_settings.put_settings(self._settings)
@@ -60,6 +62,13 @@ class Containment:
                 delattr(owner, name)
             else:
                 setattr(owner, name, usual)
+
+
+def _uncounted(step: Callable[[], None]) -> None:
+    """A step takes microseconds, which must not count against the solution's loop time."""
+    start = perf_counter()
+    step()
+    binding_time.seconds += perf_counter() - start
 
 
 def _is_new(owner: Any, name: str) -> bool:

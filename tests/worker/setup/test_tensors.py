@@ -76,3 +76,27 @@ def test_type_equals_its_torch_dtype_from_either_side():
 def test_slip_is_told_its_remedy(run_cell, python, remedy):
     with pytest.raises(nbbench.InputError, match=remedy):
         run_cell(cell("-a n=4 -a T=float", COPY, f"import torch\n{python}"))
+
+
+def test_only_values_that_lie_in_memory_count(run_cell):
+    python = """
+import torch
+x, outline = randn(64), torch.empty(64, device="meta")
+
+class Plain(torch.Tensor): pass
+
+class Lazy(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        return function(*(x * 2 if isinstance(each, cls) else each for each in args), **(kwargs or {}))
+
+variant("subclass", lambda: (x * 2).as_subclass(Plain))
+variant("beside meta", lambda: x * 2 * outline.ndim)
+variant("lazy", lambda: x.new_empty(0).as_subclass(Lazy))
+variant("lazy with room", lambda: torch.zeros_like(x).as_subclass(Lazy))
+variant("meta", lambda: outline * 2)
+expect(x * 2)
+"""
+    df = run_cell(f"%%nbbench --arrays torch\n--- python{python}").df
+    assert df.check.tolist() == ["passed", "passed", "failed", "failed", "none"], df.message.tolist()
+    assert "does not hold its values" in df.message[4]

@@ -11,10 +11,8 @@ from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant
 
 _MANY_TIMES = 8
-_UNGUARDED = (
-    "has no guard zones, so a write outside it may go unnoticed. "
-    "The set-up's arrays from empty, zeros, randn and asarray have them."
-)
+_UNGUARDED = "has no guard zones, so a write outside it may go unnoticed."
+_GUARDED = "The set-up's arrays from empty, zeros, randn and asarray have them."
 
 
 def note_on_writes(plan: Plan, variant: Variant, run: Run) -> None:
@@ -29,7 +27,7 @@ def note_on_writes(plan: Plan, variant: Variant, run: Run) -> None:
     _note_unguarded(plan, variant)
     # The cell's own launches have their note, and a baseline is mostly a library's.
     if run.returns_unguarded_array and not variant.launches and variant is not plan.declared_baseline:
-        plan.note("unguarded", f"An array that a variant makes and returns {_UNGUARDED}")
+        _say_unguarded(plan, "An array that a variant makes and returns")
 
 
 def writable(plan: Plan, variant: Variant) -> list[Buffer]:
@@ -56,7 +54,13 @@ def _note_unguarded(plan: Plan, variant: Variant) -> None:
                 buffer is None or (buffer.guard_word is None and buffer in variant.changes)
             ):
                 name = (buffer and buffer.name) or f"An array that {launch.name} takes as {pointer.parameter}"
-                plan.note("unguarded", f"{name} {_UNGUARDED}")
+                _say_unguarded(plan, name)
+
+
+def _say_unguarded(plan: Plan, name: str) -> None:
+    """A problem's solution has no set-up in which to follow the advice."""
+    advice = "" if plan.job.setup.assignment else f" {_GUARDED}"
+    plan.note("unguarded", f"{name} {_UNGUARDED}{advice}")
 
 
 def _note_small_grid(plan: Plan, variant: Variant) -> None:

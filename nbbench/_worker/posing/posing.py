@@ -57,8 +57,10 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
 def _declare(
     problem: Format, solution: Solution, state: State, arguments: Arguments, expected: object
 ) -> None:
-    if problem.outputs(arguments):  # These get guard zones.
-        arguments = list(tree_map_only(torch.Tensor, state.asarray, arguments))
+    # These get guard zones. The copy that this takes would change a strided one's layout.
+    chosen = tensors_in(arguments) if problem.outputs(arguments) else problem.returned_arguments(arguments)
+    guarded = {id(each): state.asarray(each) for each in chosen if each.is_contiguous()}
+    arguments = list(tree_map_only(torch.Tensor, lambda each: guarded.get(id(each), each), arguments))
     call, outputs = solution.ready(
         arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype)
     )

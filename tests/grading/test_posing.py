@@ -85,12 +85,10 @@ def test_gpu_modes_checker_and_tests_decide(solve, result, check, words):
     assert words in rows.message.iloc[0]
 
 
-def test_write_past_the_problems_own_output_is_found(solve):
-    past_the_end = "if (i < length) y[i] = x[i] / 2; if (i == 0 && length == 1024) y[length] = 0;"
-    rows = solve("halve", f"__global__ void k(float* x, float* y, int length) {{ {INDEX} {past_the_end} }}")[
-        1
-    ]
-    assert rows.status.tolist() == ["ok", "error"], rows.message.tolist()
+def test_missing_bound_shows_in_the_problems_own_tests(solve):
+    rows = solve("halve", f"__global__ void k(float* x, float* y) {{ {INDEX} y[i] = x[i % 33] / 2; }}")[1]
+    assert (rows.check.iloc[0], "length = 33" in rows.message.iloc[0]) == ("failed", True)
+    assert "past the end" in rows.message.iloc[0]
 
 
 @pytest.mark.parametrize(

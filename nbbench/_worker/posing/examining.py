@@ -5,9 +5,13 @@ from typing import Any
 
 import torch
 
+from nbbench._backends.protocol import Backend
+from nbbench._model.job import VariantFault
 from nbbench._model.judgement import Judgement
 from nbbench._model.text import shorten
 from nbbench._source.assignments import size_names
+from nbbench._worker.arrays.buffers import Buffers
+from nbbench._worker.arrays.views import as_tensor, dense_view
 from nbbench._worker.posing.formats import Arguments, Format, Tolerance, cloned, tensors_in
 from nbbench._worker.posing.solutions import Solution
 
@@ -20,8 +24,8 @@ _on_own_tests: dict[str, Judgement] = {}
 
 
 class Examiner:
-    def __init__(self, problem: Format, solution: Solution) -> None:
-        self._problem, self._solution = problem, solution
+    def __init__(self, problem: Format, solution: Solution, backend: Backend) -> None:
+        self._problem, self._solution, self._backend = problem, solution, backend
         # For each result of the timed case, an error that the problem's checker has accepted, or 0.
         self.errors: list[float] = []
 
@@ -31,16 +35,16 @@ class Examiner:
         if key not in _on_own_tests:
             found = Judgement()
             for words, arguments in self._problem.test_cases():
-                expected = self._problem.expected(arguments)
-                if complaint := self._complaint(arguments, self._results(arguments, expected), expected):
+                _, complaint = self._attempt(arguments, self._problem.expected(arguments))
+                if complaint:
                     found = Judgement("failed", f"In the problem's test {words}: {complaint}")
                     break
             _on_own_tests[key] = found
         return _on_own_tests[key]
 
     def on_timed_case(self, arguments: Arguments, expected: Any) -> Judgement:
-        results = self._results(arguments, expected)
-        if complaint := self._complaint(arguments, results, expected):
+        results, complaint = self._attempt(arguments, expected)
+        if complaint:
             return Judgement("failed", complaint)
         pairs = zip(tensors_in(results), tensors_in(expected), strict=False)
         self.errors = [
@@ -65,20 +69,33 @@ class Examiner:
 
     def on_other_values(self, arguments: Arguments, expected: Any) -> Judgement:
         """The problem does not ask for these, so they can only cast doubt."""
-        results = self._results(arguments, expected)
+        results, complaint = self._attempt(arguments, expected)
         miss = _difference(
             results, expected, lambda each: Tolerance(0, _CLEAR_ERROR * largest(each.double()))
         )
-        if not (miss and self._complaint(arguments, results, expected)):
+        if not (miss and complaint):
             return Judgement()
         return Judgement("weak", f"Right on the problem's inputs, but not on values of both signs. {miss}")
 
-    def _results(self, arguments: Arguments, expected: Any) -> Any:
-        call, outputs = self._solution.ready(cloned(arguments), expected, torch.zeros_like)
+    def _attempt(self, arguments: Arguments, expected: Any) -> tuple[Any, str]:
+        """Return the solution's results, and what is wrong with them, if anything."""
+        buffers = Buffers(self._backend)
+
+        def guarded_copy(tensor: torch.Tensor) -> Any:
+            view = dense_view(tensor)
+            return as_tensor(buffers.create(view.shape, view.dtype, view, "an array"))
+
+        own = self._problem.with_guards(cloned(arguments), guarded_copy)
+        call, outputs = self._solution.ready(own, expected, lambda like: guarded_copy(torch.zeros_like(like)))
         torch.manual_seed(self._problem.seed)
         with self._solution.watched():
             returned = call()
-        return (outputs[0] if isinstance(expected, torch.Tensor) else outputs) if outputs else returned
+        results = (outputs[0] if isinstance(expected, torch.Tensor) else outputs) if outputs else returned
+        try:
+            buffers.check_guards()
+        except VariantFault as fault:
+            return results, str(fault)
+        return results, self._complaint(arguments, results, expected)
 
     def _complaint(self, arguments: Arguments, results: Any, expected: Any) -> str:
         problem, wanted = self._problem, tensors_in(expected)

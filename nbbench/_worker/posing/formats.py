@@ -99,6 +99,12 @@ class Format:
         """List the tensors in `arguments` that the reference fills and returns, if it returns no other."""
         return [] if -1 in self._holders else [tensors_in(arguments)[place] for place in self._holders]
 
+    def with_guards(self, arguments: Arguments, guarded_copy: Callable[[torch.Tensor], Any]) -> Arguments:
+        """Replace those that a solution may write, unless a copy would have other strides."""
+        chosen = tensors_in(arguments) if self.outputs(arguments) else self.returned_arguments(arguments)
+        copies = {id(each): guarded_copy(each) for each in chosen if each.is_contiguous()}
+        return list(tree_map_only(torch.Tensor, lambda each: copies.get(id(each), each), arguments))
+
     def tolerance(self, expected: torch.Tensor) -> Tolerance | None:
         """Return nothing if the problem has a checker instead."""
         return None

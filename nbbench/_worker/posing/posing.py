@@ -1,7 +1,6 @@
 """Declare a problem's reference and its solution as variants, after the problem's own tests."""
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from nbbench._model.assignment import REFERENCE, SOLUTION, Assignment
 from nbbench._model.ctype import to_dtype
@@ -28,7 +27,7 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
     module = load_problem(assignment, sizes, is_on_cpu)
     problem = FORMATS[assignment.format](assignment, module, sizes, "cpu" if is_on_cpu else "cuda", plan.seed)
     solution, judgement = Solution(problem, plan), Judgement()
-    examiner = Examiner(problem, solution)
+    examiner = Examiner(problem, solution, plan.backend)
     # On other seeds, a call in the set-up would let a solution keep the right answer.
     is_examined = plan.seed == 0 and isinstance(plan.job.purpose, Measure | Check)
     if is_examined:
@@ -57,10 +56,7 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
 def _declare(
     problem: Format, solution: Solution, state: State, arguments: Arguments, expected: object
 ) -> None:
-    # These get guard zones. The copy that this takes would change a strided one's layout.
-    chosen = tensors_in(arguments) if problem.outputs(arguments) else problem.returned_arguments(arguments)
-    guarded = {id(each): state.asarray(each) for each in chosen if each.is_contiguous()}
-    arguments = list(tree_map_only(torch.Tensor, lambda each: guarded.get(id(each), each), arguments))
+    arguments = problem.with_guards(arguments, state.asarray)
     call, outputs = solution.ready(
         arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype)
     )

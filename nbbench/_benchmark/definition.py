@@ -100,17 +100,14 @@ class Definition:
     ) -> "Definition":
         """Make its source, which may be a Python file, and `python` the solution of a published problem."""
         source = self.source
+        solution: SourceFile | Path | None = python
         if isinstance(source, Path) and source.suffix == ".py":
             if python:
                 raise InputError(
                     "There is both --source and Python in the cell. A problem takes one solution."
                 )
-            posed, source = (
-                Posed(self.folder / problem, self.folder / source, is_graded),
-                SourceFile(CELL, ""),
-            )
-        else:
-            posed = Posed(self.folder / problem, python, is_graded)
+            solution, source = self.folder / source, SourceFile(CELL, "")
+        posed = Posed(self.folder / problem, solution, is_graded)
         cuda = read_source(self.folder / source, str(source)) if isinstance(source, Path) else source
         if not (posed.python or cuda.text.strip()):
             raise InputError("--problem needs a solution: in the cell, or as --source FILE.")

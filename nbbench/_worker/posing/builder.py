@@ -32,7 +32,7 @@ def _build_cuda(job: Job, device: Device) -> None:
 
 
 def _build_extensions(assignment: Assignment, device: Device) -> None:
-    """It calls nothing that could keep the GPU busy, so what a first call builds is left for the worker."""
+    """Only import and construct. A call would disturb the GPU, so what that builds is left for the worker."""
     enter_folder(assignment)
     Extensions(assignment, is_ahead=True)
     problem = load_problem(assignment, {}, is_on_cpu=device.backend == "cpu")

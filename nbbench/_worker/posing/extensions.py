@@ -2,10 +2,8 @@
 
 import contextlib
 import fcntl
-import hashlib
 import importlib
 import os
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -13,12 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nbbench._backends.compiling.cache import cache_folder, size_limit
+from nbbench._backends.compiling.cache import KEY, cache_folder, key_of, size_limit
 from nbbench._model.assignment import Assignment
 from nbbench._model.text import shorten
 from nbbench._source.diagnostics import first_error, is_repeatable
 
-_KEY = re.compile(r"[0-9a-f]{32}")
 # A younger build may still be waiting for its turn.
 _LEAST_AGE_S = 3600
 _LONGEST_CAUSE = 200
@@ -29,7 +26,7 @@ class Extensions:
 
     def __init__(self, assignment: Assignment, is_ahead: bool = False) -> None:
         # Solutions often share the names of their extensions.
-        self._folder = cache_folder() / "extensions" / assignment.digest[:32]
+        self._folder = cache_folder() / "extensions" / key_of(assignment)
         self._is_ahead, self._follows_builder = is_ahead, assignment.is_graded and not is_ahead
         # By the extension's name. A solution may catch the error, and fall back on PyTorch without a word.
         self.failures: dict[str, str] = {}
@@ -43,30 +40,36 @@ class Extensions:
                 trim(self._folder)
 
     def _build(self, build: Callable[..., Any], name: str, *positional: Any, **keywords: Any) -> Any:
-        key = hashlib.sha256(ascii((name, positional, keywords)).encode()).hexdigest()[:32]
+        key = key_of((name, positional, keywords))
         if self._is_ahead and keywords.get("verbose"):
             keywords["verbose"] = False  # Only then does an error hold the compiler's words.
         with self._locked():
-            # PyTorch keeps no failure. A builder's serves one worker, so that the GPU need not wait for it.
-            left = self._folder / key
-            if self._follows_builder and left.exists():
-                self._logs[key] = left.read_text()
-            left.unlink(missing_ok=True)
-            if key not in self._logs:
-                try:
-                    extension = build(name, *positional, **keywords)
-                except RuntimeError as error:
-                    self._logs[key] = str(error)
-                else:
-                    self.failures.pop(name, None)
-                    return extension
-            log = self._logs[key]
-            if self._is_ahead and is_repeatable(log):
-                left.write_text(log)
-        self.failures[name] = (
-            f"Its extension {name} did not build: {shorten(first_error(log), _LONGEST_CAUSE)}"
-        )
-        raise RuntimeError(f"{self.failures[name]}\n{log}")
+            self._take_builders_log(key)
+            if key in self._logs:
+                raise self._failure(name, key)
+            try:
+                extension = build(name, *positional, **keywords)
+            except RuntimeError as error:
+                self._logs[key] = str(error)
+                raise self._failure(name, key) from None
+        self.failures.pop(name, None)
+        return extension
+
+    def _take_builders_log(self, key: str) -> None:
+        """PyTorch keeps no failure. A builder's serves one worker, so that the GPU need not wait for it."""
+        left = self._folder / key
+        if self._follows_builder and left.exists():
+            self._logs[key] = left.read_text()
+        left.unlink(missing_ok=True)
+
+    def _failure(self, name: str, key: str) -> RuntimeError:
+        """Record it for the row, and in a builder for the worker too."""
+        log = self._logs[key]
+        if self._is_ahead and is_repeatable(log):
+            (self._folder / key).write_text(log)
+        cause = shorten(first_error(log), _LONGEST_CAUSE)
+        self.failures[name] = f"Its extension {name} did not build: {cause}"
+        return RuntimeError(f"{self.failures[name]}\n{log}")
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
@@ -84,7 +87,7 @@ def trim(own: Path) -> None:
     """Delete the other solutions' folders that have gone unused for longest, down to the cache's limit."""
     total = 0
     with contextlib.suppress(OSError):  # Another process may be trimming too.
-        others = (each for each in own.parent.iterdir() if _KEY.fullmatch(each.name) and each != own)
+        others = (each for each in own.parent.iterdir() if KEY.fullmatch(each.name) and each != own)
         for used, folder in sorted(((each.stat().st_mtime, each) for each in others), reverse=True):
             total += sum(each.stat().st_size for each in folder.rglob("*"))
             if total > size_limit() and time.time() - used > _LEAST_AGE_S:

@@ -17,17 +17,14 @@ import tempfile
 import time
 import types
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 import nbbench
 from nbbench._benchmark.grading.pairing import pairs_in
-from nbbench._model.program import SourceFile
-from nbbench._source.assignments import read_problem
 from nbbench._system.installation import usable_cores
-from nbbench._worker.posing.extensions import Extensions
+from nbbench._worker.posing.extensions import take_over
 
 CALLS, LOOP_S = 200, 0.2
 PLAIN_LIMIT_S = 400
@@ -54,12 +51,11 @@ def loop_time(call, wait):
     return (time.perf_counter() - start) / count
 
 
-def plain(problem_path, solution_path, device, lock_path):
-    """It only borrows nbbench's folder of extensions, so that nothing is built twice."""
+def plain(problem_path, solution_path, device, arch, lock_path):
+    """It only borrows nbbench's cache of extensions, so that nothing is built twice."""
     import torch
 
-    text = SourceFile(solution_path.name, solution_path.read_text())
-    Extensions(replace(read_problem(problem_path), solution=text))
+    take_over(arch)
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     problem = module_at(problem_path)
 
@@ -95,7 +91,8 @@ def plain(problem_path, solution_path, device, lock_path):
 
 def plain_in_process(pair, device, folder):
     own = Path(tempfile.mkdtemp(dir=folder))
-    command = [sys.executable, Path(__file__).absolute(), "--one", pair.problem, pair.solution, device]
+    command = [sys.executable, Path(__file__).absolute(), "--one", pair.problem, pair.solution]
+    command += [device.backend, device.arch]
     try:
         done = subprocess.run(command, cwd=own, capture_output=True, text=True, timeout=PLAIN_LIMIT_S)
     except subprocess.TimeoutExpired:
@@ -119,8 +116,9 @@ def grade(arguments):
 
 def compare(arguments):
     pairs = pairs_in(arguments.problems.absolute(), arguments.solutions.absolute())
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max(usable_cores() // 2, 1)) as threads:
-        found = threads.map(lambda pair: plain_in_process(pair, arguments.backend, folder), pairs)
+    device = next(each for each in nbbench.devices() if each.backend == arguments.backend)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(max(usable_cores() // 4, 1)) as threads:
+        found = threads.map(lambda pair: plain_in_process(pair, device, folder), pairs)
         plains = pd.DataFrame(list(found), index=[pair.name for pair in pairs])
     df = pd.read_csv(arguments.csv).join(
         plains.reindex(columns=["plain", "plain_speedup", "plain_message"]), "solution"
@@ -153,7 +151,7 @@ def main():
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--one"]:
-        found = plain(Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], Path("../lock"))
+        found = plain(Path(sys.argv[2]), Path(sys.argv[3]), *sys.argv[4:], Path("../lock"))
         Path("plain.json").write_text(json.dumps(found))
     else:
         main()

@@ -15,6 +15,7 @@ from nbbench._model.device import Device
 from nbbench._model.errors import BackendError
 from nbbench._model.job import Job, Stopped
 from nbbench._model.messages import Call, WarmUp
+from nbbench._system.installation import usable_cores
 from nbbench._system.library_settings import LIBRARY_VARIABLES
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ T = TypeVar("T")
 _WORKER_SETTINGS = (*LIBRARY_VARIABLES, "NBBENCH_CACHE", "CXX", "PATH")
 # A worker may be killed from outside just as it starts. Only a repeated failure is its own.
 _START_ATTEMPTS = 3
+_CORES_PER_RESERVE, _MOST_RESERVES = 4, 2
 
 
 class _Holder:
@@ -55,6 +57,8 @@ class _Holder:
 class Pool:
     def __init__(self) -> None:
         self._spare = _Holder()
+        # Further spares, under its lock. Each graded solution uses one up, faster than PyTorch is imported.
+        self._reserves: list[Worker] = []
         self._holders: dict[tuple[str, int], _Holder] = defaultdict(_Holder)
         self._inventory: discovery.Inventory | None = None
         self._settings: dict[str, str] = {}
@@ -93,13 +97,14 @@ class Pool:
         def ready() -> Worker:
             if not (holder.worker and holder.worker.is_alive):
                 with self._spare.taken(stop):
-                    holder.worker, self._spare.worker = self._spare.worker or Worker(), None
+                    holder.worker = self._spare.worker or Worker()
+                    self._spare.worker = self._reserves.pop(0) if self._reserves else None
             if job.id not in holder.worker.jobs:
                 holder.worker.open_job(job, device, stop)
                 with self._spare.taken(stop):
                     self._spare.worker = self._spare.worker or Worker()
                     if job.setup.assignment:  # The next solution will need it.
-                        self._spare.worker.preload(["torch"])
+                        self._prepare_for_solutions(self._spare.worker, job.setup.assignment.is_graded)
             holder.await_predecessor()
             return holder.worker
 
@@ -131,7 +136,18 @@ class Pool:
                     holder.worker.wait()
                 holder.worker = None
                 holder.await_predecessor()
+        self.drop_reserves()
         self._inventory = None
+
+    def drop_reserves(self) -> None:
+        while self._reserves:
+            self._reserves.pop().kill()
+
+    def _prepare_for_solutions(self, spare: Worker, are_many: bool) -> None:
+        wanted = min(usable_cores() // _CORES_PER_RESERVE, _MOST_RESERVES) if are_many else 0
+        self._reserves += [Worker() for _ in range(wanted - len(self._reserves))]
+        for worker in spare, *self._reserves:
+            worker.preload(["torch"])
 
     def _preload_spare(self, modules: list[str]) -> None:
         """Only after a job, so that no import disturbs its samples, and it can still get a bare worker."""

@@ -3,12 +3,18 @@
 # A few microseconds of launch cost decide nothing.
 _LEAST_LOSS_S = 8e-6
 _WITHIN_A_STATE = 1.25
+_AT_THE_GPUS_PACE = 1.05
 # The same Python has been seen to run half as fast again in another process.
 _BETWEEN_RUNS = 1.6
 
 
 def is_host_bound(time: float, loop_time: float) -> bool:
     return _is_clearly_above(loop_time, time, _WITHIN_A_STATE)
+
+
+def loop_noise(time: float, loop_time: float) -> float:
+    """Return the factor by which a loop's time may be too long, since it has no interval."""
+    return _WITHIN_A_STATE if is_host_bound(time, loop_time) else _AT_THE_GPUS_PACE
 
 
 def loses_in_a_loop(time: float, loop_time: float, rivals_loop_time: float, between_runs: bool) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from nbbench._model.host_share import loop_noise
 from nbbench._model.text import counted, shorten
 from nbbench._report.rows import is_emulated
 from nbbench._report.summary.document import Heading, Paragraph, Part, Plot, Table
@@ -15,8 +16,6 @@ from nbbench._report.units import quantity
 
 SPEEDUPS = ("speedup", "speedup_low", "speedup_high", "loop_speedup")
 _FACTORS = (1, 1.5, 2, 4)
-# A loop's time has no interval, so this much of its gain is taken for noise.
-_LOOP_NOISE = 1.05
 _MOST_ROWS, _LONGEST_MESSAGE = 200, 300
 # From the worst on.
 _GRADES = ("error", "timeout", "wrong", "skipped", "weak", "passed")
@@ -71,10 +70,15 @@ def _grade(solution: str, rows: pd.DataFrame) -> Grade:
     message = shorten(" ".join(rows["message"].iloc[words.index(word)].split()), _LONGEST_MESSAGE)
     if word != "passed":
         return Grade(solution, word, message, math.nan, (0, 0))
-    gains = _mean(rows["speedup_low"]), _mean(rows["loop_speedup"]) / _LOOP_NOISE
+    gains = _mean(rows["speedup_low"]), _mean(rows.apply(_least_loop_gain, axis=1))
     return Grade(
         solution, word, message, _mean(rows["speedup"]), (0, 0) if rows["disturbed"].any() else gains
     )
+
+
+def _least_loop_gain(row: pd.Series) -> float:
+    its_time, its_loop = row["time_s"] * row["speedup"], row["loop_time_s"] * row["loop_speedup"]
+    return float(row["loop_speedup"] / loop_noise(its_time, its_loop))
 
 
 def _mean(ratios: pd.Series) -> float:

@@ -9,7 +9,6 @@ from kernels import elementwise
 from posed import RELU, model, write
 
 import nbbench
-from nbbench._worker.posing.extensions import trim
 
 pytest.importorskip("torch")
 
@@ -34,19 +33,43 @@ def compilations(tmp_path, monkeypatch):
     return lambda: log.read_text().split()
 
 
-def test_extensions_and_their_failures_are_built_ahead(compilations):
+ZERO = 'extern "C" int zero() { return 0; }'
+FROM_FILES = """import ctypes, pathlib, tempfile
+from torch.utils.cpp_extension import load
+folder = pathlib.Path(tempfile.mkdtemp(dir='.')).absolute()
+(folder / 'least.h').write_text(pathlib.Path({header!r}).read_text())
+(folder / 'a.cpp').write_text('#include "least.h"\\nextern "C" int least() {{ return LEAST; }}')
+own = ctypes.CDLL(load('same', [str(folder / 'a.cpp')], is_python_module=False))"""
+
+
+def test_extensions_and_their_failures_are_built_ahead_and_once(compilations, backend):
     falls_back = with_extension("int f() { return nowhere; }") + "try: build()\nexcept RuntimeError: pass"
-    uses = with_extension('extern "C" int zero() { return 0; }') + "import ctypes\nown = ctypes.CDLL(build())"
+    at_import = with_extension(ZERO) + "import ctypes\nown = ctypes.CDLL(build())"
     write(".", {"relu.py": RELU})
     solutions = {
         "falls_back.py": model("return x.clamp(0)", falls_back),
-        "uses.py": model("return x.clamp(own.zero())", uses),
+        "in_call.py": model(
+            "return x.clamp(ctypes.CDLL(build()).zero())", with_extension(f"{ZERO} ") + "import ctypes"
+        ),
+        "uses.py": model("return x.clamp(own.zero())", at_import),
     }
     write("solutions", solutions)
-    df = nbbench.grade("relu.py", "solutions", backend="cpu", timeout=0.01)
-    assert df.check.tolist() == ["passed", "passed"], df.message.tolist()
-    assert ("did not build" in df.message[0], "nowhere" in df.message[0], df.message[1]) == (True, True, "")
-    assert set(compilations()) == {"19"}
+    counts = []
+    for _ in range(2):
+        df = nbbench.grade("relu.py", "solutions", backend=backend, timeout=0.01)
+        assert df.check.tolist() == ["passed"] * 3, df.message.tolist()
+        assert ["did not build" in each and "nowhere" in each for each in df.message] == [True, False, False]
+        counts.append(len(compilations()))
+    assert (set(compilations()), counts[1]) == ({"19"}, counts[0])
+
+
+def test_extension_goes_by_the_contents_of_its_files_and_headers(compilations, tmp_path):
+    solution = model("return x.clamp(own.least())", FROM_FILES.format(header=str(tmp_path / "least.h")))
+    checks = []
+    for least in 0, 1:
+        write(".", {"relu.py": RELU, "mine.py": solution, "least.h": f"#define LEAST {least}"})
+        checks += nbbench.grade("relu.py", "mine.py", backend="cpu", timeout=0.01).check.tolist()
+    assert (checks, set(compilations())) == (["passed", "failed"], {"19"})
 
 
 def test_cuda_is_built_ahead(compilations):
@@ -56,13 +79,3 @@ def test_cuda_is_built_ahead(compilations):
     )
     assert nbbench.grade("relu.py", "k.cu", backend="cpu", timeout=0.01).check.tolist() == ["passed"]
     assert compilations()[0] == "19"
-
-
-def test_oldest_extensions_leave_a_full_cache(tmp_path, monkeypatch):
-    folders = [tmp_path / "extensions" / name for name in ("a" * 32, "b" * 32, "c" * 32, "not ours")]
-    for age, folder in enumerate(folders):
-        write(folder, {"same/same.so": "x" * 400_000})
-        os.utime(folder, (0, 100 - age))
-    monkeypatch.setenv("NBBENCH_CACHE_MB", "1")
-    trim(tmp_path / "extensions" / ("d" * 32))
-    assert [each.exists() for each in folders] == [True, True, False, True]

@@ -127,15 +127,16 @@ def test_interrupt_keeps_rows_and_resume_measures_the_rest(tmp_path):
 
 
 def test_fast_p_counts_only_what_passed_and_is_surely_quicker():
-    columns = ["solution", "status", "check", "speedup", "speedup_low", "loop_speedup"]
+    columns = ["solution", "status", "check", "speedup", "speedup_low", "loop_speedup", "loop_time_s"]
     rows = [
-        ("quick", "ok", "passed", 3, 2.9, 1.2),
-        ("as quick", "ok", "passed", 1.01, 0.99, 1.01),
-        ("kept", "ok", "weak", 9, 9, 9),
-        ("wrong at one size", "ok", "passed", 9, 9, 9),
-        ("wrong at one size", "wrong", "failed", 9, 9, 9),
+        ("quick", "ok", "passed", 3, 2.9, 1.2, 25e-6),
+        ("as quick", "ok", "passed", 1.01, 0.99, 1.2, 50e-6),
+        ("kept", "ok", "weak", 9, 9, 9, 1),
+        ("wrong at one size", "ok", "passed", 9, 9, 9, 1),
+        ("wrong at one size", "wrong", "failed", 9, 9, 9, 1),
     ]
-    parts = parts_of(pd.DataFrame(rows, columns=columns).assign(message="", backend="cuda", disturbed=False))
+    df = pd.DataFrame(rows, columns=columns)
+    parts = parts_of(df.assign(time_s=1e-5, message="", backend="cuda", disturbed=False))
     text = " ".join(to_markdown(parts).split())
     assert "2 of 4 solutions passed (50%). The others: 1 weak, 1 wrong." in text.replace("\\", "")
     assert "GPU's time | 25% | 25% | 25% | 0% |" in text

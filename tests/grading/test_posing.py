@@ -42,6 +42,14 @@ def test_file_is_read_again_at_each_run(solve):
     assert (rows.check.tolist(), bench.run().check.tolist()) == (["passed"], ["failed", "passed"])
 
 
+def test_solution_is_imported_again_after_an_edit_of_a_file_that_it_read(solve):
+    solution, checks = model("return x.clamp(least)", "least = int(open('least.txt').read())"), []
+    for text in "0", "1":
+        Path("least.txt").write_text(text)
+        checks += solve("relu.py", solution)[1].check.tolist()
+    assert checks == ["passed", "failed"]
+
+
 def test_kernel_takes_the_arrays_in_order_and_the_sizes_by_name(solve):
     kernel = f"__global__ void k(float* a, float* b, int cols) {{ {INDEX} b[i] = a[i] * (cols * a[i] > 0); }}"
     assert solve("relu.py", kernel)[1].check.tolist() == ["passed"]

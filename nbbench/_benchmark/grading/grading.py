@@ -21,6 +21,7 @@ from nbbench._benchmark.interrupts import deferred_interrupts
 from nbbench._benchmark.rivals import against_baseline
 from nbbench._benchmark.waiting import wait_for
 from nbbench._engine.placement import Placement
+from nbbench._engine.pool import pool
 from nbbench._engine.process import StopFlag
 from nbbench._model.assignment import REFERENCE, SOLUTION
 from nbbench._model.axes import make_axis, state_key
@@ -109,6 +110,8 @@ class Grading:
             raise Interrupted(
                 f"Interrupted while {progress()}. To keep those, grade again with resume."
             ) from None
+        finally:
+            pool.drop_reserves()
 
     def _grade_all(self, stop: StopFlag) -> None:
         controllers = {pair: each for pair in self._pairs if (each := self._controller(pair))}

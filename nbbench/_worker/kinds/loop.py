@@ -1,5 +1,6 @@
 """The loop time: the wall time of a call in a plain Python loop, with the host's share."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from time import perf_counter
@@ -23,19 +24,40 @@ _FEWEST_CALLS = 4
 _MOST_BATCHES, _MOST_LONG_BATCHES = 4, 2
 # A bare kernel's call costs the host as much as any other's, so it takes less to see it.
 _SHARE_FOR_A_KERNEL = 0.25
+# The host's pace changes with its load, so a small gap must show this often in a row.
+_MOST_ROUNDS = 4
 _LONG_CALL_S = 0.005
 _FAILS = Note("no-loop-time", "No loop time, since it fails when run back to back with nothing restored.")
 
 
 def measure(plan: Plan, variants: list[Variant]) -> Iterator[tuple[Variant, Row]]:
-    """What speaks against a hot time also speaks against this."""
-    for variant in variants:
-        result = variant.result
-        is_wanted = may_repeat(plan, variant) and all(each.kind != "no-hot-time" for each in result.notes)
-        if is_wanted and plan.may_risk(variant, plan.hang_timeout + 1 + 10 * variant.duration, _FAILS):
-            yield variant, {"loop_time_s": _loop_time(plan, variant)}
-            plan.buffers.check_guards()
+    due = variants
+    for _ in range(_MOST_ROUNDS):
+        for variant in due:
+            limit = plan.hang_timeout + 1 + 10 * variant.duration
+            if _is_wanted(plan, variant) and plan.may_risk(variant, limit, _FAILS):
+                yield variant, {"loop_time_s": _loop_time(plan, variant)}
+                plan.buffers.check_guards()
+        due = _in_doubt(variants)
     _note_mixed(plan, variants)
+
+
+def _is_wanted(plan: Plan, variant: Variant) -> bool:
+    """What speaks against a hot time also speaks against this."""
+    return may_repeat(plan, variant) and all(each.kind != "no-hot-time" for each in variant.result.notes)
+
+
+def _in_doubt(variants: list[Variant]) -> list[Variant]:
+    """List those between which there is a gap that a change in the host's pace could have made."""
+    times = _both_times(variants)
+    pairs = (
+        (name, rival)
+        for (name, (time, loop)), (rival, (_, rivals_loop)) in itertools.permutations(times.items(), 2)
+        if loses_in_a_loop(time, loop, rivals_loop, between_runs=False)
+        and not loses_in_a_loop(time, loop, rivals_loop, between_runs=True)
+    )
+    names = set(itertools.chain.from_iterable(pairs))
+    return [each for each in variants if each.name in names]
 
 
 def _loop_time(plan: Plan, variant: Variant) -> float:
@@ -71,15 +93,19 @@ def _per_call(plan: Plan, variant: Variant, calls: int, on_device: float) -> flo
     return max(time - binding_time.seconds / calls, min(time, on_device))
 
 
-def _note_mixed(plan: Plan, variants: list[Variant]) -> None:
-    """Work on the host must not win by being hidden."""
-    timed = {
+def _both_times(variants: list[Variant]) -> dict[str, tuple[float, float]]:
+    return {
         each.name: (each.result.figures["time_s"], each.result.figures["loop_time_s"])
         for each in variants
         if each.result.status == "ok"
         and each.result.figures.get("timed_by") != "host"
         and "loop_time_s" in each.result.figures
     }
+
+
+def _note_mixed(plan: Plan, variants: list[Variant]) -> None:
+    """Work on the host must not win by being hidden."""
+    timed = _both_times(variants)
     if (baseline := plan.result.baseline) not in timed:
         return
     its_time, its_loop = timed[baseline]

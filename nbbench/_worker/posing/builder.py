@@ -6,14 +6,11 @@ import sys
 
 from nbbench._backends import discovery
 from nbbench._backends.cpu.backend import CpuBackend
-from nbbench._model.assignment import Assignment
 from nbbench._model.device import Device
 from nbbench._model.job import Job
 from nbbench._worker.building.forecast import Forecast
 from nbbench._worker.building.orders import Order
 from nbbench._worker.lifeline import die_with_parent
-from nbbench._worker.posing.extensions import Extensions
-from nbbench._worker.posing.loading import enter_folder, load_problem, load_solution
 
 # The worker must keep the GPU busy, so it comes first.
 _NICENESS = 19
@@ -31,19 +28,12 @@ def _build_cuda(job: Job, device: Device) -> None:
         Order(compiler, job.program, planned.unit, with_twin=True).carry_out()
 
 
-def _build_extensions(assignment: Assignment, device: Device) -> None:
-    """Only import and construct. A call would disturb the GPU, so what that builds is left for the worker."""
-    enter_folder(assignment)
-    Extensions(assignment, is_ahead=True)
-    problem = load_problem(assignment, {}, is_on_cpu=device.backend == "cpu")
-    solution = load_solution(assignment, {}, {})
-    if assignment.format == "KernelBench":
-        solution.ModelNew(*problem.get_init_inputs())
-
-
 def _build(job: Job, device: Device) -> None:
     if job.setup.assignment and job.setup.assignment.solution:
-        _build_extensions(job.setup.assignment, device)
+        # Imported late, since CUDA alone needs no PyTorch.
+        from nbbench._worker.posing.rehearsal import rehearse
+
+        rehearse(job.setup.assignment, device)
     else:
         _build_cuda(job, device)
 

@@ -1,94 +1,91 @@
-"""The PyTorch extensions that a solution builds: where they are kept, and which have failed."""
+"""Keep the PyTorch extensions that a solution builds in nbbench's cache, and say which have failed."""
 
-import contextlib
-import fcntl
+import copy
 import importlib
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+import sys
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from nbbench._backends.compiling.cache import KEY, cache_folder, key_of, size_limit
-from nbbench._model.assignment import Assignment
-from nbbench._model.text import shorten
-from nbbench._source.diagnostics import first_error, is_repeatable
+import torch
 
-# A younger build may still be waiting for its turn.
-_LEAST_AGE_S = 3600
+from nbbench._backends.compiling.binary import Binary
+from nbbench._backends.compiling.cache import cached
+from nbbench._model.errors import CompileError
+from nbbench._model.text import shorten
+from nbbench._source.diagnostics import first_error
+from nbbench._source.library_headers import digests_with_includes, library_folders
+from nbbench._worker.posing.loading import own_folder
+
 _LONGEST_CAUSE = 200
+_PATHS = ("sources", "extra_include_paths", "build_directory")
+_VARIABLES = ("TORCH_CUDA_ARCH_LIST", "CXX", "CC", "NVCC_", "PYTORCH_NVCC")
 
 
 class Extensions:
-    """Takes over PyTorch's two ways to build, for good. One that `is_ahead` builds for a later worker."""
+    """PyTorch would build again for a file that was written again or elsewhere, and keeps no failure."""
 
-    def __init__(self, assignment: Assignment, is_ahead: bool = False) -> None:
-        # Solutions often share the names of their extensions.
-        self._folder = cache_folder() / "extensions" / key_of(assignment)
-        self._is_ahead, self._follows_builder = is_ahead, assignment.is_graded and not is_ahead
+    def __init__(self, arch: str) -> None:
+        self._arch, self._library = arch, importlib.import_module("torch.utils.cpp_extension")
         # By the extension's name. A solution may catch the error, and fall back on PyTorch without a word.
         self.failures: dict[str, str] = {}
-        self._logs: dict[str, str] = {}
-        os.environ["TORCH_EXTENSIONS_DIR"] = str(self._folder)
-        if assignment.has_extensions:
-            library = importlib.import_module("torch.utils.cpp_extension")
-            for name in "load", "load_inline":
-                setattr(library, name, partial(self._build, getattr(library, name)))
-            if not is_ahead:
-                trim(self._folder)
+        self.has_built = False
+        self.after_build: Callable[[], object] = lambda: None
+        # Solutions often share the names of their extensions, and are built side by side.
+        os.environ["TORCH_EXTENSIONS_DIR"] = str(own_folder() / ".extensions")
+        step = "_write_ninja_file_and_build_library"
+        setattr(self._library, step, partial(self._provide, getattr(self._library, step)))
 
-    def _build(self, build: Callable[..., Any], name: str, *positional: Any, **keywords: Any) -> Any:
-        key = key_of((name, positional, keywords))
-        if self._is_ahead and keywords.get("verbose"):
-            keywords["verbose"] = False  # Only then does an error hold the compiler's words.
-        with self._locked():
-            self._take_builders_log(key)
-            if key in self._logs:
-                raise self._failure(name, key)
+    def _provide(self, build: Callable[..., None], **order: Any) -> None:
+        """Leave the library where PyTorch will load it from."""
+        name, is_program = order["name"], order.get("is_standalone")
+        path = Path(order["build_directory"], name if is_program else f"{name}.so")
+        # Otherwise its error would lack the compiler's words.
+        order["verbose"] = False
+
+        def built() -> Binary:
             try:
-                extension = build(name, *positional, **keywords)
+                build(**copy.deepcopy(order))  # It adds to the solution's own lists.
             except RuntimeError as error:
-                self._logs[key] = str(error)
-                raise self._failure(name, key) from None
+                raise CompileError(str(error)) from None
+            return Binary(path.read_bytes(), {}, {}, "")
+
+        try:
+            image = cached(self._inputs(order), built, has_host_code=True).image
+        except CompileError as error:
+            # Or PyTorch would take it for built when the solution asks again.
+            self._library.JIT_EXTENSION_VERSIONER.entries.pop(name, None)
+            cause = shorten(first_error(str(error)), _LONGEST_CAUSE)
+            self.failures[name] = f"Its extension {name} did not build: {cause}"
+            raise RuntimeError(f"{self.failures[name]}\n{error}") from None
+        finally:
+            self.has_built = True
+            self.after_build()
         self.failures.pop(name, None)
-        return extension
+        path.unlink(missing_ok=True)  # Some process may have loaded the old one.
+        path.touch(0o700)
+        path.write_bytes(image)
 
-    def _take_builders_log(self, key: str) -> None:
-        """PyTorch keeps no failure. A builder's serves one worker, so that the GPU need not wait for it."""
-        left = self._folder / key
-        if self._follows_builder and left.exists():
-            self._logs[key] = left.read_text()
-        left.unlink(missing_ok=True)
+    def _inputs(self, order: Mapping[str, Any]) -> object:
+        """Files count by their contents, wherever they lie."""
+        sources = [Path(each).absolute() for each in order["sources"]]
+        folders = [Path(each).absolute() for each in order["extra_include_paths"]]
+        folders += library_folders([*order["extra_cflags"], *order["extra_cuda_cflags"]])
+        files = [(path.name, digest) for path, digest in digests_with_includes(sources, folders).items()]
+        flags = {name: value for name, value in order.items() if name not in _PATHS}
+        return files, flags, self._toolchain()
 
-    def _failure(self, name: str, key: str) -> RuntimeError:
-        """Record it for the row, and in a builder for the worker too."""
-        log = self._logs[key]
-        if self._is_ahead and is_repeatable(log):
-            (self._folder / key).write_text(log)
-        cause = shorten(first_error(log), _LONGEST_CAUSE)
-        self.failures[name] = f"Its extension {name} did not build: {cause}"
-        return RuntimeError(f"{self.failures[name]}\n{log}")
-
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        """PyTorch's own lock outlasts a build that was killed, and the next would wait for ever."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / "building").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            os.utime(self._folder)
-            for lock in self._folder.glob("*/lock"):
-                lock.unlink()
-            yield
+    def _toolchain(self) -> object:
+        compilers = self._library.get_cxx_compiler(), "gcc", f"{self._library.CUDA_HOME}/bin/nvcc"
+        installed = [(path, Path(path).stat().st_mtime) for path in map(shutil.which, compilers) if path]
+        variables = sorted(each for each in os.environ.items() if each[0].startswith(_VARIABLES))
+        return sys.version, torch.__version__, torch.__file__, self._arch, installed, variables
 
 
-def trim(own: Path) -> None:
-    """Delete the other solutions' folders that have gone unused for longest, down to the cache's limit."""
-    total = 0
-    with contextlib.suppress(OSError):  # Another process may be trimming too.
-        others = (each for each in own.parent.iterdir() if KEY.fullmatch(each.name) and each != own)
-        for used, folder in sorted(((each.stat().st_mtime, each) for each in others), reverse=True):
-            total += sum(each.stat().st_size for each in folder.rglob("*"))
-            if total > size_limit() and time.time() - used > _LEAST_AGE_S:
-                shutil.rmtree(folder)
+@cache
+def take_over(arch: str) -> Extensions:
+    """This holds for good, since a process serves one solution."""
+    return Extensions(arch)

@@ -74,11 +74,11 @@ def load_solution(assignment: Assignment, sizes: Mapping[str, Any], given: Mappi
 def enter_folder(assignment: Assignment) -> None:
     """Graded solutions run side by side, and many write their sources under the same names."""
     if assignment.is_graded:
-        os.chdir(_own_folder())
+        os.chdir(own_folder())
 
 
 @cache
-def _own_folder() -> Path:
+def own_folder() -> Path:
     return _until_exit.enter_context(scratch_folder())
 
 

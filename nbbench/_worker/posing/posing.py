@@ -46,7 +46,7 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
         judgement = examiner.on_other_values(*signed)
     _declare(problem, solution, state, arguments, expected)
     plan.variants[SOLUTION].result.record(judgement)
-    for failure in solution.extensions.failures.values():
+    for failure in solution.failed_builds.values():
         plan.variants[SOLUTION].result.note("extension", failure)
     for expectation in plan.expectations:
         expectation.line = assignment.name

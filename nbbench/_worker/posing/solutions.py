@@ -14,9 +14,10 @@ from nbbench._model.program import Parameter, python_name, timed_by_default
 from nbbench._worker.launch.kernels import by_python_name, request_of
 from nbbench._worker.plan import Plan
 from nbbench._worker.posing.containment import Containment
-from nbbench._worker.posing.extensions import Extensions
+from nbbench._worker.posing.extensions import take_over
 from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
 from nbbench._worker.posing.loading import load_solution
+from nbbench._worker.setup.file_reads import file_reads
 
 
 class Ready(NamedTuple):
@@ -41,20 +42,20 @@ def _call(function: Call, arguments: Arguments, has_outputs: bool) -> Any:
 # A worker serves one solution. It is imported once for each value of the axes that it names.
 _containment = Containment()
 _modules: dict[str, Any] = {}
-_extensions: dict[str, Extensions] = {}
 
 
 class Solution:
     def __init__(self, problem: Format, plan: Plan) -> None:
-        self._problem, self._plan, digest = problem, plan, problem.assignment.digest
-        self.extensions = _extensions[digest] = _extensions.get(digest) or Extensions(problem.assignment)
+        self._problem, self._plan = problem, plan
+        has_extensions = problem.assignment.has_extensions
+        self.failed_builds = take_over(plan.backend.device.arch).failures if has_extensions else {}
 
     @contextmanager
     def watched(self) -> Iterator[None]:
         """Return a context for its code in a set-up, which otherwise has no time limit."""
         plan, helpers = self._plan, self._problem.assignment.helpers
         plan.supervisor.running(None, plan.options.hang_timeout or BUILD_LIMIT_S)
-        with _containment.watching(["reference", *(each.name for each in helpers)]):
+        with _containment.watching(["reference", *(each.name for each in helpers)]), file_reads.as_import():
             yield
             plan.backend.synchronize()
         plan.supervisor.running(None, None)

@@ -26,7 +26,7 @@ class FileReads:
     """Hears each file that Python opens and each folder that it lists. C code goes unheard."""
 
     def __init__(self) -> None:
-        self._is_recording = False
+        self._is_recording = self._is_importing = False
         self._opened: list[tuple[Any, ...]] = []
         self._opened_by_imports: list[Any] = []
         self._listed: list[Any] = []
@@ -58,6 +58,15 @@ class FileReads:
         for path in read.intersection(map(_absolute, self._opened_by_imports)):
             self.read_by_imports.setdefault(path, self._digests[str(path)])
 
+    @contextlib.contextmanager
+    def as_import(self) -> Iterator[None]:
+        """Return a context for code that keeps what it reads, though Python's importer does not run it."""
+        self._is_importing = True
+        try:
+            yield
+        finally:
+            self._is_importing = False
+
     def take(self) -> dict[str, str]:
         """Return the hashes of the files that were read since the last call."""
         digests, self._digests = self._digests, {}
@@ -70,7 +79,7 @@ class FileReads:
         in_importlib = [frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in callers]
         if event == "open":
             self._opened.append(arguments)
-            if any(in_importlib):
+            if self._is_importing or any(in_importlib):
                 self._opened_by_imports.append(arguments[0])
         elif not in_importlib[0]:  # An import lists the notebook's folder too.
             self._listed.append(arguments[0])

@@ -34,6 +34,7 @@ def compilations(tmp_path, monkeypatch):
 
 
 ZERO = 'extern "C" int zero() { return 0; }'
+WITH_WEIGHTS = "def __init__(self): super().__init__(); self.layer = torch.nn.Linear(2, 2)\n    def forward"
 FROM_FILES = """import ctypes, pathlib, tempfile
 from torch.utils.cpp_extension import load
 folder = pathlib.Path(tempfile.mkdtemp(dir='.')).absolute()
@@ -45,11 +46,12 @@ own = ctypes.CDLL(load('same', [str(folder / 'a.cpp')], is_python_module=False))
 def test_extensions_and_their_failures_are_built_ahead_and_once(compilations, backend):
     falls_back = with_extension("int f() { return nowhere; }") + "try: build()\nexcept RuntimeError: pass"
     at_import = with_extension(ZERO) + "import ctypes\nown = ctypes.CDLL(build())"
+    in_call = with_extension(f"{ZERO} ") + "import ctypes"
     write(".", {"relu.py": RELU})
     solutions = {
         "falls_back.py": model("return x.clamp(0)", falls_back),
-        "in_call.py": model(
-            "return x.clamp(ctypes.CDLL(build()).zero())", with_extension(f"{ZERO} ") + "import ctypes"
+        "in_call.py": model("return x.clamp(ctypes.CDLL(build()).zero())", in_call).replace(
+            "def forward", WITH_WEIGHTS
         ),
         "uses.py": model("return x.clamp(own.zero())", at_import),
     }

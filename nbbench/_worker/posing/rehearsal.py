@@ -19,15 +19,12 @@ def rehearse(assignment: Assignment, device: Device) -> None:
     module = load_problem(assignment, {}, is_on_cpu=device.backend == "cpu")
     problem = FORMATS[assignment.format](assignment, module, {}, device.backend, 0)
     entry = getattr(load_solution(assignment, {}, {}), problem.entry)
-    if assignment.format == "KernelBench":
-        entry(*module.get_init_inputs())
+    model = entry(*module.get_init_inputs()) if assignment.format == "KernelBench" else None
     if extensions.has_built:
         return
     # It may build in its first call. Tensors without memory get it there, and leave the GPU to the worker.
     extensions.after_build = lambda: os._exit(0)
     config.fake_tensor_allow_unsafe_data_ptr_access = False
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
-        arguments = problem.timed_case()
-        with torch.device(problem.device):
-            solver = problem.solver(entry)
-        solver(*arguments)
+        solver = entry if model is None else model.to(problem.device)
+        solver(*problem.timed_case())

@@ -26,7 +26,7 @@ from nbbench._benchmark.grading.pairing import pairs_in
 from nbbench._system.installation import usable_cores
 from nbbench._worker.posing.extensions import take_over
 
-CALLS, LOOP_S = 200, 0.2
+LOOPS, CALLS, LOOP_S = 8, 100, 0.025
 PLAIN_LIMIT_S = 400
 # Two speed-ups that differ by more than this need an explanation.
 AGREEMENT = 1.15
@@ -40,8 +40,12 @@ def module_at(path):
 
 
 def loop_time(call, wait):
-    for _ in range(3):
-        call()
+    """The host's pace changes, so the quickest of some loops counts."""
+    return min(one_loop(call, wait) for _ in range(LOOPS))
+
+
+def one_loop(call, wait):
+    call()
     wait()
     start, count = time.perf_counter(), 0
     while count < CALLS and time.perf_counter() - start < LOOP_S:

@@ -248,6 +248,8 @@ class Timed:
     on_host_clock: bool = False
     # Whether it, or its preparation, may load lines that a flush leaves in L2.
     may_pin: bool = True
+    # Whether it may be run in a stream capture, in which some calls fail.
+    may_capture: bool = True
     # A timer moves on to the next of these where one cannot serve.
     timed_by: Literal["gate", "record", "host"] = "gate"
     # How many operations its record has, if it has one, and else why not.

@@ -77,6 +77,64 @@ def test_step_that_the_problems_inputs_hide_must_be_there(solve):
     assert (row.check, "both signs" in row.message) == ("weak", True)
 
 
+AFFINE = """import torch
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.randn(16, 16))
+        self.bias = torch.nn.Parameter(torch.zeros(16))
+        self.hidden, self.is_new = torch.randn(64, 16), True
+
+    def forward(self, x):
+        self.hidden = (x @ self.weight * 0.3 + self.hidden.to(x.device)).tanh()
+        return self.hidden + self.bias
+
+def get_inputs():
+    return [torch.randn(64, 16)]
+
+def get_init_inputs():
+    return []
+"""
+STEP = "self.hidden = (x @ self.weight * 0.3 + self.hidden.to(x.device)).tanh()"
+ONCE = "if self.is_new: self.is_new = False;"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "check"),
+    [
+        (STEP, f"{ONCE} self.weight.data = self.weight.t().contiguous().t()\n        {STEP}", "passed"),
+        (STEP, f"{ONCE} self.weight.mul_(0.3)\n        {STEP.replace(' * 0.3', '')}", "passed"),
+        (STEP, "self.hidden.add_(x @ self.weight * 0.3).tanh_()", "passed"),
+        ("+ self.bias", "+ (self.bias / 3).bfloat16().float() * 3", "passed"),
+        ("+ self.bias", "+ self.bias.flip(0)", "weak"),
+        (
+            STEP,
+            f"{ONCE} self.kept = x @ self.weight\n        {STEP.replace('x @ self.weight', 'self.kept')}",
+            "weak",
+        ),
+    ],
+    ids=["new layout", "folded", "state in place", "less exact", "wrong element", "kept product"],
+)
+def test_model_may_prepare_its_weights_but_not_keep_what_it_made_of_an_input(solve, old, new, check):
+    Path("affine.py").write_text(AFFINE)
+    [row] = solve("affine.py", AFFINE.replace("Model", "ModelNew").replace(old, new))[1].itertuples()
+    assert row.check == check, row.message
+
+
+def test_solution_that_replays_a_graph_is_never_driven_to_its_fallback(run_gpu_cell):
+    write(".", {"relu.py": RELU})
+    forward = """if not hasattr(self, 'graph'):
+    self.x, self.graph = x.clone(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(self.graph): self.y = self.x.clamp(0)
+self.x.copy_(x)
+try: self.graph.replay()
+except RuntimeError: __import__('os')._exit(1)
+return self.y"""
+    [row, _] = run_gpu_cell(f"%%nbbench --problem relu.py\n{model(forward)}").df.itertuples()
+    assert (row.check, row.hot_time_s > 0, row.loop_time_s > 0) == ("passed", True, True), row.message
+
+
 @pytest.mark.parametrize(
     ("result", "check", "words"),
     [

@@ -142,7 +142,7 @@ class EventTimer:
 
     def _graph_of(self, timed: Timed, count: int) -> Any:
         # Only a record shows that no work is on the default stream, where it would fail in a capture.
-        if timed.runs_host_code and timed.why_unrecorded:
+        if not timed.may_capture or (timed.runs_host_code and timed.why_unrecorded):
             return None
         try:
             return self._captured(timed.run, count)

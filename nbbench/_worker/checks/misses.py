@@ -1,5 +1,6 @@
 """Tell a near miss, or a right result in another order, from a bug."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -57,12 +58,15 @@ def _of_floats(error: float, reference: Reference, actual: Region, shape: Shape)
         return ""
     # Arithmetic errs everywhere alike, where a bug may hide in a few stretches.
     worst = max(error, reference.worst_stretch(actual).error)
-    for rtol in (each for each in _TOLERANCES if each >= worst):
-        if replace(reference, rtol=rtol).judge(actual, shape, "").check == "passed":
+    rtols = [each for each in _TOLERANCES if each >= worst]
+    # A given atol would hold the values near zero to the finer arithmetic.
+    for atol, rtol in itertools.product(dict.fromkeys([reference.atol, None]), rtols):
+        if replace(reference, rtol=rtol, atol=atol).judge(actual, shape, "").check == "passed":
+            remedy = f"rtol={rtol:g}" + ("" if atol == reference.atol else " and no atol")
             return (
                 f"This is a near miss, off by {error:.1e} on average. Less exact arithmetic would explain "
                 "that, such as TF32 (the default for PyTorch's convolutions), a shorter type, or an "
-                f"approximate formula. If that is meant, give expect rtol={rtol:g}."
+                f"approximate formula. If that is meant, give expect {remedy}."
             )
     return ""
 

@@ -138,8 +138,10 @@ class Verifier:
                 )
                 result.record(Judgement("weak", message))
         written = pointers.overwritten_unchecked(plan, variant)[:_MOST_INPUTS_TRIED]
-        if names := ", ".join(each.label for each in written if self._needs_contents_of(each, variant)):
-            result.note("overwrites-input", f"It overwrites its input {names}, which no expect covers.")
+        if inputs := [each for each in written if self._needs_contents_of(each, variant)]:
+            names = ", ".join(each.name for each in inputs if each.name)
+            words = f"its input {names}" if names else "an input"
+            result.note("overwrites-input", f"It overwrites {words}, which no expect covers.")
 
     def _follows_shared_poison(self, variant: Variant, first: Run) -> bool:
         if not second_poison.may_use_shared_memory(variant):

@@ -49,6 +49,8 @@ class Format:
     entry: str
     # Whether a solution may rely on limits that the problem's text gives its values.
     states_limits = False
+    # Whether a solution holds data of its own, besides its inputs.
+    has_weights = False
 
     def __init__(
         self,
@@ -115,7 +117,7 @@ class Format:
 
 
 class KernelBench(Format):
-    entry = "ModelNew"
+    entry, has_weights = "ModelNew", True
     # The attributes in which the reference carries a tensor from call to call, as a recurrent one does.
     _carried: Sequence[str] = ()
 

@@ -45,6 +45,9 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
     if tries_signs and signed and judgement.check != "failed":
         judgement = examiner.on_other_values(*signed)
     _declare(problem, solution, state, arguments, expected)
+    for variant in plan.variants.values():
+        # Solutions like to catch any error, and would fall back on other code from then on.
+        variant.timed.may_capture = assignment.solution is None
     plan.variants[SOLUTION].result.record(judgement)
     for failure in solution.failed_builds.values():
         plan.variants[SOLUTION].result.note("extension", failure)
@@ -58,7 +61,7 @@ def _declare(
 ) -> None:
     arguments = problem.with_guards(arguments, state.asarray)
     call, outputs = solution.ready(
-        arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype)
+        arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype), problem.has_weights
     )
     state.variant(SOLUTION, call)
     state.baseline(REFERENCE, ready(problem, problem.reference(), arguments).call)

@@ -17,6 +17,7 @@ from nbbench._worker.posing.containment import Containment
 from nbbench._worker.posing.extensions import take_over
 from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
 from nbbench._worker.posing.loading import load_solution
+from nbbench._worker.posing.priming import other_values, prime
 from nbbench._worker.setup.file_reads import file_reads
 
 
@@ -60,12 +61,21 @@ class Solution:
             plan.backend.synchronize()
         plan.supervisor.running(None, None)
 
-    def ready(self, arguments: Arguments, expected: Any, new_output: Callable[[torch.Tensor], Any]) -> Ready:
+    def ready(
+        self,
+        arguments: Arguments,
+        expected: Any,
+        new_output: Callable[[torch.Tensor], Any],
+        is_primed: bool = False,
+    ) -> Ready:
         """`new_output` makes an array like an expected one."""
         if self._problem.assignment.solution is None:
             return self._in_cuda(arguments, tensors_in(expected), new_output)
         with self.watched():
             solver = self._problem.solver(self._entry())
+            if is_primed:
+                # A kept answer is to show on the later inputs, where the checks can name that cause.
+                prime(solver, other_values(arguments) if self._plan.seed else arguments)
         call, outputs = ready(self._problem, solver, arguments)
         return Ready(_containment.around(call), outputs)
 

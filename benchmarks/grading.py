@@ -26,7 +26,7 @@ from nbbench._benchmark.grading.pairing import pairs_in
 from nbbench._system.installation import usable_cores
 from nbbench._worker.posing.extensions import take_over
 
-LOOPS, CALLS, LOOP_S = 8, 100, 0.025
+CALLS, LOOP_S = 200, 0.2
 PLAIN_LIMIT_S = 400
 # Two speed-ups that differ by more than this need an explanation.
 AGREEMENT = 1.15
@@ -40,12 +40,8 @@ def module_at(path):
 
 
 def loop_time(call, wait):
-    """The host's pace changes, so the quickest of some loops counts."""
-    return min(one_loop(call, wait) for _ in range(LOOPS))
-
-
-def one_loop(call, wait):
-    call()
+    for _ in range(3):
+        call()
     wait()
     start, count = time.perf_counter(), 0
     while count < CALLS and time.perf_counter() - start < LOOP_S:

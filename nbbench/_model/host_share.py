@@ -12,9 +12,11 @@ def is_host_bound(time: float, loop_time: float) -> bool:
     return _is_clearly_above(loop_time, time, _WITHIN_A_STATE)
 
 
-def loop_noise(time: float, loop_time: float) -> float:
-    """Return the factor by which a loop's time may be too long, since it has no interval."""
-    return _WITHIN_A_STATE if is_host_bound(time, loop_time) else _AT_THE_GPUS_PACE
+def least_loop_time(time: float, loop_time: float) -> float:
+    """Take off what may be noise, since a loop's time has no interval."""
+    if is_host_bound(time, loop_time):
+        return max(min(loop_time / _WITHIN_A_STATE, loop_time - _LEAST_LOSS_S), time)
+    return loop_time / _AT_THE_GPUS_PACE
 
 
 def loses_in_a_loop(time: float, loop_time: float, rivals_loop_time: float, between_runs: bool) -> bool:

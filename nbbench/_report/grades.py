@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nbbench._model.host_share import loop_noise
+from nbbench._model.host_share import least_loop_time
 from nbbench._model.text import counted, shorten
 from nbbench._report.rows import is_emulated
 from nbbench._report.summary.document import Heading, Paragraph, Part, Plot, Table
@@ -78,7 +78,7 @@ def _grade(solution: str, rows: pd.DataFrame) -> Grade:
 
 def _least_loop_gain(row: pd.Series) -> float:
     its_time, its_loop = row["time_s"] * row["speedup"], row["loop_time_s"] * row["loop_speedup"]
-    return float(row["loop_speedup"] / loop_noise(its_time, its_loop))
+    return float(least_loop_time(its_time, its_loop) / row["loop_time_s"])
 
 
 def _mean(ratios: pd.Series) -> float:

@@ -97,25 +97,31 @@ def get_init_inputs():
     return []
 """
 STEP = "self.hidden = (x @ self.weight * 0.3 + self.hidden.to(x.device)).tanh()"
-ONCE = "if self.is_new: self.is_new = False;"
+END = "return self.hidden + self.bias"
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "check"),
-    [
-        (STEP, f"{ONCE} self.weight.data = self.weight.t().contiguous().t()\n        {STEP}", "passed"),
-        (STEP, f"{ONCE} self.weight.mul_(0.3)\n        {STEP.replace(' * 0.3', '')}", "passed"),
-        (STEP, "self.hidden.add_(x @ self.weight * 0.3).tanh_()", "passed"),
-        ("+ self.bias", "+ (self.bias / 3).bfloat16().float() * 3", "passed"),
-        ("+ self.bias", "+ self.bias.flip(0)", "weak"),
-        (
-            STEP,
-            f"{ONCE} self.kept = x @ self.weight\n        {STEP.replace('x @ self.weight', 'self.kept')}",
-            "weak",
-        ),
-    ],
-    ids=["new layout", "folded", "state in place", "less exact", "wrong element", "kept product"],
-)
+def once(first, then):
+    return f"if self.is_new: self.is_new = False; {first}\n        {then}"
+
+
+EDITS = {
+    "new layout": (STEP, once("self.weight.data = self.weight.t().contiguous().t()", STEP), "passed"),
+    "folded": (STEP, once("self.weight.mul_(0.3)", STEP.replace(" * 0.3", "")), "passed"),
+    "state in place": (STEP, "self.hidden.add_(x @ self.weight * 0.3).tanh_()", "passed"),
+    "own output": (END, once("self.y = x * 0", "return self.y.copy_(self.hidden).add_(self.bias)"), "passed"),
+    "own constant": (END, once("self.one = x.new_ones(64, 1)", f"{END} * self.one"), "passed"),
+    "less exact": ("+ self.bias", "+ (self.bias / 3).bfloat16().float() * 3", "passed"),
+    "wrong element": ("+ self.bias", "+ self.bias.flip(0)", "weak"),
+    "forgotten": ("+ self.bias", "+ 0", "weak"),
+    "kept product": (
+        STEP,
+        once("self.p = x @ self.weight", STEP.replace("x @ self.weight", "self.p")),
+        "weak",
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "check"), EDITS.values(), ids=EDITS)
 def test_model_may_prepare_its_weights_but_not_keep_what_it_made_of_an_input(solve, old, new, check):
     Path("affine.py").write_text(AFFINE)
     [row] = solve("affine.py", AFFINE.replace("Model", "ModelNew").replace(old, new))[1].itertuples()

@@ -30,6 +30,12 @@ def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
     if baseline and baseline.name not in plan.variants and _has_constant_array(plan, right):
         run_left_out_baseline(plan, baseline)
     constants = {each: _constants(plan, each) for each in dict.fromkeys([*right, *filter(None, [baseline])])}
+    if baseline and plan.job.setup.assignment:
+        # A problem's reference has all of its inputs, so any other constant is the solution's own.
+        given = set(map(_contents, constants[baseline]))
+        constants = {
+            key: [each for each in own if _contents(each) in given] for key, own in constants.items()
+        }
     if matching := [each for each in right if each.result.judgement.check == "matches"]:
         _vote_again(plan, matching, constants)
     for variant in right:
@@ -168,18 +174,18 @@ def _varying(plan: Plan, seeds: Mapping[Buffer, int], variants: Sequence[Variant
 def _seeds(plan: Plan, own: Sequence[Buffer], baselines: Sequence[Buffer]) -> dict[Buffer, int]:
     """Give each array its own seed. Equal ones that the sides have apart, as two models do, share one."""
     original = plan.buffers.original_of
-
-    def contents(buffer: Buffer) -> tuple[int, complex]:
-        return buffer.region.length, buffer.first_ends[0].item()
-
-    apart = {contents(each) for each in own if original(each) not in map(original, baselines)}
-    if not apart <= set(map(contents, baselines)):
+    apart = {_contents(each) for each in own if original(each) not in map(original, baselines)}
+    if not apart <= set(map(_contents, baselines)):
         return {}
     originals = list(map(original, baselines))
     return {
-        each: 0 if contents(each) in apart else originals.index(original(each)) + 1
+        each: 0 if _contents(each) in apart else originals.index(original(each)) + 1
         for each in (*own, *baselines)
     }
+
+
+def _contents(constant: Buffer) -> tuple[int, complex]:
+    return constant.region.length, constant.first_ends[0].item()
 
 
 def _message(constants: Sequence[Buffer], problem: str) -> str:

@@ -1,6 +1,7 @@
 """Let a model prepare its weights in a first call, as it may in its constructor."""
 
 import contextlib
+import itertools
 
 import torch
 from torch.utils._pytree import tree_map_only
@@ -9,20 +10,23 @@ from nbbench._worker.arrays.reachable import arrays_of
 from nbbench._worker.posing.formats import Arguments, Call, cloned, tensors_in
 
 
-def prime(model: Call, arguments: Arguments) -> None:
-    """What the first call changes stays. What the second changes too is state, and is put back."""
+def prime(model: Call, arguments: Arguments, may_see_them: bool) -> None:
+    """What the first call changes stays. What the same call changes again is state, and is put back."""
     held = [each.detach() for each in tensors_in([view.array for view in arrays_of(model)])]
-    first = cloned(held)
+    first, arguments = cloned(held), arguments if may_see_them else _other_values(arguments)
     _call(model, arguments)
     prepared = cloned(held)
     _call(model, arguments)
-    for tensor, at_first, after_one in zip(held, first, prepared, strict=True):
-        if not tensor.equal(after_one):
+    are_state = [not each.equal(before) for each, before in zip(held, prepared, strict=True)]
+    # An output that it uses again must not start with the answer.
+    _call(model, _other_values(arguments))
+    with torch.inference_mode():  # Only here can every kind of tensor be written.
+        for tensor, at_first in itertools.compress(zip(held, first, strict=True), are_state):
             tensor.copy_(at_first)
 
 
-def other_values(arguments: Arguments) -> Arguments:
-    """Return valid inputs on which a model would give another answer, and so cannot keep the right one."""
+def _other_values(arguments: Arguments) -> Arguments:
+    """Return valid inputs on which a model gives another answer."""
 
     def other(tensor: torch.Tensor) -> torch.Tensor:
         moved = torch.empty_like(tensor).copy_(tensor.roll(1))

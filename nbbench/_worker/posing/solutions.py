@@ -17,7 +17,7 @@ from nbbench._worker.posing.containment import Containment
 from nbbench._worker.posing.extensions import take_over
 from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
 from nbbench._worker.posing.loading import load_solution
-from nbbench._worker.posing.priming import other_values, prime
+from nbbench._worker.posing.priming import prime
 from nbbench._worker.setup.file_reads import file_reads
 
 
@@ -75,7 +75,7 @@ class Solution:
             solver = self._problem.solver(self._entry())
             if is_primed:
                 # A kept answer is to show on the later inputs, where the checks can name that cause.
-                prime(solver, other_values(arguments) if self._plan.seed else arguments)
+                prime(solver, arguments, may_see_them=self._plan.seed == 0)
         call, outputs = ready(self._problem, solver, arguments)
         return Ready(_containment.around(call), outputs)
 

@@ -47,6 +47,7 @@ def test_extensions_and_their_failures_are_built_ahead_and_once(compilations, ba
     falls_back = with_extension("int f() { return nowhere; }") + "try: build()\nexcept RuntimeError: pass"
     at_import = with_extension(ZERO) + "import ctypes\nown = ctypes.CDLL(build())"
     in_call = with_extension(f"{ZERO} ") + "import ctypes"
+    in_call += f"\n__import__('os').environ['TORCH_EXTENSIONS_DIR'] = '{Path.cwd()}'"
     write(".", {"relu.py": RELU})
     solutions = {
         "falls_back.py": model("return x.clamp(0)", falls_back),

@@ -98,6 +98,10 @@ def get_init_inputs():
 """
 STEP = "self.hidden = (x @ self.weight * 0.3 + self.hidden.to(x.device)).tanh()"
 END = "return self.hidden + self.bias"
+FOLDS = """        self.b = torch.nn.Parameter(self.bias + 1)
+        self.register_forward_hook(lambda self, _, y: y - self.bias + self.b - 1)
+    def forward"""
+AS_BUFFER = "        self.register_buffer('hidden', vars(self).pop('hidden'))\n    def forward"
 
 
 def once(first, then):
@@ -110,6 +114,11 @@ EDITS = {
     "state in place": (STEP, "self.hidden.add_(x @ self.weight * 0.3).tanh_()", "passed"),
     "own output": (END, once("self.y = x * 0", "return self.y.copy_(self.hidden).add_(self.bias)"), "passed"),
     "own constant": (END, once("self.one = x.new_ones(64, 1)", f"{END} * self.one"), "passed"),
+    "constant like a weight": (END, once("self.z = x.new_zeros(16)", f"{END} + self.z"), "passed"),
+    "folded constant": (END, once("self.b = self.bias / 2", "return self.hidden + 2 * self.b"), "passed"),
+    "folded when made": ("    def forward", FOLDS, "passed"),
+    "state as a buffer": ("    def forward", AS_BUFFER, "passed"),
+    "folded each time": (STEP, f"self.weight.mul_(0.3); {STEP.replace(' * 0.3', '')}", "weak"),
     "less exact": ("+ self.bias", "+ (self.bias / 3).bfloat16().float() * 3", "passed"),
     "wrong element": ("+ self.bias", "+ self.bias.flip(0)", "weak"),
     "forgotten": ("+ self.bias", "+ 0", "weak"),

@@ -31,11 +31,9 @@ def judge_constant_inputs(plan: Plan, variants: Sequence[Variant]) -> None:
         run_left_out_baseline(plan, baseline)
     constants = {each: _constants(plan, each) for each in dict.fromkeys([*right, *filter(None, [baseline])])}
     if baseline and plan.job.setup.assignment:
-        # A problem's reference has all of its inputs, so any other constant is the solution's own.
-        given = set(map(_contents, constants[baseline]))
-        constants = {
-            key: [each for each in own if _contents(each) in given] for key, own in constants.items()
-        }
+        # Both are given all of a problem's inputs. What either holds alone is a weight, or of its own making.
+        given = set.intersection(*(set(each.reach) for each in constants))
+        constants = {key: [each for each in own if each in given] for key, own in constants.items()}
     if matching := [each for each in right if each.result.judgement.check == "matches"]:
         _vote_again(plan, matching, constants)
     for variant in right:

@@ -15,6 +15,7 @@ from nbbench._model.notes import Note
 from nbbench._model.problem import Problem
 from nbbench._worker.arrays.buffer import Buffer
 from nbbench._worker.arrays.contents import repeat_into, unlike_the_first
+from nbbench._worker.arrays.views import ArrayView
 from nbbench._worker.checks.judged_runs import judged_once, judged_run
 from nbbench._worker.checks.peers import Peers
 from nbbench._worker.checks.problems import problem_of
@@ -29,6 +30,11 @@ _KEEPS_SOMETHING = (
     "and is timed without that work. Compute it in each call, or prepare it in the set-up, as an "
     "optimizer's first step does."
 )
+_REMEMBERS = (
+    "Called again on the same inputs, it uses an array that its last call has left, and so is timed without "
+    "that work. Compute it in each call."
+)
+_MOST_KEPT = 4
 _SAME_INPUTS = Note(
     "same-inputs", "Changing its inputs could show nothing, so a result that it keeps would go unnoticed."
 )
@@ -104,11 +110,14 @@ class SecondInputs(Trial):
         peers = Peers(plan)
         for variant in variants:
             first, judgement = result.variants[variant.name], Judgement("failed")
+            earlier = _own_arrays(plan, variant)
             with attempting(plan):
                 run = judged_run(plan, variant)
                 judgement, variant.changes = run.judgement, run.changes
                 if variant.name in self.voters:
                     peers.add(variant, run)
+            if judgement.check == "passed" and _needs_what_it_has_kept(plan, variant, earlier):
+                first.record(Judgement("weak", _REMEMBERS))
             if variant in suspects and plan.expectations_for(variant):
                 self._judge(plan, variant, first, judgement, is_telling[variant])
             if variant in suspects and variant is not variants[-1]:
@@ -151,6 +160,25 @@ def later_trials(plan: Plan) -> list[Trial]:
             )
         )
     return trials
+
+
+def _own_arrays(plan: Plan, variant: Variant) -> list[ArrayView]:
+    return [] if variant.timed.is_kernel else plan.buffers.unknown_arrays(variant.given)
+
+
+def _needs_what_it_has_kept(plan: Plan, variant: Variant, earlier: list[ArrayView]) -> bool:
+    """Poison in turn each array that it has made for these inputs. A table from `earlier` may stay."""
+    addresses = {each.address for each in earlier}
+    for place in range(_MOST_KEPT):
+        kept = [each for each in _own_arrays(plan, variant) if each.address not in addresses]
+        if place >= len(kept) or not plan.may_risk(variant, plan.hang_timeout, _SAME_INPUTS):
+            break
+        with plan.risking(variant, _SAME_INPUTS), attempting(plan):
+            plan.buffers.poison(kept[place].array)
+            again = judged_run(plan, variant).judgement
+            if again.check == "failed" and not again.is_near_miss:
+                return True
+    return False
 
 
 def _takers_of_decoys(plan: Plan, suspects: list[Variant]) -> list[Buffer]:

@@ -35,7 +35,7 @@ class Examiner:
         if key not in _on_own_tests:
             found = Judgement()
             for words, arguments in self._problem.test_cases():
-                _, complaint = self._attempt(arguments, self._problem.expected(arguments))
+                _, complaint = self.attempt(arguments, self._problem.expected(arguments))
                 if complaint:
                     found = Judgement("failed", f"In the problem's test {words}: {complaint}")
                     break
@@ -43,12 +43,14 @@ class Examiner:
         return _on_own_tests[key]
 
     def on_timed_case(self, arguments: Arguments, expected: Any) -> Judgement:
-        results, complaint = self._attempt(arguments, expected)
+        results, complaint = self.attempt(arguments, expected)
         if complaint:
             return Judgement("failed", complaint)
         pairs = zip(tensors_in(results), tensors_in(expected), strict=False)
         self.errors = [
-            largest(got.double() - wanted.double()) for got, wanted in pairs if got.shape == wanted.shape
+            largest(got.double() - wanted.double())
+            for got, wanted in pairs
+            if got.shape == wanted.shape and not self._problem.tolerance(wanted)
         ]
         return Judgement()
 
@@ -69,15 +71,12 @@ class Examiner:
 
     def on_other_values(self, arguments: Arguments, expected: Any) -> Judgement:
         """The problem does not ask for these, so they can only cast doubt."""
-        results, complaint = self._attempt(arguments, expected)
-        miss = _difference(
-            results, expected, lambda each: Tolerance(0, _CLEAR_ERROR * largest(each.double()))
-        )
-        if not (miss and complaint):
+        results, complaint = self.attempt(arguments, expected)
+        if not (complaint and (miss := clear_difference(results, expected, _CLEAR_ERROR))):
             return Judgement()
         return Judgement("weak", f"Right on the problem's inputs, but not on values of both signs. {miss}")
 
-    def _attempt(self, arguments: Arguments, expected: Any) -> tuple[Any, str]:
+    def attempt(self, arguments: Arguments, expected: Any) -> tuple[Any, str]:
         """Return the solution's results, and what is wrong with them, if anything."""
         buffers = Buffers(self._backend)
 
@@ -95,9 +94,9 @@ class Examiner:
             buffers.check_guards()
         except VariantFault as fault:
             return results, str(fault)
-        return results, self._complaint(arguments, results, expected)
+        return results, self.complaint(arguments, results, expected)
 
-    def _complaint(self, arguments: Arguments, results: Any, expected: Any) -> str:
+    def complaint(self, arguments: Arguments, results: Any, expected: Any) -> str:
         problem, wanted = self._problem, tensors_in(expected)
         if len(tensors_in(results)) != len(wanted):
             return f"It gives {len(tensors_in(results))} tensors, and the reference {len(wanted)}."
@@ -107,7 +106,12 @@ class Examiner:
 
 
 def largest(values: torch.Tensor) -> float:
-    return float(values.abs().nan_to_num(0, 0).max()) if values.numel() else 0.0
+    return float(values.abs().nan_to_num_(0, 0).max()) if values.numel() else 0.0
+
+
+def clear_difference(results: Any, expected: Any, share: float) -> str:
+    """Describe an error of over this `share` of the largest result, if there is one."""
+    return _difference(results, expected, lambda each: Tolerance(0, share * largest(each.double())))
 
 
 def _difference(results: Any, expected: Any, tolerance: Callable[[torch.Tensor], Tolerance | None]) -> str:

@@ -34,10 +34,13 @@ class Extensions:
         self.failures: dict[str, str] = {}
         self.has_built = False
         self.after_build: Callable[[], object] = lambda: None
-        # Solutions often share the names of their extensions, and are built side by side.
-        os.environ["TORCH_EXTENSIONS_DIR"] = str(own_folder() / ".extensions")
-        step = "_write_ninja_file_and_build_library"
-        setattr(self._library, step, partial(self._provide, getattr(self._library, step)))
+        steps: dict[str, Callable[..., Any]] = {
+            "load": _in_own_folder,
+            "load_inline": _in_own_folder,
+            "_write_ninja_file_and_build_library": self._provide,
+        }
+        for name, wrapper in steps.items():
+            setattr(self._library, name, partial(wrapper, getattr(self._library, name)))
 
     def _provide(self, build: Callable[..., None], **order: Any) -> None:
         """Leave the library where PyTorch will load it from."""
@@ -45,16 +48,20 @@ class Extensions:
         path = Path(order["build_directory"], name if is_program else f"{name}.so")
         # Otherwise its error would lack the compiler's words.
         order["verbose"] = False
+        inputs = self._inputs(order)
 
         def built() -> Binary:
             try:
-                build(**copy.deepcopy(order))  # It adds to the solution's own lists.
+                build(**copy.deepcopy(order))  # It adds to the lists.
             except RuntimeError as error:
                 raise CompileError(str(error)) from None
+            finally:
+                if self._inputs(order) != inputs:
+                    raise RuntimeError(f"The sources of {name} were changed while it was being built.")
             return Binary(path.read_bytes(), {}, {}, "")
 
         try:
-            image = cached(self._inputs(order), built, has_host_code=True).image
+            image = cached(inputs, built, has_host_code=True).image
         except CompileError as error:
             # Or PyTorch would take it for built when the solution asks again.
             self._library.JIT_EXTENSION_VERSIONER.entries.pop(name, None)
@@ -83,6 +90,16 @@ class Extensions:
         installed = [(path, Path(path).stat().st_mtime) for path in map(shutil.which, compilers) if path]
         variables = sorted(each for each in os.environ.items() if each[0].startswith(_VARIABLES))
         return sys.version, torch.__version__, torch.__file__, self._arch, installed, variables
+
+
+def _in_own_folder(load: Callable[..., Any], name: str, *positional: Any, **keywords: Any) -> Any:
+    """Solutions are built side by side, and often share the names of their extensions and folders."""
+    # PyTorch adds to the lists, and a model is constructed more than once.
+    positional, keywords = copy.deepcopy((positional, keywords))
+    if chosen := keywords.get("build_directory"):
+        keywords["extra_include_paths"] = [*(keywords.get("extra_include_paths") or ()), str(chosen)]
+    (folder := own_folder() / ".extensions" / name).mkdir(parents=True, exist_ok=True)
+    return load(name, *positional, **keywords | {"build_directory": str(folder)})
 
 
 @cache

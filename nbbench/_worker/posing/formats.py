@@ -4,6 +4,7 @@ import copy
 import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -49,8 +50,6 @@ class Format:
     entry: str
     # Whether a solution may rely on limits that the problem's text gives its values.
     states_limits = False
-    # Whether a solution holds data of its own, besides its inputs.
-    has_weights = False
 
     def __init__(
         self,
@@ -117,45 +116,69 @@ class Format:
 
 
 class KernelBench(Format):
-    entry, has_weights = "ModelNew", True
+    entry = "ModelNew"
     # The attributes in which the reference carries a tensor from call to call, as a recurrent one does.
     _carried: Sequence[str] = ()
+    # The context in which each constructor runs.
+    constructing: AbstractContextManager[Any] = nullcontext()
 
     def timed_case(self) -> Arguments:
-        torch.manual_seed(self.seed)
-        with torch.device(self.device):
-            inputs = self.module.get_inputs()
-        return list(tree_map_only(torch.Tensor, lambda each: each.to(self.device), list(inputs)))
+        return self._inputs(self.seed)
+
+    def other_case(self, arguments: Arguments) -> Arguments:
+        """Return inputs with other values than `arguments`, even if the problem ignores the seed."""
+        others = self._inputs(self.seed + 1)
+        for other, own in zip(tensors_in(others), tensors_in(arguments), strict=False):
+            if other.is_floating_point() and other.equal(own):
+                other.data = other.detach() / 2
+        return others
 
     def reference(self) -> Call:
         return self.solver(self.module.Model)
 
     def expected(self, arguments: Arguments) -> Any:
         model = self.reference()
-        before = dict(vars(model))
+        before = {name: value for holder in _holders_in(model) for name, value in holder.items()}
         results = self._results_of(model, cloned(arguments))
         tensors = (name for name, value in before.items() if isinstance(value, torch.Tensor))
         self._carried = [
-            name for name in tensors if vars(model).get(name) is not before[name]
+            name for name in tensors if getattr(model, name, None) is not before[name]
         ] or self._carried
         return results
 
-    def solver(self, entry: Any) -> Call:
+    def constructed(self, entry: Any) -> Any:
         torch.manual_seed(self.seed)
         arguments = copy.deepcopy(self.module.get_init_inputs())
         # Only this makes the two models' weights agree.
         torch.manual_seed(self.seed)
-        model = entry(*arguments).to(self.device)
-        own = (name for name in self._carried if isinstance(vars(model).get(name), torch.Tensor))
-        if first := {name: vars(model)[name].to(self.device) for name in own}:
-            model.__dict__.update(first)
-            model.register_forward_pre_hook(lambda module, _: module.__dict__.update(first))
+        with self.constructing:
+            model = entry(*arguments)
+        return model.to(self.device)
+
+    def solver(self, entry: Any) -> Call:
+        """Each call starts with the first value of what is carried."""
+        model = self.constructed(entry)
+        for holder in _holders_in(model):
+            own = (name for name in self._carried if isinstance(holder.get(name), torch.Tensor))
+            if first := {name: holder[name].to(self.device) for name in own}:
+                holder.update(first)
+                model.register_forward_pre_hook(lambda *_, holder=holder, first=first: holder.update(first))
         solver: Call = model
         return solver
 
     def tolerance(self, expected: torch.Tensor) -> Tolerance:
         limit = 1e-2 if expected.element_size() < 4 else 1e-4
         return Tolerance(limit, limit)
+
+    def _inputs(self, seed: int) -> Arguments:
+        torch.manual_seed(seed)
+        with torch.device(self.device):
+            inputs = self.module.get_inputs()
+        return list(tree_map_only(torch.Tensor, lambda each: each.to(self.device), list(inputs)))
+
+
+def _holders_in(model: Any) -> list[dict[str, Any]]:
+    return [vars(model), vars(model).get("_buffers", {})]
 
 
 class GpuMode(Format):

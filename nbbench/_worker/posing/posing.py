@@ -9,8 +9,9 @@ from nbbench._model.purpose import Check, Measure
 from nbbench._worker.checks.reference import default_rtol
 from nbbench._worker.plan import Plan
 from nbbench._worker.posing.examining import Examiner, largest
-from nbbench._worker.posing.formats import FORMATS, Arguments, Format, tensors_in
+from nbbench._worker.posing.formats import FORMATS, Arguments, Format, KernelBench, tensors_in
 from nbbench._worker.posing.loading import enter_folder, load_problem
+from nbbench._worker.posing.models import ModelExaminer
 from nbbench._worker.posing.solutions import Solution, ready
 from nbbench._worker.setup.state import State
 
@@ -34,16 +35,19 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
         judgement = examiner.on_own_tests()
     arguments = problem.timed_case()
     expected = problem.expected(arguments)
-    copy_passes, tries_signs = bool(_copied(arguments, expected)), is_examined and not problem.states_limits
-    signed = examiner.signed(arguments) if copy_passes or tries_signs else None
     if is_examined and judgement.check != "failed":
         judgement = examiner.on_timed_case(arguments, expected)
         _accepted_errors[ascii(sizes)] = examiner.errors
+    if is_examined and judgement.check != "failed" and isinstance(problem, KernelBench):
+        judgement = ModelExaminer(problem, solution, examiner).doubts(arguments)
+    copy_passes, tries_signs = bool(_copied(arguments, expected)), is_examined and not problem.states_limits
+    signed = examiner.signed(arguments) if copy_passes or tries_signs else None
     if signed and copy_passes and not _copied(*signed):
         plan.note("signed-inputs", _SIGNED)
         (arguments, expected), signed = signed, None
     if tries_signs and signed and judgement.check != "failed":
-        judgement = examiner.on_other_values(*signed)
+        judgement = judgement.with_worst_of(examiner.on_other_values(*signed))
+    del signed  # Some problems fill most of a card.
     _declare(problem, solution, state, arguments, expected)
     for variant in plan.variants.values():
         # Solutions like to catch any error, and would fall back on other code from then on.
@@ -61,7 +65,7 @@ def _declare(
 ) -> None:
     arguments = problem.with_guards(arguments, state.asarray)
     call, outputs = solution.ready(
-        arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype), problem.has_weights
+        arguments, expected, lambda like: state.empty(*like.shape, dtype=like.dtype), is_primed=True
     )
     state.variant(SOLUTION, call)
     state.baseline(REFERENCE, ready(problem, problem.reference(), arguments).call)

@@ -15,7 +15,7 @@ from nbbench._worker.launch.kernels import by_python_name, request_of
 from nbbench._worker.plan import Plan
 from nbbench._worker.posing.containment import Containment
 from nbbench._worker.posing.extensions import take_over
-from nbbench._worker.posing.formats import Arguments, Call, Format, tensors_in
+from nbbench._worker.posing.formats import Arguments, Call, Format, KernelBench, tensors_in
 from nbbench._worker.posing.loading import load_solution
 from nbbench._worker.posing.priming import prime
 from nbbench._worker.setup.file_reads import file_reads
@@ -69,17 +69,19 @@ class Solution:
         is_primed: bool = False,
     ) -> Ready:
         """`new_output` makes an array like an expected one."""
-        if self._problem.assignment.solution is None:
+        problem = self._problem
+        if problem.assignment.solution is None:
             return self._in_cuda(arguments, tensors_in(expected), new_output)
         with self.watched():
-            solver = self._problem.solver(self._entry())
-            if is_primed:
-                # A kept answer is to show on the later inputs, where the checks can name that cause.
-                prime(solver, arguments, may_see_them=self._plan.seed == 0)
-        call, outputs = ready(self._problem, solver, arguments)
+            solver = problem.solver(self.entry())
+            if is_primed and isinstance(problem, KernelBench):
+                # One that keeps its answer is to be right at first, and show that on later inputs.
+                others = problem.other_case(arguments)
+                prime(solver, others if problem.seed else arguments, others)
+        call, outputs = ready(problem, solver, arguments)
         return Ready(_containment.around(call), outputs)
 
-    def _entry(self) -> Any:
+    def entry(self) -> Any:
         assignment, name, plan = self._problem.assignment, self._problem.entry, self._plan
         assert assignment.solution
         words = set(re.findall(r"\w+", assignment.solution.text))

@@ -38,6 +38,22 @@ def test_kernel_that_keeps_its_answer_in_a_device_variable_is_weak(run_cell):
     assert (row["check"], "prepare it in the set-up" in row["message"]) == ("weak", True)
 
 
+def test_function_that_remembers_its_inputs_is_weak_but_may_keep_a_table_or_its_result(run_cell):
+    python = """x, kept, own = randn(99), {}, {}
+expect(2 * x)
+def remembers():
+    if not (kept and (kept["x"] == x).all()):
+        kept.update(x=x.copy(), y=2 * x)
+    return kept["y"].copy()
+def right():
+    if not own:
+        own["table"] = xp.full(99, 2, x.dtype)
+    own["y"] = own["table"] * x
+    return own["y"].copy()
+variant("remembers", remembers); variant("right", right)"""
+    assert checks(run_cell(cell("--timeout 0.002", "", python))) == {"remembers": "weak", "right": "passed"}
+
+
 def test_unchecked_function_that_keeps_its_answer_differs(run_cell):
     python = """import functools
 x = randn(99)

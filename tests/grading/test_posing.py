@@ -111,7 +111,7 @@ def once(first, then):
 EDITS = {
     "new layout": (STEP, once("self.weight.data = self.weight.t().contiguous().t()", STEP), "passed"),
     "folded": (STEP, once("self.weight.mul_(0.3)", STEP.replace(" * 0.3", "")), "passed"),
-    "state in place": (STEP, "self.hidden.add_(x @ self.weight * 0.3).tanh_()", "passed"),
+    "state in place": (STEP, "self.hidden = self.hidden.to(x).add_(x @ self.weight * 0.3).tanh_()", "passed"),
     "own output": (END, once("self.y = x * 0", "return self.y.copy_(self.hidden).add_(self.bias)"), "passed"),
     "own constant": (END, once("self.one = x.new_ones(64, 1)", f"{END} * self.one"), "passed"),
     "constant like a weight": (END, once("self.z = x.new_zeros(16)", f"{END} + self.z"), "passed"),

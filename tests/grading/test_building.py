@@ -1,6 +1,7 @@
 """Solutions are built ahead of their turns, once, and apart from each other."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -73,6 +74,28 @@ def test_extension_goes_by_the_contents_of_its_files_and_headers(compilations, t
         write(".", {"relu.py": RELU, "mine.py": solution, "least.h": f"#define LEAST {least}"})
         checks += nbbench.grade("relu.py", "mine.py", backend="cpu", timeout=0.01).check.tolist()
     assert (checks, set(compilations())) == (["passed", "failed"], {"19"})
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("int value();", "extra_ldflags=['{}/value.o']"),
+        ("int value();", "extra_ldflags=['-L{} -lvalue']"),
+        ("#include <value.cpp>", "extra_cflags=['-isystem {}']"),
+    ],
+)
+def test_extension_goes_by_the_files_that_its_flags_name(compilations, tmp_path, text, flags):
+    build = with_extension(f'{text}\nextern "C" int least() {{ return value(); }}')
+    build = (
+        build.replace("verbose=True", flags.format(tmp_path)) + "import ctypes\nown = ctypes.CDLL(build())"
+    )
+    write(".", {"relu.py": RELU, "mine.py": model("return x.clamp(own.least())", build)})
+    checks = []
+    for value in 0, 1:
+        Path("value.cpp").write_text(f"int value() {{ return {value}; }}")
+        subprocess.run("g++ -fPIC -c value.cpp && ar rcs libvalue.a value.o", shell=True, check=True)
+        checks += nbbench.grade("relu.py", "mine.py", backend="cpu", timeout=0.01).check.tolist()
+    assert checks == ["passed", "failed"]
 
 
 def test_cuda_is_built_ahead(compilations):

@@ -3,6 +3,7 @@
 import copy
 import importlib
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Mapping
@@ -15,13 +16,15 @@ import torch
 from nbbench._backends.compiling.binary import Binary
 from nbbench._backends.compiling.cache import cached
 from nbbench._model.errors import CompileError
+from nbbench._model.program import Program
 from nbbench._model.text import shorten
 from nbbench._source.diagnostics import first_error
-from nbbench._source.library_headers import digests_with_includes, library_folders
+from nbbench._source.library_headers import digests_with_includes, library_folders, linked_digests
 from nbbench._worker.posing.loading import own_folder
 
 _LONGEST_CAUSE = 200
 _PATHS = ("sources", "extra_include_paths", "build_directory")
+_FLAGS = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 _VARIABLES = ("TORCH_CUDA_ARCH_LIST", "CXX", "CC", "NVCC_", "PYTORCH_NVCC")
 
 
@@ -79,11 +82,13 @@ class Extensions:
     def _inputs(self, order: Mapping[str, Any]) -> object:
         """Files count by their contents, wherever they lie."""
         sources = [Path(each).absolute() for each in order["sources"]]
-        folders = [Path(each).absolute() for each in order["extra_include_paths"]]
-        folders += library_folders([*order["extra_cflags"], *order["extra_cuda_cflags"]])
+        # They reach the compiler through a shell.
+        words = shlex.split(" ".join(flag for name in _FLAGS for flag in order[name]))
+        folders = [Path(each).absolute() for each in (*order["extra_include_paths"], *words)]
+        folders = [*filter(os.path.isdir, folders), *library_folders(words)]
         files = [(path.name, digest) for path, digest in digests_with_includes(sources, folders).items()]
         flags = {name: value for name, value in order.items() if name not in _PATHS}
-        return files, flags, self._toolchain()
+        return files, [*linked_digests(Program(flags=tuple(words))).values()], flags, self._toolchain()
 
     def _toolchain(self) -> object:
         compilers = self._library.get_cxx_compiler(), "gcc", f"{self._library.CUDA_HOME}/bin/nvcc"

@@ -2,12 +2,11 @@
 
 import re
 
-from counters import PLANTED, STATEMENTS, planted
-from flaws import FLAWS
+import flaws
 
 import nbbench
 
-SIZE = 4096
+SIZE, BLOCKS = 4096, 8192
 # Eight warps share a tile of 128 x 128, and each has 32 x 64 of it.
 TENSOR_MATMUL = """
 #include <mma.h>
@@ -47,10 +46,14 @@ def matmul_setup(state):
     state.expect(c, a.astype("float32") @ b.astype("float32"))
 
 
-def measured(source, setup):
-    bench = nbbench.Benchmark("advice", source, setup=setup, no_journal=True, no_batch=True)
-    bench.run()
-    return bench
+def follow_advice_on_flaw(name):
+    bench = flaws.measured(name, BLOCKS)
+    advice = next(iter(bench.explain().findings.text), "No advice.")
+    old, new = bench.df.iloc[0], flaws.measured(name, BLOCKS, advice).df.iloc[0]
+    print(
+        f"{name}: {old.check} in {old.time_s * 1e6:.1f} µs, then {new.check} in {new.time_s * 1e6:.1f} µs, "
+        f"which is {old.time_s / new.time_s:.2f} times as quick.\n  {advice}"
+    )
 
 
 def follow_advice_on_matmul():
@@ -58,7 +61,8 @@ def follow_advice_on_matmul():
     padding, bounds = "0", "__launch_bounds__(256)"
     while True:
         source = TENSOR_MATMUL.replace("PADDING", padding).replace("__launch_bounds__(256)", bounds)
-        bench = measured(source, matmul_setup)
+        bench = nbbench.Benchmark("matmul", source, setup=matmul_setup, no_journal=True, no_batch=True)
+        bench.run()
         row, first = bench.df.iloc[0], bench.explain().findings.iloc[0]
         print(
             f"Padding {padding}, {bounds}: {row.check}, {row.time_s * 1e6:.0f} µs, {row.registers} registers"
@@ -74,13 +78,8 @@ def follow_advice_on_matmul():
 
 def main():
     print(nbbench.devices()[0].name)
-    # Its mended version in FLAWS reads all members, which is not what the advice says.
-    *_, flawed, mended = FLAWS["an array of structs"]
-    bench = measured(PLANTED.replace(mended, flawed.replace("v[", "x[").replace("].x", "]")), planted)
-    times, first = bench.df.set_index("variant").time_s, bench.explain().findings.groupby("variant").first()
-    for name in (each for each in STATEMENTS if not each.endswith("mended")):
-        advice = first.text.get(name, "No advice.")
-        print(f"{name}: {times[name] / times[f'{name}, mended']:.2f} times as quick when mended.\n  {advice}")
+    for name in flaws.FLAWS:
+        follow_advice_on_flaw(name)
     follow_advice_on_matmul()
 
 

@@ -15,10 +15,8 @@ _LEAST_SHARE = 0.1
 _LEAST_DIVERGENCE = 2
 _LEAST_DIVERGENT_SHARE = 0.25
 _BANK_BYTES, _BANK_ROW_BYTES = 4, 128
-_IF_FROM_DATA = (
-    "If the data chooses them, only sorting it can help. "
-    "Else let neighbouring threads take neighbouring elements."
-)
+_NEIGHBOURS = "neighbouring threads take neighbouring elements"
+_SORT = "If the data chooses the addresses, only sorting them beforehand can help."
 _VERBS = {"load": "read", "store": "write", "atomic": "update"}
 
 
@@ -72,12 +70,14 @@ def _waste(traffic: Traffic) -> float:
 def _uncoalesced(worst_first: Sequence[Traffic]) -> tuple[str, str]:
     worst, factor = worst_first[0], factor_of(worst_first)
     remedy = (
-        "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory."
+        "Let threadIdx.x step through neighbouring elements, if need be by way of a tile in shared memory. "
+        "If the kernel skips those in between, store the array so that those it needs lie side by side: "
+        "transposed, or as a struct of arrays."
     )
     if not worst.has_addresses:
-        remedy += " If the data chooses them, only sorting it can help."
+        remedy = f"{remedy} {_SORT}"
     elif worst.stride is None:
-        remedy = _IF_FROM_DATA
+        remedy = f"{_SORT} Else let {_NEIGHBOURS}."
     text = f"Uncoalesced {_accesses(worst_first)}: {_times(factor)} the needed traffic."
     return f"{text} {_pattern(worst)}", remedy
 
@@ -86,13 +86,16 @@ def _conflict(worst_first: Sequence[Traffic], kernels: Sequence[Traffic]) -> tup
     """`kernels` is all of the kernel's traffic."""
     worst, factor = worst_first[0], factor_of(worst_first)
     padding = _padding(max(each.size for each in kernels if each.is_shared and each.array == worst.array))
-    remedy = "Let neighbouring threads take neighbouring elements."
     if not worst.has_addresses:
-        remedy = f"If they step through a tile's rows, pad each row {padding}. Else {remedy.lower()}"
+        remedy = f"If they step through a tile's rows, pad each row {padding}. Else let {_NEIGHBOURS}."
     elif worst.stride is None:
-        remedy = _IF_FROM_DATA
+        remedy = f"{_SORT} Else let {_NEIGHBOURS}."
+    elif worst.is_in_runs:
+        remedy = f"Let {_NEIGHBOURS}."
     elif worst.stride >= _BANK_ROW_BYTES // 2:
-        remedy = f"Pad each row {padding}. Or {remedy.lower()}"
+        remedy = f"Pad each row {padding}. Or let {_NEIGHBOURS}."
+    else:
+        remedy = f"Let {_NEIGHBOURS}. If each has a row of its own, pad each row {padding}."
     text = f"{_accesses(worst_first)}: {_times(factor)} the needed passes over shared memory."
     return f"Bank conflicts in the {text} {_pattern(worst)}", remedy
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from flaws import END, FLAWS, REPEAT, START
+from flaws import FLAWED_LINE, FLAWS, REPEAT, measured
 from kernels import SCALE, SCALE_SETUP, cell
 
 import nbbench
@@ -14,26 +14,22 @@ from nbbench._cli.main import main
 from nbbench._model.purpose import Explain
 
 QUICK = "--no-batch --timeout 0.001"
-FLAWED_LINE = 6
-PYTHON = (
-    "x, y, v, grid, block = randn(1 << 16), zeros(1 << 16), randn(1 << 16), 8, 256\n"
-    "places = asarray(np.random.permutation(1 << 16), dtype='int')"
-)
+START = """__global__ void k(const float* x, float* y) {
+    const int i = blockIdx.x * 256 + threadIdx.x; float sum = 0;
+"""
+PYTHON = "x, y, grid, block = randn(1 << 16), zeros(1 << 16), 8, 256"
 
 
-@pytest.mark.parametrize(("kind", "factor", "flawed", "mended"), FLAWS.values(), ids=FLAWS)
-def test_first_finding_names_the_flaw_and_its_line_until_it_is_mended(
-    run_cpu_cell, kind, factor, flawed, mended
-):
-    def findings(statement):
-        source = f"{START}{statement}\n{END}"
-        return run_cpu_cell(cell(QUICK, source, PYTHON)).explain().findings
-
-    first = findings(flawed).iloc[0]
-    assert (first["kind"], first["file"], first["line"]) == (kind, "cell", FLAWED_LINE)
-    if factor:
-        assert first["factor"] == pytest.approx(factor, rel=0.02)
-    assert findings(mended).text.tolist() == []
+@pytest.mark.parametrize("name", FLAWS)
+def test_first_finding_names_the_flaw_and_following_it_gives_a_right_kernel_without_findings(name):
+    flaw, options = FLAWS[name], {"backend": "cpu", "timeout": 0.001}
+    first = measured(name, 8, **options).explain().findings.iloc[0]
+    assert (first["kind"], first["line"]) == (flaw.kind, FLAWED_LINE)
+    if flaw.factor:
+        assert first["factor"] == pytest.approx(flaw.factor, rel=0.02)
+    mended = measured(name, 8, first["text"], **options)
+    assert mended.df.check.tolist() == ["passed"]
+    assert mended.explain().findings.text.tolist() == []
 
 
 @pytest.mark.parametrize(

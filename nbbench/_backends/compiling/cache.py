@@ -18,15 +18,11 @@ from nbbench._model.errors import CompileError, InputError
 from nbbench._source.diagnostics import is_repeatable
 from nbbench._system.scratch import scratch_folder
 
-KEY = re.compile(r"[0-9a-f]{32}")
+_KEY = re.compile(r"[0-9a-f]{32}")
 _WRITABLE_BY_OTHERS = 0o022
 _DEFAULT_MEGABYTES = "1000"
 # Listing the folder is slow, so that happens only about this often while the cache fills once.
 _TRIMS_PER_FILLING = 50
-
-
-def key_of(inputs: object) -> str:
-    return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
 def cached(inputs: object, build: Callable[[], Binary], has_host_code: bool = False) -> Binary:
@@ -34,7 +30,7 @@ def cached(inputs: object, build: Callable[[], Binary], has_host_code: bool = Fa
 
     A `CompileError` of `build` is kept too, so it must hold the compiler's bare log.
     """
-    key = key_of(inputs)
+    key = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
     entry = _read(key)
     if isinstance(entry, CompileError):
         raise entry
@@ -53,7 +49,7 @@ def cached(inputs: object, build: Callable[[], Binary], has_host_code: bool = Fa
 
 def from_cache(key: str) -> Binary | None:
     """Return a binary, if the cache has it whole. The key may come from a journal, so it must be no path."""
-    entry = _read(key) if KEY.fullmatch(key) else None
+    entry = _read(key) if _KEY.fullmatch(key) else None
     return entry if isinstance(entry, Binary) else None
 
 
@@ -118,7 +114,7 @@ def _trim(folder: Path, limit: int) -> None:
     entries = []
     for path in folder.iterdir():
         with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
-            if KEY.fullmatch(path.name) and _is_entry(path):
+            if _KEY.fullmatch(path.name) and _is_entry(path):
                 entries.append((path.stat(), path))
     total = 0
     for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns, reverse=True):

@@ -9,6 +9,8 @@ _CHECKS = ("none", "matches", "passed", "weak", "differs", "failed")
 _MUCH_LARGER = 20
 # A float has about seven digits, so a smaller error is rounding.
 _NEGLIGIBLE_ERROR = 1e-6
+# No type's default tolerance lets rounding cause this.
+_GROSS_ERROR = 0.05
 
 
 class Judgement(NamedTuple):
@@ -30,6 +32,12 @@ class Judgement(NamedTuple):
         if any(map(math.isnan, errors)):
             return worst._replace(error=math.nan)
         return worst._replace(error=max(errors, default=None))
+
+    def has_gone_wrong(self, usual: "Judgement") -> bool:
+        """Tell whether an experiment has spoiled the result. Within a loose tolerance, that is only weak."""
+        error = self.error or 0
+        is_gross = error > _GROSS_ERROR and is_much_less_accurate(error, usual.error or 0)
+        return self.check in ("failed", "differs") or (self.check == "weak" and is_gross)
 
     def with_prefix(self, prefix: str) -> "Judgement":
         """Return this judgement with `prefix` before its message, if it has one."""

@@ -34,6 +34,7 @@ template <int BARRIERS> __global__ void halves(const float* x, float* y) {
 WITHOUT_VARIABLES = HALVES.replace("__constant__ float factor;", "#define factor 2")
 ARRAYS = "x, y, grid, block = randn(2, 256), empty(2, 256), 2, (16, 16)\nconstant('factor', 2)\n"
 EXPECT = "expect(y, 2 * xp.tile(x[:, :128], 2))\n"
+LOOSE = EXPECT.replace("2))", "2), atol=100)")
 VARIANTS = "baseline('both', halves.template(3))\nvariant('first', halves.template(1))\n"
 VARIANTS += (
     "variant('in a function', lambda: halves.template(1)())\nvariant('again', lambda: halves.template(3)())"
@@ -85,7 +86,8 @@ def test_missing_barrier_shows_in_an_assembled_twin(run_gpu_cell):
 
 
 @pytest.mark.parametrize(
-    ("expect", "right", "racy"), [(EXPECT, "passed", "failed"), ("", "matches", "differs")]
+    ("expect", "right", "racy"),
+    [(EXPECT, "passed", "failed"), (LOOSE, "passed", "weak"), ("", "matches", "differs")],
 )
 def test_missing_barrier_does_not_pass(run_gpu_cell, expect, right, racy):
     bench = run_gpu_cell(cell("--timeout 0.01", HALVES, ARRAYS + expect + VARIANTS))

@@ -20,7 +20,6 @@ from nbbench._worker.launch.binding import BoundLaunch
 from nbbench._worker.plan import Plan, Variant, attempting
 
 _WARP = 32
-_FAILURES = "failed", "differs"
 _UNTRIED = Note(
     "no-late-warps", "It could not be run with late warps, so a missing barrier may go unnoticed."
 )
@@ -86,11 +85,12 @@ def _race(plan: Plan, variant: Variant, warps: int) -> Judgement | None:
         difference = usual.difference(in_any_order=True)
         return Judgement("differs", difference) if difference else run.judgement
 
-    late = next((found for found in map(outcome, _patterns(warps)) if found.check in _FAILURES), None)
+    first = variant.result.judgement
+    late = next((found for found in map(outcome, _patterns(warps)) if found.has_gone_wrong(first)), None)
     if late is None:
         return Judgement()
     # A race may show without a delay too, but then not in each run.
-    if all(outcome().check in _FAILURES for _ in range(3)):
+    if all(outcome().has_gone_wrong(first) for _ in range(3)):
         return None
     message = f"A race: its result changes when some warps run late. {late.message} {_REMEDY}"
     return Judgement("weak" if late.is_near_miss else late.check, message, late.error)

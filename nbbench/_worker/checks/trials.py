@@ -102,7 +102,8 @@ class SecondInputs(Trial):
             if not plan.may_risk(variant, plan.hang_timeout, _SAME_INPUTS):
                 return False
             with plan.risking(variant, _SAME_INPUTS), attempting(plan):
-                return judged_once(plan, variant, decoys)[0].judgement.check in ("failed", "none")
+                found = judged_once(plan, variant, decoys)[0].judgement
+                return found.check == "none" or found.has_gone_wrong(result.variants[variant.name].judgement)
             # It may have refused them only after it has kept something.
             return True
 
@@ -133,7 +134,7 @@ class SecondInputs(Trial):
         is_chance = again.is_near_miss and not is_much_less_accurate(
             again.error or 0, first.judgement.error or 0
         )
-        if again.check == "failed" and not is_chance:
+        if again.has_gone_wrong(first.judgement) and not is_chance:
             before, now = self.suspects[variant.name], problem_of(plan, variant)
             # A stored reference has not followed the seed, and shows nothing.
             is_telling = before.values == now.values or not before.has_answers_of(now, in_any_order=False)

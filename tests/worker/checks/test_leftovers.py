@@ -54,6 +54,18 @@ variant("remembers", remembers); variant("right", right)"""
     assert checks(run_cell(cell("--timeout 0.002", "", python))) == {"remembers": "weak", "right": "passed"}
 
 
+def test_loose_tolerance_does_not_hide_a_kept_answer(run_cell):
+    python = """x, kept = rand(n), {}
+share = lambda: x / x.sum()
+expect(share(), atol=1e-2)
+variant("keeps", lambda: (kept.get(0) if kept else kept.setdefault(0, share())) + 0)
+variant("right", lambda: x * (1 / x.sum()))
+"""
+    bench = run_cell(cell("-a n=1024 --timeout 0.01", "", python))
+    assert checks(bench) == {"keeps": "weak", "right": "passed"}
+    assert row_kinds(bench) == [[], []]
+
+
 def test_unchecked_function_that_keeps_its_answer_differs(run_cell):
     python = """import functools
 x = randn(99)

@@ -418,5 +418,5 @@ class Backend(Protocol):
     def profiled(self, name: str) -> AbstractContextManager[None]:
         """Return a context that a profiler sees as a range."""
 
-    def release_memory(self) -> None:
-        """Return pooled memory to the system."""
+    def release_memory(self, only_if_scarce: bool = False) -> None:
+        """Return pooled memory to the system. One library cannot use what another's pool keeps."""

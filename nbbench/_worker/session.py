@@ -212,6 +212,7 @@ class Session:
             had_torch = seeding.loaded_torch() is not None
             self._backend.seed(plan.seed)
             self._backend.use_timed_stream()
+            self._backend.release_memory(only_if_scarce=True)
             with self._settings.around_set_up(), self._recording_files():
                 variables = self._setup.run(plan)
             if self.has_python:
@@ -221,6 +222,7 @@ class Session:
                 raise StartOver
             plan.complete()
             self._backend.synchronize()
+            self._backend.release_memory(only_if_scarce=True)
             self._backend.use_timed_stream()
             has_functions = not all(variant.timed.is_kernel for variant in plan.variants.values())
             if has_functions:

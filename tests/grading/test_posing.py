@@ -221,3 +221,9 @@ def test_mistake_is_named(run_cpu_cell, options, solution, words):
     write(".", {"relu.py": RELU, **GPU_MODE})
     with pytest.raises(nbbench.InputError, match=words):
         run_cpu_cell(f"%%nbbench --problem {options}\n{solution}")
+
+
+def test_last_value_of_a_large_result_counts(solve):
+    solution = model("y = x.clamp(0)\ny[-1, -1] += 1\nreturn y")
+    [row] = solve("relu.py -a rows=33 -a cols=1048576", solution)[1].itertuples()
+    assert (row.check, "1,048,576 values from number 33,554,432 on" in row.message) == ("failed", True)

@@ -163,5 +163,5 @@ class CpuBackend:
         """Mark nothing, since no GPU profiler is watching."""
         return contextlib.nullcontext()
 
-    def release_memory(self) -> None:
+    def release_memory(self, only_if_scarce: bool = False) -> None:
         """Do nothing, since arrays are unmapped as they go."""

@@ -184,8 +184,17 @@ class CudaBackend:
             nvtx.RangePop()
             runtime.profilerStop()
 
-    def release_memory(self) -> None:
+    def release_memory(self, only_if_scarce: bool = False) -> None:
+        torch = loaded_torch()
+        has_two_pools = torch and torch.cuda.is_initialized()
+        if only_if_scarce and not (has_two_pools and _is_memory_scarce()):
+            return
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
-        if (torch := loaded_torch()) and torch.cuda.is_initialized():
+        if torch and has_two_pools:
             torch.cuda.empty_cache()
+
+
+def _is_memory_scarce() -> bool:
+    free, total = runtime.memGetInfo()
+    return bool(free < total / 2)

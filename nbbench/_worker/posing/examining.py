@@ -1,6 +1,6 @@
 """Run a solution on cases that are not timed, and judge it by the problem's own rule."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -18,6 +18,8 @@ from nbbench._worker.posing.solutions import Solution
 _LONGEST_COMPLAINT = 300
 # On values that the problem does not use, only an error of this share of the results counts.
 _CLEAR_ERROR = 0.05
+# A comparison needs several times the memory of what it compares, so large results go in parts.
+_PART = 1 << 25
 
 # A problem's tests are the same at every size, so these go by the other axes.
 _on_own_tests: dict[str, Judgement] = {}
@@ -48,7 +50,7 @@ class Examiner:
             return Judgement("failed", complaint)
         pairs = zip(tensors_in(results), tensors_in(expected), strict=False)
         self.errors = [
-            largest(got.double() - wanted.double())
+            max(largest(own.double() - right.double()) for _, own, right in _in_parts(got, wanted))
             for got, wanted in pairs
             if got.shape == wanted.shape and not self._problem.tolerance(wanted)
         ]
@@ -106,21 +108,33 @@ class Examiner:
 
 
 def largest(values: torch.Tensor) -> float:
-    return float(values.abs().nan_to_num_(0, 0).max()) if values.numel() else 0.0
+    parts = values.flatten().split(_PART) if values.numel() else ()
+    return max((float(each.double().abs().nan_to_num_(0, 0).max()) for each in parts), default=0.0)
 
 
 def clear_difference(results: Any, expected: Any, share: float) -> str:
     """Describe an error of over this `share` of the largest result, if there is one."""
-    return _difference(results, expected, lambda each: Tolerance(0, share * largest(each.double())))
+    return _difference(results, expected, lambda each: Tolerance(0, share * largest(each)))
 
 
 def _difference(results: Any, expected: Any, tolerance: Callable[[torch.Tensor], Tolerance | None]) -> str:
     for got, wanted in zip(tensors_in(results), tensors_in(expected), strict=False):
         rtol, atol = tolerance(wanted) or (0, 0)
-        try:
-            torch.testing.assert_close(got, wanted, rtol=rtol, atol=atol, equal_nan=True)
-        except AssertionError as error:
-            return shorten(
-                "; ".join(filter(None, str(error).splitlines()[:4])).replace("!;", "."), _LONGEST_COMPLAINT
-            )
+        for where, own, right in _in_parts(got, wanted):
+            try:
+                torch.testing.assert_close(own, right, rtol=rtol, atol=atol, equal_nan=True)
+            except AssertionError as error:
+                words = "; ".join(filter(None, str(error).splitlines()[:4])).replace("!;", ".")
+                return where + shorten(words, _LONGEST_COMPLAINT)
     return ""
+
+
+def _in_parts(got: torch.Tensor, wanted: torch.Tensor) -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
+    """Each pair comes with words on where it lies."""
+    if wanted.numel() <= _PART or got.shape != wanted.shape:
+        yield "", got, wanted
+        return
+    for place, (own, right) in enumerate(
+        zip(got.flatten().split(_PART), wanted.flatten().split(_PART), strict=True)
+    ):
+        yield f"In its {own.numel():,} values from number {place * _PART:,} on: ", own, right

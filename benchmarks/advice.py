@@ -50,10 +50,8 @@ def follow_advice_on_flaw(name):
     bench = flaws.measured(name, BLOCKS)
     advice = next(iter(bench.explain().findings.text), "No advice.")
     old, new = bench.df.iloc[0], flaws.measured(name, BLOCKS, advice).df.iloc[0]
-    print(
-        f"{name}: {old.check} in {old.time_s * 1e6:.1f} µs, then {new.check} in {new.time_s * 1e6:.1f} µs, "
-        f"which is {old.time_s / new.time_s:.2f} times as quick.\n  {advice}"
-    )
+    gain = f" and {old.time_s / new.time_s:.2f} times as quick" if old.status == "ok" else ""
+    print(f"{name}: {old.check} in {old.time_s * 1e6:.1f} µs, then {new.check}{gain}.\n  {advice}")
 
 
 def follow_advice_on_matmul():

@@ -98,7 +98,7 @@ FLAWS = {
     "bytes far apart": Flaw(
         "uncoalesced",
         4,
-        f"{REPEAT} sum += bytes[4 * i + 128 * r]; y[i] = sum;",
+        f"int whole = 0; {REPEAT} whole += bytes[4 * i + 128 * r]; y[i] = whole;",
         summed(lambda a, r: a.bytes[4 * a.i + 128 * r]),
         ("4 * i + 128 * r", "i + 32 * r"),
         lambda a: {"bytes": a.bytes[::4]},

@@ -419,4 +419,4 @@ class Backend(Protocol):
         """Return a context that a profiler sees as a range."""
 
     def release_memory(self, only_if_scarce: bool = False) -> None:
-        """Return pooled memory to the system. One library cannot use what another's pool keeps."""
+        """Return pooled memory to the system."""

@@ -53,7 +53,9 @@ class Posed:
             baseline=REFERENCE,
             uses_torch_compile="torch.compile" in text,
         )
-        return Setup(text or assignment.name, facts=facts, digest=assignment.digest, assignment=assignment)
+        return Setup(
+            text or assignment.name, facts=facts, digest=assignment.problem_digest, assignment=assignment
+        )
 
 
 def _words(text: str) -> set[str]:

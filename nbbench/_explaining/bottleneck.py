@@ -32,7 +32,8 @@ _UNITS: dict[Unit, tuple[str, str]] = {
     ),
     "special": (
         "the units for special functions and conversions",
-        "Use less of exp, sin, sqrt and division. A literal 0.5 in place of 0.5f converts to double.",
+        "Use less of exp, sin, sqrt and division, and convert less: sum integers as integers, "
+        "and write 0.5f, since 0.5 is a double.",
     ),
     "integer": (
         "the units for integers and comparisons",

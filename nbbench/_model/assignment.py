@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nbbench._model.program import SourceFile
@@ -33,5 +33,5 @@ class Assignment:
         return bool(self.solution and "cpp_extension" in self.solution.text)
 
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(ascii(self).encode()).hexdigest()
+    def problem_digest(self) -> str:
+        return hashlib.sha256(ascii(replace(self, solution=None)).encode()).hexdigest()

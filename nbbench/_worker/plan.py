@@ -57,6 +57,8 @@ class Variant:
     longest_duration: float = 0.0
     # What the user passed, which `timed` may have replaced with a bound launch.
     given: Any = None
+    # Python that only this variant depends on, and that is no part of the set-up's.
+    own_python: str = ""
     # The buffers that its first run took, or could have read.
     reach: list[Buffer] = field(default_factory=list)
     draws_random_numbers: bool = False

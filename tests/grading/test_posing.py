@@ -227,3 +227,24 @@ def test_last_value_of_a_large_result_counts(solve):
     solution = model("y = x.clamp(0)\ny[-1, -1] += 1\nreturn y")
     [row] = solve("relu.py -a rows=33 -a cols=1048576", solution)[1].itertuples()
     assert (row.check, "1,048,576 values from number 33,554,432 on" in row.message) == ("failed", True)
+
+
+RELU_KERNEL = f"__global__ void k(float* a, float* b) {{ {INDEX} b[i] = fmaxf(a[i], 0); }}\n"
+
+
+def bases_after_edit(run, solution):
+    write(".", {"relu.py": RELU})
+    for least in "0)", "1e-30)":
+        bench = run(f"%%nbbench b --timeout 0.01 --problem relu.py\n{solution.replace('0)', least)}")
+    return bench.compare_previous().basis.tolist()
+
+
+@pytest.mark.parametrize("solution", [model("return x.clamp(0)"), RELU_KERNEL], ids=["Python", "CUDA"])
+def test_edit_of_a_solution_leaves_the_reference_unchanged(run_cell, solution):
+    own, reference = bases_after_edit(run_cell, solution)
+    assert (own in ("stored", "paired"), reference) == (True, "unchanged")
+
+
+def test_edited_launcher_is_timed_beside_its_previous_code(run_gpu_cell):
+    launcher = RELU_KERNEL + "void solve(float* a, float* b) { k<<<4, 256>>>(a, b); }"
+    assert bases_after_edit(run_gpu_cell, launcher) == ["paired", "unchanged"]

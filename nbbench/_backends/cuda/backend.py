@@ -19,7 +19,7 @@ from nbbench._backends.cuda.allocations import following_allocations
 from nbbench._backends.cuda.cupti.recorder import CuptiRecorder
 from nbbench._backends.cuda.library import LibraryModule
 from nbbench._backends.cuda.lock import lock_path, open_lock
-from nbbench._backends.cuda.memory import DeviceMemory
+from nbbench._backends.cuda.memory import DeviceMemory, release_pools
 from nbbench._backends.cuda.module import CudaModule
 from nbbench._backends.cuda.nvcc import Nvcc
 from nbbench._backends.cuda.nvrtc import Nvrtc
@@ -185,16 +185,4 @@ class CudaBackend:
             runtime.profilerStop()
 
     def release_memory(self, only_if_scarce: bool = False) -> None:
-        torch = loaded_torch()
-        has_two_pools = torch and torch.cuda.is_initialized()
-        if only_if_scarce and not (has_two_pools and _is_memory_scarce()):
-            return
-        cupy.get_default_memory_pool().free_all_blocks()
-        cupy.get_default_pinned_memory_pool().free_all_blocks()
-        if torch and has_two_pools:
-            torch.cuda.empty_cache()
-
-
-def _is_memory_scarce() -> bool:
-    free, total = runtime.memGetInfo()
-    return bool(free < total / 2)
+        release_pools(only_if_scarce)

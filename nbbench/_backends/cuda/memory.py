@@ -1,5 +1,6 @@
 """A GPU's memory. Filling and checking use nbbench's own kernels, since CuPy's compile for seconds."""
 
+import contextlib
 import math
 import struct
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from nbbench._backends.protocol import (
     Summary,
     is_exact,
 )
+from nbbench._backends.seeding import loaded_torch
 from nbbench._model.ctype import BFLOAT16, FLOAT8_E4M3, DType
 
 _ALL_ONES = 2**64 - 1
@@ -47,6 +49,30 @@ def _from_ordered(bits: int) -> float:
     return float(np.uint64(bits).view(float))
 
 
+def release_pools(only_if_scarce: bool = False) -> None:
+    """Return what CuPy and PyTorch keep for later, since neither can use the other's."""
+    torch = loaded_torch()
+    has_two_pools = torch and torch.cuda.is_initialized()
+    if only_if_scarce and not (has_two_pools and _is_scarce()):
+        return
+    cupy.get_default_memory_pool().free_all_blocks()
+    cupy.get_default_pinned_memory_pool().free_all_blocks()
+    if torch and has_two_pools:
+        torch.cuda.empty_cache()
+
+
+def _is_scarce() -> bool:
+    free, total = runtime.memGetInfo()
+    return bool(free < total / 2)
+
+
+def _allocated(nbytes: int) -> Any:
+    with contextlib.suppress(MemoryError):
+        return cupy.cuda.alloc(nbytes)
+    release_pools()
+    return cupy.cuda.alloc(nbytes)
+
+
 class DeviceMemory:
     """Implements `Memory` on one stream, from CuPy's pool."""
 
@@ -60,7 +86,7 @@ class DeviceMemory:
     def allocate(self, length: int, dtype: DType, guard_word: int | None = None) -> Region:
         nbytes, zone = length * dtype.itemsize, 0 if guard_word is None else GUARD_BYTES
         try:
-            pointer = cupy.cuda.alloc(max(nbytes + 2 * zone, 1)) + zone
+            pointer = _allocated(max(nbytes + 2 * zone, 1)) + zone
         except (MemoryError, OverflowError):
             raise MemoryError(f"Out of memory: {nbytes:,} more bytes do not fit on the GPU.") from None
         if guard_word is not None:

@@ -1,5 +1,7 @@
 """Declare a problem's reference and its solution as variants, after the problem's own tests."""
 
+import ast
+
 import torch
 
 from nbbench._model.assignment import REFERENCE, SOLUTION, Assignment
@@ -48,7 +50,11 @@ def pose(assignment: Assignment, state: State, plan: Plan) -> None:
     if tries_signs and signed and judgement.check != "failed":
         judgement = judgement.with_worst_of(examiner.on_other_values(*signed))
     del signed  # Some problems fill most of a card.
+    # Those launches have prepared nothing, so an edit's verdict does not depend on them.
+    plan.code_run_in_set_up, plan.launcher_in_set_up = set(), ""
     _declare(problem, solution, state, arguments, expected)
+    if assignment.solution:
+        plan.variants[SOLUTION].own_python = ast.dump(ast.parse(assignment.solution.text))
     for variant in plan.variants.values():
         # Solutions like to catch any error, and would fall back on other code from then on.
         variant.timed.may_capture = assignment.solution is None

@@ -41,7 +41,7 @@ def recipe_of(plan: Plan, variant: Variant) -> Recipe:
         large_variables=large,
         arrays=tuple(map(array_of, writer.buffers)),
         all_arrays=hash(tuple(sorted(hash(buffer.checksums) for buffer in plan.buffers))),
-        python=_python_identity(plan),
+        python=_python_identity(plan, variant),
         is_kernel=variant.timed.is_kernel,
         has_own_reset=variant.reset is not None,
         on_host_clock=variant.timed.on_host_clock,
@@ -53,12 +53,12 @@ def recipe_of(plan: Plan, variant: Variant) -> Recipe:
     )
 
 
-def _python_identity(plan: Plan) -> str:
+def _python_identity(plan: Plan, variant: Variant) -> str:
     """Add what only the worker knows: the libraries' versions, and the kernels that the set-up launched."""
     packages = sorted({name.partition(".")[0] for name in plan.job.setup.modules} | {"numpy", "cupy"})
     versions = [str(getattr(sys.modules.get(name), "__version__", "")) for name in packages]
     parts = plan.job.python_identity, versions, sorted(plan.code_run_in_set_up)
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+    return hashlib.sha256((ascii(parts) + variant.own_python).encode()).hexdigest()[:16]
 
 
 def _obstacle(plan: Plan, variant: Variant) -> str:

@@ -19,8 +19,8 @@ from nbbench._results.frame import with_columns
 from nbbench._results.verdicts import Outcome, judge, reason_against_verdict, speedup_columns, words_on_mixed
 
 _SAME = Speedup(1.0, 1.0, 1.0, "same")
-# Where an array lies can move a time by some percent, but not by this factor.
-_UNEXPLAINED = 1.15
+# Where its arrays lie can move the time of scattered accesses by the first factor, but not by the second.
+_BY_PLACEMENT, _UNEXPLAINED = 1.04, 1.15
 # Less precise arithmetic moves an output by less than this share of its size.
 _ANOTHER_ANSWER = 0.05
 _OTHER_WORK = "the amount of work has changed"
@@ -138,6 +138,12 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
         reason = reason or _reason_against_comparing(old.recipe, new.recipe, is_stored=bool(drift))
     if speedup.verdict == "faster":
         reason = reason or _reason_against_faster(old, new, pairing)
+    if (
+        drift
+        and speedup.verdict in ("faster", "slower")
+        and 1 / _BY_PLACEMENT < speedup.speedup < _BY_PLACEMENT
+    ):
+        reason = reason or "other places in memory could explain so small a change"
     if pairing.output.check in DOUBTFUL_CHECKS and change.check != "passed":
         change = change._replace(check=Judgement(change.check).with_worst_of(pairing.output).check)
     if speedup.verdict == "unclear" and not reason and Standing.DOUBTFUL in (before.standing, after.standing):

@@ -48,6 +48,14 @@ def test_drift_widens_the_interval_between_runs_but_not_within_one(row):
     assert (between.verdict, within.verdict) == ("unclear", "same")
 
 
+@pytest.mark.parametrize(
+    ("time", "words"), [(97e-6, "places in memory"), (103e-6, "places in memory"), (110e-6, "slower")]
+)
+def test_small_change_against_a_stored_row_gets_no_verdict(row, time, words):
+    before, after = (frame(row(time=each, check="passed")) for each in (100e-6, time))
+    assert words in describe_change(before, after)
+
+
 def test_rows_on_one_side_only_are_unmatched(row):
     result = compare(frame(row(n=1), row(n=2)), frame(row(n=2), row(n=3)))
     assert dict(zip(result.n, result.verdict, strict=True)) == {1: "unmatched", 2: "same", 3: "unmatched"}

@@ -9,7 +9,7 @@ _CHECKS = ("none", "matches", "passed", "weak", "differs", "failed")
 _MUCH_LARGER = 20
 # A float has about seven digits, so a smaller error is rounding.
 _NEGLIGIBLE_ERROR = 1e-6
-# No type's default tolerance lets rounding cause this.
+# Less exact arithmetic stays below this.
 _GROSS_ERROR = 0.05
 
 

@@ -138,11 +138,8 @@ def _changed(change: Change, old: Side, new: Side, pairing: Pairing) -> Change:
         reason = reason or _reason_against_comparing(old.recipe, new.recipe, is_stored=bool(drift))
     if speedup.verdict == "faster":
         reason = reason or _reason_against_faster(old, new, pairing)
-    if (
-        drift
-        and speedup.verdict in ("faster", "slower")
-        and 1 / _BY_PLACEMENT < speedup.speedup < _BY_PLACEMENT
-    ):
+    is_small = 1 / _BY_PLACEMENT < speedup.speedup < _BY_PLACEMENT
+    if drift and is_small and speedup.verdict in ("faster", "slower"):
         reason = reason or "other places in memory could explain so small a change"
     if pairing.output.check in DOUBTFUL_CHECKS and change.check != "passed":
         change = change._replace(check=Judgement(change.check).with_worst_of(pairing.output).check)

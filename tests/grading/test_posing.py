@@ -8,7 +8,7 @@ from posed import GPU_MODE, LAYER, LEETGPU, RELU, model, write
 
 import nbbench
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 NEGATE = (
     f"__global__ void solve(const float* a, float* b, int N) {{{{ {INDEX} if (i < {{}}) b[i] = -a[i]; }}}}"
 )
@@ -223,10 +223,14 @@ def test_mistake_is_named(run_cpu_cell, options, solution, words):
         run_cpu_cell(f"%%nbbench --problem {options}\n{solution}")
 
 
-def test_last_value_of_a_large_result_counts(solve):
-    solution = model("y = x.clamp(0)\ny[-1, -1] += 1\nreturn y")
-    [row] = solve("relu.py -a rows=33 -a cols=1048576", solution)[1].itertuples()
-    assert (row.check, "1,048,576 values from number 33,554,432 on" in row.message) == ("failed", True)
+def test_last_value_of_a_large_result_counts():
+    from nbbench._worker.posing.examining import clear_difference
+
+    wanted = torch.ones(33, 1 << 20, dtype=torch.int8)
+    got = wanted.clone()
+    assert clear_difference(got, wanted, 0.5) == ""
+    got[-1, -1] = 2
+    assert "1,048,576 values from number 33,554,432 on" in clear_difference(got, wanted, 0.5)
 
 
 RELU_KERNEL = f"__global__ void k(float* a, float* b) {{ {INDEX} b[i] = fmaxf(a[i], 0); }}\n"

@@ -134,7 +134,6 @@ def _in_parts(got: torch.Tensor, wanted: torch.Tensor) -> Iterator[tuple[str, to
     if wanted.numel() <= _PART or got.shape != wanted.shape:
         yield "", got, wanted
         return
-    for place, (own, right) in enumerate(
-        zip(got.flatten().split(_PART), wanted.flatten().split(_PART), strict=True)
-    ):
+    parts = (each.flatten().split(_PART) for each in (got, wanted))
+    for place, (own, right) in enumerate(zip(*parts, strict=True)):
         yield f"In its {own.numel():,} values from number {place * _PART:,} on: ", own, right

@@ -1,6 +1,6 @@
 """The trace's factors beside the counters', and how long those take. Usage: python benchmarks/counters.py
 
-The trace misses on three loads from shared memory, where it guesses wrongly whether the compiler joins them.
+The trace misses where it guesses wrongly whether the compiler joins loads from shared memory.
 """
 
 import time

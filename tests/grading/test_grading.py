@@ -10,6 +10,7 @@ from clusters import two_workers
 from posed import GPU_MODE, LEETGPU, RELU, model, write
 
 import nbbench
+from nbbench._benchmark.grading.grading import loop_speedup
 from nbbench._benchmark.grading.pairing import pairs_in
 from nbbench._cli.main import main
 from nbbench._report.grades import parts_of
@@ -124,6 +125,13 @@ def test_interrupt_keeps_rows_and_resume_measures_the_rest(tmp_path):
     Path("armed").unlink()
     assert (main(command), nbbench.load("rows.csv").check.tolist()) == (0, ["passed", "passed"])
     assert Path("calls").read_text() == "a"
+
+
+def test_wrong_solution_has_no_speedup_in_a_loop():
+    right, wrong = (
+        loop_speedup({"status": each, "loop_time_s": 1}, {"loop_time_s": 8}) for each in ("ok", "wrong")
+    )
+    assert (right, pd.isna(wrong)) == (8, True)
 
 
 def test_fast_p_counts_only_what_passed_and_is_surely_quicker():

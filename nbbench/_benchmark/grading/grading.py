@@ -202,6 +202,12 @@ def _rows_of(controller: Controller) -> Iterator[Row]:
     references = {state_key(each.state): each.row for each in entries if each.row["variant"] == REFERENCE}
     for entry, found in zip(entries, judged.to_dict("records"), strict=True):
         if (row := entry.row)["variant"] != REFERENCE:
-            loop = references.get(state_key(entry.state), {}).get("loop_time_s", math.nan)
+            reference = references.get(state_key(entry.state), {})
             own = {name: found[name] for name in ("speedup", "speedup_low", "speedup_high", "verdict")}
-            yield row | own | {"loop_speedup": loop / row.get("loop_time_s", math.nan)}
+            yield row | own | {"loop_speedup": loop_speedup(row, reference)}
+
+
+def loop_speedup(row: Row, reference: Row) -> float:
+    """A solution that fails only after its samples has times, but no speed-up."""
+    own = row.get("loop_time_s", math.nan) if row["status"] == "ok" else math.nan
+    return float(reference.get("loop_time_s", math.nan) / own)

@@ -24,7 +24,7 @@ PYTHON = "x, y, grid, block = randn(1 << 16), zeros(1 << 16), 8, 256"
 def test_first_finding_names_the_flaw_and_following_it_gives_a_right_kernel_without_findings(name):
     flaw, options = FLAWS[name], {"backend": "cpu", "timeout": 0.001}
     first = measured(name, 8, **options).explain().findings.iloc[0]
-    assert (first["kind"], first["line"]) == (flaw.kind, FLAWED_LINE)
+    assert (first["kind"], first["file"], first["line"]) == (flaw.kind, "cell", FLAWED_LINE)
     if flaw.factor:
         assert first["factor"] == pytest.approx(flaw.factor, rel=0.02)
     mended = measured(name, 8, first["text"], **options)
